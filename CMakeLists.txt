@@ -1,0 +1,25 @@
+cmake_minimum_required(VERSION 3.25)
+project(ndkernel VERSION 0.1.0 LANGUAGES C CXX)
+
+option(NDK_BUILD_TESTS "Build the test programs" ON)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+
+# Contraction is off so that constant folding and the interpreter round after every operation.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off
+                    -ffunction-sections -fdata-sections -fno-semantic-interposition)
+add_link_options(-B/usr/lib/llvm-22/bin -fuse-ld=lld -Wl,--gc-sections)
+
+add_subdirectory(runtime)
+add_subdirectory(compiler)
+if(NDK_BUILD_TESTS)
+  add_subdirectory(test)
+endif()

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "compiler/ir/function.h"
+#include "runtime/descriptor.h"
+
+/// The only folder that includes LLVM. Every function here may be called from several threads.
+namespace ndk::codegen {
+
+enum class Form : std::uint8_t { LlvmIr, Assembly, Object };
+
+struct GpuOptions {
+  int architecture = 90;  ///< As in sm_90; lowered to the newest that LLVM knows.
+  std::string
+      libdevice;  ///< The path of libdevice.10.bc; if empty, it is searched for when needed.
+};
+
+/// `Form::Assembly` is PTX.
+std::string compileForGpu(std::span<const ir::Function> functions, const GpuOptions& options,
+                          Form form = Form::Assembly);
+
+/// Bytes that an object file holds under a global name.
+struct DataSymbol {
+  std::string name;
+  std::string bytes;
+};
+
+struct CpuOptions {
+  bool forThisMachine = true;  ///< Otherwise for any x86-64.
+  std::vector<DataSymbol> data;
+};
+
+/// Each function becomes a global `rt::CpuEntry` of its name.
+std::string compileForCpu(std::span<const ir::Function> functions, const CpuOptions& options,
+                          Form form = Form::Object);
+
+/// Names this machine's processor and features, on which `forThisMachine` code depends.
+std::string hostProcessor();
+
+/// Links the object file in `variant.code` into this process and sets `variant.entries`, which
+/// keep it alive.
+void loadCpuVariant(rt::Variant& variant);
+
+}  // namespace ndk::codegen

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "compiler/ir/kernel.h"
+
+namespace ndk::ir {
+
+/// Puts a lowered kernel into the form that analysis and scheduling expect. An `Exit` that only
+/// skips the rest of its scope becomes an `If`; a mutable variable remains only where a loop or a
+/// branch with effects changes it; integer and `bool` `Let`s are substituted into their uses,
+/// unless that makes them very deep. Every access stays, even one whose result is unused.
+void normalise(Kernel& kernel);
+
+/// The steps of `normalise`, for use between scheduling passes.
+void structureExits(Block& block);
+void propagateValues(Context& context, Block& block);
+
+/// Drops statements whose results nothing needs, loads included.
+void removeDeadCode(Block& block);
+
+}  // namespace ndk::ir

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "compiler/ir/kernel.h"
+#include "compiler/support/diagnostics.h"
+#include "runtime/descriptor.h"
+
+namespace ndk::syntax {
+struct File;
+}
+
+namespace ndk::sema {
+
+/// What must be fixed before a kernel can be lowered.
+struct Instance {
+  std::vector<DType> generics;        ///< In the signature's order.
+  std::vector<std::int64_t> statics;  ///< In the order of `KernelInfo::statics`.
+  int leadingRank = 0;
+  std::vector<ir::Marking> markings;  ///< Empty, or one for each of the signature's axes.
+
+  auto operator<=>(const Instance&) const = default;
+};
+
+struct KernelInfo {
+  struct Static {
+    std::string name;
+    rt::SizeNode leaf;  ///< The `Dummy` or `Scalar` that gives its value.
+  };
+
+  rt::Signature signature;
+  std::vector<Static> statics;
+  SourceRange range;
+};
+
+/// A parsed file whose signatures are valid.
+struct Program {
+  std::shared_ptr<const SourceFile> source;
+  std::shared_ptr<const syntax::File> tree;
+  std::vector<KernelInfo> kernels;
+};
+
+/// Parses `source`, and reports every error that does not depend on an `Instance`, those in bodies
+/// included. Gives nothing if there was one.
+std::optional<Program> check(std::shared_ptr<const SourceFile> source, Diagnostics& diagnostics);
+
+/// Types and lowers one kernel, with its funcs inlined. Gives nothing if there was an error.
+/// The result is not yet normalised, and no expression in it is deeper than a few hundred nodes.
+std::optional<ir::Kernel> lower(const Program& program, std::size_t kernel,
+                                const Instance& instance, Diagnostics& diagnostics);
+
+std::string printTree(const Program& program);
+
+}  // namespace ndk::sema

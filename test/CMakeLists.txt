@@ -1,0 +1,12 @@
+find_package(fmt REQUIRED)
+find_package(GTest REQUIRED)
+
+# One program for each folder of unit/.
+file(GLOB suites CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/unit unit/*)
+foreach(suite IN LISTS suites)
+  file(GLOB sources CONFIGURE_DEPENDS unit/${suite}/*.cpp)
+  if(sources)
+    add_executable(test_${suite} ${sources})
+    target_link_libraries(test_${suite} PRIVATE ndk::compiler fmt::fmt GTest::gtest_main)
+  endif()
+endforeach()
