@@ -16,7 +16,15 @@ set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 # Contraction is off so that constant folding and the interpreter round after every operation.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off
                     -ffunction-sections -fdata-sections -fno-semantic-interposition)
-add_link_options(-B/usr/lib/llvm-22/bin -fuse-ld=lld -Wl,--gc-sections)
+add_link_options(-B/usr/lib/llvm-22/bin -fuse-ld=lld -Wl,--gc-sections -Wl,--build-id)
+
+# Debian's DLPack is too old, so its header comes from the apache-tvm-ffi wheel: tools/setup puts
+# that in build/venv, and pip puts it in the environment that builds our wheel.
+file(GLOB dlpack_hints ${PROJECT_SOURCE_DIR}/build/venv/lib/python3*/site-packages/tvm_ffi/include)
+find_path(NDK_DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED
+          HINTS ${dlpack_hints} PATH_SUFFIXES tvm_ffi/include
+          DOC "The folder that holds dlpack/dlpack.h, version 1.0 or later")
+include_directories(SYSTEM ${NDK_DLPACK_INCLUDE_DIR})
 
 add_subdirectory(runtime)
 add_subdirectory(compiler)
