@@ -1,0 +1,23 @@
+#include "compiler/interp/race_detector.h"
+
+namespace ndk::interp {
+
+const char* RaceDetector::touch(std::int64_t element, ir::StmtKind kind, int thread, Time now) {
+  Cell& cell = cells_[static_cast<std::size_t>(element)];
+  const bool reads = kind == ir::StmtKind::Load;
+  const bool updates = kind == ir::StmtKind::Atomic;
+  // Only a store may come first, so an element that this block has touched has been written.
+  if (cell.phase < now.blockStart && (reads || updates)) return "a read of unwritten shared memory";
+  if (cell.phase != now.phase) cell = {now.phase};
+
+  const auto isOther = [&](std::int16_t who) { return who != kNobody && who != thread; };
+  if (isOther(cell.writer) || (!reads && isOther(cell.reader)) ||
+      (!updates && isOther(cell.updater))) {
+    return "a race in shared memory";
+  }
+  std::int16_t& who = reads ? cell.reader : updates ? cell.updater : cell.writer;
+  who = isOther(who) ? kSeveral : static_cast<std::int16_t>(thread);
+  return nullptr;
+}
+
+}  // namespace ndk::interp

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "compiler/ir/stmt.h"
+
+namespace ndk::interp {
+
+/// Watches the elements of one shared array.
+class RaceDetector {
+ public:
+  RaceDetector() = default;
+  explicit RaceDetector(std::int64_t elements) : cells_(static_cast<std::size_t>(elements)) {}
+
+  /// `phase` counts barriers, and goes on counting from one block to the next.
+  struct Time {
+    std::uint64_t phase = 1;
+    std::uint64_t blockStart = 1;
+  };
+
+  /// Records an access. Gives what is wrong with it, or null.
+  const char* touch(std::int64_t element, ir::StmtKind kind, int thread, Time now);
+
+ private:
+  static constexpr std::int16_t kNobody = -1;
+  static constexpr std::int16_t kSeveral = -2;
+
+  /// Who has touched an element in the phase of its last access.
+  struct Cell {
+    std::uint64_t phase = 0;
+    std::int16_t reader = kNobody;
+    std::int16_t writer = kNobody;
+    std::int16_t updater = kNobody;
+  };
+
+  std::vector<Cell> cells_;
+};
+
+}  // namespace ndk::interp

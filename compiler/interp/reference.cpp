@@ -1,0 +1,370 @@
+#include <algorithm>
+#include <cstdio>
+#include <memory>
+
+#include "compiler/interp/effects.h"
+#include "compiler/interp/elements.h"
+#include "compiler/interp/interp.h"
+#include "compiler/interp/running_totals.h"
+#include "compiler/ir/traverse.h"
+#include "compiler/support/invariant.h"
+
+namespace ndk::interp {
+namespace {
+
+using ir::ArrayId;
+using ir::Block;
+using ir::Boundary;
+using ir::Expr;
+using ir::SiteId;
+using ir::StmtKind;
+using WordKind = rt::Word::Kind;
+
+// The whole call as one block.
+
+/// Runs `body` over `axes`, the first outermost. An empty space takes no time, whatever its shape.
+Block nested(std::span<const ir::Axis> axes, Block body) {
+  for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
+    ir::Stmt loop = ir::makeFor(axis->index, axis->begin, axis->end, axis->step, std::move(body));
+    body = {};
+    body.push_back(std::move(loop));
+  }
+  for (const ir::Axis& axis : axes) {
+    const Expr runs = select(lt(0, axis.step), lt(axis.begin, axis.end), lt(axis.end, axis.begin));
+    ir::Stmt guard = ir::makeIf(runs, std::move(body));
+    body = {};
+    body.push_back(std::move(guard));
+  }
+  return body;
+}
+
+Block fill(const ir::Kernel& kernel, ArrayId id) {
+  ir::Context& context = *kernel.context;
+  const ir::Array& array = kernel[id];
+  std::vector<ir::Axis> axes;
+  std::vector<Expr> indices;
+  for (const Expr extent : array.shape) {
+    indices.push_back(context.variable("i", ir::Type::Int64));
+    axes.push_back({indices.back(), context.integer(0), extent, context.integer(1)});
+  }
+  Block body;
+  Expr value = array.initial;
+  if (array.copyOf != ArrayId::None) {
+    value = context.variable("source", kernel[array.copyOf].type);
+    body.push_back(ir::makeLoad(value, {array.copyOf, indices}));
+  }
+  body.push_back(ir::makeStore({id, indices}, convert(value, array.type)));
+  return nested(axes, std::move(body));
+}
+
+Block wholeCall(const ir::Kernel& kernel, const analysis::Facts& facts) {
+  Block call;
+  for (std::size_t i = 0; i < kernel.arrays.size(); ++i) {
+    const ir::Array& array = kernel.arrays[i];
+    if (array.initial || array.copyOf != ArrayId::None) {
+      ir::append(call, fill(kernel, static_cast<ArrayId>(i)));
+    }
+  }
+  std::vector<ir::Axis> axes;
+  for (const int serial : facts.serialOrder) axes.push_back(kernel.axes[serial]);
+  for (int i = 0; i < std::ssize(kernel.axes); ++i) {
+    if (std::ranges::count(facts.serialOrder, i) == 0) axes.push_back(kernel.axes[i]);
+  }
+  ir::append(call, nested(axes, kernel.body));
+  // A load carries what lies outside its array as an operand, which gives that value a register.
+  ir::forEachStmt(call, [&](ir::Stmt& stmt) {
+    if (stmt.kind == StmtKind::Load && kernel[stmt.array].outside) {
+      stmt.operands = {kernel[stmt.array].outside};
+    }
+  });
+  return call;
+}
+
+// What every run of it shares.
+
+struct Dim {
+  std::int64_t extent = 0;
+  std::int64_t stride = 0;  ///< In bytes.
+  Boundary boundary = Boundary::None;
+};
+
+struct Memory {
+  std::string name;
+  ir::Type type = ir::Type::Float32;
+  std::vector<Dim> dims;
+  /// Of a parameter: the word with its address, which its extents and strides follow in turn.
+  std::optional<std::size_t> word;
+  std::vector<std::byte> storage;  ///< Of any other array.
+  std::byte* base = nullptr;
+  RunningTotals totals;
+};
+
+struct Input {
+  Value value;
+  std::size_t word = 0;
+  bool isScalar = false;  ///< Its words are then its address, its real and its imaginary part.
+};
+
+struct Reference {
+  Program program;
+  std::vector<Memory> arrays;
+  std::vector<Input> inputs;
+  std::vector<Value> item;
+  std::vector<analysis::SiteFacts> sites;
+  Observer observer;
+};
+
+/// Collects the words of the launch, which start with the latch and the tag.
+class WordList {
+ public:
+  explicit WordList(rt::Sizes& sizes) : sizes_(sizes) {}
+
+  std::size_t add(WordKind kind, int index) {
+    words.push_back({kind, index});
+    return words.size() - 1;
+  }
+
+  std::size_t addSize(rt::SizeNode leaf) {
+    sizes_.push_back(leaf);
+    return add(WordKind::Size, static_cast<int>(sizes_.size()) - 1);
+  }
+
+  std::vector<rt::Word> words = {{WordKind::Latch}, {WordKind::Tag}};
+
+ private:
+  rt::Sizes& sizes_;
+};
+
+Memory describe(const ir::Array& array, int id, WordList& words) {
+  Memory memory = {array.name, array.type, std::vector<Dim>(array.shape.size())};
+  for (std::size_t d = 0; d < array.boundary.size(); ++d)
+    memory.dims[d].boundary = array.boundary[d];
+  if (array.space == ir::Space::Parameter) {
+    memory.word = words.add(WordKind::Array, id);
+    for (int d = 0; d < std::ssize(array.shape); ++d) {
+      words.addSize({rt::SizeOp::Extent, id, d});
+      words.addSize({rt::SizeOp::Stride, id, d});
+    }
+    return memory;
+  }
+  memory.storage = storageFor(array);
+  std::int64_t stride = sizeOf(array.type);
+  for (std::size_t d = array.shape.size(); d-- > 0;) {
+    memory.dims[d].extent = array.shape[d].integer().value();
+    memory.dims[d].stride = stride;
+    stride *= memory.dims[d].extent;
+  }
+  return memory;
+}
+
+Input describe(Expr leaf, Register place, WordList& words) {
+  const Value value = {place, leaf.type()};
+  if (leaf.op() == ir::Op::Size) return {value, words.addSize(leaf.sizeLeaf())};
+  invariant(leaf.op() == ir::Op::Scalar, "a kernel reads a variable that it does not declare");
+  const std::size_t word = words.add(WordKind::Array, leaf.tag());
+  words.add(WordKind::ScalarReal, leaf.tag());
+  words.add(WordKind::ScalarImag, leaf.tag());
+  return {value, word, true};
+}
+
+// One run.
+
+class Run final : public Host {
+ public:
+  Run(const Reference& reference, const std::uint64_t* words)
+      : reference_(reference),
+        arrays_(reference.arrays),
+        thread_(reference.program),
+        sink_{addressIn<rt::Latch>(words[0]), words[1]} {
+    for (Memory& memory : arrays_) bind(memory, words);
+    for (const Input& input : reference.inputs) {
+      thread_.set(input.value, read(input, words + input.word));
+    }
+  }
+
+  void run() { resume(reference_.program, thread_, *this); }
+
+ private:
+  static void bind(Memory& memory, const std::uint64_t* words) {
+    if (!memory.word) {
+      memory.base = memory.storage.data();
+      return;
+    }
+    const std::uint64_t* word = words + *memory.word;
+    memory.base = addressIn<std::byte>(*word++);
+    for (Dim& dim : memory.dims) {
+      dim.extent = static_cast<std::int64_t>(*word++);
+      dim.stride = static_cast<std::int64_t>(*word++ * sizeOf(memory.type));
+    }
+  }
+
+  static Bits read(const Input& input, const std::uint64_t* words) {
+    if (!input.isScalar) return {words[0]};
+    if (words[0] != 0) return loadElement(addressIn<std::byte>(words[0]), input.value.type);
+    return {words[1], words[2]};
+  }
+
+  bool hasFailed() const override { return sink_.hasFailed(); }
+
+  void perform(const Effect& effect, Thread& thread) override {
+    if (effect.kind == StmtKind::Print) return print(effect, thread);
+    if (effect.kind == StmtKind::Assert) {
+      if (thread.integer(effect.operands[0]) == 0) sink_.report(static_cast<int>(effect.site), {});
+      return;
+    }
+    Memory& memory = arrays_[static_cast<std::size_t>(effect.array)];
+    if (effect.kind == StmtKind::Allocate) {
+      std::ranges::fill(memory.storage, std::byte{0});
+      return;
+    }
+    if (reference_.observer && effect.site != SiteId::None) observe(effect, memory);
+    std::byte* address = memory.base;
+    for (std::size_t d = 0; d < memory.dims.size(); ++d) {
+      const std::int64_t index = thread.integer(effect.indices[d]);
+      if (!isInside(index, memory.dims[d])) return accessOutside(effect, memory);
+      address += index * memory.dims[d].stride;
+    }
+    accessAt(effect, memory, address);
+  }
+
+  static bool isInside(std::int64_t index, const Dim& dim) {
+    return index >= 0 && index < dim.extent;
+  }
+
+  static bool fails(std::int64_t index, const Dim& dim) {
+    if (isInside(index, dim) || dim.boundary == Boundary::Constant) return false;
+    return dim.boundary == Boundary::None || dim.extent == 0;
+  }
+
+  const analysis::SiteFacts* factsOf(const Effect& effect) const {
+    const auto site = static_cast<std::size_t>(effect.site);
+    return site < reference_.sites.size() ? &reference_.sites[site] : nullptr;
+  }
+
+  void accessAt(const Effect& effect, Memory& memory, std::byte* address) {
+    if (effect.kind == StmtKind::Accumulate && factsOf(effect) && factsOf(effect)->meets &&
+        RunningTotals::improves(effect.combine, memory.type)) {
+      const Value operand = effect.operands[0];
+      memory.totals.accumulate(address, memory.type, effect.combine, thread_.get(operand),
+                               operand.type);
+      return;
+    }
+    if (effect.kind != StmtKind::Load) memory.totals.forget(address);
+    access(effect, thread_, address, memory.type);
+  }
+
+  void accessOutside(const Effect& effect, Memory& memory) {
+    std::byte* address = memory.base;
+    bool isConstant = false;
+    bool isFailure = false;
+    for (std::size_t d = 0; d < memory.dims.size(); ++d) {
+      const Dim& dim = memory.dims[d];
+      const std::int64_t index = thread_.integer(effect.indices[d]);
+      if (isInside(index, dim)) {
+        address += index * dim.stride;
+        continue;
+      }
+      checkAgainstFacts(effect, memory, d);
+      if (fails(index, dim)) {
+        isFailure = true;
+      } else if (dim.boundary == Boundary::Constant) {
+        isConstant = true;
+      } else {
+        address += remapped(index, dim) * dim.stride;
+      }
+    }
+    if (isFailure) return fail(effect, memory);
+    invariant(effect.kind == StmtKind::Load, "an array with a boundary mode is written");
+    if (isConstant) return thread_.set(effect.results[0], thread_.get(effect.operands[0]));
+    accessAt(effect, memory, address);
+  }
+
+  static std::int64_t remapped(std::int64_t index, const Dim& dim) {
+    const Bits operands[] = {{static_cast<std::uint64_t>(index)},
+                             {static_cast<std::uint64_t>(dim.extent)}};
+    const ir::Operation remap = {.op = ir::Op::Remap, .tag = static_cast<int>(dim.boundary)};
+    return static_cast<std::int64_t>(ir::evaluate(remap, operands).real);
+  }
+
+  /// Index `d` lies outside its dim. Compiled code would go wrong if the facts deny that it can.
+  void checkAgainstFacts(const Effect& effect, const Memory& memory, std::size_t d) const {
+    using analysis::Settlement;
+    invariant(effect.site != SiteId::None, "a fill leaves its array");
+    const analysis::SiteFacts* facts = factsOf(effect);
+    if (facts == nullptr || d >= facts->indices.size()) return;
+    const Settlement settlement = facts->indices[d].settlement;
+    const std::int64_t index = thread_.integer(effect.indices[d]);
+    if (settlement == Settlement::InKernel || settlement == Settlement::Unchecked) return;
+    if (settlement == Settlement::Remapped && !fails(index, memory.dims[d])) return;
+    throw InternalError("index " + std::to_string(index) + " is outside dim " + std::to_string(d) +
+                        " of '" + memory.name + "', though the analysis ruled that out");
+  }
+
+  void fail(const Effect& effect, const Memory& memory) {
+    for (const Value result : effect.results) thread_.set(result, {});
+    if (hasFailed()) return;
+    std::vector<std::int64_t> values;
+    for (std::size_t d = 0; d < memory.dims.size(); ++d) {
+      values.push_back(thread_.integer(effect.indices[d]));
+      values.push_back(memory.dims[d].extent);
+    }
+    sink_.report(static_cast<int>(effect.site), values);
+  }
+
+  void observe(const Effect& effect, const Memory& memory) {
+    seen_.clear();
+    for (const Value index : reference_.item) seen_.push_back(thread_.integer(index));
+    bool isFailure = false;
+    for (std::size_t d = 0; d < memory.dims.size(); ++d) {
+      seen_.push_back(thread_.integer(effect.indices[d]));
+      isFailure = isFailure || fails(seen_.back(), memory.dims[d]);
+    }
+    const std::span<const std::int64_t> seen = seen_;
+    const std::size_t axes = reference_.item.size();
+    reference_.observer(
+        {seen.first(axes), effect.kind, effect.array, effect.site, seen.subspan(axes), isFailure});
+  }
+
+  const Reference& reference_;
+  std::vector<Memory> arrays_;
+  Thread thread_;
+  FailureSink sink_;
+  std::vector<std::int64_t> seen_;  ///< The item and the index that the observer is shown.
+};
+
+}  // namespace
+
+void attachReference(const ir::Kernel& kernel, const analysis::Facts& facts, rt::Variant& variant,
+                     Observer observer) {
+  Translation translation = translate(wholeCall(kernel, facts), Stage::Kernel);
+  auto reference = std::make_shared<Reference>();
+  WordList words(variant.sizes);
+  for (int id = 0; id < std::ssize(kernel.arrays); ++id) {
+    reference->arrays.push_back(describe(kernel.arrays[id], id, words));
+  }
+  for (const Expr leaf : translation.inputs) {
+    reference->inputs.push_back(describe(leaf, translation.places.at(leaf), words));
+  }
+  for (const ir::Axis& axis : kernel.axes) {
+    reference->item.push_back({translation.places.at(axis.index)});
+  }
+  reference->program = std::move(translation.program);
+  reference->sites = facts.sites;
+  reference->observer = std::move(observer);
+
+  // The reference trusts no proof: any access may fail, and every output starts as promised.
+  variant.canFail = true;
+  std::ranges::fill(variant.overwritten, rt::kNoSize);
+  variant.prints =
+      ir::anyStmt(kernel.body, [](const ir::Stmt& stmt) { return stmt.kind == StmtKind::Print; });
+  variant.steps = {rt::Step{.words = std::move(words.words)}};
+  variant.functions = {kernel.name};
+  variant.entries = {[reference, prints = variant.prints](const std::uint64_t* launchWords,
+                                                          const std::int64_t*, std::int64_t,
+                                                          std::int64_t) {
+    Run(*reference, launchWords).run();
+    if (prints) std::fflush(stdout);
+  }};
+}
+
+}  // namespace ndk::interp

@@ -1,0 +1,272 @@
+#include "compiler/interp/simulator.h"
+
+#include <algorithm>
+#include <cstdio>
+#include <memory>
+
+#include "compiler/interp/effects.h"
+#include "compiler/interp/elements.h"
+#include "compiler/interp/race_detector.h"
+#include "compiler/support/invariant.h"
+
+namespace ndk::interp {
+namespace {
+
+using ir::Space;
+using ir::StmtKind;
+using WordKind = rt::Word::Kind;
+
+constexpr std::size_t kWarpSize = 32;
+
+struct Memory {
+  std::string name;
+  ir::Type type = ir::Type::Float32;
+  Space space = Space::Parameter;
+  bool readOnly = false;
+  std::vector<std::byte> storage;  ///< Unless an argument points to it. Locals: thread by thread.
+  std::byte* base = nullptr;
+  std::int64_t low = 0;  ///< The offsets `[low, high)`, in bytes, are the array's.
+  std::int64_t high = 0;
+  RaceDetector races;
+};
+
+struct Argument {
+  WordKind kind = WordKind::Size;
+  ir::ArrayId array = ir::ArrayId::None;
+  std::optional<Value> value;  ///< If the body reads it.
+};
+
+/// What every launch of a function shares.
+struct Simulation {
+  std::string name;
+  Program program;
+  std::vector<Memory> arrays;
+  std::vector<Argument> arguments;
+  std::optional<Value> threadIndex;
+  std::array<std::optional<Value>, 3> blockIndex;
+  std::size_t threads = 1;
+  /// How many threads exist at once. Those that never meet take turns in one set of registers.
+  std::size_t liveThreads = 1;
+  bool prints = false;
+};
+
+bool has(const Program& program, StmtKind kind) {
+  return std::ranges::count(program.effects, kind, &Effect::kind) != 0;
+}
+
+Memory describe(const ir::Array& array, std::size_t liveThreads) {
+  Memory memory = {array.name, array.type, array.space, array.space == Space::Constant};
+  if (array.space == Space::Parameter || array.space == Space::Temporary) return memory;
+  memory.storage = storageFor(array);
+  memory.high = std::ssize(memory.storage);
+  if (array.space == Space::Local) memory.storage.resize(memory.storage.size() * liveThreads);
+  if (array.space == Space::Shared) memory.races = RaceDetector(elementCount(array));
+  return memory;
+}
+
+Simulation prepare(const ir::Function& function) {
+  Translation translation = translate(function.body, Stage::Function);
+  Simulation simulation = {function.name, std::move(translation.program)};
+  const Program& program = simulation.program;
+  simulation.threads = static_cast<std::size_t>(function.threads);
+  if (has(program, StmtKind::Barrier) || has(program, StmtKind::Shuffle)) {
+    simulation.liveThreads = simulation.threads;
+  }
+  simulation.prints = has(program, StmtKind::Print);
+  for (const ir::Array& array : function.arrays) {
+    simulation.arrays.push_back(describe(array, simulation.liveThreads));
+  }
+  for (const ir::Argument& argument : function.arguments) {
+    simulation.arguments.push_back({argument.kind, argument.array});
+    if (argument.readOnly && argument.array != ir::ArrayId::None) {
+      simulation.arrays[static_cast<std::size_t>(argument.array)].readOnly = true;
+    }
+  }
+  for (const ir::Expr leaf : translation.inputs) {
+    const Value value = {translation.places.at(leaf), leaf.type()};
+    if (leaf.op() == ir::Op::ThreadIndex) {
+      simulation.threadIndex = value;
+    } else if (leaf.op() == ir::Op::BlockIndex) {
+      simulation.blockIndex.at(leaf.tag()) = value;
+    } else {
+      const auto found = std::ranges::find(function.arguments, leaf, &ir::Argument::variable);
+      invariant(found != function.arguments.end(), "a function reads a value that it is not given");
+      simulation.arguments[found - function.arguments.begin()].value = value;
+    }
+  }
+  return simulation;
+}
+
+class Launch final : public Host {
+ public:
+  Launch(const Simulation& simulation, const std::uint64_t* words)
+      : simulation_(simulation), arrays_(simulation.arrays) {
+    for (Memory& memory : arrays_) memory.base = memory.storage.data();
+    Thread first(simulation.program);
+    const std::uint64_t* span = words + simulation.arguments.size();
+    for (const Argument& argument : simulation.arguments) {
+      const std::uint64_t word = *words++;
+      if (argument.kind == WordKind::Array || argument.kind == WordKind::Temporary) {
+        Memory& memory = arrays_[static_cast<std::size_t>(argument.array)];
+        memory.base = addressIn<std::byte>(word);
+        memory.low = static_cast<std::int64_t>(*span++);
+        memory.high = static_cast<std::int64_t>(*span++);
+      }
+      if (argument.kind == WordKind::Latch) sink_.latch = addressIn<rt::Latch>(word);
+      if (argument.kind == WordKind::Tag) sink_.tag = word;
+      if (argument.value) first.set(*argument.value, {fromLowBits(word, argument.value->type)});
+    }
+    threads_.assign(simulation.liveThreads, first);
+  }
+
+  void runBlock(const std::array<std::int64_t, 3>& block) {
+    block_ = block;
+    time_.blockStart = ++time_.phase;
+    if (threads_.size() < simulation_.threads) {
+      for (current_ = 0; current_ < simulation_.threads; ++current_) {
+        start(threads_[0], current_);
+        resume(simulation_.program, threads_[0], *this);
+      }
+      return;
+    }
+    for (std::size_t t = 0; t < threads_.size(); ++t) start(threads_[t], t);
+    while (runToBarrier() != nullptr) ++time_.phase;
+  }
+
+ private:
+  [[noreturn]] void fault(const std::string& what) const {
+    throw InternalError(what + ", in thread " + std::to_string(current_) + " of block (" +
+                        std::to_string(block_[0]) + ", " + std::to_string(block_[1]) + ", " +
+                        std::to_string(block_[2]) + ") of " + simulation_.name);
+  }
+
+  // Threads.
+
+  void start(Thread& thread, std::size_t index) const {
+    thread.next = simulation_.program.start;
+    if (simulation_.threadIndex) thread.set(*simulation_.threadIndex, {index});
+    for (std::size_t d = 0; d < block_.size(); ++d) {
+      if (const auto& value = simulation_.blockIndex[d]) {
+        thread.set(*value, {static_cast<std::uint64_t>(block_[d])});
+      }
+    }
+  }
+
+  /// Gives the barrier that every thread has reached, or null if they have all ended.
+  const Effect* runToBarrier() {
+    const Effect* barrier = runWarp(0);
+    for (std::size_t first = kWarpSize; first < threads_.size(); first += kWarpSize) {
+      if (runWarp(first) != barrier) fault("a divergent barrier");
+    }
+    return barrier;
+  }
+
+  const Effect* runWarp(std::size_t first) {
+    const std::size_t end = std::min(first + kWarpSize, threads_.size());
+    const auto isShuffle = [](const Effect* stop) {
+      return stop != nullptr && stop->kind == StmtKind::Shuffle;
+    };
+    for (;;) {
+      const Effect* stop = nullptr;
+      for (std::size_t t = first; t < end; ++t) {
+        current_ = t;
+        const Effect* own = resume(simulation_.program, threads_[t], *this);
+        if (t != first && own != stop) {
+          fault(isShuffle(own) || isShuffle(stop) ? "a divergent shuffle" : "a divergent barrier");
+        }
+        stop = own;
+      }
+      if (!isShuffle(stop)) return stop;
+      if (end - first != kWarpSize) fault("a shuffle in a partial warp");
+      shuffle(*stop, std::span(threads_).subspan(first, kWarpSize));
+    }
+  }
+
+  /// As the hardware does, takes a lane modulo the warp's size.
+  static void shuffle(const Effect& effect, std::span<Thread> warp) {
+    for (Thread& thread : warp) {
+      const Thread& source = warp[thread.get(effect.operands[1]).real % kWarpSize];
+      thread.set(effect.results[0], source.get(effect.operands[0]));
+    }
+  }
+
+  // Effects.
+
+  bool hasFailed() const override { return sink_.hasFailed(); }
+
+  void perform(const Effect& effect, Thread& thread) override {
+    if (effect.kind == StmtKind::Print) return print(effect, thread);
+    if (effect.kind == StmtKind::Report) return report(effect, thread);
+    if (effect.kind == StmtKind::Assert || effect.kind == StmtKind::Accumulate) {
+      fault("a statement that was not scheduled");
+    }
+    Memory& memory = arrays_[static_cast<std::size_t>(effect.array)];
+    std::byte* base = memory.base;
+    if (memory.space == Space::Local) base += (&thread - threads_.data()) * memory.high;
+    if (effect.kind == StmtKind::Allocate) {
+      std::fill_n(base, memory.high, std::byte{0});
+      return;
+    }
+    const std::int64_t offset = thread.integer(effect.indices[0]);
+    if (const char* problem = check(effect, memory, offset)) {
+      fault(problem + (" at offset " + std::to_string(offset)) + " of '" + memory.name + "'");
+    }
+    access(effect, thread, base + offset * sizeOf(memory.type), memory.type);
+  }
+
+  /// Gives what is wrong with an access, or null.
+  const char* check(const Effect& effect, Memory& memory, std::int64_t offset) const {
+    const bool isLoad = effect.kind == StmtKind::Load;
+    const std::int64_t count =
+        effect.kind == StmtKind::Atomic ? 1 : std::ssize(isLoad ? effect.results : effect.operands);
+    const std::int64_t bytes = count * sizeOf(memory.type);
+    const Wide first = Wide{offset} * sizeOf(memory.type);
+    if (memory.base == nullptr || first < memory.low || first + bytes > memory.high) {
+      return "an access out of range";
+    }
+    if (memory.readOnly && !isLoad) return "a write to a read-only array";
+    const auto origin =
+        memory.space == Space::Parameter ? reinterpret_cast<std::uintptr_t>(memory.base) : 0;
+    if (count > 1 && (origin + static_cast<std::uintptr_t>(first)) % bytes != 0) {
+      return "a misaligned access";
+    }
+    if (memory.space != Space::Shared) return nullptr;
+    for (std::int64_t element = offset; element < offset + count; ++element) {
+      const auto thread = static_cast<int>(current_);
+      if (const char* race = memory.races.touch(element, effect.kind, thread, time_)) return race;
+    }
+    return nullptr;
+  }
+
+  void report(const Effect& effect, const Thread& thread) const {
+    std::vector<std::int64_t> values;
+    for (const Value operand : effect.operands) values.push_back(thread.integer(operand));
+    sink_.report(values.front(), std::span(values).subspan(1));
+  }
+
+  const Simulation& simulation_;
+  std::vector<Memory> arrays_;
+  std::vector<Thread> threads_;
+  FailureSink sink_;
+  std::array<std::int64_t, 3> block_ = {};
+  std::size_t current_ = 0;
+  RaceDetector::Time time_;
+};
+
+}  // namespace
+
+rt::HostFunction simulate(const ir::Function& function) {
+  return [simulation = std::make_shared<const Simulation>(prepare(function))](
+             const std::uint64_t* words, const std::int64_t* grid, std::int64_t begin,
+             std::int64_t end) {
+    invariant(grid[0] <= maxOf(ir::Type::Int32) && grid[1] <= 65535 && grid[2] <= 65535,
+              "a grid is larger than a GPU allows");
+    Launch launch(*simulation, words);
+    for (std::int64_t block = begin; block < end; ++block) {
+      launch.runBlock({block % grid[0], block / grid[0] % grid[1], block / grid[0] / grid[1]});
+    }
+    if (simulation->prints) std::fflush(stdout);
+  };
+}
+
+}  // namespace ndk::interp
