@@ -14,11 +14,16 @@ enum class Form : std::uint8_t { LlvmIr, Assembly, Object };
 
 struct GpuOptions {
   int architecture = 90;  ///< As in sm_90; lowered to the newest that LLVM knows.
-  std::string
-      libdevice;  ///< The path of libdevice.10.bc; if empty, it is searched for when needed.
+  /// The path of libdevice.10.bc; if empty, `findLibdevice` is asked when a function needs it.
+  std::string libdevice;
 };
 
-/// `Form::Assembly` is PTX.
+/// The path of NVIDIA's math library, libdevice.10.bc, or empty if it is not installed. The
+/// environment variable `NDK_LIBDEVICE`, if set, is returned as it is.
+std::string findLibdevice();
+
+/// `Form::Assembly` is PTX; there is no `Form::Object`. An `int32` offset into an array must keep
+/// 2^20 away from the ends of its type, so that constants can be moved into the address.
 std::string compileForGpu(std::span<const ir::Function> functions, const GpuOptions& options,
                           Form form = Form::Assembly);
 

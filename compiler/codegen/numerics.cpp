@@ -1,0 +1,298 @@
+// Conversions and math functions: the operations that differ most between processors.
+
+#include <llvm/IR/IntrinsicInst.h>
+#include <llvm/IR/IntrinsicsNVPTX.h>
+#include <llvm/IR/Module.h>
+
+#include <algorithm>
+#include <cmath>
+#include <string>
+
+#include "compiler/codegen/builder.h"
+#include "compiler/support/invariant.h"
+
+namespace ndk::codegen {
+namespace {
+
+using ir::MathFunction;
+namespace intrinsic = llvm::Intrinsic;
+
+Value* realLike(const Value* like, double value) {
+  return llvm::ConstantFP::get(like->getType(), value);
+}
+
+Value* magnitudeOf(Builder& b, Value* x) { return b.CreateUnaryIntrinsic(intrinsic::fabs, x); }
+
+// Where the hardware has no half conversion, integer operations stand in. LLVM would call helpers
+// that GCC's runtime library lacks, and these vectorise as well.
+
+Value* widenHalf(Builder& b, Value* half, Type type) {
+  if (type == Type::Float16 && b.processor().convertsFloat16) {
+    return b.CreateFPExt(b.CreateBitCast(half, b.getHalfTy()), b.getFloatTy());
+  }
+  Value* bits = b.CreateZExt(half, b.getInt32Ty());
+  if (type == Type::BFloat16) return b.fromBits(b.CreateShl(bits, 16), Type::Float32);
+
+  Value* magnitude = b.CreateAnd(bits, 0x7fff);
+  Value* special = b.CreateICmpUGE(magnitude, b.getInt32(0x7c00));
+  Value* rebias = b.CreateSelect(special, b.getInt32(0x70000000), b.getInt32(0x38000000));
+  Value* normal = b.CreateAdd(b.CreateShl(magnitude, 13), rebias);
+  Value* units = b.CreateSIToFP(magnitude, b.getFloatTy());
+  Value* subnormal = b.toBits(b.CreateFMul(units, realLike(units, 0x1p-24)), Type::Float32);
+  Value* result = b.CreateSelect(b.CreateICmpULT(magnitude, b.getInt32(0x400)), subnormal, normal);
+  return b.fromBits(b.CreateOr(result, b.CreateShl(b.CreateAnd(bits, 0x8000), 16)), Type::Float32);
+}
+
+/// `bits >> count`, rounded to nearest with ties to even.
+Value* shiftRounding(Builder& b, Value* bits, unsigned count) {
+  Value* odd = b.CreateAnd(b.CreateLShr(bits, count), 1);
+  Value* bias = b.CreateAdd(odd, b.getInt32((1U << (count - 1)) - 1));
+  return b.CreateLShr(b.CreateAdd(bits, bias), count);
+}
+
+Value* narrowToBFloat16(Builder& b, Value* single) {
+  if (b.processor().architecture >= 80) {
+    return b.CreateBitCast(b.CreateFPTrunc(single, b.getBFloatTy()), b.getInt16Ty());
+  }
+  Value* bits = b.toBits(single, Type::Float32);
+  Value* rounded = shiftRounding(b, bits, 16);
+  Value* quietNan = b.CreateOr(b.CreateLShr(bits, 16), 0x40);
+  Value* result = b.CreateSelect(b.CreateFCmpUNO(single, single), quietNan, rounded);
+  return b.CreateTrunc(result, b.getInt16Ty());
+}
+
+Value* narrowToFloat16(Builder& b, Value* value) {
+  if (b.processor().convertsFloat16) {
+    return b.CreateBitCast(b.CreateFPTrunc(value, b.getHalfTy()), b.getInt16Ty());
+  }
+  Value* bits = b.toBits(value, Type::Float32);
+  Value* magnitude = b.CreateAnd(bits, 0x7fffffff);
+  Value* normal = shiftRounding(b, b.CreateSub(magnitude, b.getInt32(0x38000000)), 13);
+  // Floats near 0.5 are as far apart as subnormal halves, so the addition does the rounding.
+  Value* sum = b.CreateFAdd(b.fromBits(magnitude, Type::Float32), realLike(value, 0.5));
+  Value* subnormal = b.CreateSub(b.toBits(sum, Type::Float32), b.getInt32(0x3f000000));
+  Value* result =
+      b.CreateSelect(b.CreateICmpULT(magnitude, b.getInt32(0x38800000)), subnormal, normal);
+  result = b.CreateBinaryIntrinsic(intrinsic::umin, result, b.getInt32(0x7c00));
+  result = b.CreateSelect(b.CreateFCmpUNO(value, value), b.getInt32(0x7e00), result);
+  result = b.CreateOr(result, b.CreateAnd(b.CreateLShr(bits, 16), 0x8000));
+  return b.CreateTrunc(result, b.getInt16Ty());
+}
+
+/// Truncates to `float32` and sets the last bit if any was lost, so that rounding the result to a
+/// half type equals rounding `wide` itself.
+Value* roundToOdd(Builder& b, Value* wide) {
+  Value* nearest = b.CreateFPTrunc(wide, b.getFloatTy());
+  Value* back = magnitudeOf(b, b.CreateFPExt(nearest, b.getDoubleTy()));
+  Value* exact = magnitudeOf(b, wide);
+  Value* grew = b.CreateZExt(b.CreateFCmpOGT(back, exact), b.getInt32Ty());
+  Value* truncated = b.CreateSub(b.toBits(nearest, Type::Float32), grew);
+  Value* inexact = b.CreateZExt(b.CreateFCmpONE(back, exact), b.getInt32Ty());
+  return b.fromBits(b.CreateOr(truncated, inexact), Type::Float32);
+}
+
+/// Likewise for an integer on its way to a half type: the result is exact, or odd in its last
+/// place.
+Value* integerToOdd(Builder& b, Value* value, Type from) {
+  if (bitsOf(from) == 64) {
+    constexpr std::int64_t kLost = 0x7ff;
+    Value* carry = b.CreateAdd(b.CreateAnd(value, kLost), b.getInt64(kLost));
+    Value* odd = b.CreateAnd(b.CreateOr(value, carry), ~kLost);
+    Value* size =
+        isSigned(from) ? b.CreateBinaryIntrinsic(intrinsic::abs, value, b.getFalse()) : value;
+    value = b.CreateSelect(b.CreateICmpULT(size, b.getInt64(1ULL << 53)), value, odd);
+  }
+  return emitConvert(b, value, from, Type::Float64);
+}
+
+Value* convertToHalf(Builder& b, Value* value, Type from, Type to) {
+  // An integer that `float32` has to round is too large for `float16` anyway.
+  if (to == Type::BFloat16 && isInteger(from) && bitsOf(from) > 16) {
+    return convertToHalf(b, integerToOdd(b, value, from), Type::Float64, to);
+  }
+  if (from != Type::Float64) {
+    value = emitConvert(b, value, from, Type::Float32);
+  } else if (!b.isGpu() || to == Type::BFloat16) {
+    value = roundToOdd(b, value);
+  }
+  return to == Type::Float16 ? narrowToFloat16(b, value) : narrowToBFloat16(b, value);
+}
+
+/// What is known of a float that is not NaN.
+enum class Floor : std::uint8_t { None, Zero, SmallestNormal };
+
+Floor floorOf(const Value* value, int depth = 12) {
+  if (const auto* constant = llvm::dyn_cast<llvm::ConstantFP>(value)) {
+    if (constant->isNegative()) return Floor::None;
+    return constant->getValue().isNormal() ? Floor::SmallestNormal : Floor::Zero;
+  }
+  const auto* instruction = llvm::dyn_cast<llvm::Instruction>(value);
+  if (!instruction || depth == 0) return Floor::None;
+  const auto operand = [&](unsigned i) { return floorOf(instruction->getOperand(i), depth - 1); };
+  const auto product = [&] {
+    return instruction->getOperand(0) == instruction->getOperand(1) ? Floor::Zero : Floor::None;
+  };
+  const auto sum = [](Floor x, Floor y) {
+    return x == Floor::None || y == Floor::None ? Floor::None : std::max(x, y);
+  };
+  if (instruction->getOpcode() == llvm::Instruction::FMul) return product();
+  if (instruction->getOpcode() == llvm::Instruction::FAdd) return sum(operand(0), operand(1));
+  const auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(instruction);
+  switch (call ? call->getIntrinsicID() : intrinsic::not_intrinsic) {
+    case intrinsic::fabs: return Floor::Zero;
+    case intrinsic::fma: return sum(product(), operand(2));
+    case intrinsic::maximum: return std::max(operand(0), operand(1));
+    default: return Floor::None;
+  }
+}
+
+Value* reciprocalRoot(Builder& b, Value* x, Type type) {
+  if (!b.isGpu()) return b.CreateFDiv(realLike(x, 1), b.CreateUnaryIntrinsic(intrinsic::sqrt, x));
+  if (type == Type::Float64) return b.CreateIntrinsic(intrinsic::nvvm_rsqrt_approx_d, {x});
+  // The form that keeps subnormals takes three more instructions, to scale them.
+  const bool flush = b.isFast() || floorOf(x) == Floor::SmallestNormal;
+  return b.CreateIntrinsic(
+      flush ? intrinsic::nvvm_rsqrt_approx_ftz_f : intrinsic::nvvm_rsqrt_approx_f, {x});
+}
+
+/// One result of C's `frexp`, from the bits, since the libraries' functions write to memory.
+Value* splitExponent(Builder& b, MathFunction function, Value* x, Type type) {
+  const bool single = type == Type::Float32;
+  const int fractionBits = single ? 23 : 52;
+  const std::int64_t fieldMask = single ? 0xff : 0x7ff;
+  const std::int64_t fieldOfHalf = fieldMask / 2 - 1;
+  const auto fieldOf = [&](Value* bits) {
+    return b.CreateAnd(b.CreateLShr(bits, fractionBits), fieldMask);
+  };
+
+  Value* subnormal = b.CreateIsNull(fieldOf(b.toBits(x, type)));
+  Value* bits = b.toBits(b.CreateSelect(subnormal, b.CreateFMul(x, realLike(x, 0x1p64)), x), type);
+  Value* field = fieldOf(bits);
+  Value* ordinary = b.CreateICmpULT(b.CreateSub(field, b.integerLike(field, 1)),
+                                    b.integerLike(field, fieldMask - 1));
+  if (function == MathFunction::FrexpFraction) {
+    Value* cleared = b.CreateAnd(bits, b.integerLike(bits, ~(fieldMask << fractionBits)));
+    Value* fraction = b.CreateOr(cleared, b.integerLike(bits, fieldOfHalf << fractionBits));
+    return b.CreateSelect(ordinary, b.fromBits(fraction, type), x);
+  }
+  Value* bias = b.CreateSelect(subnormal, b.integerLike(field, fieldOfHalf + 64),
+                               b.integerLike(field, fieldOfHalf));
+  Value* exponent = b.CreateTrunc(b.CreateSub(field, bias), b.getInt32Ty());
+  return b.CreateSelect(ordinary, exponent, b.getInt32(0));
+}
+
+/// The intrinsic that is exact for `function` on every processor, if there is one.
+intrinsic::ID exactIntrinsicOf(MathFunction function) {
+  switch (function) {
+    case MathFunction::Abs: return intrinsic::fabs;
+    case MathFunction::Fmin: return intrinsic::minimumnum;
+    case MathFunction::Fmax: return intrinsic::maximumnum;
+    case MathFunction::Floor: return intrinsic::floor;
+    case MathFunction::Ceil: return intrinsic::ceil;
+    case MathFunction::Trunc: return intrinsic::trunc;
+    case MathFunction::Rint: return intrinsic::rint;
+    case MathFunction::Fma: return intrinsic::fma;
+    case MathFunction::Copysign: return intrinsic::copysign;
+    case MathFunction::Popcount: return intrinsic::ctpop;
+    default: return intrinsic::not_intrinsic;
+  }
+}
+
+struct LibraryFunction {
+  MathFunction function;
+  const char* name;          ///< Of C's `double` function.
+  bool hasFastForm = false;  ///< In libdevice, for `float32`.
+};
+
+constexpr LibraryFunction kLibrary[] = {
+    {MathFunction::Cbrt, "cbrt"},       {MathFunction::Exp, "exp", true},
+    {MathFunction::Exp2, "exp2"},       {MathFunction::Exp10, "exp10", true},
+    {MathFunction::Expm1, "expm1"},     {MathFunction::Log, "log", true},
+    {MathFunction::Log2, "log2", true}, {MathFunction::Log10, "log10", true},
+    {MathFunction::Log1p, "log1p"},     {MathFunction::Pow, "pow"},
+    {MathFunction::Hypot, "hypot"},     {MathFunction::Sin, "sin", true},
+    {MathFunction::Cos, "cos", true},   {MathFunction::Tan, "tan", true},
+    {MathFunction::Asin, "asin"},       {MathFunction::Acos, "acos"},
+    {MathFunction::Atan, "atan"},       {MathFunction::Atan2, "atan2"},
+    {MathFunction::Sinh, "sinh"},       {MathFunction::Cosh, "cosh"},
+    {MathFunction::Tanh, "tanh"},       {MathFunction::Asinh, "asinh"},
+    {MathFunction::Acosh, "acosh"},     {MathFunction::Atanh, "atanh"},
+    {MathFunction::Erf, "erf"},         {MathFunction::Erfc, "erfc"},
+    {MathFunction::Tgamma, "tgamma"},   {MathFunction::Lgamma, "lgamma"},
+    {MathFunction::Fmod, "fmod"},       {MathFunction::Ldexp, "ldexp"},
+};
+
+/// Calls libm or libdevice. The function is declared pure, so that equal calls merge and leave
+/// loops.
+Value* callLibrary(Builder& b, MathFunction function, Type type, Values operands) {
+  const auto* entry = std::ranges::find(kLibrary, function, &LibraryFunction::function);
+  invariant(entry != std::end(kLibrary), "a math function has no implementation");
+  const bool single = type == Type::Float32;
+  std::string name = entry->name + std::string(single ? "f" : "");
+  if (b.isGpu())
+    name = (single && b.isFast() && entry->hasFastForm ? "__nv_fast_" : "__nv_") + name;
+
+  llvm::SmallVector<llvm::Type*, 2> parameters;
+  for (const Value* operand : operands) parameters.push_back(operand->getType());
+  llvm::FunctionCallee callee = b.module().getOrInsertFunction(
+      name, llvm::FunctionType::get(b.typeOf(type), parameters, false));
+  auto* declaration = llvm::cast<llvm::Function>(callee.getCallee());
+  declaration->setDoesNotAccessMemory();
+  declaration->setDoesNotThrow();
+  declaration->setWillReturn();
+  return b.CreateCall(callee, operands);
+}
+
+/// Rounds halves away from zero.
+Value* roundAway(Builder& b, Value* x, Type type) {
+  const double belowHalf =
+      type == Type::Float32 ? std::nextafter(0.5F, 0.0F) : std::nextafter(0.5, 0.0);
+  Value* nudge = b.CreateCopySign(realLike(x, belowHalf), x);
+  return b.CreateUnaryIntrinsic(intrinsic::trunc, b.CreateFAdd(x, nudge));
+}
+
+}  // namespace
+
+Value* emitConvert(Builder& b, Value* value, Type from, Type to) {
+  invariant(!isComplex(from) && !isComplex(to), "a complex conversion reached code generation");
+  if (from == to) return value;
+  if (isHalf(from)) return emitConvert(b, widenHalf(b, value, from), Type::Float32, to);
+  if (isHalf(to)) return convertToHalf(b, value, from, to);
+  llvm::Type* result = b.typeOf(to);
+  if (isFloat(from)) {
+    if (to == Type::Bool) return b.CreateFCmpUNE(value, realLike(value, 0));
+    if (isFloat(to)) return b.CreateFPCast(value, result);
+    return b.CreateIntrinsic(result, isSigned(to) ? intrinsic::fptosi_sat : intrinsic::fptoui_sat,
+                             {value});
+  }
+  if (to == Type::Bool) return b.CreateIsNotNull(value);
+  if (!isFloat(to)) return b.CreateIntCast(value, result, isSigned(from));
+  return isSigned(from) ? b.CreateSIToFP(value, result) : b.CreateUIToFP(value, result);
+}
+
+Value* emitMath(Builder& b, MathFunction function, Type type, Values operands) {
+  Value* x = operands[0];
+  if (const intrinsic::ID exact = exactIntrinsicOf(function); exact != intrinsic::not_intrinsic) {
+    return b.CreateIntrinsic(x->getType(), exact, operands);
+  }
+  switch (function) {
+    case MathFunction::Clz: return b.CreateBinaryIntrinsic(intrinsic::ctlz, x, b.getFalse());
+    case MathFunction::Ctz: return b.CreateBinaryIntrinsic(intrinsic::cttz, x, b.getFalse());
+    case MathFunction::Round: return roundAway(b, x, type);
+    case MathFunction::Rsqrt: return reciprocalRoot(b, x, type);
+    case MathFunction::FrexpFraction:
+    case MathFunction::FrexpExponent: return splitExponent(b, function, x, type);
+    case MathFunction::Sqrt: {
+      llvm::FastMathFlags flags;
+      flags.setApproxFunc(b.isFast());
+      return b.CreateUnaryIntrinsic(intrinsic::sqrt, x, flags);
+    }
+    case MathFunction::Pow:
+      if (operands[1] == realLike(x, 2)) return b.binary(ir::Op::Mul, type, x, x);
+      break;
+    default: break;
+  }
+  return callLibrary(b, function, type, operands);
+}
+
+}  // namespace ndk::codegen
