@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <tuple>
 
@@ -122,17 +123,18 @@ bool Diagnostics::hasErrors() const {
 
 std::string Diagnostics::render(const SourceFile& file, bool colour) const {
   std::set<std::tuple<std::uint32_t, std::string_view, std::string_view>> seen;
-  std::vector<const Diagnostic*> distinct;
+  std::multimap<std::uint32_t, const Diagnostic*> distinct;
   for (const Diagnostic& one : all_) {
-    if (seen.emplace(one.range.begin, one.name, one.message).second) distinct.push_back(&one);
+    if (seen.emplace(one.range.begin, one.name, one.message).second) {
+      distinct.emplace(one.range.begin, &one);
+    }
   }
-  std::ranges::stable_sort(distinct, {}, [](const Diagnostic* one) { return one->range.begin; });
 
   const Renderer renderer(file, colour);
   std::string text;
   std::size_t shown = 0;
   bool errorShown = false;
-  for (const Diagnostic* one : distinct) {
+  for (const auto& [position, one] : distinct) {
     // However many warnings come first, the reason for a failure is never left out.
     const bool isFirstError = one->severity == Severity::Error && !errorShown;
     if (shown >= kMostShown && !isFirstError) continue;
