@@ -80,7 +80,11 @@ struct Stmt {
   /// `For`, in a `Function`: unroll by this factor. 0 leaves it to the back end; 1 forbids it.
   int unroll = 0;
   /// `Let` and `Assign`, in a `Function`: the outermost operation may be reassociated.
+  /// `For`, during scheduling: its float sums may be taken in any order.
   bool reorder = false;
+  /// During scheduling. `For`: its iterations are items. `Accumulate`: other items may meet there.
+  /// `Atomic`: the threads of a block make it together.
+  bool acrossItems = false;
   std::string text;
   Block body;
   Block otherwise;
