@@ -59,6 +59,9 @@ void copyBytes(void* to, Device toDevice, const void* from, Device fromDevice, s
 
 void zeroBytes(void* to, Device device, std::size_t bytes, Stream stream = nullptr);
 
+/// Whether `stream` is capturing a graph, or cannot be used because another is.
+bool isCapturing(Device device, Stream stream);
+
 /// Blocks until `stream` has done all that was queued.
 void waitForStream(Device device, Stream stream);
 

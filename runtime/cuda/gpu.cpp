@@ -1,0 +1,258 @@
+#include "runtime/cuda/gpu.h"
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+#include <optional>
+
+#include "runtime/cuda/copy_kernel.h"
+#include "runtime/cuda/driver.h"
+#include "runtime/cuda/latches.h"
+#include "runtime/cuda/memory.h"
+#include "runtime/message.h"
+
+namespace ndk::rt::cuda {
+namespace {
+
+void* asOption(std::uintptr_t value) { return reinterpret_cast<void*>(value); }
+
+class Event {
+ public:
+  Event(const Driver& driver, unsigned flags) : driver_(driver) {
+    driver.check(driver.eventCreate(&handle_, flags), "create an event");
+  }
+  Event(const Event&) = delete;
+  Event& operator=(const Event&) = delete;
+  ~Event() { driver_.eventDestroy(handle_); }
+
+  void record(Stream stream) const {
+    driver_.check(driver_.eventRecord(handle_, stream), "record an event");
+  }
+  Handle handle() const { return handle_; }
+
+ private:
+  const Driver& driver_;
+  Handle handle_ = nullptr;
+};
+
+class Gpu final : public Backend {
+ public:
+  Gpu(const Driver& driver, int index) : driver_(driver), index_(index), latches_(driver) {
+    const OutsideCapture outside(driver);
+    int device = 0;
+    driver.check(driver.deviceGet(&device, index), "open the GPU");
+    const auto attribute = [&](int which) {
+      int value = 0;
+      driver.check(driver.deviceGetAttribute(&value, which, device), "query the GPU");
+      return value;
+    };
+    char name[256] = {};
+    driver.check(driver.deviceGetName(name, sizeof name - 1, device), "query the GPU");
+    info_ = {name, 10 * attribute(kCapabilityMajor) + attribute(kCapabilityMinor),
+             attribute(kMultiprocessorCount), driver.version};
+    // Never released: the last release would reset it under every library in the process.
+    driver.check(driver.primaryCtxRetain(&context_, device), "open the GPU");
+    const Scope scope(*this);
+    memory_.emplace(driver, device);
+  }
+
+  Latches& latches() { return latches_; }
+  const DeviceInfo& info() const override { return info_; }
+
+  void* allocate(std::size_t bytes, Stream stream) override {
+    return memory_->allocate(bytes, stream);
+  }
+  void release(void* memory, Stream stream) noexcept override { memory_->release(memory, stream); }
+  void* borrowWorkspace(std::size_t bytes, Stream stream) override {
+    return memory_->borrowWorkspace(bytes, stream);
+  }
+  void returnWorkspace(void* memory) noexcept override { memory_->returnWorkspace(memory); }
+  LatchRef borrowLatch() override { return latches_.borrow(); }
+  void returnLatch(LatchRef latch) noexcept override { latches_.giveBack(latch); }
+  void* sharedLatch() override { return latches_.shared(); }
+
+  void zero(void* memory, std::size_t bytes, Stream stream) override {
+    driver_.check(driver_.memsetD8Async(memory, 0, bytes, stream), "clear GPU memory");
+  }
+
+  void copyBytes(void* to, const void* from, std::size_t bytes, Stream stream) override {
+    driver_.check(driver_.memcpyAsync(to, from, bytes, stream), "copy GPU memory");
+  }
+
+  void copyStrided(const StridedCopy& copy, Stream stream) override {
+    // An element that is too wide or misaligned for one move becomes a dim of its own.
+    const auto bits = reinterpret_cast<std::intptr_t>(copy.to) |
+                      reinterpret_cast<std::intptr_t>(copy.from) | copy.elementSize | 8;
+    const std::int64_t unit = bits & -bits;
+    const std::int64_t parts = copy.elementSize / unit;
+    CopyArguments arguments{copy.to, copy.from, copy.count * parts, 0, unit, {}};
+    if (parts > 1) arguments.dims[arguments.rank++] = {parts, unit, unit};
+    for (int d = 0; d < copy.rank; ++d) {
+      arguments.dims[arguments.rank++] = {copy.extents[d], copy.toStrides[d], copy.fromStrides[d]};
+    }
+    constexpr int kThreads = 256;
+    const auto blocks = static_cast<unsigned>(
+        std::min<std::int64_t>((arguments.count + kThreads - 1) / kThreads, 1 << 20));
+    if (!copyKernel_.load()) copyKernel_ = functionOf(moduleOf(kCopyKernel), kCopyKernelName);
+    void* parameters[] = {&arguments};
+    driver_.check(driver_.launchKernel(copyKernel_, blocks, 1, 1, kThreads, 1, 1, 0, stream,
+                                       parameters, nullptr),
+                  "copy GPU memory");
+  }
+
+  std::vector<const void*> load(const Variant& variant) override {
+    std::vector<const void*> functions;
+    if (variant.functions.empty()) return functions;
+    const Handle module = moduleOf(variant.code);
+    for (const std::string& name : variant.functions) functions.push_back(functionOf(module, name));
+    return functions;
+  }
+
+  void launch(const Launch& launch, Stream stream) override {
+    // Every parameter is 64 bits, so the words are laid out as the driver wants them.
+    std::size_t bytes = launch.words.size_bytes();
+    void* buffer[] = {asOption(kLaunchBuffer), launch.words.data(), asOption(kLaunchBufferSize),
+                      &bytes, nullptr};
+    const auto [x, y, z] = launch.grid;
+    driver_.check(driver_.launchKernel(const_cast<void*>(launch.function), x, y, z, launch.threads,
+                                       1, 1, 0, stream, nullptr, bytes > 0 ? buffer : nullptr),
+                  "launch the kernel");
+  }
+
+  bool isCapturing(Stream stream) override {
+    int state = 0;
+    const int status = driver_.streamIsCapturing(stream, &state);
+    if (status == kCaptureImplicit) return true;
+    driver_.check(status, "use the stream");
+    return state != 0;
+  }
+
+  void wait(Stream stream) override {
+    const OutsideCapture outside(driver_);
+    driver_.check(driver_.streamSynchronize(stream), "finish the work on the GPU");
+  }
+
+  void waitForAll() override {
+    driver_.check(driver_.ctxSynchronize(), "finish the work on the GPU");
+  }
+
+  void order(Stream earlier, Stream later) override {
+    const Event event(driver_, kEventWithoutTiming);
+    event.record(earlier);
+    driver_.check(driver_.streamWaitEvent(later, event.handle(), 0), "order two streams");
+  }
+
+  double time(Stream stream, const std::function<void()>& enqueue) override {
+    const Event start(driver_, 0);
+    const Event stop(driver_, 0);
+    start.record(stream);
+    enqueue();
+    stop.record(stream);
+    driver_.check(driver_.eventSynchronize(stop.handle()), "finish the work on the GPU");
+    float milliseconds = 0;
+    driver_.check(driver_.eventElapsedTime(&milliseconds, start.handle(), stop.handle()),
+                  "read the GPU's clock");
+    return milliseconds / 1e3;
+  }
+
+ private:
+  bool enter() override {
+    if (isForkedChild()) driver();  // Throws, with advice.
+    Handle current = nullptr;
+    driver_.check(driver_.ctxGetCurrent(&current), "use the GPU");
+    if (current == context_) return false;
+    // Other libraries take a thread without a context to be on GPU 0, so that one can stay.
+    const bool stays = current == nullptr && index_ == 0;
+    driver_.check(stays ? driver_.ctxSetCurrent(context_) : driver_.ctxPushCurrent(context_),
+                  "use the GPU");
+    return !stays;
+  }
+
+  void leave() noexcept override {
+    Handle popped = nullptr;
+    driver_.ctxPopCurrent(&popped);
+  }
+
+  /// A module is never unloaded, since a captured graph may outlive its kernel. Equal code is
+  /// loaded once.
+  Handle moduleOf(const std::string& code) {
+    {
+      const std::lock_guard lock(modulesMutex_);
+      if (const auto found = modules_.find(code); found != modules_.end()) return found->second;
+    }
+    const OutsideCapture outside(driver_);
+    char log[2048] = {};
+    int options[] = {kJitErrorLog, kJitErrorLogSize};
+    void* values[] = {log, asOption(sizeof log - 1)};
+    Handle module = nullptr;
+    if (const int status = driver_.moduleLoadDataEx(&module, code.c_str(), 2, options, values)) {
+      throw DeviceError(join("cannot load the kernel on ", info_.name, " (sm_", info_.architecture,
+                             "): ", driver_.describe(status),
+                             status == kPtxTooNew ? "; update the NVIDIA driver" : "",
+                             *log ? "\n" : "", std::string_view(log)));
+    }
+    const std::lock_guard lock(modulesMutex_);
+    return modules_.try_emplace(code, module).first->second;
+  }
+
+  Handle functionOf(Handle module, const std::string& name) const {
+    const OutsideCapture outside(driver_);
+    Handle function = nullptr;
+    driver_.check(driver_.moduleGetFunction(&function, module, name.c_str()), "load the kernel");
+    return function;
+  }
+
+  const Driver& driver_;
+  int index_;
+  Handle context_ = nullptr;
+  DeviceInfo info_;
+  std::optional<Memory> memory_;
+  Latches latches_;
+  std::mutex modulesMutex_;
+  std::map<std::string, Handle> modules_;
+  std::atomic<Handle> copyKernel_ = nullptr;
+};
+
+constexpr int kMostGpus = 128;
+std::array<std::atomic<Gpu*>, kMostGpus> gpus;
+std::atomic<int> openBelow = 0;  ///< No GPU from this index on is open.
+std::mutex openingMutex;
+
+Gpu& openGpu(int index) {
+  const Driver& opened = driver();
+  const int count = std::min(opened.deviceCount, kMostGpus);
+  if (index < 0 || index >= count) {
+    throw DeviceError(join("there is no cuda:", index, "; this machine has ", count,
+                           count == 1 ? " GPU" : " GPUs"));
+  }
+  if (Gpu* gpu = gpus[index].load(std::memory_order_acquire)) return *gpu;
+  const std::lock_guard lock(openingMutex);
+  if (gpus[index].load() == nullptr) gpus[index] = new Gpu(opened, index);
+  openBelow = std::max(openBelow.load(), index + 1);
+  return *gpus[index];
+}
+
+std::span<std::atomic<Gpu*>> usableGpus() {
+  return std::span(gpus).first(isForkedChild() ? 0 : openBelow.load(std::memory_order_relaxed));
+}
+
+}  // namespace
+
+Backend& gpuAt(int index) { return openGpu(index); }
+
+bool takeSharedFailure(Stream stream, Failure& failure) {
+  for (Gpu* gpu : usableGpus()) {
+    if (gpu == nullptr || !gpu->latches().sharedHasFailed()) continue;
+    const Backend::Scope scope(*gpu);
+    if (!gpu->isCapturing(stream) && gpu->latches().takeSharedFailure(failure)) return true;
+  }
+  return false;
+}
+
+void waitForOpenGpus() {
+  for (Gpu* gpu : usableGpus()) {
+    if (gpu != nullptr) Backend::Scope(*gpu)->waitForAll();
+  }
+}
+
+}  // namespace ndk::rt::cuda

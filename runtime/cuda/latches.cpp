@@ -1,0 +1,76 @@
+#include "runtime/cuda/latches.h"
+
+#include <cstring>
+
+namespace ndk::rt::cuda {
+
+LatchRef Latches::borrow() {
+  const std::lock_guard lock(mutex_);
+  return takeFree();
+}
+
+void Latches::giveBack(LatchRef latch) noexcept {
+  if (latch.failed() && clear(latch) != 0) return;
+  const std::lock_guard lock(mutex_);
+  free_.push_back(latch);
+}
+
+void* Latches::shared() {
+  if (!hasShared_.load(std::memory_order_acquire)) {
+    const std::lock_guard lock(mutex_);
+    if (!hasShared_) shared_ = takeFree();
+    hasShared_ = true;
+  }
+  return shared_.latch;
+}
+
+bool Latches::takeSharedFailure(Failure& failure) {
+  const std::lock_guard lock(mutex_);
+  if (!sharedHasFailed()) return false;
+  driver_.check(driver_.ctxSynchronize(), "wait for the GPU");
+  failure = *shared_.failure;
+  driver_.check(clear(shared_), "clear a failed check");
+  return true;
+}
+
+LatchRef Latches::takeFree() {
+  if (free_.empty()) addBatch();
+  const LatchRef latch = free_.back();
+  free_.pop_back();
+  return latch;
+}
+
+void Latches::addBatch() {
+  constexpr std::size_t kBatch = 15;  // Their failures fill one page.
+  constexpr const char* kAction = "allocate a record for failed checks";
+  const OutsideCapture outside(driver_);
+  if (!stream_) driver_.check(driver_.streamCreate(&stream_, kStreamNonBlocking), kAction);
+  void* onDevice = nullptr;
+  void* onHost = nullptr;
+  void* mapped = nullptr;
+  driver_.check(driver_.memAlloc(&onDevice, kBatch * sizeof(Latch)), kAction);
+  driver_.check(
+      driver_.memHostAlloc(&onHost, kBatch * sizeof(Failure), kHostPortable | kHostMapped),
+      kAction);
+  driver_.check(driver_.memHostGetDevicePointer(&mapped, onHost, 0), kAction);
+  std::memset(onHost, 0, kBatch * sizeof(Failure));
+  Latch latches[kBatch];
+  for (std::size_t i = 0; i < kBatch; ++i) latches[i] = {0, 0, static_cast<Failure*>(mapped) + i};
+  driver_.check(driver_.memcpyAsync(onDevice, latches, sizeof latches, stream_), kAction);
+  driver_.check(driver_.streamSynchronize(stream_), kAction);
+
+  free_.reserve(count_ += kBatch);  // So that giving one back never allocates.
+  for (std::size_t i = 0; i < kBatch; ++i) {
+    free_.push_back({static_cast<Latch*>(onDevice) + i, static_cast<Failure*>(onHost) + i});
+  }
+}
+
+int Latches::clear(LatchRef latch) noexcept {
+  const OutsideCapture outside(driver_);
+  // The tag goes first: once `claimed` is 0, another failure may set it.
+  std::atomic_ref(latch.failure->tag).store(0);
+  const int status = driver_.memsetD8Async(latch.latch, 0, sizeof(Latch::claimed), stream_);
+  return status != 0 ? status : driver_.streamSynchronize(stream_);
+}
+
+}  // namespace ndk::rt::cuda
