@@ -297,7 +297,7 @@ class Emitter {
     return storage.base;
   }
 
-  /// An offset as a value, which is null for 0, plus a constant.
+  /// An offset as a value plus a constant.
   struct Offset {
     Value* variable = nullptr;
     std::int64_t constant = 0;
@@ -306,22 +306,21 @@ class Emitter {
   /// Takes small constants out of sums and multiples, so that neighbouring accesses share one
   /// address register. LLVM cannot do this through the widening of an `int32` that may wrap.
   Offset split(Expr offset, int depth = 4) {
-    const auto small = [](std::int64_t value) { return -(1 << 20) < value && value < 1 << 20; };
+    const auto small = [](Wide value) { return -(1 << 20) < value && value < 1 << 20; };
     if (const auto constant = offset.integer(); constant && small(*constant))
-      return {nullptr, *constant};
-    if (depth > 0 && offset.op() == Op::Add) {
+      return {b_.constant(offset.type(), {}), *constant};
+    if (depth == 0) return {values_(offset), 0};
+    const Op op = offset.op();
+    if (op == Op::Add || op == Op::Sub || (op == Op::Mul && offset[1].integer())) {
       const Offset x = split(offset[0], depth - 1);
-      const Offset y = split(offset[1], depth - 1);
-      if ((x.constant != 0 || y.constant != 0) && small(x.constant + y.constant)) {
-        Value* sum = x.variable && y.variable ? b_.CreateAdd(x.variable, y.variable) : x.variable;
-        return {sum ? sum : y.variable, x.constant + y.constant};
+      const Offset y = op == Op::Mul ? Offset{values_(offset[1])} : split(offset[1], depth - 1);
+      const Wide constant = op == Op::Mul   ? Wide{x.constant} * *offset[1].integer()
+                            : op == Op::Add ? x.constant + y.constant
+                                            : x.constant - y.constant;
+      if ((x.constant != 0 || y.constant != 0) && small(constant)) {
+        return {b_.binary(op, offset.type(), x.variable, y.variable),
+                static_cast<std::int64_t>(constant)};
       }
-    } else if (depth > 0 && offset.op() == Op::Mul &&
-               small(offset[1].integer().value_or(1 << 20))) {
-      const Offset x = split(offset[0], depth - 1);
-      const std::int64_t constant = x.constant * *offset[1].integer();
-      if (x.variable && constant != 0 && small(constant))
-        return {b_.CreateMul(x.variable, values_(offset[1])), constant};
     }
     return {values_(offset), 0};
   }
@@ -332,8 +331,7 @@ class Emitter {
     Value* address = baseOf(access.array);
     if (b_.isGpu()) {
       const Offset offset = split(access.indices[0]);
-      if (offset.variable)
-        address = b_.CreateGEP(element, address, b_.CreateSExt(offset.variable, b_.getInt64Ty()));
+      address = b_.CreateGEP(element, address, b_.CreateSExt(offset.variable, b_.getInt64Ty()));
       if (offset.constant != 0) address = b_.CreateConstGEP1_64(element, address, offset.constant);
     } else {
       address = b_.CreateInBoundsGEP(element, address,
