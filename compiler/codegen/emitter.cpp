@@ -1,15 +1,15 @@
 #include "compiler/codegen/emitter.h"
 
-#include <llvm/ADT/DenseMap.h>
 #include <llvm/IR/IntrinsicsNVPTX.h>
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Module.h>
 
 #include <algorithm>
-#include <limits>
 #include <unordered_map>
 
+#include "compiler/codegen/expressions.h"
 #include "compiler/codegen/memory.h"
+#include "compiler/codegen/unrolling.h"
 #include "compiler/ir/traverse.h"
 #include "compiler/support/invariant.h"
 
@@ -17,125 +17,10 @@ namespace ndk::codegen {
 namespace {
 
 using ir::Expr;
-using ir::Op;
 using ir::Stmt;
 using ir::StmtKind;
 using WordKind = rt::Word::Kind;
 namespace intrinsic = llvm::Intrinsic;
-
-/// Translates expressions, each node once for as long as its value stays valid and in reach.
-class Expressions {
- public:
-  Expressions(Builder& b, int threads) : b_(b), threads_(threads) {}
-
-  Value* operator()(Expr root) {
-    // Expressions can be far deeper than the stack.
-    llvm::SmallVector<Expr> pending{root};
-    while (!pending.empty()) {
-      const Expr expr = pending.back();
-      const std::size_t before = pending.size();
-      if (!known(expr)) {
-        for (Expr operand : llvm::reverse(expr.operands())) {
-          if (!known(operand)) pending.push_back(operand);
-        }
-        if (pending.size() > before) continue;
-        remember(expr, translate(expr, false));
-      }
-      pending.pop_back();
-    }
-    return known(root);
-  }
-
-  llvm::SmallVector<Value*> operator()(std::span<const Expr> exprs) {
-    llvm::SmallVector<Value*> values;
-    for (Expr expr : exprs) values.push_back((*this)(expr));
-    return values;
-  }
-
-  /// The operand of a `Let` or `Assign`. A reordered value is not shared with exact uses.
-  Value* assignedBy(const Stmt& stmt) {
-    const Expr expr = stmt.operands[0];
-    if (!stmt.reorder || expr.operands().empty()) return (*this)(expr);
-    (*this)(expr.operands());
-    return translate(expr, true);
-  }
-
-  void declare(Expr variable, Value* value) {
-    if (!variable.isMutable()) {
-      if (llvm::isa<llvm::Instruction>(value) && !value->hasName()) value->setName(variable.name());
-      remember(variable, value);
-      return;
-    }
-    slots_[variable.id()] = b_.allocate(value->getType(), variable.name());
-    assign(variable, value);
-  }
-
-  void assign(Expr variable, Value* value) {
-    b_.CreateStore(value, slotOf(variable));
-    changing_.clear();
-  }
-
-  /// Values that are made between `enter` and `leave` are not used after them.
-  std::size_t enter() {
-    changing_.clear();
-    return made_.size();
-  }
-
-  void leave(std::size_t entered) {
-    changing_.clear();
-    while (made_.size() > entered) fixed_.erase(made_.pop_back_val());
-  }
-
- private:
-  Value* known(Expr expr) const {
-    return (expr.isMutable() ? changing_ : fixed_).lookup(expr.id());
-  }
-
-  void remember(Expr expr, Value* value) {
-    (expr.isMutable() ? changing_ : fixed_)[expr.id()] = value;
-    if (!expr.isMutable()) made_.push_back(expr.id());
-  }
-
-  Value* slotOf(Expr variable) const {
-    Value* slot = slots_.lookup(variable.id());
-    if (!slot) throw InternalError("the variable " + variable.name() + " is not in scope");
-    return slot;
-  }
-
-  Value* indexRegister(intrinsic::ID id, int count) {
-    invariant(b_.isGpu(), "a CPU function reads a GPU's index");
-    llvm::CallInst* call = b_.CreateIntrinsic(id, {});
-    call->addRangeRetAttr(llvm::ConstantRange(llvm::APInt(32, 0), llvm::APInt(32, count)));
-    return call;
-  }
-
-  /// The operands must be known.
-  Value* translate(Expr expr, bool reorder) {
-    static constexpr intrinsic::ID kBlockIndex[] = {intrinsic::nvvm_read_ptx_sreg_ctaid_x,
-                                                    intrinsic::nvvm_read_ptx_sreg_ctaid_y,
-                                                    intrinsic::nvvm_read_ptx_sreg_ctaid_z};
-    switch (expr.op()) {
-      case Op::Constant: return b_.constant(expr.type(), expr.bits());
-      case Op::Variable: return b_.CreateLoad(b_.typeOf(expr.type()), slotOf(expr));
-      case Op::ThreadIndex: return indexRegister(intrinsic::nvvm_read_ptx_sreg_tid_x, threads_);
-      case Op::BlockIndex:
-        return indexRegister(kBlockIndex[expr.tag()], std::numeric_limits<int>::max());
-      case Op::Size:
-      case Op::Scalar: throw InternalError("a size or a scalar was not made an argument");
-      default: break;
-    }
-    llvm::SmallVector<Value*, 3> operands;
-    for (Expr operand : expr.operands()) operands.push_back(known(operand));
-    return b_.apply({expr.op(), expr.type(), expr[0].type(), expr.tag()}, operands, reorder);
-  }
-
-  Builder& b_;
-  int threads_;
-  llvm::DenseMap<std::uint32_t, Value*> fixed_;
-  llvm::DenseMap<std::uint32_t, Value*> changing_;  ///< Nodes that read a mutable variable.
-  llvm::DenseMap<std::uint32_t, Value*> slots_;
-  llvm::SmallVector<std::uint32_t> made_;
-};
 
 std::uint64_t elementsOf(const ir::Array& array) {
   std::uint64_t count = 1;
@@ -154,54 +39,6 @@ std::string bytesOf(const ir::Array& array) {
     if (isComplex(array.type)) bytes.append(reinterpret_cast<const char*>(&element.imag), size);
   }
   return bytes;
-}
-
-bool isLoop(const Stmt& stmt) { return stmt.kind == StmtKind::For || stmt.kind == StmtKind::Loop; }
-
-/// About how many instructions one pass through `body` takes on a GPU.
-int costOf(const ir::Block& body, Expr index) {
-  constexpr int kSlowOperation = 20;
-  int cost = 0;
-  ir::ExprSet seen;
-  ir::ExprSet varying{index};
-  ir::forEachStmt(body, [&](const Stmt& stmt) {
-    ir::forEachUse(stmt, [&](Expr use) {
-      ir::forEachNode(use, seen, [&](Expr node) {
-        const auto varies = [&](Expr operand) {
-          return operand.isMutable() || varying.contains(operand);
-        };
-        if (std::ranges::none_of(node.operands(), varies)) return;
-        varying.insert(node);
-        const bool divides = node.op() >= Op::Div && node.op() <= Op::Mod;
-        const bool calls = node.op() == Op::Math && node.function() > ir::MathFunction::Rsqrt &&
-                           node.function() < ir::MathFunction::Fma;
-        cost += divides || calls || node.op() == Op::Remap ? kSlowOperation : 1;
-      });
-    });
-    varying.insert(stmt.results.begin(), stmt.results.end());
-    if (stmt.kind == StmtKind::Report || stmt.kind == StmtKind::Print) cost += kSlowOperation;
-    if (stmt.isAccess()) ++cost;
-  });
-  return cost;
-}
-
-/// The factor that a GPU loop is unrolled by, or 0 to unroll it only if all of it is short.
-int chooseUnrolling(const Stmt& loop) {
-  constexpr int kBudget = 256;
-  constexpr int kMostCopies = 16;
-  const auto blocks = [](const Stmt& stmt) {
-    return isLoop(stmt) || stmt.kind == StmtKind::Barrier || stmt.kind == StmtKind::Shuffle;
-  };
-  const auto step = loop.operands[2].integer();
-  if (!step || ir::anyStmt(loop.body, blocks)) return 0;
-  const int fitting = kBudget / std::max(costOf(loop.body, loop.results[0]), 1);
-  if (fitting < 4) return 0;
-  const auto begin = loop.operands[0].integer();
-  const auto end = loop.operands[1].integer();
-  if (begin && end && Wide{*end} - *begin <= Wide{*step} * fitting) return fitting;
-  // Each copy's loads are in flight at once, and hold registers.
-  const bool loads = ir::anyStmt(loop.body, [](const Stmt& stmt) { return stmt.isAccess(); });
-  return loads ? 4 : static_cast<int>(llvm::bit_floor<unsigned>(std::min(fitting, kMostCopies)));
 }
 
 /// The length of the start of a C format that takes at most `count` arguments.
@@ -297,40 +134,12 @@ class Emitter {
     return storage.base;
   }
 
-  /// An offset as a value plus a constant.
-  struct Offset {
-    Value* variable = nullptr;
-    std::int64_t constant = 0;
-  };
-
-  /// Takes small constants out of sums and multiples, so that neighbouring accesses share one
-  /// address register. LLVM cannot do this through the widening of an `int32` that may wrap.
-  Offset split(Expr offset, int depth = 4) {
-    const auto small = [](Wide value) { return -(1 << 20) < value && value < 1 << 20; };
-    if (const auto constant = offset.integer(); constant && small(*constant))
-      return {b_.constant(offset.type(), {}), *constant};
-    if (depth == 0) return {values_(offset), 0};
-    const Op op = offset.op();
-    if (op == Op::Add || op == Op::Sub || (op == Op::Mul && offset[1].integer())) {
-      const Offset x = split(offset[0], depth - 1);
-      const Offset y = op == Op::Mul ? Offset{values_(offset[1])} : split(offset[1], depth - 1);
-      const Wide constant = op == Op::Mul   ? Wide{x.constant} * *offset[1].integer()
-                            : op == Op::Add ? x.constant + y.constant
-                                            : x.constant - y.constant;
-      if ((x.constant != 0 || y.constant != 0) && small(constant)) {
-        return {b_.binary(op, offset.type(), x.variable, y.variable),
-                static_cast<std::int64_t>(constant)};
-      }
-    }
-    return {values_(offset), 0};
-  }
-
   Place placeOf(const Stmt& access) {
     const ir::Array& array = function_[access.array];
     llvm::Type* element = elementTypeOf(array);
     Value* address = baseOf(access.array);
     if (b_.isGpu()) {
-      const Offset offset = split(access.indices[0]);
+      const Expressions::Offset offset = values_.split(access.indices[0]);
       address = b_.CreateGEP(element, address, b_.CreateSExt(offset.variable, b_.getInt64Ty()));
       if (offset.constant != 0) address = b_.CreateConstGEP1_64(element, address, offset.constant);
     } else {

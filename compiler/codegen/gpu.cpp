@@ -6,7 +6,6 @@
 #include <llvm/Support/MemoryBuffer.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <llvm/Transforms/Utils/Cloning.h>
-#include <llvm/Transforms/Utils/Local.h>
 
 #include <algorithm>
 
@@ -24,6 +23,8 @@ namespace {
 // instructions during the first, which merge them and move them out of loops.
 constexpr const char* kBeforeInlining =
     "function(sroa,early-cse,simplifycfg,loop-mssa(licm<allowspeculation>))";
+// Drops the branches that are ruled out, once and not at each place of a call.
+constexpr const char* kAfterReflection = "function(instsimplify,simplifycfg,early-cse,simplifycfg)";
 constexpr const char* kAfterInlining =
     "function(loop-unroll<O2;no-partial;no-peeling;no-runtime;no-upperbound>,sroa<modify-cfg>,"
     "early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,"
@@ -92,15 +93,6 @@ void answerReflection(llvm::Module& module, int architecture) {
   }
 }
 
-/// Drops the branches that reflection ruled out, once and not at each place of a call.
-void tidy(llvm::Function& function) {
-  for (llvm::BasicBlock& block : function) llvm::SimplifyInstructionsInBlock(&block);
-  llvm::removeUnreachableBlocks(function);
-  for (llvm::BasicBlock& block : llvm::make_early_inc_range(function)) {
-    llvm::MergeBlockIntoPredecessor(&block);
-  }
-}
-
 /// A function that is called more often than this stays a function, for the sake of compile time.
 bool isWorthInlining(const llvm::Function& function) {
   constexpr std::size_t kMostInstructions = 12000;
@@ -108,7 +100,8 @@ bool isWorthInlining(const llvm::Function& function) {
   return std::size_t{function.getInstructionCount()} * function.getNumUses() <= kMostInstructions;
 }
 
-void linkLibdevice(llvm::Module& module, const std::string& path, int architecture) {
+void linkLibdevice(Unit& unit, const std::string& path, int architecture) {
+  llvm::Module& module = unit.module();
   if (std::ranges::none_of(module, isFromLibdevice)) return;
   std::unique_ptr<llvm::Module> library = openLibdevice(path, module.getContext());
   library->setTargetTriple(module.getTargetTriple());
@@ -121,11 +114,11 @@ void linkLibdevice(llvm::Module& module, const std::string& path, int architectu
     }
   }
   answerReflection(module, architecture);
+  unit.run(kAfterReflection);
   for (llvm::Function& function : module) {
     if (function.isDeclaration() || function.getCallingConv() == llvm::CallingConv::PTX_Kernel)
       continue;
     function.setLinkage(llvm::GlobalValue::InternalLinkage);
-    tidy(function);
     if (!isWorthInlining(function)) continue;
     for (llvm::User* user : llvm::make_early_inc_range(function.users())) {
       llvm::InlineFunctionInfo info;
@@ -179,7 +172,7 @@ std::string compileForGpu(std::span<const ir::Function> functions, const GpuOpti
       emitFunction(unit.module(), function, {architecture});
     unit.verify();
     unit.run(kBeforeInlining);
-    linkLibdevice(unit.module(), options.libdevice, architecture);
+    linkLibdevice(unit, options.libdevice, architecture);
     unit.run(kAfterInlining);
     widenFills(unit.module());
   });

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <llvm/ADT/DenseMap.h>
+
+#include <span>
+
+#include "compiler/codegen/builder.h"
+#include "compiler/ir/stmt.h"
+
+namespace ndk::codegen {
+
+/// Translates expressions, each node once for as long as its value stays valid and in reach.
+class Expressions {
+ public:
+  /// `threads` is the size of a GPU block.
+  Expressions(Builder& b, int threads) : b_(b), threads_(threads) {}
+
+  Value* operator()(ir::Expr root);
+  llvm::SmallVector<Value*> operator()(std::span<const ir::Expr> exprs);
+  /// The operand of a `Let` or `Assign`. A reordered value is not shared with exact uses.
+  Value* assignedBy(const ir::Stmt& stmt);
+
+  /// An integer as a value plus a constant, which is below 2^20 in magnitude.
+  struct Offset {
+    Value* variable = nullptr;
+    std::int64_t constant = 0;
+  };
+  /// Takes constants out of sums and multiples, so that neighbouring accesses share one address
+  /// register. LLVM cannot do this through the widening of an `int32` that may wrap.
+  Offset split(ir::Expr offset, int depth = 4);
+
+  void declare(ir::Expr variable, Value* value);
+  void assign(ir::Expr variable, Value* value);
+
+  /// Values that are made between `enter` and `leave` are not used after them.
+  std::size_t enter();
+  void leave(std::size_t entered);
+
+ private:
+  Value* known(ir::Expr expr) const;
+  void remember(ir::Expr expr, Value* value);
+  Value* slotOf(ir::Expr variable) const;
+  Value* indexRegister(llvm::Intrinsic::ID id, int count);
+  /// The operands must be known.
+  Value* translate(ir::Expr expr, bool reorder);
+
+  Builder& b_;
+  int threads_;
+  llvm::DenseMap<std::uint32_t, Value*> fixed_;
+  llvm::DenseMap<std::uint32_t, Value*> changing_;  ///< Nodes that read a mutable variable.
+  llvm::DenseMap<std::uint32_t, Value*> slots_;
+  llvm::SmallVector<std::uint32_t> made_;  ///< The keys of `fixed_`, oldest first.
+};
+
+}  // namespace ndk::codegen
