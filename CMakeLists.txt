@@ -28,6 +28,7 @@ include_directories(SYSTEM ${NDK_DLPACK_INCLUDE_DIR})
 
 add_subdirectory(runtime)
 add_subdirectory(compiler)
+add_subdirectory(tools/ndkc)
 if(NDK_BUILD_TESTS)
   add_subdirectory(test)
 endif()

@@ -10,3 +10,7 @@ foreach(suite IN LISTS suites)
     target_link_libraries(test_${suite} PRIVATE ndk::compiler fmt::fmt GTest::gtest_main)
   endif()
 endforeach()
+
+if(TARGET test_ndkc)
+  target_link_libraries(test_ndkc PRIVATE ndk_cli)
+endif()

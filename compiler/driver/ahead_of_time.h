@@ -1,0 +1,51 @@
+#pragma once
+
+#include "compiler/codegen/codegen.h"
+#include "compiler/driver/compilation.h"
+#include "compiler/driver/definitions.h"
+
+namespace ndk::driver {
+
+struct BuildOptions {
+  std::vector<std::size_t> kernels;
+  std::vector<rt::Target> targets;
+  int architecture = 90;
+  /// Types for generics, integers for `@static` values and likely dummies, and the rank of `...`.
+  Definitions definitions;
+};
+
+/// Kernels that are planned ahead of any call: for each target the variants for large contiguous
+/// arrays, then the general one. The same input gives the same bytes. Use it `onLargeStack`.
+class Build {
+ public:
+  /// Throws `ArgumentError` for a definition that is missing, unknown or of the wrong kind.
+  Build(Compilation& compilation, BuildOptions options);
+
+  /// Each kernel's IR, then its scheduled functions.
+  std::string printIr() const;
+  /// LLVM IR or assembly, as one module.
+  std::string printCode(rt::Target target, codegen::Form form) const;
+
+  struct Files {
+    std::string object;
+    std::string header;
+  };
+  Files link() const;
+
+ private:
+  struct Planned {
+    Analysed analysed;
+    std::string symbol;
+    std::vector<schedule::Schedule> variants;
+  };
+
+  void planTarget(Planned& kernel, rt::Target target, const Defined& defined) const;
+  std::vector<ir::Function> functionsFor(rt::Target target) const;
+  codegen::GpuOptions gpuOptions() const;
+
+  Compilation& compilation_;
+  BuildOptions options_;
+  std::vector<Planned> kernels_;
+};
+
+}  // namespace ndk::driver

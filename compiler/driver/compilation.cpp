@@ -1,0 +1,229 @@
+#include "compiler/driver/compilation.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cstdlib>
+#include <utility>
+
+#include "compiler/analysis/analyse.h"
+#include "compiler/driver/instance.h"
+#include "compiler/ir/simplify.h"
+#include "compiler/ir/verifier.h"
+#include "ndk/error.h"
+
+namespace ndk::driver {
+namespace {
+
+constexpr std::size_t kMostWarnings = 50;
+
+std::string_view environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+/// Takes what comes before the first `separator` off `text`, and that too.
+std::string_view takeUntil(std::string_view& text, char separator) {
+  const std::string_view part = text.substr(0, text.find(separator));
+  text.remove_prefix(std::min(part.size() + 1, text.size()));
+  return part;
+}
+
+schedule::Tuning parseTuning(std::string_view text) {
+  schedule::Tuning tuning;
+  while (!text.empty()) {
+    std::string_view value = takeUntil(text, ',');
+    const std::string name(takeUntil(value, '='));
+    const auto [end, error] = std::from_chars(value.begin(), value.end(), tuning[name]);
+    if (error != std::errc() || end != value.end()) {
+      throw ArgumentError(
+          fmt::format("NDK_TUNE must give `{}` an integer, as in {}=1", name, name));
+    }
+  }
+  return tuning;
+}
+
+void append(Diagnostics& diagnostics, const Diagnostic& one) {
+  diagnostics.warning(one.name, {}, {}) = one;
+}
+
+}  // namespace
+
+Compilation::Compilation(std::string fileName, std::string text, Options options)
+    : options_(std::move(options)),
+      verify_(environment("NDK_VERIFY") == "1"),
+      tuning_(parseTuning(environment("NDK_TUNE"))) {
+  if (const auto id = options_.useDiskCache ? buildId() : std::nullopt) {
+    cache_ = DiskCache::fromEnvironment();
+    buildId_ = *id;
+  }
+  program_.source = std::make_shared<const SourceFile>(std::move(fileName), std::move(text));
+  Diagnostics diagnostics;
+  std::optional<sema::Program> program = sema::check(program_.source, diagnostics);
+  if (!program) fail(diagnostics);
+  program_ = std::move(*program);
+  checkAxes();
+
+  addWarnings(renderWarnings(diagnostics));
+  bool passed = true;
+  for (std::size_t kernel = 0; kernel < program_.kernels.size(); ++kernel) {
+    if (isConcrete(program_.kernels[kernel])) passed &= tryCheck(kernel, {}, diagnostics);
+  }
+  if (!passed) fail(diagnostics);
+}
+
+void Compilation::checkAxes() const {
+  for (const sema::KernelInfo& kernel : program_.kernels) {
+    const std::size_t count = kernel.signature.axes.size();
+    if (options_.axes.empty() || options_.axes.size() == count) continue;
+    throw ArgumentError(fmt::format("`axes` marks {} axes, but `{}` has {}", options_.axes.size(),
+                                    kernel.signature.name, count));
+  }
+}
+
+std::string Compilation::cacheKey(std::size_t kernel, const sema::Instance& instance) const {
+  std::string key = buildId_;
+  const auto add = [&](std::string_view part) { key += fmt::format("\n{}:{}", part.size(), part); };
+  add(source().name());
+  add(source().text());
+  add(fmt::format("{} {}", kernel, describe(program_.kernels[kernel], instance)));
+  for (const bool parallel : options_.axes) add(parallel ? "parallel" : "serial");
+  for (const auto& [name, value] : tuning_) add(fmt::format("{}={}", name, value));
+  return key + '\n';
+}
+
+std::optional<Analysed> Compilation::tryAnalyse(std::size_t kernel, const sema::Instance& instance,
+                                                Diagnostics& diagnostics) const {
+  sema::Instance marked = instance;
+  for (const bool parallel : options_.axes) {
+    marked.markings.push_back(parallel ? ir::Marking::Parallel : ir::Marking::Serial);
+  }
+  std::optional<ir::Kernel> lowered = sema::lower(program_, kernel, marked, diagnostics);
+  if (!lowered) return std::nullopt;
+  if (verify_) ir::verify(*lowered);
+  ir::normalise(*lowered);
+  if (verify_) ir::verify(*lowered);
+  analysis::Facts facts = analysis::analyse(*lowered, source(), diagnostics);
+  if (diagnostics.hasErrors()) return std::nullopt;
+  if (verify_) ir::verify(*lowered);
+  return Analysed{kernel, instance, std::move(*lowered), std::move(facts)};
+}
+
+bool Compilation::tryCheck(std::size_t kernel, const sema::Instance& instance,
+                           Diagnostics& errors) {
+  if (const std::lock_guard lock(mutex_); checked_.contains({kernel, instance})) return true;
+
+  const std::string key = cacheKey(kernel, instance) + (options_.colour ? "coloured" : "plain");
+  std::optional<Analysed> analysed;
+  std::vector<std::string> warnings = cache_.find(key);
+  if (warnings.empty()) {
+    Diagnostics diagnostics;
+    analysed = tryAnalyse(kernel, instance, diagnostics);
+    for (const Diagnostic& one : diagnostics.all()) append(errors, one);
+    if (!analysed) return false;
+    cache_.add(key, warnings.emplace_back(renderWarnings(diagnostics)));
+  }
+  addWarnings(warnings.front());
+  const std::lock_guard lock(mutex_);
+  checked_.try_emplace({kernel, instance}, std::move(analysed));
+  return true;
+}
+
+void Compilation::check(std::size_t kernel, const sema::Instance& instance) {
+  Diagnostics diagnostics;
+  if (!tryCheck(kernel, instance, diagnostics)) failInstance(diagnostics, kernel, instance);
+}
+
+Analysed Compilation::analyse(std::size_t kernel, const sema::Instance& instance) {
+  check(kernel, instance);
+  std::optional<Analysed> analysed;
+  {
+    const std::lock_guard lock(mutex_);
+    analysed = std::exchange(checked_.at({kernel, instance}), std::nullopt);
+  }
+  Diagnostics diagnostics;
+  if (!analysed) analysed = tryAnalyse(kernel, instance, diagnostics);
+  if (!analysed) failInstance(diagnostics, kernel, instance);
+  return std::move(*analysed);
+}
+
+sema::Instance Compilation::findPlausibleInstance(std::size_t kernel) {
+  const std::vector<sema::Instance> instances = plausibleInstances(program_.kernels[kernel]);
+  Diagnostics first;
+  for (const sema::Instance& instance : instances) {
+    Diagnostics later;
+    if (tryCheck(kernel, instance, first.hasErrors() ? later : first)) return instance;
+  }
+  failInstance(first, kernel, instances.front());
+}
+
+schedule::Request Compilation::requestFor(const Analysed& analysed, rt::Target target) const {
+  const sema::KernelInfo& info = program_.kernels[analysed.index];
+  // Profilers show this name.
+  std::string prefix = "ndk_" + info.signature.name;
+  std::ranges::replace_if(
+      prefix, [](unsigned char c) { return c >= 0x80 || std::isalnum(c) == 0; }, '_');
+  return {.kernel = analysed.kernel,
+          .facts = analysed.facts,
+          .file = source(),
+          .target = target,
+          .guards = guardsFor(info, analysed.instance, *analysed.kernel.context),
+          .symbolPrefix = std::move(prefix),
+          .tuning = tuning_};
+}
+
+schedule::Schedule Compilation::plan(const schedule::Request& request) const {
+  schedule::Schedule planned = schedule::schedule(request);
+  if (verify_) {
+    for (const ir::Function& function : planned.functions) ir::verify(function);
+  }
+  return planned;
+}
+
+void Compilation::fail(const Diagnostics& diagnostics, const std::string& note) const {
+  std::string text = diagnostics.render(source(), options_.colour) + note;
+  if (text.ends_with('\n')) text.pop_back();
+  throw CompileError(text);
+}
+
+void Compilation::failInstance(const Diagnostics& diagnostics, std::size_t kernel,
+                               const sema::Instance& instance) const {
+  const sema::KernelInfo& info = program_.kernels[kernel];
+  if (isConcrete(info)) fail(diagnostics);
+  fail(diagnostics, fmt::format("{}: note: in `{}` with {}", source().name(), info.signature.name,
+                                describe(info, instance)));
+}
+
+std::string Compilation::renderWarnings(const Diagnostics& diagnostics) const {
+  std::multimap<std::uint32_t, const Diagnostic*> inOrder;
+  for (const Diagnostic& one : diagnostics.all()) inOrder.emplace(one.range.begin, &one);
+  std::string rendered;
+  std::size_t shown = 0;
+  for (const auto& [position, warning] : inOrder) {
+    if (shown++ == kMostWarnings) break;
+    Diagnostics single;
+    append(single, *warning);
+    rendered += single.render(source(), options_.colour);
+    rendered.back() = '\0';
+  }
+  return rendered;
+}
+
+void Compilation::addWarnings(std::string_view rendered) {
+  const std::lock_guard lock(mutex_);
+  while (!rendered.empty()) {
+    const auto [warning, isNew] = seenWarnings_.emplace(takeUntil(rendered, '\0'));
+    if (isNew) newWarnings_.push_back(*warning);
+  }
+  hasNewWarnings_ = !newWarnings_.empty();
+}
+
+std::vector<std::string> Compilation::takeWarnings() {
+  if (!hasNewWarnings_) return {};
+  const std::lock_guard lock(mutex_);
+  hasNewWarnings_ = false;
+  return std::exchange(newWarnings_, {});
+}
+
+}  // namespace ndk::driver

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <mutex>
+#include <set>
+
+#include "compiler/driver/disk_cache.h"
+#include "compiler/driver/module.h"
+#include "compiler/schedule/schedule.h"
+#include "compiler/sema/frontend.h"
+
+namespace ndk::driver {
+
+/// One instance of a kernel, ready to be scheduled. It is for one thread, and for one variant, so
+/// that no variant's code depends on those that were compiled before it.
+struct Analysed {
+  std::size_t index = 0;  ///< Of the kernel, in its file.
+  sema::Instance instance;
+  ir::Kernel kernel;
+  analysis::Facts facts;
+};
+
+/// The phases from a source to its schedules. Threads may share one. Its functions recurse as
+/// deeply as the source nests, so they belong `onLargeStack`.
+class Compilation {
+ public:
+  /// Checks the source, and analyses each kernel that has only one instance.
+  Compilation(std::string fileName, std::string text, Options options);
+
+  const sema::Program& program() const { return program_; }
+  const SourceFile& source() const { return *program_.source; }
+  const Options& options() const { return options_; }
+  const DiskCache& cache() const { return cache_; }
+  /// Holds everything that shapes an instance's code, but for the target.
+  std::string cacheKey(std::size_t kernel, const sema::Instance& instance) const;
+
+  /// These three throw `CompileError`, and leave warnings for `takeWarnings`.
+  Analysed analyse(std::size_t kernel, const sema::Instance& instance);
+  /// Skips the work if the disk cache knows its outcome.
+  void check(std::size_t kernel, const sema::Instance& instance);
+  /// Finds an instance that compiles; the error is that of the likeliest.
+  sema::Instance findPlausibleInstance(std::size_t kernel);
+
+  /// A request for the general variant, which the caller may narrow.
+  schedule::Request requestFor(const Analysed& analysed, rt::Target target) const;
+  schedule::Schedule plan(const schedule::Request& request) const;
+
+  std::vector<std::string> takeWarnings();
+
+ private:
+  using InstanceKey = std::pair<std::size_t, sema::Instance>;
+
+  std::optional<Analysed> tryAnalyse(std::size_t kernel, const sema::Instance& instance,
+                                     Diagnostics& diagnostics) const;
+  bool tryCheck(std::size_t kernel, const sema::Instance& instance, Diagnostics& errors);
+  [[noreturn]] void fail(const Diagnostics& diagnostics, const std::string& note = {}) const;
+  [[noreturn]] void failInstance(const Diagnostics& diagnostics, std::size_t kernel,
+                                 const sema::Instance& instance) const;
+  void checkAxes() const;
+  /// Each warning, followed by a zero byte.
+  std::string renderWarnings(const Diagnostics& diagnostics) const;
+  void addWarnings(std::string_view rendered);
+
+  Options options_;
+  bool verify_;
+  schedule::Tuning tuning_;
+  DiskCache cache_;
+  std::string buildId_;
+  sema::Program program_;
+
+  std::mutex mutex_;  ///< Guards the rest.
+  /// The instances that have passed, each with its analysis until a variant takes that.
+  std::map<InstanceKey, std::optional<Analysed>> checked_;
+  std::set<std::string, std::less<>> seenWarnings_;
+  std::vector<std::string> newWarnings_;
+  std::atomic<bool> hasNewWarnings_ = false;
+};
+
+}  // namespace ndk::driver

@@ -1,0 +1,86 @@
+#include "compiler/driver/explain.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "compiler/analysis/explain.h"
+#include "compiler/driver/instance.h"
+#include "compiler/driver/likely_call.h"
+#include "ndk/error.h"
+
+namespace ndk::driver {
+namespace {
+
+/// A call with large arrays and an instance that compiles; nothing if equal sizes do not fit.
+std::optional<rt::Binding> imagineCall(const sema::KernelInfo& info, const sema::Instance& instance,
+                                       rt::Target target) {
+  const std::vector<std::optional<DType>> generics(instance.generics.begin(),
+                                                   instance.generics.end());
+  try {
+    return likelyCall(info, {.generics = generics}, target);
+  } catch (const ArgumentError&) {
+    return std::nullopt;
+  }
+}
+
+std::string heading(const rt::Signature& signature, rt::Target target, const rt::CallFacts* call) {
+  std::string text = fmt::format("{} ({}) on {}", signature.name, signature.file, nameOf(target));
+  if (call == nullptr) return text + ", for any sizes and strides\n";
+  text += fmt::format(" with {} {}", static_cast<int>(call->fact({rt::SizeOp::Processors})),
+                      target == rt::Target::Cpu ? "threads" : "multiprocessors");
+  const std::string sizes = describeCall(signature, *call);
+  return text + (sizes.empty() ? "" : ", for " + sizes) + '\n';
+}
+
+std::string_view withoutIndent(std::string_view line) {
+  return line.substr(std::min(line.find_first_not_of(" \t"), line.size()));
+}
+
+std::string report(const Analysed& analysed, const schedule::Schedule& planned,
+                   const SourceFile& file) {
+  std::map<int, std::vector<std::string>> byLine;
+  const auto add = [&](SourceRange range, const std::string& sentence) {
+    auto& sentences = byLine[file.positionOf(range.begin).line];
+    if (std::ranges::find(sentences, sentence) == sentences.end()) sentences.push_back(sentence);
+  };
+  for (const auto& [range, sentence] : analysis::explain(analysed.kernel, analysed.facts, file)) {
+    add(range, sentence);
+  }
+  std::string plan;
+  for (const auto& [site, sentence] : planned.remarks) {
+    if (site == ir::SiteId::None) {
+      plan += fmt::format("  - {}\n", sentence);
+    } else {
+      add(analysed.kernel[site].range, sentence);
+    }
+  }
+  std::string text;
+  for (const auto& [line, sentences] : byLine) {
+    text += fmt::format("\nline {}: {}\n", line, withoutIndent(file.line(line)));
+    for (const std::string& sentence : sentences) text += fmt::format("  - {}\n", sentence);
+  }
+  return plan.empty() ? text : text + "\nplan:\n" + plan;
+}
+
+}  // namespace
+
+std::string explain(Compilation& compilation, std::size_t kernel, rt::Target target,
+                    const rt::CallFacts* call) {
+  const sema::KernelInfo& info = compilation.program().kernels[kernel];
+  sema::Instance instance;
+  std::optional<rt::Binding> imagined;
+  if (call == nullptr) {
+    instance = compilation.findPlausibleInstance(kernel);
+    imagined = imagineCall(info, instance, target);
+    if (imagined) call = &*imagined;
+  }
+  if (call != nullptr) instance = instanceFor(info, *call);
+  const Analysed analysed = compilation.analyse(kernel, instance);
+  schedule::Request request = compilation.requestFor(analysed, target);
+  request.call = call;
+  return heading(info.signature, target, call) +
+         report(analysed, compilation.plan(request), compilation.source());
+}
+
+}  // namespace ndk::driver

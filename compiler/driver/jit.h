@@ -1,0 +1,12 @@
+#pragma once
+
+#include "compiler/driver/compilation.h"
+#include "runtime/devices.h"
+
+namespace ndk::driver {
+
+/// The variant that suits a call, ready to run: from the disk cache, or else compiled now.
+rt::Variant variantFor(Compilation& compilation, std::size_t kernel, rt::Target target,
+                       const rt::DeviceInfo& device, const rt::CallFacts& call);
+
+}  // namespace ndk::driver

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "compiler/sema/frontend.h"
+#include "runtime/binding.h"
+
+namespace ndk::driver {
+
+enum class Sizing : std::uint8_t { Round, Odd };
+
+/// `given`, with large contiguous arrays for whatever it leaves open, on a machine that is always
+/// the same: a GPU of 132 multiprocessors, or 16 threads. Throws `ArgumentError`.
+rt::Binding likelyCall(const sema::KernelInfo& kernel, const rt::Call& given, rt::Target target,
+                       Sizing sizing = Sizing::Round, int leadingRank = 1);
+
+/// The dummies, generics and leading dims of a call, such as "n=4 m=5 T=float32".
+std::string describeCall(const rt::Signature& signature, const rt::CallFacts& call);
+
+}  // namespace ndk::driver

@@ -1,0 +1,105 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "compiler/driver/ahead_of_time.h"
+#include "compiler/driver/atomic_file.h"
+#include "compiler/driver/large_stack.h"
+#include "tools/ndkc/commands.h"
+#include "tools/ndkc/console.h"
+#include "tools/ndkc/loading.h"
+
+namespace ndk::cli {
+namespace {
+
+namespace fs = std::filesystem;
+using rt::Target;
+
+int parseArchitecture(std::string_view name) {
+  constexpr int kOldest = 70;
+  int number = 0;
+  if (name.starts_with("sm_")) {
+    const auto [end, error] = std::from_chars(name.begin() + 3, name.end(), number);
+    if (error == std::errc() && end == name.end() && number >= kOldest && number < 1000) {
+      return number;
+    }
+  }
+  throw UsageError(
+      fmt::format("--arch {}: it must be sm_{} or later, with no letter after it, such as sm_90",
+                  name, kOldest));
+}
+
+/// Code as text is one module, so it is for one target unless more are asked for.
+std::vector<Target> targetsOf(const Invocation& invocation) {
+  const std::string& emit = invocation.emit;
+  const auto wants = [&](std::string_view name) {
+    return invocation.targets.empty() || std::ranges::count(invocation.targets, name) > 0;
+  };
+  if (emit == "ptx" && !wants("cuda")) throw UsageError("--emit ptx needs --target cuda");
+  if (emit == "ptx" || (emit == "llvm" && invocation.targets.empty())) return {Target::Cuda};
+  if (emit == "asm" && invocation.targets.empty()) return {Target::Cpu};
+  std::vector<Target> targets;
+  if (wants("cuda")) targets.push_back(Target::Cuda);
+  if (wants("cpu")) targets.push_back(Target::Cpu);
+  return targets;
+}
+
+/// What `.o` and `.h` are added to.
+std::string outputStem(const Invocation& invocation, const std::string& firstKernel) {
+  std::string stem =
+      invocation.file == "-" ? firstKernel : fs::path(invocation.file).stem().string();
+  if (!invocation.output) return stem;
+  const std::string& path = *invocation.output;
+  if (path == "-") throw UsageError("an object and its header cannot go to standard output");
+  if (path.ends_with('/')) return path + stem;
+  return path.ends_with(".o") ? path.substr(0, path.size() - 2) : path;
+}
+
+void writeObject(const std::string& stem, const driver::Build& build) {
+  driver::AtomicFile object(stem + ".o");
+  driver::AtomicFile header(stem + ".h");
+  const driver::Build::Files files = build.link();
+  object.write(files.object);
+  header.write(files.header);
+  object.commit();
+  header.commit();
+}
+
+void writeText(const Invocation& invocation, const std::string& text) {
+  if (invocation.output.value_or("-") == "-") return print(text);
+  driver::AtomicFile file(*invocation.output);
+  file.write(text);
+  file.commit();
+}
+
+void emit(const Invocation& invocation, driver::BuildOptions options) {
+  const driver::Module module = loadModule(invocation.file, Caching::Off);
+  if (invocation.emit == "ast") {
+    return writeText(invocation, sema::printTree(module.compilation().program()));
+  }
+  options.kernels = kernelsNamed(module, invocation.kernel);
+  const driver::Build build(module.compilation(), options);
+  printWarnings(module);
+  if (invocation.emit == "obj") {
+    return writeObject(outputStem(invocation, module.signature(options.kernels[0]).name), build);
+  }
+  if (invocation.emit == "ir") return writeText(invocation, build.printIr());
+  const auto form = invocation.emit == "llvm" ? codegen::Form::LlvmIr : codegen::Form::Assembly;
+  std::string text;
+  for (const Target target : options.targets) text += build.printCode(target, form);
+  writeText(invocation, text);
+}
+
+}  // namespace
+
+void compile(const Invocation& invocation) {
+  driver::BuildOptions options{.targets = targetsOf(invocation),
+                               .architecture = parseArchitecture(invocation.architecture)};
+  for (const auto& [name, value] : parseAssignments(invocation.assignments)) {
+    options.definitions[name] = value;
+  }
+  driver::runOnLargeStack([&] { emit(invocation, options); });
+}
+
+}  // namespace ndk::cli

@@ -1,0 +1,96 @@
+#include "tools/ndkc/loading.h"
+
+#include <fmt/format.h>
+
+#include <cerrno>
+#include <cstring>
+
+#include "compiler/driver/atomic_file.h"
+#include "ndk/error.h"
+#include "runtime/devices.h"
+#include "tools/ndkc/console.h"
+
+namespace ndk::cli {
+namespace {
+
+std::string readSource(const std::string& path) {
+  // Enough for the compiler to see that a source is past its limit, even one without an end.
+  constexpr std::size_t kMostRead = 8 << 20;
+  const driver::FileHandle opened(path == "-" ? nullptr : std::fopen(path.c_str(), "rb"));
+  std::FILE* stream = path == "-" ? stdin : opened.get();
+  std::string text;
+  while (stream != nullptr && !std::ferror(stream)) {
+    if (std::feof(stream) || text.size() >= kMostRead) return text;
+    char chunk[1 << 14];
+    text.append(chunk, std::fread(chunk, 1, sizeof chunk, stream));
+  }
+  throw std::runtime_error(fmt::format("cannot read {}: {}", path, std::strerror(errno)));
+}
+
+std::string kernelNames(const driver::Module& module) {
+  std::vector<std::string_view> names;
+  for (std::size_t i = 0; i < module.kernelCount(); ++i) names.push_back(module.signature(i).name);
+  return fmt::format("{}", fmt::join(names, ", "));
+}
+
+}  // namespace
+
+driver::Module loadModule(const std::string& path, Caching caching) {
+  driver::Module module(path == "-" ? "<stdin>" : path, readSource(path),
+                        {.colour = wantsColour(), .useDiskCache = caching == Caching::On});
+  printWarnings(module);
+  return module;
+}
+
+void printWarnings(const driver::Module& module) {
+  for (const std::string& warning : module.takeWarnings()) printNote(warning);
+}
+
+std::vector<std::size_t> kernelsNamed(const driver::Module& module, const std::string& name) {
+  const std::string& file = module.compilation().source().name();
+  if (module.kernelCount() == 0) throw ArgumentError(fmt::format("{} has no kernel", file));
+  std::vector<std::size_t> kernels;
+  for (std::size_t i = 0; i < module.kernelCount(); ++i) {
+    if (name.empty() || module.signature(i).name == name) kernels.push_back(i);
+  }
+  if (kernels.empty()) {
+    throw ArgumentError(
+        fmt::format("{} has no kernel `{}`; it has {}", file, name, kernelNames(module)));
+  }
+  return kernels;
+}
+
+LoadedCall loadCall(const Invocation& invocation, Caching caching) {
+  const std::vector<Assignment> assignments = parseAssignments(invocation.assignments);
+  std::optional<Shape> shape;
+  if (invocation.shape) shape = parseShape(*invocation.shape);
+
+  const driver::Module module = loadModule(invocation.file, caching);
+  const std::vector<std::size_t> kernels = kernelsNamed(module, invocation.kernel);
+  if (kernels.size() > 1) {
+    throw ArgumentError(fmt::format("{} has several kernels; pick one with -k: {}",
+                                    module.compilation().source().name(), kernelNames(module)));
+  }
+  return {module, kernels[0], Arguments(module.signature(kernels[0]), assignments, shape)};
+}
+
+rt::DeviceChoice chooseDevice(const std::string& name) {
+  try {
+    return rt::parseDevice(name);
+  } catch (const ArgumentError& error) {
+    throw UsageError(error.what());
+  }
+}
+
+Device deviceOf(rt::DeviceChoice choice) {
+  if (choice.target != rt::Target::Cuda) return Device::cpu();
+  return choice.gpu < 0 ? rt::currentGpu() : Device::cuda(choice.gpu);
+}
+
+std::string describe(rt::DeviceChoice choice) {
+  if (choice.target != rt::Target::Cuda) return std::string(nameOf(choice.target));
+  const Device gpu = deviceOf(choice);
+  return fmt::format("{} ({})", gpu.name(), rt::infoOf(gpu).name);
+}
+
+}  // namespace ndk::cli
