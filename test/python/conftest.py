@@ -1,0 +1,72 @@
+"""Settings and fixtures of every Python test."""
+
+import atexit
+import functools
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import textwrap
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+
+os.environ["NDK_VERIFY"] = "1"
+os.environ["NDK_CACHE_DIR"] = tempfile.mkdtemp(prefix="ndk-test-cache-")
+os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+atexit.register(shutil.rmtree, os.environ["NDK_CACHE_DIR"], ignore_errors=True)
+sys.path.append(str(ROOT / "build" / "python"))
+
+import ndkernel  # noqa: E402
+
+
+@functools.cache
+def has_gpu():
+    try:
+        ndkernel.to_device([0])
+    except ndkernel.DeviceError:
+        # A GPU that is there but fails must fail the tests, not skip them.
+        if os.path.exists("/dev/nvidiactl") and os.environ.get("CUDA_VISIBLE_DEVICES") != "":
+            raise
+        return False
+    return True
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "gpu: needs a GPU, and is skipped without one")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not has_gpu():
+        pytest.skip("no GPU")
+
+
+@pytest.fixture(params=["interp", "cpu", "cuda-sim", pytest.param("cuda", marks=pytest.mark.gpu)])
+def device(request):
+    """Each name that `device=` takes. `-m gpu` selects the tests that use a GPU."""
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def workload():
+    """Gives a kernel of test/workloads by name, loaded once."""
+    return functools.cache(lambda name: ndkernel.load(ROOT / f"test/workloads/{name}.ndk")[name])
+
+
+@pytest.fixture
+def run_python():
+    """Runs a script in a new interpreter that must succeed. Keywords set its environment."""
+
+    def run(script, **variables):
+        path = [str(Path(ndkernel.__file__).parents[1]), os.environ.get("PYTHONPATH", "")]
+        environment = {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, path))}
+        environment.update({name: str(value) for name, value in variables.items()})
+        command = [sys.executable, "-c", textwrap.dedent(script)]
+        done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done
+
+    return run

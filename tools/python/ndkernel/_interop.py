@@ -1,0 +1,165 @@
+"""The extension's rarer dealings with other libraries. None is imported before its arrays come."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import math
+import operator
+import sys
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ._errors import ArgumentError
+
+_Shape = tuple[int, ...]
+
+
+def stream_handle(stream: Any) -> int:
+    """The `CUstream` of a stream object of PyTorch, CuPy, Numba or cuda.core."""
+    protocol = getattr(stream, "__cuda_stream__", None)
+    if protocol is not None:
+        return int((protocol() if callable(protocol) else protocol)[1])
+    for name in ("cuda_stream", "ptr", "handle"):
+        if hasattr(stream, name):
+            handle = getattr(stream, name)
+            return int(getattr(handle, "value", handle) or 0)
+    if isinstance(stream, np.integer):
+        return operator.index(stream)
+    raise ArgumentError(f"`stream` needs a CUDA stream or its handle, but got {stream!r}")
+
+
+def type_name(dtype: Any) -> str:
+    """The name of an element type of any library, or some other text if it is none."""
+    try:
+        return str(np.dtype(dtype).name)
+    except (TypeError, ValueError):
+        return str(dtype).removeprefix("torch.")
+
+
+def common_type(literals: Sequence[tuple[Any, str]]) -> str:
+    """NumPy's promotion, of values with their own type names. A Python number only gives a kind."""
+    weak = (bool, int, float, complex)
+    return np.result_type(*(value if type(value) in weak else own for value, own in literals)).name
+
+
+def export_capsule(array: Any, stream: int | None) -> Any:
+    arguments = {} if stream is None else {"stream": stream}
+    try:
+        return array.__dlpack__(max_version=(1, 0), **arguments)
+    except TypeError:
+        return array.__dlpack__(**arguments)
+
+
+def empty_in_namespace(like: Any, shape: _Shape, dtype: str) -> Any:
+    """An array of the same library, if that follows the array API standard and has the type."""
+    namespace = like.__array_namespace__() if hasattr(like, "__array_namespace__") else None
+    if not hasattr(namespace, dtype) or namespace is None:
+        return None
+    flat = namespace.empty(math.prod(shape), dtype=getattr(namespace, dtype), device=like.device)
+    return namespace.reshape(flat, shape)
+
+
+class CudaInterface(NamedTuple):
+    address: int
+    read_only: bool
+    dtype: np.dtype[Any]
+    shape: _Shape
+    strides: _Shape
+    stream: int | None
+
+
+def read_cuda_interface(array: Any) -> CudaInterface:
+    fields = array.__cuda_array_interface__
+    dtype, shape = np.dtype(fields["typestr"]), tuple(fields["shape"])
+    if fields.get("mask") is not None:
+        raise ValueError("it has a mask, which a kernel would not see")
+    if not dtype.isnative:
+        raise ValueError("it is big-endian")
+    strides = fields.get("strides")
+    if strides is None:
+        strides = [dtype.itemsize * math.prod(shape[dim + 1 :]) for dim in range(len(shape))]
+    address, read_only = fields["data"]
+    return CudaInterface(
+        address or 0, bool(read_only), dtype, shape, tuple(strides), fields.get("stream")
+    )
+
+
+def needs_gradient(tensor: Any) -> bool:
+    return bool(tensor.requires_grad and sys.modules["torch"].is_grad_enabled())
+
+
+def torch_capsule(tensor: Any) -> Any:
+    """Unlike `__dlpack__`, this orders no streams and takes a tensor of any GPU."""
+    plain = tensor.detach().resolve_conj().resolve_neg()
+    return sys.modules["torch"].utils.dlpack.to_dlpack(plain)
+
+
+def torch_stream(gpu: int) -> int:
+    return int(sys.modules["torch"].cuda.current_stream(gpu).cuda_stream)
+
+
+def bump_version(tensor: Any) -> None:
+    if not tensor.is_inference():
+        sys.modules["torch"].autograd.graph.increment_version(tensor)
+
+
+def empty_torch(shape: _Shape, dtype: str, device: str, stream: int | None) -> Any:
+    """The allocator reuses memory in the order of the stream that is current when it is asked."""
+    torch = sys.modules["torch"]
+    if stream is None:
+        return torch.empty(shape, dtype=getattr(torch, dtype), device=device)
+    if stream in (0, 1):
+        user = torch.cuda.default_stream(device)
+    else:
+        user = torch.cuda.ExternalStream(stream, device)
+    with torch.cuda.stream(user):
+        return empty_torch(shape, dtype, device, None)
+
+
+class _StreamHandle(NamedTuple):
+    handle: int
+
+    def __cuda_stream__(self) -> tuple[int, int]:
+        return 0, self.handle
+
+
+def empty_cupy(shape: _Shape, dtype: Any, gpu: int, stream: int, is_current: bool) -> Any:
+    cupy = sys.modules["cupy"]
+    with cupy.cuda.Device(gpu):
+        if is_current:
+            user = contextlib.nullcontext()
+        elif stream in (0, 1):
+            user = cupy.cuda.Stream.null
+        elif hasattr(cupy.cuda.Stream, "from_external"):
+            user = cupy.cuda.Stream.from_external(_StreamHandle(stream))
+        else:
+            user = cupy.cuda.ExternalStream(stream)
+        with user:
+            return cupy.ndarray(shape, dtype)
+
+
+def is_jax_tracer(array: Any) -> bool:
+    return isinstance(array, sys.modules["jax"].core.Tracer)
+
+
+def empty_jax(like: Any, shape: _Shape, dtype: str) -> Any:
+    """A compiled function's result is a buffer that nothing shares, so it can still be filled."""
+    jax = sys.modules["jax"]
+    (device,) = like.devices()
+    # Without this, JAX would narrow a 64-bit result.
+    enable_x64 = getattr(jax, "enable_x64", None) or jax.experimental.enable_x64
+    with enable_x64(True):
+        return _jax_allocator(device)(shape, dtype)
+
+
+@functools.cache
+def _jax_allocator(device: Any) -> Any:
+    jax = sys.modules["jax"]
+    return jax.jit(
+        lambda shape, dtype: jax.numpy.empty(shape, dtype),
+        static_argnums=(0, 1),
+        out_shardings=jax.sharding.SingleDeviceSharding(device),
+    )

@@ -1,0 +1,13 @@
+"""The `ndkc` command of an installed package."""
+
+import os
+import signal
+import sys
+
+
+def main() -> None:
+    program = os.path.join(os.path.dirname(__file__), "bin", "ndkc")
+    # Python ignores these, and the program would inherit that.
+    for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored, signal.SIG_DFL)
+    os.execv(program, ["ndkc", *sys.argv[1:]])

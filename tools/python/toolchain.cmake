@@ -1,0 +1,12 @@
+# Builds a wheel with the compiler and flags of the default preset, where the machine has them.
+find_program(NDK_CLANG clang-22)
+find_program(NDK_CLANGXX clang++-22)
+find_program(NDK_CCACHE ccache)
+if(NDK_CLANG AND NDK_CLANGXX)
+  set(CMAKE_C_COMPILER ${NDK_CLANG} CACHE FILEPATH "")
+  set(CMAKE_CXX_COMPILER ${NDK_CLANGXX} CACHE FILEPATH "")
+endif()
+if(NDK_CCACHE)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${NDK_CCACHE} CACHE FILEPATH "")
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE -O2 CACHE STRING "")
