@@ -36,6 +36,7 @@ std::vector<std::string_view> diagnosticNames() {
       "shape-mismatch",
       "index-type",
       "type-mismatch",
+      "discarded-imaginary",
       "argument-count",
       "unbound-generic",
       "recursion",

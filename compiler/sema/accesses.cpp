@@ -1,0 +1,290 @@
+#include <algorithm>
+
+#include "compiler/sema/arithmetic.h"
+#include "compiler/sema/floats.h"
+#include "compiler/sema/hints.h"
+#include "compiler/sema/lowering.h"
+#include "compiler/support/text.h"
+#include "compiler/syntax/scanner.h"
+
+namespace ndk::sema {
+namespace {
+
+using syntax::ExprKind;
+
+bool isPartName(std::string_view name) { return name == "real" || name == "imag"; }
+
+bool startsWithEllipsis(const Application& access) {
+  return !access.arguments.empty() && access.arguments[0]->kind == ExprKind::Ellipsis;
+}
+
+/// The element of a constant array at constant indices, or null.
+Expr foldedElement(const ir::Array& table, std::span<const Expr> indices, ir::Context& context) {
+  std::int64_t offset = 0;
+  for (std::size_t dim = 0; dim < indices.size(); ++dim) {
+    const std::int64_t index = indices[dim].integer().value_or(-1);
+    const std::int64_t extent = *table.shape[dim].integer();
+    if (index < 0 || index >= extent) return {};
+    offset = offset * extent + index;
+  }
+  return context.constant(table.type, table.contents[static_cast<std::size_t>(offset)]);
+}
+
+}  // namespace
+
+std::shared_ptr<const ArrayView> Lowering::arrayNamed(const Node& node) const {
+  const Symbol* symbol = node.kind == ExprKind::Name ? find(node.word.text) : nullptr;
+  return symbol != nullptr && symbol->kind == Symbol::Kind::Array ? symbol->array : nullptr;
+}
+
+int Lowering::bareAxis(const Node& node) const {
+  const Symbol* symbol = node.kind == ExprKind::Name ? find(node.word.text) : nullptr;
+  return symbol == nullptr ? -1 : symbol->axis;
+}
+
+std::optional<int> Lowering::soleAxisOf(ir::ArrayId array, std::size_t dim) const {
+  const auto found = indexedBy_.find({array, dim});
+  if (found == indexedBy_.end() || found->second < 0) return std::nullopt;
+  return found->second;
+}
+
+[[gnu::noinline]] bool Lowering::hasRightRank(const Node& node, const Application& access,
+                                              const ArrayView& array) {
+  const std::string_view name = access.base->word.text;
+  if (array.hasLeading != startsWithEllipsis(access)) {
+    noteDeclaration(
+        array.hasLeading
+            ? reporter_.error("ellipsis", node.range,
+                              "the first index of `{}` must be `...`, as in its shape", name)
+            : reporter_.error("ellipsis", node.range, "`{}` has no `...` in its shape", name),
+        name);
+    return false;
+  }
+  const std::size_t leading = array.hasLeading && leadingIndices_ ? leadingIndices_->size() : 0;
+  const std::size_t rank = array.shape.size() - leading;
+  const std::size_t given = access.arguments.size() - (array.hasLeading ? 1 : 0);
+  if (rank == given) return true;
+  Diagnostic& error = reporter_.error(
+      "rank-mismatch", node.range, "`{}` has rank {}{} but is given {}", name, rank,
+      array.hasLeading ? " after its `...`" : "", counted(given, "index", "indices"));
+  noteDeclaration(error, name);
+  if (array.isScalar()) error.hint("a scalar is used by its bare name");
+  return false;
+}
+
+Place Lowering::element(const Node& node, const Application& access) {
+  Place place{.array = arrayNamed(*access.base), .range = node.range};
+  const Nodes nodes = Nodes(access.arguments).subspan(startsWithEllipsis(access) ? 1 : 0);
+  const std::vector<Value> indices = values(nodes);
+  if (!hasRightRank(node, access, *place.array)) return {};
+  if (place.array->hasLeading && leadingIndices_) place.indices = *leadingIndices_;
+  for (std::size_t dim = 0; dim < nodes.size(); ++dim) {
+    place.indices.push_back(integer(indices[dim], *nodes[dim], "index-type", "an index"));
+    const int axis = place.array->boundary.empty() ? bareAxis(*nodes[dim]) : -1;
+    int& sole = indexedBy_.try_emplace({place.array->id, dim}, axis).first->second;
+    if (sole != axis) sole = -1;
+  }
+  if (std::ranges::count(place.indices, Expr()) == 0) place.wholeType = place.array->type;
+  return place;
+}
+
+Place Lowering::writablePlace(const Node& node) {
+  if (node.kind == ExprKind::Member && isPartName(node.word.text) &&
+      node[0].kind != ExprKind::Member) {
+    Place place = writablePlace(node[0]);
+    if (place && !isComplex(place.type())) {
+      refuseType(operationAt(node.word), "a complex number here", place.type());
+      return {};
+    }
+    place.part = node.word.text == "real" ? Place::Part::Real : Place::Part::Imag;
+    return place;
+  }
+  const Application access = flatten(node);
+  const bool isBare = access.base == &node;
+  const Symbol* symbol =
+      access.base->kind == ExprKind::Name ? find(access.base->word.text) : nullptr;
+  if (symbol != nullptr && symbol->kind == Symbol::Kind::Place && isBare) return symbol->place;
+  if (symbol != nullptr && symbol->kind == Symbol::Kind::Array &&
+      (!isBare || symbol->array->isScalar())) {
+    Place place = element(node, access);
+    if (symbol->array->isWritable) return place;
+    refuseWrite(*access.base, *symbol);
+  } else if (symbol != nullptr && symbol->kind == Symbol::Kind::Value && isBare) {
+    refuseWrite(node, *symbol);
+  } else if (value(node)) {
+    reporter_.error("not-assignable", node.range, "only a variable or an element can be written");
+  }
+  return {};
+}
+
+[[gnu::noinline]] void Lowering::refuseWrite(const Node& name, const Symbol& symbol) {
+  Diagnostic& error = reporter_.error("read-only", name.range, "cannot write `{}`: it is {}",
+                                      name.word.text, symbol.role);
+  noteDeclaration(error, name.word.text);
+  if (symbol.role == "an input" && symbol.array) {
+    error.hint("to update it in place, list it among the outputs too");
+  } else if (symbol.role == "a parameter") {
+    error.hint("mark it `&` to let the func write it");
+  } else if (!symbol.array) {
+    error.hint("copy it into a local");
+  }
+}
+
+Value Lowering::member(const Node& node) {
+  const std::string_view name = node.word.text;
+  const auto array = arrayNamed(node[0]);
+  if (array && !isPartName(name)) return arrayProperty(node, *array);
+  const Value whole = value(node[0]);
+  if (!whole) return {};
+  if (!isPartName(name)) {
+    reporter_
+        .error("unknown-member", node.word.range, "a value of type {} has no member `{}`",
+               nameOf(whole.type()), name)
+        .hint("a number has `.real` and `.imag`; an array has `.shape`, `.size` and `.ndim`");
+    return {};
+  }
+  const Expr z = whole.expr;
+  if (isComplex(z.type())) return {name == "real" ? realOf(z) : imagOf(z), whole.isWeak};
+  return {name == "real" ? z : context_.integer(0, z.type()), whole.isWeak};
+}
+
+[[gnu::noinline]] Value Lowering::arrayProperty(const Node& node, const ArrayView& array) {
+  const std::string_view name = node.word.text;
+  const bool isRankKnown = !array.hasLeading || leadingIndices_;
+  if (name == "ndim") {
+    return {isRankKnown ? context_.integer(std::ssize(array.shape)) : undecided(name, Type::Int64)};
+  }
+  if (name == "size") {
+    Expr size = context_.integer(1);
+    for (const Expr dim : array.shape) size = size && dim ? size * dim : Expr();
+    return {isRankKnown ? size : Expr()};
+  }
+  if (name == "shape") {
+    reporter_.error("not-a-value", node.range, "a shape is not a value")
+        .hint(fmt::format("pick one dim: `{}.shape[0]`", node[0].word.text));
+    return {};
+  }
+  Diagnostic& error =
+      reporter_.error("unknown-member", node.word.range, "an array has no member `{}`", name);
+  if (!suggestSpelling(error, name, std::array<std::string_view, 3>{"shape", "size", "ndim"})) {
+    error.hint("it has `.shape[k]`, `.size` and `.ndim`");
+  }
+  return {};
+}
+
+[[gnu::noinline]] Value Lowering::extent(const Node& node, const Application& access) {
+  const Node& name = (*access.base)[0];
+  const auto array = arrayNamed(name);
+  if (access.arguments.size() != 1) {
+    reporter_.error("rank-mismatch", node.range, "a shape takes 1 index but is given {}",
+                    access.arguments.size());
+    return {};
+  }
+  const Expr dim =
+      integer(value(*access.arguments[0]), *access.arguments[0], "index-type", "an index");
+  const std::int64_t rank = std::ssize(array->shape);
+  const std::int64_t fixed = dim ? dim.integer().value_or(0) : 0;
+  // Under `...`, the code may have tested `ndim` first.
+  if (dim && dim.integer() && (fixed < 0 || (fixed >= rank && !array->hasLeading))) {
+    Diagnostic& error =
+        reporter_.error("out-of-bounds", node.range, "`{}` has no dim {}", name.word.text, fixed);
+    noteDeclaration(error, name.word.text);
+    if (fixed < 0) error.hint(fmt::format("the last is `{0}.shape[{0}.ndim - 1]`", name.word.text));
+    return {};
+  }
+  const bool isRankKnown = !array->hasLeading || leadingIndices_;
+  if (!dim || !isRankKnown || std::ranges::count(array->shape, Expr()) != 0) return {};
+  out_.check(le(0, dim) & lt(dim, rank), node.range,
+             fmt::format("`{}` is out of range: the rank is {}",
+                         syntax::onOneLine(unit_.source, node.range), rank));
+  Expr size = context_.integer(0);
+  for (std::int64_t k = 0; k < rank; ++k) {
+    size = select(eq(dim, k), array->shape[static_cast<std::size_t>(k)], size);
+  }
+  return {size};
+}
+
+Value Lowering::read(const Place& place) {
+  const Expr whole = !place ? Expr() : place.variable ? place.variable : load(place);
+  if (!whole || place.part == Place::Part::Whole) return {whole};
+  return {place.part == Place::Part::Real ? realOf(whole) : imagOf(whole)};
+}
+
+[[gnu::noinline]] Expr Lowering::load(const Place& place) {
+  const ArrayView& array = *place.array;
+  if (!array.boundary.empty()) return loadWithBoundary(place);
+  if (array.table) {
+    if (const Expr folded = foldedElement(*array.table, place.indices, context_)) return folded;
+    const auto mayFold = [&](Expr index) { return index.integer() || isUndecided(index); };
+    const auto isOpen = [&](Expr index) { return isUndecided(index); };
+    if (std::ranges::all_of(place.indices, mayFold) && std::ranges::any_of(place.indices, isOpen)) {
+      return {};
+    }
+  }
+  ir::Element element = elementOf(place);
+  const Expr result = context_.variable(kernel_[element.array].name, *place.wholeType);
+  out_.emit(ir::makeLoad(result, std::move(element)));
+  return result;
+}
+
+Expr Lowering::loadWithBoundary(const Place& place) {
+  const ArrayView& array = *place.array;
+  if (std::ranges::count(array.shape, Expr()) != 0) return {};
+  ArrayView plain = array;
+  plain.boundary.clear();
+  Place inner = place;
+  inner.array = std::make_shared<ArrayView>(std::move(plain));
+  Expr isInside = context_.boolean(true);
+  for (std::size_t dim = 0; dim < inner.indices.size(); ++dim) {
+    Expr& index = inner.indices[dim];
+    if (array.boundary[dim] == ir::Boundary::Constant) {
+      isInside = isInside & le(0, index) & lt(index, array.shape[dim]);
+    } else {
+      index = ir::remap(array.boundary[dim], index, array.shape[dim]);
+    }
+  }
+  if (isInside.is(1)) return load(inner);
+  if (!array.outside) return {};
+  const Expr result = out_.variable("t", array.outside);
+  out_.branch(isInside, out_.capture([&] { out_.assign(result, load(inner)); }));
+  return result;
+}
+
+[[gnu::noinline]] void Lowering::write(const Place& place, Expr value) {
+  if (!place || !value) return;
+  if (place.part != Place::Part::Whole) {
+    const Expr whole = place.variable ? place.variable : load(place);
+    value = place.part == Place::Part::Real ? complexOf(value, imagOf(whole))
+                                            : complexOf(realOf(whole), value);
+  }
+  if (place.variable) return out_.assign(place.variable, value);
+  out_.emit(ir::makeStore(elementOf(place), value));
+}
+
+ir::ArrayId Lowering::addArray(ir::Array array) {
+  kernel_.arrays.push_back(std::move(array));
+  return static_cast<ir::ArrayId>(kernel_.arrays.size() - 1);
+}
+
+ir::Element Lowering::elementOf(const Place& place) {
+  ir::ArrayId id = place.array->id;
+  if (const ir::Array* table = place.array->table.get()) {
+    if (!tables_.contains(table)) tables_[table] = addArray(*table);
+    id = tables_[table];
+  }
+  return {id, place.indices, out_.site(place.range)};
+}
+
+bool Lowering::isOutput(const Place& place) const {
+  return place && place.array && place.part == Place::Part::Whole &&
+         kernel_[place.array->id].isOutput;
+}
+
+bool Lowering::isItemsOwn(const Place& place) const {
+  return std::ranges::all_of(kernel_.axes, [&](const ir::Axis& axis) {
+    return axis.marking == ir::Marking::Serial ||
+           std::ranges::count(place.indices, axis.index) != 0;
+  });
+}
+
+}  // namespace ndk::sema

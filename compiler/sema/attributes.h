@@ -1,0 +1,33 @@
+#pragma once
+
+#include <vector>
+
+#include "compiler/sema/lowering.h"
+
+namespace ndk::sema {
+
+enum class Owner : std::uint8_t { Input, InPlace, Output, FuncParameter };
+
+struct ArrayAttributes {
+  bool unchecked = false;
+  bool scratch = false;
+  std::vector<ir::Boundary> boundary;  ///< Empty, or one for each dim, leading ones included.
+  Expr outside;
+};
+
+/// Reads the attributes of `variable`, which `view` describes.
+ArrayAttributes readAttributes(const syntax::Variable& variable, Owner owner, const ArrayView& view,
+                               Lowering& lowering, Reporter& reporter);
+
+struct KernelAttributes {
+  ir::Attributes lowered;
+  bool unchecked = false;
+};
+
+KernelAttributes readAttributes(const syntax::Kernel& kernel, Lowering& lowering,
+                                Reporter& reporter);
+
+/// The names under `@static`, which are needed before anything can be evaluated.
+std::vector<syntax::Name> staticNames(const syntax::Kernel& kernel);
+
+}  // namespace ndk::sema

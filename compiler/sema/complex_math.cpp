@@ -1,0 +1,114 @@
+#include "compiler/sema/complex_math.h"
+
+#include <cstdlib>
+#include <numbers>
+
+#include "compiler/sema/floats.h"
+
+namespace ndk::sema {
+namespace {
+
+using enum ir::MathFunction;
+
+bool isSingle(Expr part) { return part.type() == Type::Float32; }
+
+Expr largerPart(Expr z) { return call(Fmax, magnitude(realOf(z)), magnitude(imagOf(z))); }
+
+/// True if adding the parts of `z` could overflow.
+Expr isHuge(Expr z) {
+  const Expr size = largerPart(z);
+  return lt(like(size, isSingle(size) ? 0x1p125 : 0x1p1021), size);
+}
+
+Expr scaled(Expr z, Expr factor) { return complexOf(realOf(z) * factor, imagOf(z) * factor); }
+
+/// `factor` where `condition` holds, and 1 elsewhere, in the type of the parts of `z`.
+Expr factorIf(Expr condition, double factor, Expr z) {
+  return select(condition, like(realOf(z), factor), like(realOf(z), 1));
+}
+
+}  // namespace
+
+// Smith's method: dividing through by the larger part of `w` avoids its square.
+Expr complexDivide(Expr z, Expr w) {
+  const Expr zScale = factorIf(isHuge(z), 0.5, z), wScale = factorIf(isHuge(w), 0.5, w);
+  const Expr x = scaled(z, zScale), y = scaled(w, wScale);
+  const Expr a = realOf(x), b = imagOf(x), c = realOf(y), d = imagOf(y);
+  const Expr swapped = lt(magnitude(c), magnitude(d));
+  const Expr major = select(swapped, d, c), minor = select(swapped, c, d);
+  const Expr first = select(swapped, b, a), second = select(swapped, a, b);
+  const Expr ratio = select(eq(minor, 0), minor, minor / major);
+  const Expr divisor = major + minor * ratio;
+  const Expr imag = select(swapped, first * ratio - second, second - first * ratio);
+  const Expr undo = wScale * factorIf(isHuge(z), 2, z);
+  return scaled(complexOf((first + second * ratio) / divisor, imag / divisor), undo);
+}
+
+Expr complexAbs(Expr z) { return call(Hypot, realOf(z), imagOf(z)); }
+
+Expr complexAngle(Expr z) { return call(Atan2, imagOf(z), realOf(z)); }
+
+Expr complexExp(Expr z) {
+  const Expr a = realOf(z), b = imagOf(z);
+  // A large modulus is applied in two halves, since its product with a cosine may be finite.
+  const Expr isLarge = lt(like(a, isSingle(a) ? 88 : 709), a);
+  const Expr modulus = call(Exp, a * factorIf(isLarge, 0.5, z));
+  const Expr rest = select(isLarge, modulus, like(a, 1));
+  return complexOf(modulus * call(Cos, b) * rest,
+                   select(eq(b, 0), b, modulus * call(Sin, b) * rest));
+}
+
+Expr complexLog(Expr z) {
+  const Expr major = largerPart(z);
+  const Expr minor = min(magnitude(realOf(z)), magnitude(imagOf(z)));
+  const Expr modulus = complexAbs(scaled(z, factorIf(isHuge(z), 0.5, z)));
+  const Expr far =
+      call(Log, modulus) + select(isHuge(z), like(major, std::numbers::ln2), like(major, 0));
+  // Near the unit circle the logarithm is small, and rounding the modulus would swamp it.
+  const Expr excess = call(Fma, minor, minor, call(Fma, major, major, like(major, -1)));
+  const Expr isNear = lt(magnitude(excess), like(major, 0.5));
+  return complexOf(select(isNear, call(Log1p, excess) * like(major, 0.5), far), complexAngle(z));
+}
+
+Expr complexSqrt(Expr z) {
+  const Expr a = realOf(z), b = imagOf(z);
+  const Expr isTiny = lt(largerPart(z), like(a, isSingle(a) ? 0x1p-100 : 0x1p-960));
+  const Expr w = scaled(z, select(isHuge(z), like(a, 0.25), factorIf(isTiny, 0x1p60, z)));
+  const Expr undo = select(isHuge(z), like(a, 2), factorIf(isTiny, 0x1p-30, z));
+  const Expr major = call(Sqrt, (magnitude(realOf(w)) + complexAbs(w)) * like(a, 0.5)) * undo;
+  const Expr minor = select(eq(major, 0), major, magnitude(b) / (major + major));
+  const Expr isLeft = lt(a, 0);
+  const Expr root =
+      complexOf(select(isLeft, minor, major), call(Copysign, select(isLeft, major, minor), b));
+  return select(isInfinite(b), complexOf(infinityLike(b), b), root);
+}
+
+Expr complexSin(Expr z) {
+  const Expr a = realOf(z), b = imagOf(z);
+  return complexOf(select(eq(a, 0), a, call(Sin, a) * call(Cosh, b)), call(Cos, a) * call(Sinh, b));
+}
+
+Expr complexCos(Expr z) {
+  const Expr a = realOf(z), b = imagOf(z);
+  return complexOf(
+      call(Cos, a) * call(Cosh, b),
+      -select(eq(a, 0), a * call(Copysign, like(b, 1), b), call(Sin, a) * call(Sinh, b)));
+}
+
+Expr complexPow(Expr z, Expr w) {
+  ir::Context& context = z.context();
+  const Expr zero = context.integer(0, z.type());
+  const Expr general = select(eq(z, zero) & lt(0, realOf(w)), zero, complexExp(w * complexLog(z)));
+  return select(eq(w, zero), context.integer(1, z.type()), general);
+}
+
+Expr complexPow(Expr z, int exponent) {
+  const Expr one = z.context().integer(1, z.type());
+  Expr power;
+  for (int rest = std::abs(exponent); rest != 0; rest /= 2, z = z * z) {
+    if (rest % 2 == 1) power = power ? power * z : z;
+  }
+  return exponent == 0 ? one : exponent > 0 ? power : complexDivide(one, power);
+}
+
+}  // namespace ndk::sema

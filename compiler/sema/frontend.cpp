@@ -1,0 +1,137 @@
+#include "compiler/sema/frontend.h"
+
+#include <algorithm>
+
+#include "compiler/sema/kernel_lowering.h"
+#include "compiler/sema/lowering.h"
+#include "compiler/support/limits.h"
+#include "compiler/syntax/parser.h"
+#include "compiler/syntax/printer.h"
+
+namespace ndk::sema {
+namespace {
+
+using CallGraph = std::unordered_map<const syntax::Func*, std::vector<CallSite>>;
+
+void checkItemNames(Unit& unit) {
+  const syntax::File& file = unit.file;
+  std::vector<syntax::Name> names;
+  for (const syntax::Variable& constant : file.constants) names.push_back(constant.name);
+  for (const syntax::Func& func : file.funcs) names.push_back(func.name);
+  for (const syntax::Kernel& kernel : file.kernels) {
+    if (!kernel.name.text.empty()) {
+      names.push_back(kernel.name);
+    } else if (file.kernels.size() > 1) {
+      unit.reporter
+          .error("unnamed-kernel", kernel.signature,
+                 "each kernel of a file with several needs a name")
+          .hint("write `kernel name` before the signature");
+    }
+  }
+  std::ranges::sort(names, {}, [](const syntax::Name& name) { return name.range.begin; });
+  std::unordered_map<std::string_view, SourceRange> seen;
+  for (const syntax::Name& name : names) {
+    if (const auto [first, isNew] = seen.emplace(name.text, name.range); !isNew) {
+      unit.reporter
+          .error("redefinition", name.range, "`{}` is already defined in this file", name.text)
+          .note(first->second, "defined here");
+    }
+  }
+}
+
+void declareItems(Unit& unit) {
+  for (const syntax::Func& func : unit.file.funcs) {
+    if (func.parameters.size() > kMaxParameters) {
+      unit.reporter.pastLimit(func.parameters[kMaxParameters].name.range,
+                              "`{}` is past the limit of {} parameters", func.name.text,
+                              kMaxParameters);
+    }
+    unit.funcs.emplace(func.name.text, &func);
+  }
+  for (const syntax::Variable& constant : unit.file.constants) {
+    ir::Kernel unused;
+    unit.constants.emplace(constant.name.text, Lowering(unit, unused).constant(constant));
+  }
+}
+
+/// A depth-first search with a stack of its own, since a chain of calls can be very long.
+void reportRecursion(Unit& unit, const CallGraph& graph) {
+  std::unordered_map<const syntax::Func*, bool> isOnPath;
+  std::vector<std::pair<const syntax::Func*, std::size_t>> path;
+  for (const syntax::Func& root : unit.file.funcs) {
+    if (isOnPath.emplace(&root, true).second) path.emplace_back(&root, 0);
+    while (!path.empty()) {
+      const syntax::Func* caller = path.back().first;
+      const std::vector<CallSite>& calls = graph.at(caller);
+      if (path.back().second == calls.size()) {
+        isOnPath[caller] = false;
+        path.pop_back();
+        continue;
+      }
+      const CallSite& call = calls[path.back().second++];
+      if (const auto [entry, isNew] = isOnPath.emplace(call.callee, true); isNew) {
+        path.emplace_back(call.callee, 0);
+      } else if (entry->second) {
+        const std::string route =
+            call.callee == caller ? "" : fmt::format(" through `{}`", caller->name.text);
+        unit.reporter
+            .error("recursion", call.range, "`{}` calls itself{}", call.callee->name.text, route)
+            .hint("a func is inlined, so it cannot recurse: write a loop");
+      }
+    }
+  }
+}
+
+void checkFuncs(Unit& unit) {
+  const std::size_t errors = unit.reporter.errorCount();
+  CallGraph graph;
+  for (const syntax::Func& func : unit.file.funcs) {
+    ir::Kernel unused;
+    graph[&func] = Lowering(unit, unused).checkFunc(func);
+  }
+  reportRecursion(unit, graph);
+  unit.inlines = unit.reporter.errorCount() == errors;
+}
+
+}  // namespace
+
+std::optional<Program> check(std::shared_ptr<const SourceFile> source, Diagnostics& diagnostics) {
+  Program program{source, syntax::parse(*source, diagnostics)};
+  if (!program.tree) return std::nullopt;
+  Unit unit(*source, *program.tree, diagnostics);
+  try {
+    checkItemNames(unit);
+    declareItems(unit);
+    checkFuncs(unit);
+    for (const syntax::Kernel& kernel : program.tree->kernels) {
+      program.kernels.push_back(checkKernel(unit, kernel));
+    }
+    if (program.kernels.empty() && unit.reporter.errorCount() == 0) {
+      unit.reporter.error("no-kernel", {}, "the file holds no kernel")
+          .hint("a kernel looks like `(float32[n] y) << [i in n] << (float32[n] x): y(i) = x(i);`");
+    }
+  } catch (const Abandoned&) {
+    return std::nullopt;
+  }
+  if (unit.reporter.errorCount() != 0) return std::nullopt;
+  return program;
+}
+
+std::optional<ir::Kernel> lower(const Program& program, std::size_t kernel,
+                                const Instance& instance, Diagnostics& diagnostics) {
+  Unit unit(*program.source, *program.tree, diagnostics);
+  unit.inlines = true;
+  try {
+    declareItems(unit);
+    ir::Kernel result =
+        lowerKernel(unit, program.tree->kernels.at(kernel), program.kernels.at(kernel), instance);
+    if (unit.reporter.errorCount() == 0) return result;
+  } catch (const Abandoned&) {
+    return std::nullopt;
+  }
+  return std::nullopt;
+}
+
+std::string printTree(const Program& program) { return syntax::print(*program.tree); }
+
+}  // namespace ndk::sema

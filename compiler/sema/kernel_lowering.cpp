@@ -1,0 +1,411 @@
+#include "compiler/sema/kernel_lowering.h"
+
+#include <algorithm>
+
+#include "compiler/ir/size_builder.h"
+#include "compiler/sema/attributes.h"
+#include "compiler/sema/hints.h"
+#include "compiler/sema/interface.h"
+#include "compiler/sema/lowering.h"
+#include "compiler/sema/shapes.h"
+#include "compiler/support/invariant.h"
+#include "compiler/syntax/scanner.h"
+
+namespace ndk::sema {
+namespace {
+
+using rt::SizeOp;
+using syntax::ExprKind;
+using syntax::Variable;
+
+ir::Marking markingOf(const syntax::Axis& axis) {
+  if (axis.marking.text.empty()) return ir::Marking::None;
+  return axis.marking.text == "serial" ? ir::Marking::Serial : ir::Marking::Parallel;
+}
+
+/// Turns a signature into symbols, arrays and axes, and has the body lowered among them.
+/// Without an instance it only checks: generics are unknown, and there are no leading dims.
+class KernelLowering {
+ public:
+  KernelLowering(Unit& unit, const syntax::Kernel& source, const KernelInfo* info,
+                 const Instance* instance)
+      : unit_(unit),
+        reporter_(unit.reporter),
+        context_(*unit.context),
+        source_(source),
+        info_(info),
+        instance_(instance),
+        leadingRank_(instance != nullptr ? static_cast<std::size_t>(instance->leadingRank) : 0),
+        interface_(readInterface(source, unit)),
+        staticNames_(staticNames(source)),
+        lowering_(unit, kernel_) {}
+
+  void run() {
+    kernel_.name = kernelName(source_, unit_.source);
+    declareGenerics();
+    declareScalars();
+    checkStaticNames();
+    lowerAxes();
+    for (std::size_t k = 0; k < parameterCount(); ++k) lowerShape(k);
+    for (std::size_t k = 0; k < parameterCount(); ++k) declareArray(k);
+    declareAxes();
+    for (std::size_t k = 0; k < parameterCount(); ++k) {
+      lowerAttributes(k);
+      lowerInitialValue(k);
+    }
+    const KernelAttributes attributes = readAttributes(source_, lowering_, reporter_);
+    kernel_.attributes = attributes.lowered;
+    lowering_.kernelBody(source_.body);
+    for (ir::Array& array : kernel_.arrays) array.unchecked |= attributes.unchecked;
+  }
+
+  ir::Kernel takeKernel() { return std::move(kernel_); }
+
+  KernelInfo describe() {
+    KernelInfo info{.range = {source_.range.begin, source_.signature.end}};
+    rt::Signature& signature = info.signature;
+    signature.name = kernel_.name;
+    signature.file = unit_.source.name();
+    signature.text = textOf(source_.signature);
+    signature.dummies = kernel_.dummies;
+    for (const syntax::Name& generic : source_.generics)
+      signature.generics.emplace_back(generic.text);
+    signature.leading = interface_.hasLeadingAxes;
+    ir::SizeBuilder sizes(signature.sizes);
+    for (std::size_t k = 0; k < kernel_.axes.size(); ++k) {
+      const ir::Axis& axis = kernel_.axes[k];
+      signature.axes.push_back({axis.index.name(), sizes.add(axis.begin), sizes.add(axis.end),
+                                sizes.add(axis.step), textOf(interface_.axes[k]->extent->range)});
+    }
+    for (std::size_t k = 0; k < parameterCount(); ++k) {
+      signature.parameters.push_back(describeParameter(k, sizes));
+    }
+    for (const int result : interface_.results) {
+      if (!scratch_.contains(static_cast<std::size_t>(result))) signature.results.push_back(result);
+    }
+    for (const syntax::Name& name : staticNames_) {
+      info.statics.push_back({std::string(name.text), staticLeaves_.at(name.text)});
+    }
+    return info;
+  }
+
+ private:
+  std::size_t parameterCount() const { return interface_.parameters.size(); }
+  std::string textOf(SourceRange range) const { return syntax::onOneLine(unit_.source, range); }
+
+  void declareGenerics() {
+    for (std::size_t k = 0; k < source_.generics.size(); ++k) {
+      const MaybeType type = instance_ != nullptr ? instance_->generics[k] : MaybeType();
+      lowering_.declare(source_.generics[k],
+                        {.kind = Symbol::Kind::Generic, .role = "a generic", .type = type});
+    }
+  }
+
+  /// The value of a dummy or an integer input, which `leaf` reads from the call.
+  Expr specialised(const syntax::Name& name, Expr leaf, rt::SizeNode node) {
+    const auto found = std::ranges::find(staticNames_, name.text, &syntax::Name::text);
+    if (found == staticNames_.end()) return leaf;
+    staticLeaves_[name.text] = node;
+    if (instance_ == nullptr) {
+      lowering_.markUndecided(leaf);
+      return leaf;
+    }
+    const std::int64_t value =
+        instance_->statics[static_cast<std::size_t>(found - staticNames_.begin())];
+    const Expr constant = context_.integer(value, leaf.type());
+    if (constant.integer() != value) {
+      reporter_.error("type-mismatch", found->range, "`{}` is {}, which cannot hold {}", name.text,
+                      nameOf(leaf.type()), value);
+    }
+    kernel_.given.push_back(eq(leaf, constant));
+    return constant;
+  }
+
+  void declareScalars() {
+    for (std::size_t k = 0; k < parameterCount(); ++k) {
+      const Interface::Parameter& parameter = interface_.parameters[k];
+      const Variable& variable = parameter.variable();
+      const MaybeType type = lowering_.typeNamed(variable.type);
+      views_.push_back(
+          std::make_shared<ArrayView>(ArrayView{.id = static_cast<ir::ArrayId>(k),
+                                                .type = type,
+                                                .hasLeading = hasLeading(variable),
+                                                .isWritable = parameter.output != nullptr}));
+      kernel_.arrays.push_back(
+          {.name = std::string(variable.name.text),
+           .type = type.value_or(Type::Bool),
+           .declaration = (parameter.output != nullptr ? *parameter.output : variable).name.range,
+           .isOutput = parameter.output != nullptr,
+           .isInPlace = parameter.output != nullptr && parameter.input != nullptr});
+      if (!parameter.isScalarInput()) continue;
+      Expr value = type ? context_.scalar(static_cast<int>(k), *type) : Expr();
+      if (parameter.isIntegerInput()) {
+        value = specialised(variable.name, value, {SizeOp::Scalar, static_cast<std::int64_t>(k)});
+      }
+      lowering_.declare(variable.name, {Symbol::Kind::Value, "an input", {}, {value}});
+    }
+    for (const syntax::Name& name : interface_.dummies) {
+      const int index = static_cast<int>(kernel_.dummies.size());
+      kernel_.dummies.emplace_back(name.text);
+      const Expr value =
+          specialised(name, context_.size(SizeOp::Dummy, index), {SizeOp::Dummy, index});
+      lowering_.declare(name, {Symbol::Kind::Value, "a dummy", {}, {value}});
+    }
+  }
+
+  void checkStaticNames() {
+    for (const syntax::Name& name : staticNames_) {
+      if (staticLeaves_.contains(name.text)) continue;
+      Diagnostic& error =
+          reporter_.error("invalid-attribute", name.range,
+                          "`{}` is neither a dummy nor an integer input", name.text);
+      const std::vector<std::string_view> dummies(kernel_.dummies.begin(), kernel_.dummies.end());
+      suggestSpelling(error, name.text, dummies);
+    }
+  }
+
+  /// A size that the host can evaluate, or null.
+  Expr hostSize(const syntax::Expr& node, std::string_view rule, bool isCount) {
+    const Expr size = lowering_.size(node, rule);
+    if (size && !ir::isSizeExpr(size)) {
+      reporter_.error(rule, node.range, "a size may use only integer arithmetic");
+    } else if (size && isCount && size.integer().value_or(0) < 0) {
+      reporter_.error(rule, node.range, "the size {} is negative", *size.integer());
+    } else {
+      return size;
+    }
+    return {};
+  }
+
+  void lowerAxes() {
+    const Expr zero = context_.integer(0), one = context_.integer(1);
+    std::vector<Expr> leading;
+    if (leadingRank_ + interface_.axes.size() > kMaxRank) {
+      reporter_.pastLimit(source_.axes[0].range, "the kernel has {} axes, past the limit of {}",
+                          leadingRank_ + interface_.axes.size(), kMaxRank);
+    }
+    for (std::size_t k = 0; k < leadingRank_; ++k) {
+      leading.push_back(context_.variable(fmt::format("lead{}", k), Type::Int64));
+      kernel_.axes.push_back({leading.back(), zero,
+                              context_.size(SizeOp::Leading, static_cast<int>(k)), one,
+                              ir::Marking::Parallel, source_.axes[0].range});
+    }
+    if (instance_ != nullptr) lowering_.setLeadingIndices(std::move(leading));
+    for (std::size_t k = 0; k < interface_.axes.size(); ++k) {
+      const syntax::Axis& source = *interface_.axes[k];
+      const Expr index = context_.variable(std::string(interface_.axisNames[k].text), Type::Int64);
+      ir::Axis axis{index, zero, {}, one, markingOf(source), source.range};
+      if (instance_ != nullptr && !instance_->markings.empty() &&
+          instance_->markings[k] != ir::Marking::None) {
+        axis.marking = instance_->markings[k];
+      }
+      if (!interface_.invalidSizes.contains(source.extent)) lowerBounds(*source.extent, axis);
+      kernel_.axes.push_back(axis);
+    }
+  }
+
+  void lowerBounds(const syntax::Expr& extent, ir::Axis& axis) {
+    constexpr std::string_view kRule = "invalid-axis";
+    if (extent.kind != ExprKind::Range) {
+      // A `@static` value can make `n - 2` negative, which is an empty range as at run time.
+      axis.end = hostSize(extent, kRule, instance_ == nullptr);
+      return;
+    }
+    axis.begin = hostSize(extent[0], kRule, false);
+    axis.end = hostSize(extent[1], kRule, false);
+    if (extent.operands.size() < 3) return;
+    axis.step = hostSize(extent[2], kRule, false);
+    if (axis.step && axis.step.is(0)) {
+      reporter_.error("zero-step", extent[2].range, "the step of a range cannot be 0");
+    }
+  }
+
+  void declareAxes() {
+    for (std::size_t k = 0; k < interface_.axes.size(); ++k) {
+      Symbol symbol{Symbol::Kind::Value, "an axis", {}, {kernel_.axes[leadingRank_ + k].index}};
+      symbol.axis = static_cast<int>(k);
+      lowering_.declare(interface_.axisNames[k], std::move(symbol));
+    }
+  }
+
+  /// The size of a `:` dim: the extent of its axis if checking found that it broadcasts.
+  Expr openDim(std::size_t parameter, std::size_t dim, std::size_t position) {
+    if (info_ != nullptr) {
+      const rt::Dim& checked = info_->signature.parameters[parameter].dims[dim];
+      const std::vector<rt::Axis>& axes = info_->signature.axes;
+      if (checked.kind == rt::Dim::Kind::Broadcast) {
+        const auto axis = std::ranges::find(axes, checked.size, &rt::Axis::end) - axes.begin();
+        return kernel_.axes[leadingRank_ + static_cast<std::size_t>(axis)].end;
+      }
+    }
+    return context_.size(SizeOp::Extent, static_cast<int>(parameter), static_cast<int>(position));
+  }
+
+  /// The input array that output `k` starts as a copy of.
+  std::optional<std::size_t> copiedInput(std::size_t k) const {
+    const Variable* output = interface_.parameters[k].output;
+    if (output == nullptr || output->value == nullptr) return std::nullopt;
+    for (std::size_t other = 0; other < source_.inputs.size(); ++other) {
+      const Interface::Parameter& input = interface_.parameters[other];
+      if (!input.isScalarInput() && isName(*output->value, input.input->name.text)) return other;
+    }
+    return std::nullopt;
+  }
+
+  /// The dim as written, except that a `:` of a copied input must equal the copy's dim.
+  const syntax::Expr& effectiveDim(std::size_t k, std::size_t dim) const {
+    const Lowering::Nodes dims = dimsOf(interface_.parameters[k].variable());
+    for (std::size_t other = 0; other < parameterCount(); ++other) {
+      if (dims[dim]->kind != ExprKind::AnySize || copiedInput(other) != k) continue;
+      const Lowering::Nodes copy = dimsOf(*interface_.parameters[other].output);
+      if (copy.size() == dims.size()) return *copy[dim];
+    }
+    return *dims[dim];
+  }
+
+  void lowerShape(std::size_t k) {
+    const Variable& variable = interface_.parameters[k].variable();
+    limitRank(variable, leadingRank_, reporter_);
+    std::vector<Expr>& shape = views_[k]->shape;
+    for (std::size_t dim = 0; hasLeading(variable) && dim < leadingRank_; ++dim) {
+      shape.push_back(kernel_.axes[dim].end);
+    }
+    for (std::size_t dim = 0; dim < dimsOf(variable).size(); ++dim) {
+      const syntax::Expr& node = effectiveDim(k, dim);
+      shape.push_back(interface_.invalidSizes.contains(&node) ? Expr()
+                      : node.kind == ExprKind::AnySize ? openDim(k, dim, shape.size())
+                                                       : hostSize(node, "invalid-shape", true));
+    }
+    kernel_.arrays[k].shape = shape;
+  }
+
+  void declareArray(std::size_t k) {
+    const Interface::Parameter& parameter = interface_.parameters[k];
+    if (parameter.isScalarInput()) return;
+    lowering_.declare(parameter.variable().name,
+                      {.kind = Symbol::Kind::Array,
+                       .role = parameter.output != nullptr ? "an output" : "an input",
+                       .array = views_[k]});
+  }
+
+  void lowerAttributes(std::size_t k) {
+    const Interface::Parameter& parameter = interface_.parameters[k];
+    ir::Array& array = kernel_.arrays[k];
+    const Owner owner = array.isInPlace  ? Owner::InPlace
+                        : array.isOutput ? Owner::Output
+                                         : Owner::Input;
+    for (const Variable* side : {parameter.input, parameter.output}) {
+      if (side == nullptr) continue;
+      ArrayAttributes attributes = readAttributes(*side, owner, *views_[k], lowering_, reporter_);
+      kernel_.arrays[k].unchecked |= attributes.unchecked;
+      kernel_.arrays[k].boundary = std::move(attributes.boundary);
+      kernel_.arrays[k].outside = attributes.outside;
+      if (attributes.scratch) scratch_.insert(k);
+    }
+  }
+
+  void lowerInitialValue(std::size_t k) {
+    const Variable* output = interface_.parameters[k].output;
+    if (output == nullptr || output->value == nullptr || kernel_.arrays[k].isInPlace) return;
+    const syntax::Expr& node = *output->value;
+    const ArrayView& view = *views_[k];
+    const std::optional<std::size_t> input = copiedInput(k);
+    if (!input) {
+      const Expr initial = lowering_.fixedValue(
+          node, view.type, "invalid-initial-value",
+          "an initial value may use only literals, constants, dummies and scalar inputs");
+      kernel_.arrays[k].initial = initial;
+      return;
+    }
+    const ArrayView& original = *views_[*input];
+    kernel_.arrays[k].copyOf = original.id;
+    const auto isSameDim = [](Expr a, Expr b) { return !a || !b || a == b; };
+    if (view.hasLeading != original.hasLeading ||
+        !std::ranges::equal(view.shape, original.shape, isSameDim)) {
+      reporter_
+          .error("shape-mismatch", node.range,
+                 "`{}` cannot start as a copy of `{}`: their shapes differ", output->name.text,
+                 node.word.text)
+          .note(kernel_[original.id].declaration, "the input is declared here");
+    } else if (original.type) {
+      lowering_.convert({context_.integer(0, *original.type)}, view.type, node.range);
+    }
+  }
+
+  /// The axis that a `:` dim broadcasts along, or null.
+  const ir::Axis* broadcastAxis(std::size_t k, std::size_t dim) const {
+    const std::optional<int> sole = lowering_.soleAxisOf(views_[k]->id, dim);
+    if (!sole || !kernel_.arrays[k].boundary.empty()) return nullptr;
+    const ir::Axis& axis = kernel_.axes[static_cast<std::size_t>(*sole)];
+    return axis.begin.is(0) && axis.step.is(1) ? &axis : nullptr;
+  }
+
+  rt::Parameter describeParameter(std::size_t k, ir::SizeBuilder& sizes) const {
+    const Interface::Parameter& source = interface_.parameters[k];
+    const ir::Array& array = kernel_.arrays[k];
+    rt::Parameter parameter{.name = array.name,
+                            .type = views_[k]->type.value_or(Type::Float32),
+                            .leading = views_[k]->hasLeading};
+    parameter.role = array.isInPlace        ? rt::Role::InPlace
+                     : scratch_.contains(k) ? rt::Role::Scratch
+                     : array.isOutput       ? rt::Role::Output
+                                            : rt::Role::Input;
+    parameter.initialised = source.output != nullptr && source.output->value != nullptr;
+    const auto generic =
+        std::ranges::find(source_.generics, source.variable().type.text, &syntax::Name::text);
+    if (generic != source_.generics.end()) {
+      parameter.generic = static_cast<int>(generic - source_.generics.begin());
+    }
+    for (std::size_t dim = 0; dim < array.shape.size(); ++dim) {
+      const syntax::Expr& node = effectiveDim(k, dim);
+      if (node.kind != ExprKind::AnySize) {
+        parameter.dims.push_back(
+            {rt::Dim::Kind::Exact, sizes.add(array.shape[dim]), textOf(node.range)});
+      } else if (const ir::Axis* axis = broadcastAxis(k, dim)) {
+        parameter.dims.push_back({rt::Dim::Kind::Broadcast, sizes.add(axis->end), ":"});
+      } else {
+        parameter.dims.push_back({rt::Dim::Kind::Any, rt::kNoSize, ":"});
+      }
+    }
+    return parameter;
+  }
+
+  Unit& unit_;
+  Reporter& reporter_;
+  ir::Context& context_;
+  const syntax::Kernel& source_;
+  const KernelInfo* info_;
+  const Instance* instance_;
+  std::size_t leadingRank_;
+  Interface interface_;
+  std::vector<syntax::Name> staticNames_;
+
+  ir::Kernel kernel_;
+  Lowering lowering_;
+  std::vector<std::shared_ptr<ArrayView>> views_;
+  std::unordered_map<std::string_view, rt::SizeNode> staticLeaves_;
+  std::set<std::size_t> scratch_;
+};
+
+}  // namespace
+
+KernelInfo checkKernel(Unit& unit, const syntax::Kernel& kernel) {
+  KernelLowering lowering(unit, kernel, nullptr, nullptr);
+  lowering.run();
+  return unit.reporter.errorCount() == 0 ? lowering.describe() : KernelInfo{};
+}
+
+ir::Kernel lowerKernel(Unit& unit, const syntax::Kernel& kernel, const KernelInfo& info,
+                       const Instance& instance) {
+  const rt::Signature& signature = info.signature;
+  invariant(instance.generics.size() == signature.generics.size() &&
+                instance.statics.size() == info.statics.size() && instance.leadingRank >= 0 &&
+                (signature.leading || instance.leadingRank == 0) &&
+                (instance.markings.empty() || instance.markings.size() == signature.axes.size()),
+            "an instance does not fit its kernel");
+  KernelLowering lowering(unit, kernel, &info, &instance);
+  lowering.run();
+  return lowering.takeKernel();
+}
+
+}  // namespace ndk::sema

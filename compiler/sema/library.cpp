@@ -1,0 +1,242 @@
+#include "compiler/sema/library.h"
+
+#include <algorithm>
+#include <limits>
+#include <numbers>
+
+#include "compiler/sema/arithmetic.h"
+#include "compiler/sema/complex_math.h"
+#include "compiler/sema/floats.h"
+
+namespace ndk::sema {
+namespace {
+
+using enum ir::MathFunction;
+using ir::Combine;
+using ir::Op;
+using Arguments = std::span<const Value>;
+using Form = Builtin::Form;
+
+/// The float or complex kind that `arguments` compute in. Integers act as float literals do.
+Kind floatKind(Arguments arguments) {
+  Kind kind{Type::Float64, true};
+  for (const Value argument : arguments) kind = commonKind(kind, kindOf(argument));
+  return kind;
+}
+
+bool areReal(Arguments arguments, const Operation& at) {
+  const Type type = floatKind(arguments).type;
+  if (isComplex(type)) refuseType(at, "real numbers", type);
+  return !isComplex(type);
+}
+
+Value realMath(const Builtin& self, Arguments arguments, const Operation& at) {
+  if (!areReal(arguments, at)) return {};
+  const Kind kind = floatKind(arguments);
+  std::vector<Expr> operands;
+  for (const Value argument : arguments) operands.push_back(as(argument, kind.type));
+  return {ir::math(self.function, operands), kind.isWeak};
+}
+
+template <Expr (*OnComplex)(Expr)>
+Value anyMath(const Builtin& self, Arguments arguments, const Operation& at) {
+  const Value x = arguments[0];
+  return isComplex(x.type()) ? Value{OnComplex(x.expr), x.isWeak} : realMath(self, arguments, at);
+}
+
+Value power(const Builtin& self, Arguments arguments, const Operation& at) {
+  const Kind kind = floatKind(arguments);
+  const Expr base = as(arguments[0], kind.type), exponent = as(arguments[1], kind.type);
+  if (!isComplex(kind.type)) {
+    if (exponent == like(base, 2)) return {base * base, kind.isWeak};
+    return realMath(self, arguments, at);
+  }
+  constexpr int kLargestUnrolled = 100;
+  const Expr whole = ir::convert(exponent, Type::Int8);
+  const auto small = static_cast<int>(whole.integer().value_or(kLargestUnrolled));
+  const bool unrolls =
+      std::abs(small) < kLargestUnrolled && ir::convert(whole, kind.type) == exponent;
+  return {unrolls ? complexPow(base, small) : complexPow(base, exponent), kind.isWeak};
+}
+
+Value absolute(const Builtin& self, Arguments arguments, const Operation& at) {
+  const Type type = arguments[0].type();
+  if (!isIntegral(type)) return anyMath<complexAbs>(self, arguments, at);
+  const Expr x = as(arguments[0], promoted(type));
+  return {isSigned(type) ? max(x, -x) : x};
+}
+
+Value sign(const Builtin&, Arguments arguments, const Operation& at) {
+  if (!areReal(arguments, at)) return {};
+  const Expr x = as(arguments[0], promoted(arguments[0].type()));
+  if (isUnsigned(x.type())) return {min(x, 1)};
+  if (isSigned(x.type())) return {min(max(x, -1), 1)};
+  const Expr zeroOrNan = select(eq(x, 0), like(x, 0), x);
+  return {select(lt(0, x), like(x, 1), select(lt(x, 0), like(x, -1), zeroOrNan)),
+          arguments[0].isWeak};
+}
+
+template <Value (*Function)(Op, Value, Value), Op Which>
+Value onReals(const Builtin&, Arguments arguments, const Operation& at) {
+  return areReal(arguments, at) ? Function(Which, arguments[0], arguments[1]) : Value{};
+}
+
+Value clamp(const Builtin&, Arguments arguments, const Operation& at) {
+  if (!areReal(arguments, at)) return {};
+  return extremum(Op::Min, extremum(Op::Max, arguments[0], arguments[1]), arguments[2]);
+}
+
+Value scaleByPower(const Builtin&, Arguments arguments, const Operation& at) {
+  if (!areReal(arguments.first(1), at)) return {};
+  Value exponent = arguments[1];
+  if (!isIntegral(exponent.type())) {
+    refuseType(at, "an integer exponent", exponent.type());
+    return {};
+  }
+  if (promoted(exponent.type()) != Type::Int32) {
+    const Expr limit = exponent.expr.context().integer(1 << 20, Type::Int32);
+    exponent = extremum(Op::Min, extremum(Op::Max, exponent, {-limit}), {limit});
+  }
+  const Kind kind = floatKind(arguments.first(1));
+  return {call(Ldexp, as(arguments[0], kind.type), as(exponent, Type::Int32)), kind.isWeak};
+}
+
+Expr isNan(Expr x) { return ne(x, x); }
+Expr isNotFinite(Expr x) { return ~lt(magnitude(x), infinityLike(x)); }
+
+/// Whether `Test` holds of either part.
+template <Expr (*Test)(Expr), bool Negated = false>
+Value classify(const Builtin&, Arguments arguments, const Operation&) {
+  const Type type = arguments[0].type();
+  const Expr x = as(arguments[0], promoted(type));
+  const Expr holds = isIntegral(type)  ? x.context().boolean(false)
+                     : isComplex(type) ? Test(realOf(x)) | Test(imagOf(x))
+                                       : Test(x);
+  return {Negated ? ~holds : holds};
+}
+
+Value conjugate(const Builtin&, Arguments arguments, const Operation&) {
+  const Value z = arguments[0];
+  return {isComplex(z.type()) ? complexOf(realOf(z.expr), -imagOf(z.expr)) : z.expr, z.isWeak};
+}
+
+Value angle(const Builtin&, Arguments arguments, const Operation&) {
+  const Kind kind = commonKind(floatKind(arguments), {Type::Complex128, true});
+  return {complexAngle(as(arguments[0], kind.type)), kind.isWeak};
+}
+
+Value countBits(const Builtin& self, Arguments arguments, const Operation& at) {
+  const Type type = arguments[0].type();
+  if (!isIntegral(type)) {
+    refuseType(at, "an integer", type).hint("`bitcast<uint32>(x)` gives the bits of a float32");
+    return {};
+  }
+  const Expr bits = as(arguments[0], type == Type::Bool ? Type::UInt8 : type);
+  return {ir::convert(call(self.function, bits), Type::Int32)};
+}
+
+constexpr Builtin special(std::string_view name, std::size_t arity, Form form) {
+  return {.name = name, .arity = arity, .form = form};
+}
+
+constexpr Builtin atomic(std::string_view name, Combine combine, std::size_t arity = 2) {
+  return {.name = name, .arity = arity, .form = Form::Atomic, .combine = combine};
+}
+
+/// These take C's suffix `f` too.
+// clang-format off
+constexpr Builtin kFloatFunctions[] = {
+    {"fabs", 1, realMath, Abs},     {"fmin", 2, realMath, Fmin},     {"fmax", 2, realMath, Fmax},
+    {"floor", 1, realMath, Floor},  {"ceil", 1, realMath, Ceil},     {"trunc", 1, realMath, Trunc},
+    {"round", 1, realMath, Round},  {"rint", 1, realMath, Rint},     {"rsqrt", 1, realMath, Rsqrt},
+    {"cbrt", 1, realMath, Cbrt},    {"exp2", 1, realMath, Exp2},     {"exp10", 1, realMath, Exp10},
+    {"expm1", 1, realMath, Expm1},  {"log2", 1, realMath, Log2},     {"log10", 1, realMath, Log10},
+    {"log1p", 1, realMath, Log1p},  {"hypot", 2, realMath, Hypot},   {"tan", 1, realMath, Tan},
+    {"asin", 1, realMath, Asin},    {"acos", 1, realMath, Acos},     {"atan", 1, realMath, Atan},
+    {"atan2", 2, realMath, Atan2},  {"sinh", 1, realMath, Sinh},     {"cosh", 1, realMath, Cosh},
+    {"tanh", 1, realMath, Tanh},    {"asinh", 1, realMath, Asinh},   {"acosh", 1, realMath, Acosh},
+    {"atanh", 1, realMath, Atanh},  {"erf", 1, realMath, Erf},       {"erfc", 1, realMath, Erfc},
+    {"fma", 3, realMath, Fma},      {"tgamma", 1, realMath, Tgamma}, {"lgamma", 1, realMath, Lgamma},
+    {"fmod", 2, realMath, Fmod},    {"copysign", 2, realMath, Copysign},
+    {"pow", 2, power, Pow},         {"ldexp", 2, scaleByPower},
+    {"sqrt", 1, anyMath<complexSqrt>, Sqrt},
+    {"exp", 1, anyMath<complexExp>, Exp}, {"log", 1, anyMath<complexLog>, Log},
+    {"sin", 1, anyMath<complexSin>, Sin}, {"cos", 1, anyMath<complexCos>, Cos},
+    special("sincos", 3, Form::Split), special("frexp", 2, Form::Split),
+    special("modf", 2, Form::Split),
+};
+// clang-format on
+
+constexpr Builtin kOtherFunctions[] = {
+    {"abs", 1, absolute, Abs},
+    {"sign", 1, sign},
+    {"min", 2, onReals<extremum, Op::Min>},
+    {"max", 2, onReals<extremum, Op::Max>},
+    {"clamp", 3, clamp},
+    {"floor_div", 2, onReals<roundingDown, Op::FloorDiv>},
+    {"mod", 2, onReals<roundingDown, Op::Mod>},
+    {"isnan", 1, classify<isNan>},
+    {"isinf", 1, classify<isInfinite>},
+    {"isfinite", 1, classify<isNotFinite, true>},
+    {"conj", 1, conjugate},
+    {"angle", 1, angle},
+    {"popcount", 1, countBits, Popcount},
+    {"clz", 1, countBits, Clz},
+    {"ctz", 1, countBits, Ctz},
+    special("bitcast", 1, Form::Bitcast),
+    special("assert", 1, Form::Assert),
+    special("printf", 1, Form::Printf),
+    atomic("atomicAdd", Combine::Add),
+    atomic("atomicSub", Combine::Add),
+    atomic("atomicMin", Combine::Min),
+    atomic("atomicMax", Combine::Max),
+    atomic("atomicAnd", Combine::And),
+    atomic("atomicOr", Combine::Or),
+    atomic("atomicXor", Combine::Xor),
+    atomic("atomicExch", Combine::Exchange),
+    atomic("atomicCAS", Combine::CompareExchange, 3),
+    atomic("atomicInc", Combine::Increment),
+    atomic("atomicDec", Combine::Decrement),
+};
+
+const Builtin* findIn(std::span<const Builtin> table, std::string_view name) {
+  const auto found = std::ranges::find(table, name, &Builtin::name);
+  return found == table.end() ? nullptr : &*found;
+}
+
+}  // namespace
+
+const Builtin* findBuiltin(std::string_view name) {
+  if (const Builtin* builtin = findIn(kOtherFunctions, name)) return builtin;
+  if (const Builtin* builtin = findIn(kFloatFunctions, name)) return builtin;
+  return name.ends_with('f') ? findIn(kFloatFunctions, name.substr(0, name.size() - 1)) : nullptr;
+}
+
+std::vector<Value> split(const Builtin& builtin, Value x, const Operation& at) {
+  if (!x || !areReal({&x, 1}, at)) return std::vector<Value>(builtin.arity);
+  const auto [type, isWeak] = floatKind({&x, 1});
+  const Expr a = as(x, type);
+  if (builtin.name == "sincos") return {{}, {call(Sin, a), isWeak}, {call(Cos, a), isWeak}};
+  if (builtin.name == "frexp") return {{call(FrexpFraction, a), isWeak}, {call(FrexpExponent, a)}};
+  const Expr whole = call(Trunc, a);
+  const Expr fraction = select(isInfinite(a), like(a, 0), a - whole);
+  return {{call(Copysign, fraction, a), isWeak}, {whole, isWeak}};
+}
+
+Value namedLiteral(std::string_view name, ir::Context& context) {
+  using Limits = std::numeric_limits<double>;
+  if (name == "true" || name == "false") return {context.boolean(name == "true")};
+  if (name == "pi") return {context.real(std::numbers::pi, Type::Float64), true};
+  if (name == "inf") return {context.real(Limits::infinity(), Type::Float64), true};
+  if (name == "nan") return {context.real(Limits::quiet_NaN(), Type::Float64), true};
+  return {};
+}
+
+std::vector<std::string_view> builtinNames() {
+  std::vector<std::string_view> names = {"true", "false", "pi", "inf", "nan"};
+  for (const Builtin& builtin : kOtherFunctions) names.push_back(builtin.name);
+  for (const Builtin& builtin : kFloatFunctions) names.push_back(builtin.name);
+  return names;
+}
+
+}  // namespace ndk::sema

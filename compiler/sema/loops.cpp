@@ -1,0 +1,214 @@
+#include <algorithm>
+
+#include "compiler/sema/arithmetic.h"
+#include "compiler/sema/lowering.h"
+
+namespace ndk::sema {
+
+using syntax::ExprKind;
+using syntax::Operator;
+using syntax::Stmt;
+using syntax::StmtKind;
+
+/// A three-part `for` that steps a local towards a bound that stays put.
+struct Lowering::CountedLoop {
+  syntax::Name name;
+  Expr variable;
+  Expr end;
+  std::int64_t step = 1;
+};
+
+namespace {
+
+bool declares(const Stmt& stmt, std::string_view name) {
+  return std::ranges::any_of(stmt.variables,
+                             [&](const auto& one) { return one.name.text == name; });
+}
+
+/// The variable that `i++`, `i += c` or `i = i + c` changes, or null.
+const syntax::Expr* steppedVariable(const syntax::Expr* step) {
+  const bool writes =
+      step != nullptr && (step->kind == ExprKind::Assign || step->kind == ExprKind::PreIncrement ||
+                          step->kind == ExprKind::PostIncrement);
+  return writes && (*step)[0].kind == ExprKind::Name ? step->operands[0] : nullptr;
+}
+
+/// True if an index of `type` reaches `end` without wrapping. A signed 32-bit or 64-bit one is
+/// trusted to reach a bound that is not constant, as C compilers trust it.
+bool arrivesWithoutWrapping(Type type, Value bound, bool isInclusive, std::int64_t step) {
+  const bool isUp = step > 0;
+  const Wide furthest = bound.expr.integer() ? Wide{*bound.expr.integer()}
+                        : isUp               ? maxOf(bound.type())
+                                             : minOf(bound.type());
+  const Wide afterLast = furthest + step + (isInclusive ? 0 : isUp ? -1 : 1);
+  if (isUp ? afterLast <= maxOf(type) : afterLast >= minOf(type)) return true;
+  return !bound.expr.integer() && sizeOf(type) >= 4 && (isSigned(type) || isUp);
+}
+
+}  // namespace
+
+[[gnu::noinline]] void Lowering::loop(const Stmt& stmt) {
+  const Scoped scoped(*this);
+  if (stmt.kind == StmtKind::For) statement(*stmt.children[0]);
+  const std::optional<CountedLoop> counted =
+      stmt.kind == StmtKind::For ? asCounted(stmt) : std::nullopt;
+  JumpTarget end = out_.target();
+  JumpTarget* const outer = std::exchange(frame_->onBreak, &end);
+  ir::Block block = out_.capture([&] {
+    if (counted) return countedLoop(stmt, *counted);
+    return stmt.kind == StmtKind::ForIn ? rangeLoop(stmt) : whileLoop(stmt);
+  });
+  frame_->onBreak = outer;
+  out_.enclose(end, std::move(block));
+}
+
+void Lowering::loopBody(const Stmt& body) {
+  JumpTarget next = out_.target();
+  JumpTarget* const outer = std::exchange(frame_->onContinue, &next);
+  ir::Block block = nested(body);
+  frame_->onContinue = outer;
+  out_.enclose(next, std::move(block));
+}
+
+[[gnu::noinline]] void Lowering::emitFor(const Stmt& stmt, Expr index, std::array<Expr, 3> range,
+                                         ir::Block&& body) {
+  if (std::ranges::count(range, Expr()) != 0) return;
+  ir::Stmt loop = ir::makeFor(index, range[0], range[1], range[2], std::move(body));
+  loop.site = out_.site(stmt.range);
+  out_.emit(std::move(loop));
+}
+
+[[gnu::noinline]] void Lowering::rangeLoop(const Stmt& stmt) {
+  const Node& source = *stmt.exprs[0];
+  const bool isRange = source.kind == ExprKind::Range;
+  const Nodes nodes = isRange ? Nodes(source.operands) : Nodes(stmt.exprs);
+  const std::vector<Value> bounds = values(nodes);
+  std::array<Expr, 3> range = {context_.integer(0), {}, context_.integer(1)};
+  for (std::size_t k = 0; k < nodes.size(); ++k) {
+    range[isRange ? k : 1] = integer(bounds[k], *nodes[k], "type-mismatch", "a loop's bound");
+  }
+  if (range[2] && range[2].is(0)) {
+    reporter_.error("zero-step", nodes[2]->range, "the step of a range cannot be 0");
+  } else if (range[2] && !range[2].integer()) {
+    out_.check(ne(range[2], 0), nodes[2]->range, "the step of this range is 0");
+  }
+  const Expr index = context_.variable(std::string(stmt.index.text), Type::Int64);
+  loopIndices_.insert(index);
+  declare(stmt.index, {Symbol::Kind::Value, "a loop's index", {}, {index}});
+  emitFor(stmt, index, range, out_.capture([&] { loopBody(*stmt.children[0]); }));
+}
+
+[[gnu::noinline]] void Lowering::whileLoop(const Stmt& stmt) {
+  const auto test = [&] {
+    const Expr holds = stmt.exprs[0] != nullptr ? truth(*stmt.exprs[0]) : Expr();
+    if (holds) out_.branch(~holds, out_.capture([&] { out_.jump(*frame_->onBreak); }));
+  };
+  ir::Stmt loop = ir::makeLoop(out_.capture([&] {
+    if (stmt.kind != StmtKind::DoWhile) test();
+    loopBody(*stmt.children.back());
+    if (stmt.kind == StmtKind::DoWhile) test();
+    if (stmt.kind == StmtKind::For && stmt.exprs[1] != nullptr) discard(*stmt.exprs[1]);
+  }));
+  loop.site = out_.site(stmt.range);
+  out_.emit(std::move(loop));
+}
+
+std::optional<std::int64_t> Lowering::constantStep(const Node& step, std::string_view index) {
+  const Node* change = &step;
+  if (step.kind == ExprKind::Assign && step.op == Operator::None) {
+    change = step.operands[1];
+    if (change->kind != ExprKind::Binary || !isName((*change)[0], index)) return std::nullopt;
+  }
+  if (change->op != Operator::Add && change->op != Operator::Subtract) return std::nullopt;
+  Value amount{context_.integer(1)};
+  if (change->operands.size() == 2) {
+    const ir::Block effects = out_.capture([&] { amount = value((*change)[1]); });
+    if (!effects.empty() || !amount || !isInteger(amount.type())) return std::nullopt;
+  }
+  constexpr std::int64_t kLargest = 1 << 30;
+  const std::int64_t size = amount.expr.integer().value_or(0);
+  if (size == 0 || size > kLargest || size < -kLargest) return std::nullopt;
+  return change->op == Operator::Add ? size : -size;
+}
+
+/// One past `bound`. A 64-bit value from outside may be the last of its type, and must not wrap.
+Expr Lowering::pastInclusive(Expr bound, std::int64_t direction) const {
+  const bool isUnbounded = ir::anyNode(bound, [&](Expr node) {
+    const bool isIndex = loopIndices_.contains(node) ||
+                         std::ranges::count(kernel_.axes, node, &ir::Axis::index) != 0;
+    return (node.op() == ir::Op::Scalar || node.op() == ir::Op::Variable) &&
+           sizeOf(node.type()) == 8 && !isIndex;
+  });
+  if (!isUnbounded) return bound + direction;
+  using Limits = std::numeric_limits<std::int64_t>;
+  return direction > 0 ? min(bound, Limits::max() - 1) + 1 : max(bound, Limits::min() + 1) - 1;
+}
+
+/// Emits the code for the bound if it gives a loop.
+[[gnu::noinline]] std::optional<Lowering::CountedLoop> Lowering::asCounted(const Stmt& stmt) {
+  const Node* test = stmt.exprs[0];
+  const Node* index = steppedVariable(stmt.exprs[1]);
+  if (index == nullptr || test == nullptr || test->kind != ExprKind::Binary ||
+      test->op < Operator::Less || test->op > Operator::GreaterEqual) {
+    return std::nullopt;
+  }
+  const std::string_view name = index->word.text;
+  const Symbol* symbol = find(name);
+  const bool isLeft = isName((*test)[0], name);
+  if (symbol == nullptr || symbol->kind != Symbol::Kind::Place || !symbol->place.variable ||
+      !isInteger(*symbol->place.wholeType) || symbol->place.type() == Type::UInt64 ||
+      (!isLeft && !isName((*test)[1], name))) {
+    return std::nullopt;
+  }
+  const Expr variable = symbol->place.variable;
+  const Node& limit = (*test)[isLeft ? 1 : 0];
+  const Names& written = writesOf(*stmt.children[1]);
+  Names own;
+  collectWrites(limit, unit_.funcs, own);
+  if (!own.empty() || mayChange(*index, written) || mayChange(limit, written) ||
+      mayChange(limit, {name})) {
+    return std::nullopt;
+  }
+  const std::optional<std::int64_t> step = constantStep(*stmt.exprs[1], name);
+  const bool isUp = isLeft == (test->op == Operator::Less || test->op == Operator::LessEqual);
+  if (!step || isUp != (*step > 0)) return std::nullopt;
+
+  Value bound;
+  ir::Block code = out_.capture([&] { bound = value(limit); });
+  const bool isRepeatable = !ir::anyStmt(code, [&](const ir::Stmt& one) {
+    return one.kind == ir::StmtKind::Print || (one.isAccess() && kernel_[one.array].isOutput);
+  });
+  const bool isInclusive = test->op == Operator::LessEqual || test->op == Operator::GreaterEqual;
+  if (!bound || !isRepeatable || !isInteger(bound.type()) || bound.type() == Type::UInt64 ||
+      !arrivesWithoutWrapping(variable.type(), bound, isInclusive, *step)) {
+    return std::nullopt;
+  }
+  out_.append(std::move(code));
+  const Expr end = as(bound, Type::Int64);
+  return CountedLoop{index->word, variable, isInclusive ? pastInclusive(end, isUp ? 1 : -1) : end,
+                     *step};
+}
+
+[[gnu::noinline]] void Lowering::countedLoop(const Stmt& stmt, const CountedLoop& counted) {
+  const Expr index = context_.variable(std::string(counted.name.text), Type::Int64);
+  loopIndices_.insert(index);
+  const Type type = counted.variable.type();
+  // A variable from outside the loop is kept up to date, for the code after it.
+  const bool outlives = !declares(*stmt.children[0], counted.name.text);
+  Symbol symbol = *find(counted.name.text);
+  const Scoped scoped(*this);
+  ir::Block body = out_.capture([&] {
+    const Expr current = ir::convert(index, type);
+    if (outlives) out_.assign(counted.variable, current);
+    symbol.kind = Symbol::Kind::Value;
+    symbol.value = {current};
+    symbol.place = {};
+    frame_->scopes.back().emplace(counted.name.text, std::move(symbol));
+    loopBody(*stmt.children[1]);
+    if (outlives) out_.assign(counted.variable, ir::convert(index + counted.step, type));
+  });
+  const Expr begin = ir::convert(counted.variable, Type::Int64);
+  emitFor(stmt, index, {begin, counted.end, context_.integer(counted.step)}, std::move(body));
+}
+
+}  // namespace ndk::sema

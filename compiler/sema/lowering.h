@@ -1,0 +1,250 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <map>
+#include <optional>
+#include <span>
+
+#include "compiler/ir/traverse.h"
+#include "compiler/sema/emitter.h"
+#include "compiler/sema/library.h"
+#include "compiler/sema/unit.h"
+
+namespace ndk::sema {
+
+/// Types the code of one kernel, func or constant, and lowers it into an `ir::Kernel`, in one walk.
+/// Checking is the same walk, with whatever depends on the instance left unknown.
+/// The headings below name the files that define the members.
+class Lowering {
+ public:
+  using Node = syntax::Expr;
+  using Nodes = std::span<const Node* const>;
+
+  Lowering(Unit& unit, ir::Kernel& kernel);
+
+  // names.cpp
+
+  /// Adds `symbol` to the innermost scope, unless the name is taken there, which is an error.
+  void declare(const syntax::Name& name, Symbol symbol);
+  const Symbol* find(std::string_view name) const;
+  MaybeType typeNamed(const syntax::Name& name);
+
+  /// Says that a leaf is a constant in some instances, or for some callers.
+  void markUndecided(Expr leaf) { undecided_.insert(leaf); }
+  /// The indices that `...` stands for. Without this call their number is unknown.
+  void setLeadingIndices(std::vector<Expr> indices) { leadingIndices_ = std::move(indices); }
+
+  // expressions.cpp
+
+  /// A dim or a bound, computed in `int64`, or null. `rule` names the diagnostic for a bad one.
+  Expr size(const Node& node, std::string_view rule);
+  /// A value that needs no statement, in `type`, or null. `what` says why it must be one.
+  Expr fixedValue(const Node& node, MaybeType type, std::string_view rule, std::string_view what);
+  std::optional<std::int64_t> constantInteger(const Node& node, std::string_view what);
+  /// The implicit conversion; null if either side is unknown.
+  Expr convert(Value value, MaybeType type, SourceRange range);
+
+  // statements.cpp, declarations.cpp and funcs.cpp
+
+  void kernelBody(std::span<const syntax::Stmt* const> body);
+  Symbol constant(const syntax::Variable& variable);
+  /// Checks `func` for any caller, and gives the calls that it makes.
+  std::vector<CallSite> checkFunc(const syntax::Func& func);
+
+  /// The axis whose bare index alone indexes this dim of a parameter.
+  std::optional<int> soleAxisOf(ir::ArrayId array, std::size_t dim) const;
+
+ private:
+  /// What an expression may do: in a signature or a constant, it can emit no statement.
+  enum class Mode : std::uint8_t { Body, Size, Fixed };
+  enum class Use : std::uint8_t { Value, Discard };
+
+  /// The kernel's body, or one call of a func.
+  struct Frame {
+    const syntax::Func* func = nullptr;
+    std::deque<Scope> scopes = std::deque<Scope>(1);
+    JumpTarget* onBreak = nullptr;
+    JumpTarget* onContinue = nullptr;
+    JumpTarget onReturn;
+    MaybeType resultType;
+    Expr result;
+    /// Directly inside a `switch`, declarations go here, where later cases can see them.
+    ir::Block* hoisted = nullptr;
+  };
+
+  /// Counts one level of recursion, and stops at `limit`.
+  class Level {
+   public:
+    Level(Lowering& lowering, int& depth, int limit, const char* what, SourceRange range);
+    ~Level() { --depth_; }
+
+   private:
+    int& depth_;
+  };
+
+  /// One scope of names.
+  class Scoped {
+   public:
+    explicit Scoped(Lowering& lowering);
+    ~Scoped();
+
+   private:
+    Frame& frame_;
+    ir::Block* hoisted_;
+  };
+
+  // names.cpp
+  void reportUnknown(const syntax::Name& name);
+  Diagnostic& noteDeclaration(Diagnostic& diagnostic, std::string_view name) const;
+  Value nameValue(const Node& node);
+  void refuseAsValue(const Node& node);
+  bool isUndecided(Expr expr) const;
+  const Names& writesOf(const syntax::Stmt& stmt);
+  /// True if writing the variables named in `written` may change what `node` gives.
+  bool mayChange(const Node& node, const Names& written) const;
+  void countWork(SourceRange range);
+
+  // expressions.cpp
+  Value value(const Node& node, Use use = Use::Value);
+  Value dispatch(const Node& node, Use use);
+  void discard(const Node& node) { value(node, Use::Discard); }
+  /// From left to right.
+  std::vector<Value> values(Nodes nodes);
+  Expr truth(const Node& node);
+  Expr integer(Value value, const Node& node, std::string_view rule, std::string_view what);
+  Value finish(Value value, const Node& node);
+  Value number(const Node& node);
+  Value unary(const Node& node);
+  Value cast(const Node& operand, MaybeType type);
+  Value binaryChain(const Node& node, Use use);
+  Value binary(const Node& node, Value left, Use use);
+  Value logical(const Node& node, Value left, Use use);
+  Value conditional(const Node& node, Use use);
+  Value choose(Expr condition, std::array<Value, 2> arms, std::array<ir::Block, 2>& blocks);
+  Operation operationAt(const syntax::Name& name) { return {reporter_, name.text, name.range}; }
+
+  // accesses.cpp
+  std::shared_ptr<const ArrayView> arrayNamed(const Node& node) const;
+  Place element(const Node& node, const Application& access);
+  bool hasRightRank(const Node& node, const Application& access, const ArrayView& array);
+  int bareAxis(const Node& node) const;
+  Place writablePlace(const Node& node);
+  void refuseWrite(const Node& name, const Symbol& symbol);
+  Value member(const Node& node);
+  Value arrayProperty(const Node& node, const ArrayView& array);
+  Value extent(const Node& node, const Application& access);
+  Value read(const Place& place);
+  Expr load(const Place& place);
+  Expr loadWithBoundary(const Place& place);
+  void write(const Place& place, Expr value);
+  ir::Element elementOf(const Place& place);
+  ir::ArrayId addArray(ir::Array array);
+  bool isOutput(const Place& place) const;
+  /// True if no other item can have the same indices.
+  bool isItemsOwn(const Place& place) const;
+
+  // assignments.cpp
+  Value assignment(const Node& node, Use use);
+  Value update(const Node& node, Use use);
+  void rewindIndices(Place& place, const Emitter::Point& point);
+  Value store(const Place& place, Value value, SourceRange range);
+  void accumulate(const Place& place, syntax::Operator op, Value operand, const Operation& at);
+  bool accumulateSpelledOut(const Node& node, Place& place);
+  bool accumulateExtremum(const Node& node, Place& place);
+  Value atomic(const Node& node, const Builtin& builtin, Use use);
+
+  // calls.cpp
+  Value application(const Node& node, Use use);
+  Value callByName(const Node& node, Use use);
+  void refuseCall(const Node& node, const Node& base);
+  bool hasArity(const Node& call, std::size_t arity);
+  void requireUnused(const Node& call, Use use);
+  Value construct(const Node& node);
+  Value callBuiltin(const Node& node, const Builtin& builtin, Use use);
+  Value callSplit(const Node& node, const Builtin& builtin, Use use);
+  Value bitcast(const Node& node);
+  void print(const Node& node);
+  /// Looks for errors in the arguments of a call that is itself in error.
+  void skim(Nodes arguments);
+
+  // funcs.cpp
+  struct Argument;
+  Value callFunc(const Node& node, const syntax::Func& func, Use use);
+  std::vector<Argument> arguments(const Node& call, const syntax::Func& func);
+  Argument argument(const Node& node, const syntax::Variable& parameter);
+  std::vector<MaybeType> deduceGenerics(const Node& call, const syntax::Func& func,
+                                        std::span<const Argument> arguments);
+  void bindParameters(std::span<const MaybeType> generics, std::span<const Argument> arguments);
+  Symbol bindParameter(const syntax::Variable& parameter, const Argument& argument);
+  void bindShapes(std::span<const Argument> arguments);
+  void bindDim(const Node& dim, Expr actual, const syntax::Name& parameter, const Node* argument);
+  void bindBoundary(const syntax::Variable& parameter);
+  Argument placeholder(const syntax::Variable& parameter);
+  Expr undecided(std::string_view name, Type type);
+  Value funcBody();
+
+  // declarations.cpp
+  Symbol localScalar(const syntax::Variable& variable);
+  Symbol localArray(const syntax::Variable& variable);
+  std::vector<Expr> fixedShape(const syntax::Variable& variable);
+  using ElementVisitor = std::function<void(std::size_t offset, const Node& value)>;
+  void forEachElement(const Node& list, std::span<const Expr> shape, std::size_t offset,
+                      const ElementVisitor& visit);
+  Expr constantElement(const Node& node, MaybeType type);
+  /// Emits the statement that brings a local into scope.
+  void introduce(ir::Stmt&& stmt);
+
+  // statements.cpp
+  void statement(const syntax::Stmt& stmt);
+  /// A block or the body of a statement, in a scope of its own.
+  ir::Block nested(const syntax::Stmt& stmt);
+  void declaration(const syntax::Stmt& stmt);
+  void ifStatement(const syntax::Stmt& stmt);
+  void switchStatement(const syntax::Stmt& stmt);
+  std::vector<Expr> caseConditions(const syntax::Stmt& stmt);
+  void jumpStatement(const syntax::Stmt& stmt);
+  Expr returnedValue(const syntax::Stmt& stmt);
+
+  // loops.cpp
+  struct CountedLoop;
+  void loop(const syntax::Stmt& stmt);
+  void loopBody(const syntax::Stmt& body);
+  void rangeLoop(const syntax::Stmt& stmt);
+  void whileLoop(const syntax::Stmt& stmt);
+  std::optional<CountedLoop> asCounted(const syntax::Stmt& stmt);
+  std::optional<std::int64_t> constantStep(const Node& step, std::string_view index);
+  Expr pastInclusive(Expr bound, std::int64_t direction) const;
+  void countedLoop(const syntax::Stmt& stmt, const CountedLoop& counted);
+  void emitFor(const syntax::Stmt& stmt, Expr index, std::array<Expr, 3> range, ir::Block&& body);
+
+  Unit& unit_;
+  Reporter& reporter_;
+  ir::Context& context_;
+  ir::Kernel& kernel_;
+  Emitter out_;
+
+  Frame outermost_;
+  Frame* frame_ = &outermost_;
+  Mode mode_ = Mode::Body;
+  std::optional<std::vector<Expr>> leadingIndices_;
+  ir::ExprSet undecided_;
+  ir::ExprSet loopIndices_;
+  std::unordered_map<const ir::Array*, ir::ArrayId> tables_;
+  std::unordered_map<const syntax::Stmt*, Names> writes_;
+  /// For each dim that has been indexed: the axis, or -1 if by anything but one bare index.
+  std::map<std::pair<ir::ArrayId, std::size_t>, int> indexedBy_;
+  std::vector<CallSite> calls_;
+
+  // What the limits count, with funcs inlined.
+  int operatorDepth_ = 0;
+  int bracketDepth_ = 0;
+  int statementDepth_ = 0;
+  int callDepth_ = 0;
+  std::size_t localBytes_ = 0;
+  std::size_t inlinedNodes_ = 0;
+  std::uint32_t firstNode_ = 0;
+  std::uint32_t lastNode_ = 0;
+};
+
+}  // namespace ndk::sema

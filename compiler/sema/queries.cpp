@@ -1,0 +1,148 @@
+#include "compiler/sema/queries.h"
+
+#include <algorithm>
+
+#include "compiler/sema/library.h"
+
+namespace ndk::sema {
+namespace {
+
+using syntax::ExprKind;
+using syntax::Stmt;
+using syntax::StmtKind;
+
+void addRoot(const syntax::Expr* expr, Names& names) {
+  while (isApplication(*expr) || expr->kind == ExprKind::Member ||
+         expr->kind == ExprKind::AddressOf) {
+    expr = expr->operands[0];
+  }
+  if (expr->kind == ExprKind::Name) names.insert(expr->word.text);
+}
+
+bool writesArgument(std::string_view callee, std::size_t position, const Funcs& funcs) {
+  if (const auto func = funcs.find(callee); func != funcs.end()) {
+    const std::vector<syntax::Variable>& parameters = func->second->parameters;
+    return position < parameters.size() && parameters[position].isReference;
+  }
+  const Builtin* builtin = findBuiltin(callee);
+  return builtin != nullptr &&
+         builtin->form == (position == 0 ? Builtin::Form::Atomic : Builtin::Form::Split);
+}
+
+/// True if `stmt` holds a `jump` that no loop or switch inside it catches.
+bool jumpsOut(const Stmt& stmt, StmtKind jump) {
+  const bool isLoop = stmt.kind >= StmtKind::While && stmt.kind <= StmtKind::ForIn;
+  if (isLoop || (stmt.kind == StmtKind::Switch && jump == StmtKind::Break)) return false;
+  return stmt.kind == jump || std::ranges::any_of(stmt.children, [&](const Stmt* child) {
+           return jumpsOut(*child, jump);
+         });
+}
+
+bool isLiterally(const syntax::Expr* expr, bool truth) {
+  if (expr == nullptr) return truth;
+  if (expr->kind != ExprKind::Number) return isName(*expr, truth ? "true" : "false");
+  return isInteger(expr->number.type) && (expr->number.integer != 0) == truth;
+}
+
+}  // namespace
+
+bool isName(const syntax::Expr& expr, std::string_view name) {
+  return expr.kind == ExprKind::Name && expr.word.text == name;
+}
+
+bool isApplication(const syntax::Expr& expr) {
+  return expr.kind == ExprKind::Call || expr.kind == ExprKind::Index;
+}
+
+Application flatten(const syntax::Expr& expr) {
+  Application application{&expr};
+  for (; isApplication(*application.base); application.base = application.base->operands[0]) {
+    const auto& operands = application.base->operands;
+    application.arguments.insert(application.arguments.end(), operands.rbegin(),
+                                 operands.rend() - 1);
+  }
+  std::ranges::reverse(application.arguments);
+  return application;
+}
+
+bool isSameExpr(const syntax::Expr& a, const syntax::Expr& b) {
+  const auto same = [](const syntax::Expr* x, const syntax::Expr* y) { return isSameExpr(*x, *y); };
+  if (isApplication(a) && isApplication(b)) {
+    const Application x = flatten(a), y = flatten(b);
+    return same(x.base, y.base) && std::ranges::equal(x.arguments, y.arguments, same);
+  }
+  return a.kind == b.kind && a.word.text == b.word.text &&
+         std::ranges::equal(a.operands, b.operands, same);
+}
+
+void collectMentions(const syntax::Expr& expr, Names& names) {
+  if (expr.kind == ExprKind::Name || expr.kind == ExprKind::Instantiate) {
+    names.insert(expr.word.text);
+  }
+  for (const syntax::Expr* operand : expr.operands) collectMentions(*operand, names);
+}
+
+void collectWrites(const syntax::Expr& expr, const Funcs& funcs, Names& names) {
+  if (expr.kind == ExprKind::Assign || expr.kind == ExprKind::PreIncrement ||
+      expr.kind == ExprKind::PostIncrement) {
+    addRoot(expr.operands[0], names);
+  }
+  for (std::size_t i = 0; i < expr.operands.size(); ++i) {
+    if (expr.kind == ExprKind::Call && i > 0 && writesArgument(expr[0].word.text, i - 1, funcs)) {
+      addRoot(expr.operands[i], names);
+    }
+    collectWrites(expr[i], funcs, names);
+  }
+}
+
+void collectWrites(const Stmt& stmt, const Funcs& funcs, Names& names) {
+  for (const syntax::Expr* expr : stmt.exprs) {
+    if (expr != nullptr) collectWrites(*expr, funcs, names);
+  }
+  for (const syntax::Variable& variable : stmt.variables) {
+    if (variable.value != nullptr) collectWrites(*variable.value, funcs, names);
+  }
+  for (const Stmt* child : stmt.children) collectWrites(*child, funcs, names);
+}
+
+bool mayFallThrough(const Stmt& stmt) {
+  const auto falls = [](const Stmt* child) { return mayFallThrough(*child); };
+  switch (stmt.kind) {
+    case StmtKind::Break:
+    case StmtKind::Continue:
+    case StmtKind::Return: return false;
+    case StmtKind::Block: {
+      bool isReached = true;
+      for (const Stmt* child : stmt.children) {
+        isReached = child->kind == StmtKind::Case || (isReached && falls(child));
+      }
+      return isReached;
+    }
+    case StmtKind::If:
+      return stmt.children.size() == stmt.exprs.size() || std::ranges::any_of(stmt.children, falls);
+    case StmtKind::While:
+    case StmtKind::For:
+      return !isLiterally(stmt.exprs[0], true) || jumpsOut(*stmt.children.back(), StmtKind::Break);
+    case StmtKind::DoWhile: {
+      const Stmt& body = *stmt.children[0];
+      const bool isTested = falls(&body) || jumpsOut(body, StmtKind::Continue);
+      return (isTested && !isLiterally(stmt.exprs[0], true)) || jumpsOut(body, StmtKind::Break);
+    }
+    case StmtKind::Switch: {
+      const Stmt& body = *stmt.children[0];
+      const bool hasDefault = std::ranges::any_of(body.children, [](const Stmt* child) {
+        return child->kind == StmtKind::Case && child->exprs.empty();
+      });
+      return !hasDefault || falls(&body) || jumpsOut(body, StmtKind::Break);
+    }
+    default: return true;
+  }
+}
+
+bool containsReturn(const Stmt& stmt) {
+  return stmt.kind == StmtKind::Return || std::ranges::any_of(stmt.children, [](const Stmt* child) {
+           return containsReturn(*child);
+         });
+}
+
+}  // namespace ndk::sema

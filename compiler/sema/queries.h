@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string_view>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "compiler/syntax/ast.h"
+
+/// Questions about the tree that need no types.
+namespace ndk::sema {
+
+using Names = std::unordered_set<std::string_view>;
+using Funcs = std::unordered_map<std::string_view, const syntax::Func*>;
+
+bool isName(const syntax::Expr& expr, std::string_view name);
+/// True of `a(..)` and `a[..]`.
+bool isApplication(const syntax::Expr& expr);
+
+/// `a[i][j]`, `a[i,j]` and `a(i,j)` in one form.
+struct Application {
+  const syntax::Expr* base = nullptr;
+  std::vector<const syntax::Expr*> arguments;
+};
+Application flatten(const syntax::Expr& expr);
+
+/// Equal but for spacing, parentheses and the spelling of indexing.
+bool isSameExpr(const syntax::Expr& a, const syntax::Expr& b);
+
+void collectMentions(const syntax::Expr& expr, Names& names);
+
+/// Adds every name whose variable or elements may be written. Scopes are ignored, so there may be
+/// too many, never too few.
+void collectWrites(const syntax::Expr& expr, const Funcs& funcs, Names& names);
+void collectWrites(const syntax::Stmt& stmt, const Funcs& funcs, Names& names);
+
+/// False only if control never reaches the end of `stmt`.
+bool mayFallThrough(const syntax::Stmt& stmt);
+bool containsReturn(const syntax::Stmt& stmt);
+
+}  // namespace ndk::sema

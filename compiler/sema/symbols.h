@@ -1,0 +1,64 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "compiler/ir/kernel.h"
+#include "compiler/sema/value.h"
+
+namespace ndk::sema {
+
+/// An array, as the code that names it sees it.
+struct ArrayView {
+  ir::ArrayId id = ir::ArrayId::None;  ///< `None` for a constant, which has `table` instead.
+  std::shared_ptr<const ir::Array> table;
+  MaybeType type;
+  std::vector<Expr> shape;  ///< Leading dims included. A size that is unknown is null.
+  bool hasLeading = false;
+  bool isWritable = false;
+  /// The modes that a func's parameter sets. Those of a kernel's input are in the IR.
+  std::vector<ir::Boundary> boundary;
+  Expr outside;
+
+  bool isScalar() const { return shape.empty() && !hasLeading; }
+};
+
+/// A variable or an element, or one part of it. Without a type it is unknown, as a null `Value` is.
+struct Place {
+  enum class Part : std::uint8_t { Whole, Real, Imag };
+
+  MaybeType wholeType;
+  Part part = Part::Whole;
+  Expr variable;
+  std::shared_ptr<const ArrayView> array;
+  std::vector<Expr> indices;
+  SourceRange range;
+
+  explicit operator bool() const { return wholeType.has_value(); }
+  Type type() const { return part == Part::Whole ? *wholeType : partOf(*wholeType); }
+};
+
+struct Symbol {
+  enum class Kind : std::uint8_t {
+    Value,  ///< A read-only scalar.
+    Place,  ///< A scalar that can be written.
+    Array,  ///< A scalar output too.
+    Generic,
+    Invalid,  ///< Its declaration had an error, so no use of it is reported.
+  };
+
+  Kind kind = Kind::Invalid;
+  std::string_view role;  ///< For messages: "an input", "a loop's index".
+  SourceRange declaration;
+  Value value;
+  Place place;
+  std::shared_ptr<const ArrayView> array;
+  MaybeType type;  ///< Of a `Generic`.
+  int axis = -1;   ///< The axis of the signature whose bare index this is.
+};
+
+using Scope = std::unordered_map<std::string_view, Symbol>;
+
+}  // namespace ndk::sema

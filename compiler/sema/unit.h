@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+#include "compiler/sema/queries.h"
+#include "compiler/sema/reporter.h"
+#include "compiler/sema/symbols.h"
+
+namespace ndk::sema {
+
+/// What the kernels and funcs of one file share while they are lowered.
+struct Unit {
+  Unit(const SourceFile& sourceFile, const syntax::File& tree, Diagnostics& diagnostics)
+      : source(sourceFile), file(tree), reporter(diagnostics) {}
+
+  const SourceFile& source;
+  const syntax::File& file;
+  Reporter reporter;
+  std::shared_ptr<ir::Context> context = std::make_shared<ir::Context>();
+
+  Funcs funcs;
+  Scope constants;
+  std::size_t constantElements = 0;
+  /// False until the funcs are known to be valid. A call is then only checked, and recorded.
+  bool inlines = false;
+};
+
+struct CallSite {
+  const syntax::Func* callee = nullptr;
+  SourceRange range;
+};
+
+}  // namespace ndk::sema

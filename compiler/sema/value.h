@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+
+#include "compiler/ir/expr.h"
+
+namespace ndk::sema {
+
+using ir::Expr;
+using ir::Type;
+
+/// Empty for a generic that is not yet bound, and after an error.
+using MaybeType = std::optional<Type>;
+
+/// What an expression gives. A null value is unknown, because of an error or because it depends on
+/// the instance: whatever uses it is unknown too, and reports nothing.
+struct Value {
+  Expr expr;
+  /// Made of float literals and integers alone. It is held in 64 bits, until it meets a float.
+  bool isWeak = false;
+
+  explicit operator bool() const { return static_cast<bool>(expr); }
+  Type type() const { return expr.type(); }
+};
+
+constexpr bool isIntegral(Type type) { return isInteger(type) || type == Type::Bool; }
+
+}  // namespace ndk::sema
