@@ -35,6 +35,8 @@ Decimal withoutTrailingZeros(Decimal decimal) {
 
 /// The fewest digits that read back as the same value of `type`, one of them before the point.
 Decimal shortest(double value, DType type) {
+  // A whole bfloat16 is shown in full: 768 would otherwise read as 770.
+  if (type == DType::BFloat16 && value == std::trunc(value)) type = DType::Float32;
   if (isHalf(type)) {
     for (int digits = 0;; ++digits) {
       const std::string text = fmt::format("{:.{}e}", value, digits);
