@@ -1,0 +1,161 @@
+"""Compares devices with `interp` on random kernels, and shrinks a kernel on which they differ."""
+
+import argparse
+import math
+import random
+import re
+import sys
+import warnings
+from pathlib import Path
+
+import numpy as np
+from random_kernels import random_kernel
+
+sys.path.append(str(Path(__file__).resolve().parents[2] / "build" / "python"))
+
+import ndkernel
+
+SIZES = [1, 2, 3, 3, 4, 5, 8, 16, 31, 32, 33, 64, 100, 128, 257, 512, 1024, 4099, 16384, 70001]
+# Times the fixed loops and a term of at most 16, sums stay whole in `float32`.
+MOST_STEPS = 150_000
+
+
+def random_sizes(kernel, chooser):
+    """A value for each dummy. Arrays that are indexed by data, of size `b`, are never empty."""
+    words = set(re.findall(r"\w+", kernel.signature()))
+    looped = [name for name in "nmpq" if name in words]
+    while True:
+        sizes = {name: 0 if chooser.random() < 0.02 else chooser.choice(SIZES) for name in looped}
+        sizes |= {"s": chooser.randint(1, 4)} if "s" in words else {}
+        if math.prod(max(size, 1) for size in sizes.values()) <= MOST_STEPS:
+            break
+    return sizes | ({"b": chooser.choice([1, 7, 256])} if "b" in words else {})
+
+
+def laid_out(values, layout):
+    """A copy of `values`, with other strides or alignment."""
+    if values.ndim == 0 or layout == "C":
+        return values.copy()
+    if layout == "F":
+        return values.copy(order="F")
+    if layout == "reversed":
+        return values[..., ::-1].copy()[..., ::-1]
+    if layout == "stepped":
+        return np.repeat(values, 2, axis=-1)[..., ::2]
+    return np.concatenate([values[..., :1], values], axis=-1)[..., 1:]
+
+
+def random_values(array, sizes, numbers):
+    shape = [eval(dim, dict(sizes)) for dim in array.dims]
+    wide = "int" in array.dtype and numbers.random() < 0.3
+    limit = 2**62 if wide else 4
+    return np.asarray(numbers.integers(-limit, limit, shape, endpoint=True)).astype(array.dtype)
+
+
+class Trial:
+    """One call's sizes. Each array's values and layout depend only on the seed and its name."""
+
+    def __init__(self, kernel, seed):
+        self.seed = seed
+        self.sizes = random_sizes(kernel, random.Random(seed))
+        self.layouts = ["C"] if seed % 2 == 0 else ["C", "C", "F", "reversed", "stepped", "offset"]
+
+    def layout_of(self, array):
+        return random.Random(f"{self.seed} {array.name}").choice(self.layouts)
+
+    def arguments(self, kernel):
+        words = set(re.findall(r"\w+", kernel.signature()))
+        arguments = {name: size for name, size in self.sizes.items() if name in words}
+        passed = kernel.inputs + (kernel.outputs if self.seed % 3 == 0 else [])
+        for array in kernel.used(passed):
+            numbers = np.random.default_rng([self.seed, int(array.name[1:])])
+            values = random_values(array, self.sizes, numbers)
+            arguments[array.name] = laid_out(values, self.layout_of(array))
+        return arguments
+
+    def results(self, kernel, compiled, device):
+        results = compiled(**self.arguments(kernel), device=device)
+        results = results if isinstance(results, tuple) else (results,)
+        return {
+            array.name: np.sort(result) if array.unordered else np.asarray(result)
+            for array, result in zip(kernel.used(kernel.outputs), results, strict=True)
+        }
+
+    def fault(self, kernel, devices):
+        """The first device that goes wrong, and how; or None."""
+        device = "check"
+        try:
+            compiled = compile_quietly(kernel)
+            device = "interp"
+            expected = self.results(kernel, compiled, device)
+            for device in devices:
+                for name, result in self.results(kernel, compiled, device).items():
+                    if not np.array_equal(result, expected[name]):
+                        at = tuple(np.argwhere(result != expected[name])[0].tolist())
+                        return (
+                            device,
+                            f"wrong: {name}{at} is {result[at]}, not {expected[name][at]}",
+                        )
+        except ndkernel.Error as error:
+            return device, f"{type(error).__name__}: {error}"
+        return None
+
+
+def compile_quietly(kernel):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return ndkernel.nd_kernel(kernel.source())
+
+
+def shrink(block, still_fails):
+    """Removes each statement of `block`, at any depth, that the fault does not need."""
+    for position in reversed(range(len(block))):
+        statement = block.pop(position)
+        if still_fails():
+            continue
+        block.insert(position, statement)
+        if statement.body:
+            shrink(statement.body, still_fails)
+
+
+def finding(seed, devices):
+    """A report on kernel number `seed` if it goes wrong in one of two calls, or else None."""
+    kernel = random_kernel(seed)
+    for trial in (Trial(kernel, 2 * seed), Trial(kernel, 2 * seed + 1)):
+        if fault := trial.fault(kernel, devices):
+            return report(kernel, trial, fault)
+    return None
+
+
+def report(kernel, trial, fault):
+    device, what = fault
+    devices = [] if device in ("check", "interp") else [device]
+
+    def still_fails():
+        again = kernel.used(kernel.outputs) and trial.fault(kernel, devices)
+        return again and again[0] == device and again[1].split(":")[0] == what.split(":")[0]
+
+    if device != "check":
+        shrink(kernel.body, still_fails)
+        what = (trial.fault(kernel, devices) or fault)[1]
+    layouts = {a.name: trial.layout_of(a) for a in kernel.used(kernel.inputs + kernel.outputs)}
+    return f"// {device}: {what}\n// {trial.sizes} {layouts}\n{kernel.source()}"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("first", type=int, help="the first seed")
+    parser.add_argument("count", type=int, help="how many kernels")
+    parser.add_argument("--devices", default="cpu,cuda-sim")
+    options = parser.parse_args()
+    faults = 0
+    for seed in range(options.first, options.first + options.count):
+        if text := finding(seed, options.devices.split(",")):
+            faults += 1
+            print(f"// seed {seed}\n{text}", flush=True)
+    print(f"{options.count} kernels, {faults} with a fault")
+    return 1 if faults else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
