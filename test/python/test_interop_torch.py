@@ -71,6 +71,14 @@ def test_a_gradient_is_never_dropped_silently(tensor):
         assert DOUBLE(x).tolist() == DOUBLE(torch.nn.Parameter(x)).tolist() == [2]
 
 
+def test_nor_is_a_tangent(tensor):
+    forward = torch.autograd.forward_ad
+    with forward.dual_level():
+        assert DOUBLE(tensor([1.0])).tolist() == [2]
+        with pytest.raises(ArgumentError, match="`x` requires a gradient"):
+            DOUBLE(forward.make_dual(tensor([1.0]), tensor([1.0])))
+
+
 def test_a_write_bumps_the_version_and_a_read_does_not(tensor):
     weight, x, y = tensor([1.0]).requires_grad_(), tensor([1.0]), tensor([1.0])
     losses = (weight * x).sum(), (weight * y).sum()

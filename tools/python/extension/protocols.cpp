@@ -32,6 +32,7 @@ class Dlpack : public Library {
     result.written = true;
     result.array.device = request.device;
     acquire(result, request.stream);
+    if (result.array.readOnly) return defaultLibrary(request.device).allocate(request);
     return {std::move(made), result.array.data};
   }
 

@@ -104,13 +104,13 @@ struct Symbols {
 /// Runs no Python code for an ordinary tensor, and leaves every other case to its base.
 class QuickTorch final : public Torch {
  public:
-  QuickTorch(const DLPackExchangeAPI* exchange, const Symbols& symbols)
-      : exchange_(exchange), torch_(symbols) {}
+  QuickTorch(const DLPackExchangeAPI* exchange, const Symbols& symbols, nb::handle forwardMode)
+      : exchange_(exchange), torch_(symbols), forwardMode_(forwardMode.inc_ref()) {}
 
   void read(Operand& operand) const override {
     const Tensor& tensor = tensorOf(operand.object);
     if ((torch_.requiresGrad(tensor.impl) && torch_.gradIsEnabled()) || torch_.isConj(tensor) ||
-        torch_.isNeg(tensor)) {
+        torch_.isNeg(tensor) || mayHaveTangent()) {
       Torch::read(operand);
     } else {
       readTensor(view(operand.object), operand);
@@ -156,6 +156,11 @@ class QuickTorch final : public Torch {
   /// The C allocator logs its failures, so what is large enough to fail goes through Python.
   static constexpr std::int64_t kMostElements = 1 << 22;
 
+  /// The level is -1 outside `dual_level()`, and Python has one object for each small integer.
+  bool mayHaveTangent() const {
+    return PyDict_GetItemWithError(forwardMode_.ptr(), levelName_.ptr()) != noLevel_.ptr();
+  }
+
   DLTensor view(nb::handle tensor) const {
     DLTensor contents;
     if (exchange_->dltensor_from_py_object_no_sync(tensor.ptr(), &contents) != 0) {
@@ -166,6 +171,9 @@ class QuickTorch final : public Torch {
 
   const DLPackExchangeAPI* exchange_;
   Symbols torch_;
+  nb::handle forwardMode_;  ///< The variables of `torch.autograd.forward_ad`.
+  nb::handle levelName_ = interned("_current_level");
+  nb::handle noLevel_ = PyLong_FromLong(-1);
 };
 
 const DLPackExchangeAPI* exchangeOf(nb::handle type) {
@@ -191,7 +199,8 @@ const Library& torchLibrary(nb::handle tensor) {
   const DLPackExchangeAPI* exchange = exchangeOf(tensor.type());
   Symbols symbols;
   if (exchange == nullptr || !hasExpectedLayout(tensor) || !symbols.load()) return plain;
-  static const QuickTorch quick(exchange, symbols);
+  const nb::object forwardMode = nb::module_::import_("torch.autograd.forward_ad").attr("__dict__");
+  static const QuickTorch quick(exchange, symbols, forwardMode);
   return quick;
 }
 

@@ -88,7 +88,10 @@ def read_cuda_interface(array: Any) -> CudaInterface:
 
 
 def needs_gradient(tensor: Any) -> bool:
-    return bool(tensor.requires_grad and sys.modules["torch"].is_grad_enabled())
+    torch = sys.modules["torch"]
+    if tensor.requires_grad and torch.is_grad_enabled():
+        return True
+    return torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None
 
 
 def torch_capsule(tensor: Any) -> Any:
@@ -150,7 +153,7 @@ def empty_jax(like: Any, shape: _Shape, dtype: str) -> Any:
     jax = sys.modules["jax"]
     (device,) = like.devices()
     # Without this, JAX would narrow a 64-bit result.
-    enable_x64 = getattr(jax, "enable_x64", None) or jax.experimental.enable_x64
+    enable_x64 = (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64
     with enable_x64(True):
         return _jax_allocator(device)(shape, dtype)
 

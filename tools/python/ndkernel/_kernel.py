@@ -114,7 +114,7 @@ def nd_kernel(source: str, axes: Iterable[int] | None = None, *, name: str | Non
         raise ArgumentError(
             f"`source` must be a str, not a {type(source).__name__}; `load` reads a file"
         )
-    origin = _Source("<string>", source.encode(errors="surrogatepass"), _markings(axes))
+    origin = _Source("<kernel>", source.encode(errors="surrogatepass"), _markings(axes))
     kernels = {compiled.name: compiled for compiled in _check_and_warn(origin)}
     if name is None and len(kernels) == 1:
         (name,) = kernels
