@@ -11,6 +11,9 @@ foreach(suite IN LISTS suites)
   endif()
 endforeach()
 
+target_compile_definitions(test_analysis PRIVATE
+  NDK_WORKLOADS="${CMAKE_CURRENT_SOURCE_DIR}/workloads")
+
 if(TARGET test_ndkc)
   target_link_libraries(test_ndkc PRIVATE ndk_cli)
 endif()

@@ -246,6 +246,12 @@ class Walker {
 
 }  // namespace
 
+Expr hasIteration(const Loop& loop) {
+  if (!loop.index) return {};
+  const Expr up = lt(0, loop.step) & lt(loop.begin, loop.end);
+  return up | (lt(loop.step, 0) & lt(loop.end, loop.begin));
+}
+
 bool Region::encloses(const Region& other) const {
   const Region* at = &other;
   while (at->depth > depth) at = at->parent;

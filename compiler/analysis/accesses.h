@@ -32,6 +32,9 @@ struct Loop {
   std::uint32_t firstId = 0;  ///< Variables from this `Expr::id` on may change as it runs.
 };
 
+/// Whether the range of `loop` has a value; null if it has no range.
+ir::Expr hasIteration(const Loop& loop);
+
 /// Code that runs under a condition or in a loop. The root has neither.
 struct Region {
   const Region* parent = nullptr;

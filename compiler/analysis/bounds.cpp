@@ -6,7 +6,6 @@
 
 #include "compiler/analysis/launch_check.h"
 #include "compiler/ir/printer.h"
-#include "compiler/ir/size_builder.h"
 
 namespace ndk::analysis {
 namespace {
@@ -100,6 +99,9 @@ class Settler {
     if (found.kind != Kind::AlwaysInside && !found.holds) {
       const Expr safeWhen = sufficientCondition(lenient_, question);
       if (isTrue(safeWhen)) return {Settlement::Proved};
+      for (const BoundsAnswer& probe : probeEnds(strict_.host(), question)) {
+        addLaunchCheck(question.access, probe);
+      }
       return {Settlement::InKernel, safeWhen, whyUnsettled(question)};
     }
     if (found.holds) addLaunchCheck(question.access, found);
@@ -129,9 +131,9 @@ class Settler {
     LaunchCheck check{access.stmt->site, access.array(), ~found.proviso | found.holds};
     if (check.holds.is(1) || !checked_.insert(check.holds).second) return;
     for (const Expr index : access.indices) {
-      const Expr value = ir::substitute(index, found.witness);
+      const Expr value = strict_.host().asInKernel(index, found.witness);
       // An index that depends on data is not known before launch, and is not the one that fails.
-      check.index.push_back(ir::isSizeExpr(value) ? value : kernel_.context->integer(0));
+      check.index.push_back(value ? value : kernel_.context->integer(0));
     }
     facts_.launchChecks.push_back(std::move(check));
   }
@@ -163,9 +165,9 @@ class Settler {
                                                       : fmt::format("leaves 0:{}", size);
     const std::string index =
         array.shape.size() == 1 ? "its index" : fmt::format("its index for dim {}", dim);
-    Diagnostic& error = diagnostics_.error(
-        "out-of-bounds", range,
-        fmt::format("`{}` is out of range at every size: {} {}", file_.textOf(range), index, where));
+    Diagnostic& error = diagnostics_.error("out-of-bounds", range,
+                                           fmt::format("`{}` is out of range at every size: {} {}",
+                                                       file_.textOf(range), index, where));
     error.note(array.declaration, fmt::format("`{}` is declared here", array.name));
     const bool takesMode = array.space == ir::Space::Parameter && !array.isOutput;
     error.hint(takesMode ? fmt::format("narrow the range, guard the access with `if`, or give `{}` "

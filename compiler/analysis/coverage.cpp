@@ -65,7 +65,9 @@ Expr Coverage::fillsByItself(const Access& store) {
     if (!countsThrough(sizes, store.indices[dim], shape[dim], loops)) return {};
   }
   Expr condition = sizes.proviso();
-  for (const Loop* loop : loops) condition = both(condition, runsAtAll(model_.host(), *loop));
+  for (const Loop* loop : loops) {
+    condition = both(condition, model_.host().asInKernel(hasIteration(*loop)));
+  }
   return condition;
 }
 

@@ -100,9 +100,12 @@ class Explainer {
         return fmt::format("is not checked, because of `@unchecked`, though {}", index.reason);
       case Settlement::InKernel: break;
     }
-    const std::string text = "is checked in the kernel, because " + index.reason;
-    if (index.safeWhen) return text + "; the check is dropped when " + conditionText(index.safeWhen);
-    return text + "; an `if` or a `clamp` that keeps it in range would remove the check";
+    const std::string dropped =
+        index.safeWhen ? "; the check is dropped when " + conditionText(index.safeWhen) : "";
+    return fmt::format(
+        "is checked in the kernel, because {}{}; an `if` or a `clamp` that keeps it "
+        "in range would remove the check",
+        index.reason, dropped);
   }
 
   void explainBounds(const Stmt& stmt) {
@@ -151,10 +154,11 @@ class Explainer {
 
   void explainLiteralWork(const Stmt& stmt) {
     const SourceRange range = kernel_[stmt.site].range;
-    add(range, fmt::format("a value for `{}` is computed in float64 at run time, because it is made "
-                           "of float literals and integers only; write a literal as `2.0f` if "
-                           "float32 is enough",
-                           file_.textOf(range)));
+    add(range,
+        fmt::format("a value for `{}` is computed in float64 at run time, because it is made "
+                    "of float literals and integers only; write a literal as `2.0f` if "
+                    "float32 is enough",
+                    file_.textOf(range)));
   }
 
   const ir::Kernel& kernel_;

@@ -1,8 +1,7 @@
 #include "compiler/analysis/host.h"
 
 #include <algorithm>
-
-#include "compiler/ir/size_builder.h"
+#include <utility>
 
 namespace ndk::analysis {
 namespace {
@@ -14,8 +13,10 @@ bool fitsInt64(Range range) {
   return range.least >= minOf(DType::Int64) && range.greatest <= maxOf(DType::Int64);
 }
 
-/// False where the host's 128 bits or its shifts could give another value than a kernel's.
+/// False where the host lacks the operation, or could give another value than a kernel's.
 bool hostAgrees(Expr expr) {
+  if (!isInteger(expr.type()) && expr.type() != DType::Bool) return false;
+  if (expr.op() == Op::Variable || expr.op() == Op::Math || expr.op() == Op::Remap) return false;
   if (expr.op() == Op::Mul) return expr.type() != DType::UInt64;
   if (expr.op() != Op::Shl && expr.op() != Op::Shr) return true;
   const auto count = expr[1].integer();
@@ -63,9 +64,8 @@ Host::Host(const ir::Kernel& kernel) : context_(*kernel.context) {
   // The host evaluates these exactly, so no narrower type can have wrapped unseen.
   ir::ExprSet seen;
   const auto trust = [&](Expr root) {
-    const bool isWide = !ir::anyNode(root, [](Expr node) {
-      return node.type() != DType::Int64 && node.op() != Op::Scalar;
-    });
+    const bool isWide = !ir::anyNode(
+        root, [](Expr node) { return node.type() != DType::Int64 && node.op() != Op::Scalar; });
     if (isWide) ir::forEachNode(root, seen, [&](Expr node) { signature_.insert(node); });
   };
   for (const ir::Array& array : kernel.arrays) std::ranges::for_each(array.shape, trust);
@@ -75,19 +75,30 @@ Host::Host(const ir::Kernel& kernel) : context_(*kernel.context) {
 }
 
 Expr Host::asInKernel(Expr expr) {
-  return expr && ir::isSizeExpr(expr) ? translate(expr).expr : Expr();
+  return expr && expr.isLaunchInvariant() ? translate(expr).expr : Expr();
+}
+
+Expr Host::asInKernel(Expr expr, const ir::ExprMap& variables) {
+  auto general = std::exchange(translations_, {});
+  for (const auto& [variable, value] : variables) {
+    translations_[variable] = {value, rangeOfKind(variable)};
+  }
+  const Expr result = translate(expr).expr;
+  translations_ = std::move(general);
+  return result;
 }
 
 Host::Translation Host::translate(Expr expr) {
-  if (expr.operands().empty()) return {expr, rangeOfKind(expr)};
   if (const auto found = translations_.find(expr); found != translations_.end()) {
     return found->second;
   }
+  if (!hostAgrees(expr)) return {};
+  if (expr.operands().empty()) return {expr, rangeOfKind(expr)};
   std::array<Expr, 3> operands;
   std::array<Range, 3> ranges;
   for (std::size_t i = 0; i < expr.operands().size(); ++i) {
     const Translation operand = translate(expr[i]);
-    if (!operand.expr || !hostAgrees(expr)) return translations_[expr] = {};
+    if (!operand.expr) return translations_[expr] = {};
     operands.at(i) = operand.expr;
     ranges.at(i) = operand.range;
   }

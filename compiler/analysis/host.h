@@ -32,6 +32,8 @@ class Host {
 
   /// Has the value that `expr` has in a kernel.
   ir::Expr asInKernel(ir::Expr expr);
+  /// Likewise, given size expressions for its variables.
+  ir::Expr asInKernel(ir::Expr expr, const ir::ExprMap& variables);
   ir::Expr exact(const Polynomial& value);
   ir::Expr isNonNegative(const Polynomial& value);
   ir::Expr constant(Wide value);

@@ -16,7 +16,8 @@ struct Extreme {
 };
 
 /// An index `first + sum(slope * iteration)` that stays inside moves by less than 2^62 at each
-/// iteration. So once `first` and the slopes are wrapped, exact arithmetic gives what a kernel does.
+/// iteration. So once `first` and the slopes are wrapped, exact arithmetic gives what a kernel
+/// does.
 class Corners {
  public:
   Corners(Model& model, const BoundsQuestion& question)
@@ -36,8 +37,11 @@ class Corners {
     if (result.holds.is(1)) result.kind = Kind::AlwaysInside;
     if (prover_.proves(-low_.known - 1)) result.kind = Kind::TooLow;
     if (prover_.proves(high_.known - extent)) result.kind = Kind::TooHigh;
+    const Expr startsInside = isNonNegative({first_, host_.constant(0)}) &
+                              isNonNegative({extent - 1 - first_, host_.constant(0)});
     for (const Side& side : sides_) {
-      result.witness[side.index] = ir::select(notLow, side.atHighest, side.atLowest);
+      const Expr extreme = ir::select(notLow, side.atHighest, side.atLowest);
+      result.witness[side.index] = ir::select(startsInside, extreme, side.first);
     }
     result.proviso = prover_.proviso();
     return result;
@@ -46,6 +50,7 @@ class Corners {
  private:
   struct Side {
     Expr index;
+    Expr first;
     Expr atLowest;
     Expr atHighest;
   };
@@ -55,8 +60,8 @@ class Corners {
     Polynomial first = index;
     low_.rest = high_.rest = host_.constant(0);
     for (const Region* region : question_.access.region->path()) {
-      runs_ = both(runs_, region->loop ? runsAtAll(host_, *region->loop)
-                                       : host_.asInKernel(region->condition));
+      runs_ = both(
+          runs_, host_.asInKernel(region->loop ? hasIteration(*region->loop) : region->condition));
       if (!runs_) return false;
       if (!region->loop) continue;
       const Loop& loop = *region->loop;
@@ -67,10 +72,10 @@ class Corners {
       if (!addLoop(loop, counter, wrapped(slope))) return false;
     }
     if (!first.isValid() || !first.isLaunchInvariant()) return false;
-    first = wrapped(first);
-    low_.known = low_.known + first;
-    high_.known = high_.known + first;
-    return true;
+    first_ = wrapped(first);
+    low_.known = low_.known + first_;
+    high_.known = high_.known + first_;
+    return static_cast<bool>(host_.exact(first_));
   }
 
   bool addLoop(const Loop& loop, const Counter& counter, const Polynomial& slope) {
@@ -80,7 +85,7 @@ class Corners {
     const bool isUnit = step.is(1) || step.is(-1);
     const Expr reach = ir::select(lt(0, step), host_.exact(span - 1), host_.exact(span + 1));
     const Expr moves = isUnit ? host_.exact(span * counter.step - 1) : apply(Op::Div, reach, step);
-    const Expr last = apply(Op::Add, begin, apply(Op::Mul, moves, step));
+    const Expr last = apply(Op::Add, begin, apply(Op::Mul, beforeWrapping(moves, slope), step));
     const Expr travel = apply(Op::Mul, host_.exact(slope), moves);
 
     const bool rises = prover_.proves(slope);
@@ -88,7 +93,7 @@ class Corners {
       low_.rest = apply(Op::Add, low_.rest, ir::min(travel, 0));
       high_.rest = apply(Op::Add, high_.rest, ir::max(travel, 0));
       const Expr falls = lt(travel, 0);
-      sides_.push_back({loop.index, select(falls, last, begin), select(falls, begin, last)});
+      sides_.push_back({loop.index, begin, select(falls, last, begin), select(falls, begin, last)});
       return true;
     }
     Extreme& moved = rises ? high_ : low_;
@@ -97,8 +102,15 @@ class Corners {
     } else {
       moved.rest = apply(Op::Add, moved.rest, travel);
     }
-    sides_.push_back({loop.index, rises ? begin : last, rises ? last : begin});
+    sides_.push_back({loop.index, begin, rises ? begin : last, rises ? last : begin});
     return true;
+  }
+
+  /// At most as many `moves` as leave any array, since more could wrap back into it.
+  Expr beforeWrapping(Expr moves, const Polynomial& slope) {
+    if (magnitude(slope.constant().value_or(2)) <= 1) return moves;
+    const Expr size = ir::max(host_.exact(slope), host_.exact(-slope));
+    return ir::min(moves, apply(Op::Div, host_.constant(kMaxSize), size) + 1);
   }
 
   /// `value`, reduced to the range of `int64`.
@@ -133,6 +145,7 @@ class Corners {
   Host& host_;
   Prover prover_;
   Expr runs_;
+  Polynomial first_;
   Extreme low_;
   Extreme high_;
   std::vector<Side> sides_;
@@ -185,7 +198,12 @@ BoundsAnswer answerBySolver(Model& model, const BoundsQuestion& question, bool w
   const bool neverLow = solver.isSurelyEmpty(low), neverHigh = solver.isSurelyEmpty(high);
   if (neverLow && neverHigh) {
     answer.kind = Kind::AlwaysInside;
-  } else if (domain.isExact && translator.isExact() && cannotWrapInside(prover, exactIndex)) {
+  } else if (!domain.isExact || !cannotWrapInside(prover, exactIndex)) {
+    return {};
+  } else if (!translator.isExact()) {
+    if (prover.proves(-exactIndex - 1)) answer.kind = Kind::TooLow;
+    if (prover.proves(exactIndex - prover.value(question.extent))) answer.kind = Kind::TooHigh;
+  } else {
     const Set failing = low | high;
     const Set sizes = solver.eliminate(runs, Unknowns::All);
     if (solver.isSurelyEmpty(sizes - solver.eliminate(failing, Unknowns::All))) {
@@ -195,6 +213,32 @@ BoundsAnswer answerBySolver(Model& model, const BoundsQuestion& question, bool w
   }
   answer.proviso = domain.proviso & prover.proviso();
   return answer;
+}
+
+std::vector<BoundsAnswer> probeEnds(Host& host, const BoundsQuestion& question) {
+  std::vector<BoundsAnswer> answers;
+  for (const bool atLast : {false, true}) {
+    BoundsAnswer answer{Kind::DependsOnSizes, host.context().boolean(true)};
+    const auto there = [&](Expr expr) { return ir::substitute(expr, answer.witness); };
+    Expr runs = answer.proviso;
+    for (const Region* region : question.access.region->path()) {
+      if (!region->loop) {
+        runs = runs & there(region->condition);
+        continue;
+      }
+      const Loop& loop = *region->loop;
+      if (!loop.index || loop.mayStopEarly) return {};
+      runs = runs & there(hasIteration(loop));
+      const bool isUnit = loop.step.is(1) || loop.step.is(-1);
+      const Expr index = there(atLast && isUnit ? loop.end - loop.step : loop.begin);
+      answer.witness[loop.index] = index;
+    }
+    const Expr index = there(question.index);
+    answer.holds = host.asInKernel(~runs | (le(0, index) & lt(index, question.extent)));
+    for (auto& entry : answer.witness) entry.second = host.asInKernel(entry.second);
+    if (answer.holds) answers.push_back(std::move(answer));
+  }
+  return answers;
 }
 
 }  // namespace ndk::analysis

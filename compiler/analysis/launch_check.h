@@ -13,7 +13,14 @@ struct BoundsQuestion {
 
 /// An exact answer, wherever `proviso` holds.
 struct BoundsAnswer {
-  enum class Kind : std::uint8_t { Unknown, AlwaysInside, DependsOnSizes, TooLow, TooHigh, Outside };
+  enum class Kind : std::uint8_t {
+    Unknown,
+    AlwaysInside,
+    DependsOnSizes,
+    TooLow,
+    TooHigh,
+    Outside
+  };
 
   Kind kind = Kind::Unknown;
   ir::Expr proviso;
@@ -32,5 +39,9 @@ BoundsAnswer answerByCorners(Model& model, const BoundsQuestion& question);
 
 /// For quasi-affine indices, conditions and loop bounds. `holds` is found only on request.
 BoundsAnswer answerBySolver(Model& model, const BoundsQuestion& question, bool wantsCheck);
+
+/// For any index that does not depend on data, such as `i * i`: checks of the first and the last
+/// item alone. They refuse no safe call, but may let an unsafe one through.
+std::vector<BoundsAnswer> probeEnds(Host& host, const BoundsQuestion& question);
 
 }  // namespace ndk::analysis

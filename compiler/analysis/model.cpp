@@ -208,10 +208,4 @@ Domain Model::innerDomain(const Region& region, const Domain& outer) {
   return domain;
 }
 
-Expr runsAtAll(Host& host, const Loop& loop) {
-  if (!loop.index) return {};
-  const Expr up = lt(0, loop.step) & lt(loop.begin, loop.end);
-  return host.asInKernel(up | (lt(loop.step, 0) & lt(loop.end, loop.begin)));
-}
-
 }  // namespace ndk::analysis

@@ -100,7 +100,4 @@ class Translator {
   std::unordered_map<ir::Expr, Set> conditions_;
 };
 
-/// The size expression for whether a loop with launch-invariant bounds has an iteration, or null.
-ir::Expr runsAtAll(Host& host, const Loop& loop);
-
 }  // namespace ndk::analysis

@@ -125,6 +125,7 @@ void Prover::define(Expr atom) {
       return;
     case Op::Max:
       for (const Expr operand : atom.operands()) record(self - value(operand));
+      if (value(atom[0]) == -value(atom[1])) record(self);
       return;
     case Op::Div:
     case Op::FloorDiv: return defineQuotient(atom, value(atom[1]), atom.op() == Op::FloorDiv);

@@ -37,6 +37,7 @@ TEST(Bounds, ProductsAndQuotientsOfSizes) {
   EXPECT_EQ(settled("n*n", "r = x(i * i);"), "proved");
   EXPECT_EQ(settled("k", "r = x(i * m + j);"), "launch");
   EXPECT_EQ(settled("n*m", "r = x(i * m + j + 1);"), "out-of-bounds");
+  EXPECT_EQ(settled("n", "r = x(i * i + n);"), "out-of-bounds");
 }
 
 TEST(Bounds, ClampsMasksAndTypes) {
@@ -47,7 +48,7 @@ TEST(Bounds, ClampsMasksAndTypes) {
   EXPECT_EQ(settled("256", "r = x(byte(i) ^ (at(i) & 15)) + x(popcount(s));"), "proved");
   EXPECT_EQ(settled("k", "r = x(byte(i));"), "guard");
   EXPECT_EQ(settled("k", "r = x(mod(at(i), k));"), "guard");
-  EXPECT_EQ(settled("k", "r = x(at(i) % k);"), "kernel");
+  EXPECT_EQ(settled("k", "r = x(at(i) % 3);"), "kernel");
   EXPECT_EQ(settled("255", "r = x(byte(i));"), "kernel");
 }
 
@@ -182,7 +183,7 @@ TEST(Coverage, EveryReadFollowsAStore) {
   EXPECT_EQ(dropped("n,m", "i in n", "for (j in m) y(i, j) = 1; for (j in m) y(i, j) *= 2;"),
             "always");
   EXPECT_EQ(dropped("n", "i in n", "y(i) = y(i) / 2;"), "never");
-  EXPECT_EQ(dropped("n", "serial i in n", "y(i) = i + 1 < n ? y(i + 1) : 1;"), "sometimes");
+  EXPECT_EQ(dropped("n", "serial i in n", "y(i) = i + 1 < n ? y(i + 1) : 1;"), "never");
 }
 
 }  // namespace

@@ -15,8 +15,7 @@ using analysis::Settlement;
 
 std::map<std::string, std::string> workloads() {
   std::map<std::string, std::string> sources;
-  const auto folder = std::filesystem::path(__FILE__).parent_path() / "../../workloads";
-  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+  for (const auto& entry : std::filesystem::directory_iterator(NDK_WORKLOADS)) {
     if (entry.path().extension() != ".ndk") continue;
     std::ostringstream text;
     text << std::ifstream(entry.path()).rdbuf();
