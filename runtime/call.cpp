@@ -18,11 +18,6 @@ int positionOf(const Range& range, std::string_view name, Name nameOfItem) {
   return found == range.end() ? -1 : static_cast<int>(found - range.begin());
 }
 
-bool decidesPlace(const Parameter& parameter, const Argument& argument) {
-  if (argument.kind != Argument::Kind::Array || argument.array.portable) return false;
-  return argument.array.device.is_cuda() || !parameter.isScalarInput();
-}
-
 [[noreturn]] void refuseTwoDevices(const Signature& signature, const Call& call, std::size_t a,
                                    std::size_t b) {
   refuse(signature, quoted(signature.parameters[a].name), " is on ", call.arguments[a].array.device,
@@ -60,6 +55,11 @@ DeviceChoice parseDevice(std::string_view name) {
   }
   throw ArgumentError(join("there is no device called ", quoted(name),
                            "; the names are auto, cuda, cuda:N, cpu, interp and cuda-sim"));
+}
+
+bool decidesPlace(const Parameter& parameter, const Argument& argument) {
+  if (argument.kind != Argument::Kind::Array || argument.array.portable) return false;
+  return argument.array.device.is_cuda() || !parameter.isScalarInput();
 }
 
 Placement place(const Signature& signature, const Call& call) {

@@ -91,6 +91,9 @@ struct Placement {
   Device results;  ///< Where its results are allocated.
 };
 
+/// Whether an argument has a say in where a kernel runs.
+bool decidesPlace(const Parameter& parameter, const Argument& argument);
+
 /// Throws `ArgumentError` if the arrays leave it in doubt.
 Placement place(const Signature& signature, const Call& call);
 

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <string_view>
+
+/// Turns users' text into text that means nothing else in C or C++.
+namespace ndk::driver {
+
+/// Gives out the identifiers of one scope.
+class NameScope {
+ public:
+  /// `name` itself if it can be. Other characters than C's become `_`, and `_` is added to a
+  /// keyword, a standard macro, a name that generated code uses, or one that was given out before.
+  std::string claim(std::string_view name);
+
+ private:
+  std::set<std::string> taken_;
+};
+
+/// A documentation comment that holds `text`, ending with a line break.
+std::string blockComment(std::string_view text);
+
+}  // namespace ndk::driver
