@@ -57,15 +57,15 @@ int AtomicFile::createBeside(const fs::path& target) {
 }
 
 void AtomicFile::write(std::string_view bytes) {
-  if (std::fwrite(bytes.data(), 1, bytes.size(), stream()) != bytes.size()) fail();
+  if (std::fwrite(bytes.data(), 1, bytes.size(), stream_.get()) != bytes.size()) fail();
 }
 
 void AtomicFile::commit() {
-  if (std::fflush(stream()) != 0 || std::ferror(stream())) fail();
+  if (std::fflush(stream_.get()) != 0 || std::ferror(stream_.get())) fail();
   if (target_.empty()) return;
   if (draft_.empty()) {
     draft_ = draftName(target_);
-    const std::string self = fmt::format("{}/{}", kOpenFiles, fileno(stream()));
+    const std::string self = fmt::format("{}/{}", kOpenFiles, fileno(stream_.get()));
     if (linkat(AT_FDCWD, self.c_str(), AT_FDCWD, draft_.c_str(), AT_SYMLINK_FOLLOW) != 0) fail();
   }
   if (std::fclose(stream_.release()) != 0) fail();

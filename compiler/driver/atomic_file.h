@@ -21,13 +21,12 @@ class AtomicFile {
   explicit AtomicFile(std::string path);
   ~AtomicFile();
 
-  std::FILE* stream() const { return stream_.get(); }
   void write(std::string_view bytes);
   void commit();
-  /// Throws the error in `errno`.
-  [[noreturn]] void fail() const;
 
  private:
+  /// Throws the error in `errno`.
+  [[noreturn]] void fail() const;
   int createBeside(const std::filesystem::path& target);
 
   std::string path_;

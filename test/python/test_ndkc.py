@@ -5,6 +5,7 @@ import os
 import pty
 import resource
 import subprocess
+import zipfile
 from pathlib import Path
 
 import ml_dtypes
@@ -83,6 +84,14 @@ def test_archive_members_are_found_by_name(save):
     assert copied("in:put.npz:arr_0").tolist() == [0, 0]
     assert copied("in:put.npz").tolist() == [1, 1, 1]
     assert "no member `z`; it holds x, höhe, arr_0" in copy("x=in:put.npz:z", status=1).stderr
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_the_fields_of_archives_past_4_gib_are_read(save, monkeypatch):
+    monkeypatch.setattr(zipfile, "ZIP64_LIMIT", 10)
+    save("in.npz", first=np.zeros(9), x=np.arange(5))
+    assert b"PK\6\6" in Path("in.npz").read_bytes()
+    assert copied("in.npz:x").tolist() == [0, 1, 2, 3, 4]
 
 
 def test_a_passed_output_keeps_its_layout_and_its_file():

@@ -8,7 +8,7 @@ namespace ndk::cli {
 
 /// Errors in these two are `std::runtime_error`s that do not name the file.
 std::vector<std::string> npzMembers(const std::string& path);
-HostArray loadNpz(const std::string& path, const std::string& member);
+HostArray loadNpz(const std::string& path, const std::string& name);
 
 /// The same arrays give the same bytes.
 void writeNpz(driver::AtomicFile& file, std::span<const NamedArray> arrays);
