@@ -187,7 +187,7 @@ def test_diagnostics_are_coloured_on_a_terminal(no_color, coloured):
 @pytest.mark.parametrize("where", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def test_bench_keeps_indices_in_range_and_counts_bytes(where):
     Path("csr.ndk").write_text("""
-        (float32[r] y) << [r] << (int32[r+1] at, int32[z] col, float32[z] a, float32[c] x):
+        (float32[r] y = 0) << [r] << (int32[r+1] at, int32[z] col, float32[z] a, float32[c] x):
             for (k in at(i0):at(i0+1)) y(i0) += a(k) * x(2 * col(k));
     """)
     done = ndkc("bench", "csr.ndk", "r=100", "z=1000", "c=20", "--device", where, "--json")
