@@ -10,18 +10,6 @@ constexpr int kMaxSubstitutedDepth = 48;
 
 bool isIntegral(Type type) { return isInteger(type) || type == Type::Bool; }
 
-/// The variables that `stmt` assigns but does not declare, in order of appearance.
-std::vector<Expr> outerTargets(const Stmt& stmt) {
-  std::vector<Expr> targets;
-  ExprSet skip;
-  anyStmt(stmt, [&](const Stmt& inner) {
-    if (inner.kind == StmtKind::Let) skip.insert(inner.results[0]);
-    if (inner.target && skip.insert(inner.target).second) targets.push_back(inner.target);
-    return false;
-  });
-  return targets;
-}
-
 bool isCostly(Expr expr) {
   return anyNode(expr, [](Expr node) {
     const bool divides = node.op() == Op::Div && isFloat(node.type());
@@ -68,7 +56,7 @@ class Propagator {
       case StmtKind::Loop: return loop(std::move(stmt), out);
       case StmtKind::Scope:
         stmt.body = nested(std::move(stmt.body));
-        for (const Expr target : outerTargets(stmt)) current_.erase(target);
+        for (const Expr target : assignedBy(stmt)) current_.erase(target);
         break;
       case StmtKind::Assert:
         if (stmt.operands[0].is(1)) return;
@@ -148,7 +136,7 @@ class Propagator {
     if (isSpeculable(stmt.body) && isSpeculable(stmt.otherwise)) {
       return replaceBySelects(std::move(stmt), values, out);
     }
-    for (const Expr target : outerTargets(stmt)) current_.erase(target);
+    for (const Expr target : assignedBy(stmt)) current_.erase(target);
     out.push_back(std::move(stmt));
   }
 
@@ -162,7 +150,7 @@ class Propagator {
   void replaceBySelects(Stmt stmt, const std::array<ExprMap, 2>& values, Block& out) {
     const Expr condition =
         bind(context_.variable("when", Type::Bool), stmt.operands[0], false, out);
-    const std::vector<Expr> targets = outerTargets(stmt);
+    const std::vector<Expr> targets = assignedBy(stmt);
     for (Block* side : {&stmt.body, &stmt.otherwise}) {
       std::erase_if(*side, [](const Stmt& inner) { return inner.kind == StmtKind::Assign; });
       append(out, std::move(*side));
@@ -178,7 +166,7 @@ class Propagator {
 
   void loop(Stmt stmt, Block& out) {
     if (stmt.kind == StmtKind::For && neverRuns(stmt)) return;
-    std::vector<Expr> targets = outerTargets(stmt);
+    std::vector<Expr> targets = assignedBy(stmt);
     for (const Expr target : targets) current_.erase(target);
     std::erase_if(targets, [&](Expr target) { return !carried_.insert(target).second; });
     stmt.body = nested(std::move(stmt.body));

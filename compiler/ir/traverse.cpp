@@ -75,6 +75,17 @@ void append(Block& block, Block more) {
                std::make_move_iterator(more.end()));
 }
 
+std::vector<Expr> assignedBy(const Stmt& stmt) {
+  std::vector<Expr> targets;
+  ExprSet skip;
+  anyStmt(stmt, [&](const Stmt& inner) {
+    if (inner.kind == StmtKind::Let) skip.insert(inner.results[0]);
+    if (inner.target && skip.insert(inner.target).second) targets.push_back(inner.target);
+    return false;
+  });
+  return targets;
+}
+
 void forEachUse(const Stmt& stmt, const std::function<void(Expr)>& visit) {
   for (const Expr index : stmt.indices) visit(index);
   for (const Expr operand : stmt.operands) visit(operand);

@@ -22,6 +22,9 @@ bool anyStmt(const Stmt& stmt, const std::function<bool(const Stmt&)>& test);
 void expandStmts(Block& block, const std::function<void(Stmt stmt, Block& out)>& expand);
 void append(Block& block, Block more);
 
+/// The variables that `stmt` assigns but does not declare.
+std::vector<Expr> assignedBy(const Stmt& stmt);
+
 /// Visits the operands and indices of `stmt` alone.
 void forEachUse(const Stmt& stmt, const std::function<void(Expr)>& visit);
 /// Replaces the operands and indices of every statement.

@@ -1,0 +1,88 @@
+#include "compiler/schedule/assumptions.h"
+
+#include <algorithm>
+
+namespace ndk::schedule {
+namespace {
+
+using namespace ir;
+
+/// Stands in for a call of which nothing is known.
+class TypicalCall : public rt::CallFacts {
+ public:
+  explicit TypicalCall(int extent) : extent_(extent) {}
+  Wide fact(const rt::SizeNode& leaf) const override {
+    return leaf.op == rt::SizeOp::Processors ? 128 : extent_;
+  }
+
+ private:
+  int extent_;
+};
+
+}  // namespace
+
+Assumptions::Assumptions(const rt::CallFacts* call, bool aheadOfTime)
+    : call_(call), aheadOfTime_(aheadOfTime) {}
+
+void Assumptions::impose(Expr condition) {
+  if (!condition.is(1) && guarded_.insert(condition).second) guards_.push_back(condition);
+}
+
+void Assumptions::settleForSmall() { small_ = true; }
+
+// A scalar that lies on the device is never fetched just to choose a variant.
+bool Assumptions::isKnowable(Expr expr) {
+  if (!isInformed() || !isSizeExpr(expr)) return false;
+  return !anyNode(expr, [&](Expr node) {
+    if (node.op() != Op::Scalar) return false;
+    return !require(eq(node.context().size(rt::SizeOp::OnDevice, node.tag()), 0));
+  });
+}
+
+Wide Assumptions::valueOf(Expr expr) {
+  const rt::SizeId id = builder_.add(expr);
+  if (isKnowable(expr)) return rt::evaluate(sizes_, id, *call_);
+  return rt::evaluate(sizes_, id, TypicalCall(small_ ? 64 : 4096));
+}
+
+bool Assumptions::require(Expr condition) {
+  if (const auto known = condition.integer()) return *known != 0;
+  if (!isKnowable(condition)) return false;
+  const bool holds = valueOf(condition) != 0;
+  if (holds || !aheadOfTime_) impose(holds ? condition : ~condition);
+  return holds;
+}
+
+bool Assumptions::prefer(Expr condition) {
+  if (!isSizeExpr(condition)) return false;
+  const bool holds = valueOf(condition) != 0;
+  if (!aheadOfTime_ && isKnowable(condition)) impose(holds ? condition : ~condition);
+  return holds;
+}
+
+std::optional<int> Assumptions::smallValue(Expr size, int limit) {
+  if (aheadOfTime_ && !size.integer()) return std::nullopt;
+  if (!require(le(0, size) & le(size, limit))) return std::nullopt;
+  const auto value = static_cast<int>(valueOf(size));
+  impose(eq(size, value));
+  return value;
+}
+
+std::optional<std::int64_t> Assumptions::valueInCall(Expr size) {
+  if (call_ == nullptr || anyNode(size, [](Expr node) { return node.op() == Op::Scalar; }))
+    return {};
+  const rt::SizeId id = builder_.add(size);
+  return static_cast<std::int64_t>(rt::evaluate(sizes_, id, *call_));
+}
+
+int Assumptions::sizeClass(Expr size, int limit) {
+  if (!isSizeExpr(size)) return limit;
+  const Wide value = valueOf(size);
+  int power = 1;
+  while (power < limit && power < value) power *= 2;
+  if (power > 1) prefer(lt(power / 2, size));
+  if (power < limit) prefer(le(size, power));
+  return std::min(power, limit);
+}
+
+}  // namespace ndk::schedule

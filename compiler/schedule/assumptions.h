@@ -1,0 +1,54 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "compiler/ir/size_builder.h"
+#include "compiler/ir/traverse.h"
+
+namespace ndk::schedule {
+
+/// The planner's only view of the call. Each answer becomes a guard, so that a variant serves
+/// exactly the calls that would have led to it: which one runs never depends on earlier calls, and
+/// there are only as many as there are paths through the planner.
+class Assumptions {
+ public:
+  /// Without a `call`, nothing can be required and preferences take large sizes for granted.
+  Assumptions(const rt::CallFacts* call, bool aheadOfTime);
+
+  /// True only if `condition` holds whenever the variant runs.
+  bool require(ir::Expr condition);
+  /// Whether `condition` is likely. Either answer must lead to a correct variant.
+  bool prefer(ir::Expr condition);
+  /// The value of `size` whenever the variant runs, if it is at most `limit`.
+  std::optional<int> smallValue(ir::Expr size, int limit);
+  /// The least power of two that is likely to be at least `size`, but at most `limit`.
+  int sizeClass(ir::Expr size, int limit);
+
+  /// The value in this very call, for `explain` alone: nothing may be decided by it.
+  std::optional<std::int64_t> valueInCall(ir::Expr size);
+
+  /// Adds a guard without asking.
+  void impose(ir::Expr condition);
+  /// From now on nothing can be required, and preferences take small sizes for granted.
+  void settleForSmall();
+
+  bool isSmall() const { return small_; }
+  /// True if answers come from a call.
+  bool isInformed() const { return call_ != nullptr && !small_; }
+  const std::vector<ir::Expr>& guards() const { return guards_; }
+
+ private:
+  bool isKnowable(ir::Expr expr);
+  Wide valueOf(ir::Expr expr);
+
+  const rt::CallFacts* call_;
+  bool aheadOfTime_;
+  bool small_ = false;
+  rt::Sizes sizes_;
+  ir::SizeBuilder builder_{sizes_};
+  std::vector<ir::Expr> guards_;
+  ir::ExprSet guarded_;
+};
+
+}  // namespace ndk::schedule

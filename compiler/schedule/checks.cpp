@@ -1,0 +1,183 @@
+#include "compiler/schedule/checks.h"
+
+#include <algorithm>
+#include <map>
+
+namespace ndk::schedule {
+namespace {
+
+using namespace ir;
+using analysis::Settlement;
+
+Expr isInside(Expr index, Expr extent) { return le(0, index) & lt(index, extent); }
+
+class AccessGuard {
+ public:
+  AccessGuard(Workspace& work, Stmt access)
+      : work_(work),
+        array_(work[access.array]),
+        access_(std::move(access)),
+        written_(access_.indices),
+        valid_(work.context.boolean(true)),
+        inside_(valid_) {
+    for (std::size_t dim = 0; dim < written_.size(); ++dim) settle(dim);
+  }
+
+  void emit(Block& out) {
+    if (!valid_.is(1)) {
+      out.push_back(makeAssert(valid_, access_.site));
+      out.back().array = access_.array;
+      out.back().indices = written_;
+    }
+    const Expr happens = valid_ & inside_;
+    if (happens.is(1)) {
+      out.push_back(std::move(access_));
+    } else if (access_.results.empty()) {
+      out.push_back(makeIf(happens, {std::move(access_)}));
+    } else {
+      emitRead(happens, out);
+    }
+  }
+
+ private:
+  void settle(std::size_t dim) {
+    const analysis::IndexFacts& facts = work_.request.facts[access_.site].indices[dim];
+    const Boundary mode = array_.boundary.empty() ? Boundary::None : array_.boundary[dim];
+    const Expr index = written_[dim], extent = array_.shape[dim];
+    if (facts.settlement == Settlement::Proved) return;
+    if (mode == Boundary::Constant) {
+      inside_ = inside_ & isInside(index, extent);
+      access_.indices[dim] = remap(Boundary::Nearest, index, extent);
+    } else if (mode != Boundary::None) {
+      access_.indices[dim] = remap(mode, index, extent);
+      const bool mayBeEmpty = facts.settlement == Settlement::InKernel;
+      if (mayBeEmpty && !work_.assume.require(lt(0, extent))) valid_ = valid_ & lt(0, extent);
+    } else if (facts.settlement == Settlement::InKernel) {
+      if (facts.safeWhen && work_.assume.require(facts.safeWhen)) {
+        work_.remark(access_.site, "at these sizes the check cannot fail, so it is left out");
+        return;
+      }
+      valid_ = valid_ & isInside(index, extent);
+      checked_.push_back(dim);
+    }
+  }
+
+  void emitRead(Expr happens, Block& out) {
+    const Expr result = access_.results[0];
+    const Expr read = access_.results[0] = work_.context.variable(result.name(), result.type());
+    const Expr otherwise = inside_.is(1) ? work_.context.integer(0, result.type()) : array_.outside;
+    const auto isFilled = [&](Expr extent) { return work_.assume.require(lt(0, extent)); };
+    if (access_.kind == StmtKind::Load && std::ranges::all_of(array_.shape, isFilled)) {
+      for (const std::size_t dim : checked_) {
+        const Expr index = written_[dim];
+        access_.indices[dim] = select(isInside(index, array_.shape[dim]), index, work_.integer(0));
+      }
+      out.push_back(std::move(access_));
+      out.push_back(makeLet(result, select(inside_, read, otherwise)));
+      return;
+    }
+    const Expr cell = work_.context.mutableVariable(result.name(), result.type());
+    out.push_back(makeLet(cell, otherwise));
+    out.push_back(makeIf(happens, {std::move(access_), makeAssign(cell, read)}));
+    out.push_back(makeLet(result, cell));
+  }
+
+  Workspace& work_;
+  const Array& array_;
+  Stmt access_;
+  std::vector<Expr> written_;  ///< The indices before they were put in range.
+  std::vector<std::size_t> checked_;
+  Expr valid_;   ///< False if the call fails.
+  Expr inside_;  ///< False if the load gives the array's outside value.
+};
+
+bool isAssert(const Stmt& stmt) { return stmt.kind == StmtKind::Assert; }
+
+/// The site and indices of the last access or assertion that failed in a thread.
+class FailureRecord {
+ public:
+  explicit FailureRecord(Workspace& work)
+      : work_(work), site_(work.context.mutableVariable("failed_site", Type::Int32)) {}
+
+  void update(const Stmt& check, Block& out) {
+    const auto keepUnless = [&](Expr cell, Expr value) {
+      out.push_back(makeAssign(cell, select(holds_, cell, value)));
+    };
+    holds_ = define(out, "holds", check.operands[0]);
+    keepUnless(site_, work_.context.integer(static_cast<int>(check.site), Type::Int32));
+    for (std::size_t dim = 0; dim < check.indices.size(); ++dim) {
+      if (dim == indices_.size()) {
+        indices_.push_back(work_.context.mutableVariable("failed_index", Type::Int64));
+      }
+      keepUnless(indices_[dim], check.indices[dim]);
+    }
+    arrays_[check.site] = check.array;
+  }
+
+  Expr hasFailed() const { return le(0, site_); }
+
+  Block declarations() const {
+    Block out{makeLet(site_, work_.context.integer(-1, Type::Int32))};
+    for (const Expr index : indices_) out.push_back(makeLet(index, work_.integer(0)));
+    return out;
+  }
+
+  Stmt report() const {
+    std::vector<Expr> operands{convert(site_, Type::Int64)};
+    for (std::size_t dim = 0; dim < indices_.size(); ++dim) {
+      Expr extent = work_.integer(0);
+      for (const auto& [site, array] : arrays_) {
+        if (array == ArrayId::None || dim >= work_[array].shape.size()) continue;
+        extent = select(eq(site_, static_cast<int>(site)), work_[array].shape[dim], extent);
+      }
+      operands.insert(operands.end(), {indices_[dim], extent});
+    }
+    return makeIf(hasFailed(), {{.kind = StmtKind::Report, .operands = std::move(operands)}});
+  }
+
+ private:
+  Workspace& work_;
+  Expr site_;
+  Expr holds_;
+  std::vector<Expr> indices_;
+  std::map<SiteId, ArrayId> arrays_;
+};
+
+}  // namespace
+
+void guardAccesses(Workspace& work, Nest& nest) {
+  expandStmts(nest.body, [&](Stmt stmt, Block& out) {
+    if (stmt.isAccess()) return AccessGuard(work, std::move(stmt)).emit(out);
+    out.push_back(std::move(stmt));
+  });
+  tidy(work, nest.body);
+  const auto isEndless = [](const Stmt& stmt) { return stmt.kind == StmtKind::Loop; };
+  if (!anyStmt(nest.body, isAssert) || !anyStmt(nest.body, isEndless)) return;
+  // Merely leaving the loop would not do: what follows may be proved safe by its exit condition.
+  const int item = work.context.freshLabel();
+  forEachStmt(nest.body, [&](Stmt& stmt) {
+    if (isEndless(stmt)) stmt.label = item;
+  });
+  nest.body = {makeScope(item, std::move(nest.body))};
+}
+
+bool recordFailures(Workspace& work, Block& body) {
+  const bool canFail = anyStmt(body, isAssert);
+  FailureRecord record(work);
+  expandStmts(body, [&](Stmt stmt, Block& out) {
+    if (isAssert(stmt)) return record.update(stmt, out);
+    if (stmt.kind == StmtKind::Loop && stmt.label != 0) {
+      if (canFail) stmt.body.push_back(makeIf(record.hasFailed(), {makeExit(stmt.label)}));
+      stmt.label = 0;
+    }
+    out.push_back(std::move(stmt));
+  });
+  if (!canFail) return false;
+  Block recorded = record.declarations();
+  append(recorded, std::move(body));
+  recorded.push_back(record.report());
+  body = std::move(recorded);
+  return true;
+}
+
+}  // namespace ndk::schedule

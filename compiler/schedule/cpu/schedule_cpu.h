@@ -1,0 +1,13 @@
+#pragma once
+
+#include "compiler/schedule/launch.h"
+
+namespace ndk::schedule {
+
+/// The nests that do the work of `nest` on a CPU, each ready for `lowerForCpu`.
+std::vector<Nest> splitForCpu(Workspace& work, Nest nest);
+
+/// Makes tasks of the items: each is a run of the last axis, as a loop that LLVM can vectorise.
+Launch lowerForCpu(Workspace& work, Nest nest);
+
+}  // namespace ndk::schedule

@@ -1,0 +1,98 @@
+#include "compiler/schedule/fills.h"
+
+#include <algorithm>
+
+#include "compiler/schedule/loops.h"
+#include "compiler/schedule/own_updates.h"
+#include "compiler/schedule/private_copies.h"
+
+namespace ndk::schedule {
+namespace {
+
+using namespace ir;
+
+Nest copying(Workspace& work, ArrayId to, ArrayId from, std::string purpose) {
+  auto [nest, element] = nestOver(work, to, std::move(purpose));
+  const Expr value = load(work, nest.body, {from, element.indices});
+  nest.body.push_back(makeStore(element, convert(value, work[to].type)));
+  return nest;
+}
+
+Nest filling(Workspace& work, ArrayId id) {
+  const Array& array = work[id];
+  if (array.copyOf != ArrayId::None)
+    return copying(work, id, array.copyOf, "filling " + array.name);
+  auto [nest, element] = nestOver(work, id, "filling " + array.name);
+  nest.body = {makeStore(element, array.initial)};
+  return nest;
+}
+
+bool touches(const Nest& nest, ArrayId array) {
+  return anyStmt(nest.body,
+                 [&](const Stmt& stmt) { return stmt.isAccess() && stmt.array == array; });
+}
+
+/// One accumulation whose indices are axes becomes a sum in `float32` with a single update.
+bool roundsOnce(const Program& program, ArrayId array) {
+  const auto isAxis = [&](Expr index) {
+    return index.isLaunchInvariant() ||
+           std::ranges::count(program.nest.axes, index, &Dimension::index) != 0;
+  };
+  int accesses = 0;
+  bool meets = false, isRegular = true;
+  forEachStmt(program.nest.body, [&](const Stmt& stmt) {
+    if (!stmt.isAccess() || stmt.array != array) return;
+    ++accesses;
+    meets |= stmt.acrossItems && stmt.combine <= Combine::Mul;
+    isRegular &= std::ranges::all_of(stmt.indices, isAxis);
+  });
+  return !meets || (accesses == 1 && isRegular && program.steps.empty());
+}
+
+void redirect(Workspace& work, Block& body, ArrayId array, ArrayId shadow) {
+  const Type half = work[array].type;
+  expandStmts(body, [&](Stmt stmt, Block& out) {
+    if (!stmt.isAccess() || stmt.array != array) return out.push_back(std::move(stmt));
+    stmt.array = shadow;
+    if (stmt.kind != StmtKind::Accumulate) {
+      for (Expr& operand : stmt.operands) operand = convert(operand, Type::Float32);
+    }
+    const Expr result = stmt.results.empty() ? Expr() : stmt.results[0];
+    if (result) stmt.results[0] = work.context.variable(result.name(), Type::Float32);
+    out.push_back(std::move(stmt));
+    if (result) out.push_back(makeLet(result, convert(out.back().results[0], half)));
+  });
+}
+
+}  // namespace
+
+std::vector<Nest> fillsFor(Workspace& work, const Program& program, std::vector<Nest>& nests) {
+  std::vector<Nest> fills;
+  for (std::size_t k = 0; k < program.overwritten.size(); ++k) {
+    const auto id = static_cast<ArrayId>(k);
+    if (!work[id].initial && work[id].copyOf == ArrayId::None) continue;
+    if (work.assume.require(program.overwritten[k])) continue;
+    const auto first =
+        std::ranges::find_if(nests, [&](const Nest& nest) { return touches(nest, id); });
+    const bool mayFold = work[id].initial && program.steps.empty() && first != nests.end();
+    if (mayFold && startFromInitialValue(work, *first, id)) continue;
+    fills.push_back(filling(work, id));
+    if (!program.overwritten[k].is(0)) fills.back().when = ~program.overwritten[k];
+  }
+  return fills;
+}
+
+Shadows shadowHalfOutputs(Workspace& work, Program& program) {
+  Shadows shadows;
+  for (const ArrayId array : arraysWritten(program.nest.body)) {
+    if (!isHalf(work[array].type) || roundsOnce(program, array)) continue;
+    const std::string name = work[array].name;
+    const ArrayId shadow = work.addArray(name, Type::Float32, Space::Temporary, work[array].shape);
+    redirect(work, program.nest.body, array, shadow);
+    shadows.before.push_back(copying(work, shadow, array, "widening " + name));
+    shadows.after.push_back(copying(work, array, shadow, "rounding " + name));
+  }
+  return shadows;
+}
+
+}  // namespace ndk::schedule

@@ -1,0 +1,116 @@
+#include "compiler/schedule/gpu/bins.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+
+namespace ndk::schedule {
+namespace {
+
+using namespace ir;
+
+constexpr int kBinBytes = 32 * 1024;
+
+class SharedBins {
+ public:
+  SharedBins(Workspace& work, const GpuPlan& plan, const ThreadMap& map, ArrayId output)
+      : work_(work),
+        thread_(map.thread()),
+        threads_(plan.threads()),
+        output_(output),
+        type_(computeTypeOf(work[output].type)),
+        count_(work.elementCount(output)) {
+    const int room = kBinBytes / static_cast<int>(std::bit_ceil(plan.bins.size())) / sizeOf(type_);
+    capacity_ = work.assume.sizeClass(count_, room);
+    if (!work.assume.require(le(count_, capacity_))) return;
+    copies_ = work.tuned("copies", std::min(room / capacity_, kWarp));
+    bins_ = work.addArray(work[output].name, type_, Space::Shared,
+                          {work.integer(capacity_), work.integer(copies_)});
+  }
+
+  bool fits() const { return bins_ != ArrayId::None; }
+
+  void redirect(Block& body) {
+    forEachStmt(body, [&](Stmt& stmt) {
+      if (stmt.kind != StmtKind::Accumulate || stmt.array != output_) return;
+      work_.remark(
+          stmt.site,
+          fmt::format("accumulated in private bins: {} cop{} in each block's shared memory",
+                      copies_, copies_ == 1 ? "y" : "ies"));
+      Expr bin = work_.integer(0);
+      for (std::size_t dim = 0; dim < stmt.indices.size(); ++dim)
+        bin = bin * work_[output_].shape[dim] + stmt.indices[dim];
+      combine_ = stmt.combine;
+      stmt = makeAtomic({}, {bins_, {bin, thread_ % copies_}}, combine_, stmt.operands);
+    });
+  }
+
+  Stmt clear() {
+    const Expr slot = work_.newIndex("slot");
+    return sharedLoop(
+        slot, count_ * copies_,
+        {makeStore({bins_, {slot / copies_, slot - slot / copies_ * copies_}}, identity())});
+  }
+
+  /// Neighbouring threads start at different copies, and so in different banks.
+  Stmt flush() {
+    const Expr bin = work_.newIndex("bin");
+    Block body;
+    Expr total = identity();
+    for (int copy = 0; copy < copies_; ++copy) {
+      const Expr part = load(work_, body, {bins_, {bin, (bin + copy) & (copies_ - 1)}});
+      total = define(body, "total", combined(combine_, total, part));
+    }
+    const std::vector<Expr>& shape = work_[output_].shape;
+    Element element{output_, std::vector<Expr>(shape.size())};
+    Expr rest = bin;
+    for (std::size_t dim = shape.size(); dim-- > 0; rest = rest / shape[dim]) {
+      element.indices[dim] = dim == 0 ? rest : rest % shape[dim];
+    }
+    const Expr value = convert(total, work_[output_].type);
+    body.push_back(
+        makeIf(ne(total, identity()), {makeAtomic({}, std::move(element), combine_, {value})}));
+    return sharedLoop(bin, count_, std::move(body));
+  }
+
+ private:
+  Expr identity() { return identityOf(work_.context, combine_, type_); }
+
+  Stmt sharedLoop(Expr counter, Expr count, Block body) {
+    Stmt loop = makeFor(counter, thread_, count, work_.integer(threads_), std::move(body));
+    loop.unroll = 1;
+    return loop;
+  }
+
+  Workspace& work_;
+  Expr thread_;
+  int threads_;
+  ArrayId output_;
+  Type type_;
+  Expr count_;
+  int capacity_ = 1;
+  int copies_ = 1;
+  ArrayId bins_ = ArrayId::None;
+  Combine combine_ = Combine::Add;
+};
+
+}  // namespace
+
+void privatiseBins(Workspace& work, const GpuPlan& plan, const ThreadMap& map, Block& body) {
+  Block before, after{makeBarrier()};
+  for (const ArrayId output : plan.bins) {
+    SharedBins bins(work, plan, map, output);
+    if (!bins.fits()) continue;
+    bins.redirect(body);
+    before.push_back(bins.clear());
+    after.push_back(bins.flush());
+  }
+  if (before.empty()) return;
+  before.push_back(makeBarrier());
+  append(before, std::move(body));
+  append(before, std::move(after));
+  body = std::move(before);
+}
+
+}  // namespace ndk::schedule

@@ -1,0 +1,147 @@
+#include "compiler/schedule/gpu/counter.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "compiler/schedule/jam.h"
+#include "compiler/schedule/own_updates.h"
+
+namespace ndk::schedule {
+namespace {
+
+using namespace ir;
+
+bool handsOutPlaces(const Stmt& stmt) {
+  return stmt.kind == StmtKind::Atomic && !stmt.results.empty();
+}
+
+/// Lets the values that `head` declares outlive the branch that it is about to be put in.
+Block declareAhead(Workspace& work, Block& head, ExprMap& renamed) {
+  Block declarations, out;
+  for (Stmt& stmt : head) {
+    const bool declares = stmt.kind != StmtKind::For && !stmt.results.empty();
+    const Expr result = declares ? stmt.results[0] : Expr();
+    if (declares && result.isMutable()) stmt = makeAssign(result, stmt.operands[0]);
+    out.push_back(std::move(stmt));
+    if (!declares) continue;
+    const Expr cell =
+        result.isMutable() ? result : work.context.mutableVariable(result.name(), result.type());
+    declarations.push_back(makeLet(cell, work.context.integer(0, cell.type())));
+    if (cell == result) continue;
+    out.push_back(makeAssign(cell, result));
+    renamed[result] = cell;
+  }
+  head = std::move(out);
+  return declarations;
+}
+
+/// Parts a branch that has the atomic at the top of one side into what comes before it and after
+/// it.
+void hoistOutOf(Workspace& work, Stmt branch, Block& out) {
+  if (std::ranges::any_of(branch.otherwise, handsOutPlaces)) {
+    branch = makeIf(~branch.operands[0], std::move(branch.otherwise), std::move(branch.body));
+  }
+  const auto atomic = std::ranges::find_if(branch.body, handsOutPlaces);
+  if (atomic == branch.body.end()) return out.push_back(std::move(branch));
+  const Expr taken = define(out, "taken", branch.operands[0]);
+  Block head(branch.body.begin(), atomic), tail(atomic, branch.body.end());
+  ExprMap renamed;
+  append(out, declareAhead(work, head, renamed));
+  substitute(tail, renamed);
+  out.push_back(makeIf(taken, std::move(head), std::move(branch.otherwise)));
+  const Expr amount = tail[0].operands[0];
+  tail[0].operands[0] = select(taken, amount, work.context.integer(0, amount.type()));
+  out.push_back(std::move(tail[0]));
+  tail.erase(tail.begin());
+  out.push_back(makeIf(taken, std::move(tail)));
+}
+
+bool isCounter(Workspace& work, const Nest& nest, const Stmt& atomic) {
+  const Type type = work[atomic.array].type;
+  for (std::size_t dim = 0; dim < atomic.indices.size(); ++dim) {
+    if (!isAlwaysInside(work, {}, atomic.indices[dim], work[atomic.array].shape[dim])) return false;
+  }
+  int accesses = 0;
+  forEachStmt(nest.body, [&](const Stmt& stmt) {
+    accesses += stmt.isAccess() && stmt.array == atomic.array ? 1 : 0;
+  });
+  return atomic.combine == Combine::Add && isInteger(type) && sizeOf(type) >= 4 && accesses == 1;
+}
+
+/// The sum of `value` over this thread and those before it in its warp.
+Expr scanWarp(Workspace& work, Expr value, Block& out) {
+  const Expr lane = work.context.threadIndex() & (kWarp - 1);
+  for (int distance = 1; distance < kWarp; distance *= 2) {
+    const Expr other = work.context.variable("other", value.type());
+    out.push_back(makeShuffle(other, value, (lane - distance) & (kWarp - 1)));
+    value = define(out, "scan", select(le(distance, lane), value + other, value));
+  }
+  return value;
+}
+
+/// Reserves `amount` places for this thread, and gives the first.
+Expr reserve(Workspace& work, const GpuPlan& plan, const ThreadMap& map, const Stmt& atomic,
+             Expr amount, Block& out) {
+  const int warps = plan.threads() / kWarp;
+  const ArrayId totals =
+      work.addArray("totals", amount.type(), Space::Shared, {work.integer(warps)});
+  const Expr scanned = scanWarp(work, amount, out), warp = map.thread() / kWarp;
+  out.push_back(
+      makeIf(eq(map.thread() % kWarp, kWarp - 1), {makeStore({totals, {warp}}, scanned)}));
+  out.push_back(makeBarrier());
+  Block leader;
+  std::vector<Expr> starts{work.context.integer(0, amount.type())};
+  for (int k = 0; k < warps; ++k)
+    starts.push_back(starts.back() + load(work, leader, {totals, {work.integer(k)}}));
+  const Expr base = work.context.variable("base", amount.type());
+  leader.push_back(makeAtomic(base, elementOf(atomic), Combine::Add, {starts.back()}));
+  for (int k = 0; k < warps; ++k)
+    leader.push_back(makeStore({totals, {work.integer(k)}}, base + starts[k]));
+  out.push_back(makeIf(eq(map.thread(), 0), std::move(leader)));
+  out.push_back(makeBarrier());
+  return load(work, out, {totals, {warp}}) + scanned - amount;
+}
+
+}  // namespace
+
+void hoistCounter(Workspace& work, Nest& nest) {
+  std::vector<const Stmt*> atomics;
+  forEachStmt(std::as_const(nest.body), [&](const Stmt& stmt) {
+    if (handsOutPlaces(stmt)) atomics.push_back(&stmt);
+  });
+  if (atomics.size() != 1 || nest.axes.empty() || !isCounter(work, nest, *atomics[0])) return;
+  Block body = nest.body;
+  expandStmts(body, [&](Stmt stmt, Block& out) {
+    if (stmt.kind == StmtKind::If) return hoistOutOf(work, std::move(stmt), out);
+    out.push_back(std::move(stmt));
+  });
+  const auto atomic = std::ranges::find_if(body, handsOutPlaces);
+  if (atomic == body.end()) return;
+  atomic->acrossItems = true;
+  if (!isJammable(body)) return;
+  work.remark(atomic->site, "a scan over the block hands out the values, with one atomic a block");
+  nest.body = std::move(body);
+  tidy(work, nest.body);
+}
+
+void scanCounter(Workspace& work, const GpuPlan& plan, const ThreadMap& map, Block& body) {
+  const auto isMarked = [](const Stmt& stmt) {
+    return stmt.kind == StmtKind::Atomic && stmt.acrossItems;
+  };
+  const auto first = std::ranges::find_if(body, isMarked);
+  const auto last = std::find_if_not(first, body.end(), isMarked);
+  if (first == last) return;
+  Block out(body.begin(), first);
+  Expr amount = work.context.integer(0, first->operands[0].type());
+  for (auto atomic = first; atomic != last; ++atomic)
+    amount = define(out, "amount", amount + atomic->operands[0]);
+  Expr next = reserve(work, plan, map, *first, amount, out);
+  for (auto atomic = first; atomic != last; ++atomic) {
+    for (const Expr result : atomic->results) out.push_back(makeLet(result, next));
+    next = define(out, "next", next + atomic->operands[0]);
+  }
+  out.insert(out.end(), last, body.end());
+  body = std::move(out);
+}
+
+}  // namespace ndk::schedule

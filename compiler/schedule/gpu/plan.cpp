@@ -1,0 +1,305 @@
+#include "compiler/schedule/gpu/plan.h"
+
+#include <algorithm>
+#include <bit>
+#include <map>
+
+#include "compiler/schedule/accumulations.h"
+#include "compiler/schedule/jam.h"
+#include "compiler/schedule/loops.h"
+#include "compiler/schedule/specialise.h"
+
+namespace ndk::schedule {
+namespace {
+
+using namespace ir;
+
+/// A multiprocessor needs about this many bytes on their way for each of its threads.
+constexpr int kBytesInFlight = 32;
+constexpr int kMaxItemsPerThread = 32;
+constexpr int kCounterItems = 16;
+constexpr int kResidentThreads = 2048;
+/// Items times statements, beyond which a tile costs more registers and compile time than it saves.
+constexpr std::size_t kTileBudget = 2400;
+
+int floorPowerOfTwo(std::int64_t value) {
+  return static_cast<int>(
+      std::bit_floor(static_cast<std::uint64_t>(std::max<std::int64_t>(value, 1))));
+}
+
+class Planner {
+ public:
+  Planner(Workspace& work, const Nest& nest)
+      : work_(work), nest_(nest), traffic_(work, nest), first_(nest.isChunked ? 1 : 0) {
+    plan_.tiles.resize(nest.axes.size());
+    std::size_t statements = 1;
+    forEachStmt(nest.body, [&](const Stmt&) { ++statements; });
+    maxItems_ = std::min(floorPowerOfTwo(static_cast<std::int64_t>(kTileBudget / statements)),
+                         kMaxItemsPerThread);
+    plan_.scansCounter = std::ranges::any_of(nest.body, [](const Stmt& stmt) {
+      return stmt.kind == StmtKind::Atomic && stmt.acrossItems;
+    });
+  }
+
+  GpuPlan run() {
+    if (!hasOwnAxes()) plan_.bins = smallBins(work_, nest_.body);
+    if (followAttribute()) return plan_;
+    if (!work_.assume.isInformed()) return planBlindly();
+    if (!plan_.scansCounter && planStaging(work_, nest_, traffic_, plan_)) return plan_;
+    if (!plan_.scansCounter) plan_.team = findTeam(work_, nest_, traffic_);
+    if (!plan_.team.loops.empty() && plan_.team.isFastest) {
+      planTeamPerItem();
+    } else if (hasOwnAxes()) {
+      planTiles();
+    }
+    if (plan_.team.lanes == 1) plan_.team = {};
+    dealThreads();
+    return plan_;
+  }
+
+ private:
+  bool hasOwnAxes() const { return nest_.axes.size() > first_; }
+  int tuned(std::string_view name, int choice) const {
+    return schedule::tuned(work_, nest_, name, choice);
+  }
+  bool canTile(Expr axis) { return isJammable(nest_.body) && !traffic_.controlsLoop(axis); }
+
+  bool followAttribute() {
+    if (nest_.blockShape.empty()) return false;
+    for (std::size_t k = 0; k < nest_.axes.size(); ++k)
+      plan_.tiles[k].threads = nest_.blockShape[k];
+    return true;
+  }
+
+  /// Any sizes and strides: a thread for each item, or a warp if it has loops to share.
+  GpuPlan planBlindly() {
+    plan_.team = findTeam(work_, nest_, traffic_);
+    const bool wantsTeam = work_.assume.isSmall() || !hasOwnAxes() || plan_.team.isFastest;
+    if (plan_.team.loops.empty() || !wantsTeam) plan_.team = {};
+    if (!plan_.team.loops.empty()) plan_.team.lanes = hasOwnAxes() ? kWarp : kBlockThreads;
+    plan_.team.isFastest = true;
+    if (!nest_.axes.empty()) plan_.tiles.back().threads = kBlockThreads / plan_.team.lanes;
+    return plan_;
+  }
+
+  /// The bytes that one item fetches, or else stores, counting each array once.
+  int streamedBytes(Expr variable) {
+    std::map<ArrayId, int> loaded, stored;
+    for (const Stream& stream : traffic_.heavy()) {
+      const int bytes = stream.bytes * std::abs(traffic_.denseSlope(stream, variable).value_or(1));
+      (stream.isWrite() ? stored : loaded)[stream.access->array] = bytes;
+    }
+    int total = 0;
+    for (const auto& [array, bytes] : loaded.empty() ? stored : loaded) total += bytes;
+    return std::max(total, 1);
+  }
+
+  void planTeamPerItem() {
+    Team& team = plan_.team;
+    sizeFastTeam(work_, nest_, team);
+    const TeamLoop& loop = team.loops[0];
+    const bool isHeld =
+        std::ranges::all_of(team.loops, [](const TeamLoop& l) { return l.heldGroups > 0; });
+    if (!hasOwnAxes() || !isHeld || !canTile(nest_.axes.back().index)) return;
+    const int bytes = streamedBytes(loop.counter) * loop.adjacent * loop.heldGroups;
+    plan_.tiles.back().repeat =
+        tuned("repeat", std::min(floorPowerOfTwo(kBytesInFlight / bytes), 4));
+  }
+
+  void planTiles() {
+    const Dimension& last = nest_.axes.back();
+    AxisTile& tile = plan_.tiles.back();
+    const bool isLong = contains(nest_.body, StmtKind::For);
+    const Expr items = work_.itemCount(nest_.axes);
+    const bool hasItemsToSpare =
+        !plan_.team.loops.empty() ||
+        work_.assume.prefer(le(work_.processors() * (isLong ? 2048 : 512), items));
+    if (canTile(last.index) && hasItemsToSpare) {
+      tile.adjacent = vectorWidth(work_, traffic_, traffic_.heavy(), last.index, work_.integer(0));
+      tile.adjacent = tuned("adjacent", std::min(tile.adjacent, maxItems_));
+      if (plan_.scansCounter && !work_.isMultiple(last.extent, tile.adjacent)) tile.adjacent = 1;
+      const int rows = tileOuterAxis(maxItems_ / tile.adjacent);
+      tile.repeat = tuned("repeat", std::min(repeatFor(tile, rows, isLong),
+                                             std::max(maxItems_ / tile.adjacent / rows, 1)));
+    }
+    if (!plan_.team.loops.empty()) considerSlowTeam();
+  }
+
+  int repeatFor(const AxisTile& tile, int rows, bool isLong) {
+    const Dimension& last = nest_.axes.back();
+    if (plan_.scansCounter) return std::max(kCounterItems / tile.adjacent, 1);
+    int wanted = tile.adjacent == 1 ? 4 : 1;
+    if (!isLong) {
+      const int bytes = streamedBytes(last.index) * tile.adjacent * rows;
+      wanted = std::min(
+          floorPowerOfTwo((tile.adjacent == 1 ? kBytesInFlight : kBytesInFlight / 2) / bytes), 8);
+    }
+    if (wanted == 1) return 1;
+    const int warps = work_.assume.sizeClass(ceilDiv(last.extent, tile.adjacent * kWarp), wanted);
+    // A short row has no room for it, so the next axis out is repeated instead.
+    const std::size_t outer = nest_.axes.size() - 2;
+    if (warps < wanted && !isLong && rows == 1 && nest_.axes.size() >= first_ + 2 &&
+        canTile(nest_.axes[outer].index)) {
+      plan_.tiles[outer].repeat =
+          std::min(wanted / warps, std::max(maxItems_ / tile.adjacent / warps, 1));
+    }
+    return warps;
+  }
+
+  /// How many neighbours along an outer axis a thread should take.
+  int rowsFor(Expr axis) {
+    if (!canTile(axis)) return 1;
+    const int overlapping = traffic_.overlappingLoads(axis);
+    int rows = overlapping >= 2 ? 8 : overlapping == 1 ? 4 : 1;
+    for (const Stream& stream : traffic_.streams()) {
+      const bool varies =
+          traffic_.moves(stream, nest_.axes.back().index) ||
+          (!stream.loops.empty() && traffic_.moves(stream, stream.loops.back()->results[0]));
+      if (!stream.isWrite() && varies && !traffic_.moves(stream, axis)) rows = std::max(rows, 4);
+      // What runs through memory along this axis instead needs whole sectors.
+      if (stream.isHeavy && varies && traffic_.denseSlope(stream, axis) == 1 &&
+          !traffic_.denseSlope(stream, nest_.axes.back().index)) {
+        return 64;
+      }
+    }
+    return rows;
+  }
+
+  /// Gives each thread several items along the outer axis where they have most in common.
+  int tileOuterAxis(int most) {
+    std::size_t best = 0;
+    int rows = 1;
+    for (std::size_t k = first_; k + 1 < nest_.axes.size(); ++k) {
+      const int wanted = rowsFor(nest_.axes[k].index);
+      if (wanted <= rows) continue;
+      best = k;
+      rows = wanted;
+    }
+    if (rows == 1) return 1;
+    rows = std::clamp(rows, 1, std::clamp(most, 1, 8));
+    const Expr threads = work_.itemCount(nest_.axes) / plan_.tiles.back().adjacent;
+    while (rows > 1 && (!work_.assume.prefer(le(rows * 2, nest_.axes[best].extent)) ||
+                        !work_.assume.prefer(le(work_.processors() * 512 * rows, threads)))) {
+      rows /= 2;
+    }
+    return plan_.tiles[best].adjacent = tuned("rows", rows);
+  }
+
+  Expr groupsAlong(std::size_t axis) {
+    return ceilDiv(nest_.axes[axis].extent, plan_.tiles[axis].perThread());
+  }
+
+  /// Too few items to fill the GPU: the warps of a block share each item's loops.
+  void considerSlowTeam() {
+    Expr threads = work_.integer(1);
+    for (std::size_t k = first_; k < nest_.axes.size(); ++k) threads = threads * groupsAlong(k);
+    const Expr trips = typicalWork(work_, nest_.axes, nest_.body);
+    if (work_.assume.prefer(le(work_.processors() * kResidentThreads, threads)) ||
+        work_.assume.prefer(lt(trips, 16)))
+      return;
+    const int across =
+        work_.assume.sizeClass(groupsAlong(nest_.axes.size() - 1), tuned("inner_threads", kWarp));
+    plan_.team.lanes = tuned("lanes", std::min(kBlockThreads / across,
+                                               work_.assume.sizeClass(trips / 2, kBlockThreads)));
+    // The sums of a block's threads meet in shared memory, where there is room for only so many.
+    for (AxisTile& tile : plan_.tiles) {
+      if (&tile != &plan_.tiles.back()) tile.adjacent = std::min(tile.adjacent, 2);
+    }
+  }
+
+  /// Deals the threads that the team leaves to the axes, from the last one out.
+  void dealThreads() {
+    if (nest_.axes.empty()) return;
+    int left = std::max(tuned("threads", kBlockThreads) / plan_.team.lanes, 1);
+    const std::size_t last = nest_.axes.size() - 1;
+    for (std::size_t k = last + 1; k-- > first_ && left > 1;) {
+      const int most = k == last && last > first_ ? std::min(left, innerThreads()) : left;
+      plan_.tiles[k].threads = work_.assume.sizeClass(groupsAlong(k), most);
+      left /= plan_.tiles[k].threads;
+    }
+    const bool isFastTeam = plan_.team.lanes > 1 && plan_.team.isFastest;
+    plan_.tiles[isFastTeam ? 0 : last].threads *= left;
+  }
+
+  /// Rows that share loads share them best within one block.
+  int innerThreads() {
+    int threads = 64;
+    for (std::size_t k = first_; k + 1 < nest_.axes.size(); ++k) {
+      if (traffic_.overlappingLoads(nest_.axes[k].index) > 0) threads = kWarp;
+    }
+    return tuned("inner_threads", threads);
+  }
+
+  Workspace& work_;
+  const Nest& nest_;
+  Traffic traffic_;
+  std::size_t first_;  ///< The first axis that is not a chunk.
+  int maxItems_ = 1;
+  GpuPlan plan_;
+};
+
+const TeamLoop* sharedLoopAt(const GpuPlan& plan, const Stmt& root) {
+  const auto found = std::ranges::find(plan.team.loops, root.results[0], &TeamLoop::root);
+  return found == plan.team.loops.end() ? nullptr : &*found;
+}
+
+std::optional<Cut> cutAt(Workspace& work, const Nest& nest, const GpuPlan& plan, std::size_t at,
+                         Expr blocks) {
+  const Stmt& root = nest.body[at];
+  const TeamLoop* shared = sharedLoopAt(plan, root);
+  const bool isStaged = plan.staging && plan.staging->counter == root.results[0];
+  if ((shared == nullptr && !isStaged) || (shared != nullptr && shared->heldGroups > 0))
+    return std::nullopt;
+  const std::int64_t step =
+      isStaged ? plan.staging->depth : std::int64_t{plan.team.lanes} * shared->adjacent;
+  const int perProcessor = tuned(work, nest, "waves", isStaged ? 2 : plan.bins.empty() ? 16 : 6);
+  // With no other axis, the threads that a small team leaves over take chunks of their own.
+  const int perBlock =
+      nest.axes.empty() ? kBlockThreads / std::min(plan.team.lanes, kBlockThreads) : 1;
+  const Expr wanted = ceilDiv(work.processors() * (perProcessor * perBlock), max(blocks, 1));
+  const Expr chunks = max(min(wanted, typicalWork(work, nest.axes, {root}) / (step * 8)), 1);
+  const bool isUnknown = !work.assume.isInformed();
+  if (!isUnknown &&
+      !work.assume.prefer(le(2, chunks) & lt(blocks, work.processors() * (isStaged ? 1 : 4)))) {
+    return std::nullopt;
+  }
+  const Expr counter = isStaged ? root.results[0] : shared->counter;
+  if (counter == root.results[0]) return Cut{at, counter, chunks, step};
+  const Stmt& inner = loopWith(nest, counter);
+  const bool isFixed = isSizeExpr(inner.operands[0]) && isSizeExpr(inner.operands[1]);
+  if (isFixed && work.assume.prefer(lt(tripsOf(work, root) * 2, chunks) &
+                                    le(step * chunks, tripsOf(work, inner)))) {
+    return Cut{at, counter, chunks, step};
+  }
+  return Cut{at, root.results[0], chunks, 1};
+}
+
+}  // namespace
+
+int GpuPlan::threads() const {
+  int count = team.lanes;
+  for (const AxisTile& tile : tiles) count *= tile.threads;
+  return count;
+}
+
+int tuned(const Workspace& work, const Nest& nest, std::string_view name, int choice) {
+  return nest.purpose.empty() ? work.tuned(name, choice) : choice;
+}
+
+GpuPlan planForGpu(Workspace& work, const Nest& nest) { return Planner(work, nest).run(); }
+
+std::optional<Cut> chooseCut(Workspace& work, const Nest& nest, const GpuPlan& plan) {
+  if (work.assume.isSmall() || (!work.assume.isInformed() && !nest.purpose.empty()))
+    return std::nullopt;
+  Expr blocks = work.integer(1);
+  for (std::size_t k = 0; k < nest.axes.size(); ++k) {
+    blocks = blocks * ceilDiv(nest.axes[k].extent, plan.tiles[k].perBlock());
+  }
+  for (std::size_t at = 0; at < nest.body.size(); ++at) {
+    if (!canCut(work, nest, at)) continue;
+    if (const std::optional<Cut> cut = cutAt(work, nest, plan, at, blocks)) return cut;
+  }
+  return std::nullopt;
+}
+
+}  // namespace ndk::schedule

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <optional>
+
+#include "compiler/schedule/reshape.h"
+#include "compiler/schedule/traffic.h"
+
+namespace ndk::schedule {
+
+constexpr int kWarp = 32;
+constexpr int kBlockThreads = 256;
+
+/// How a block covers one axis.
+struct AxisTile {
+  int threads = 1;
+  int adjacent = 1;  ///< A thread's items that lie side by side: a group.
+  int repeat = 1;    ///< A thread's groups, which are interleaved with those of the other threads.
+
+  int perThread() const { return adjacent * repeat; }
+  int perBlock() const { return threads * perThread(); }
+};
+
+/// A loop whose rounds the threads of a team share.
+struct TeamLoop {
+  ir::Expr root;     ///< The counter of the loop after which the team combines its sums.
+  ir::Expr counter;  ///< That of the shared loop: the root, or one nested in it.
+  int adjacent = 1;
+  /// If not 0, the loop is written out as this many groups a thread, so that values stay in
+  /// registers.
+  int heldGroups = 0;
+  int unroll = 0;
+};
+
+/// The threads that work on each item together.
+struct Team {
+  int lanes = 1;
+  bool isFastest = true;  ///< Its lanes are neighbours in a warp.
+  std::vector<TeamLoop> loops;
+};
+
+/// Loads that a block makes together, into shared memory.
+struct Staging {
+  std::size_t across = 0;  ///< The axis that is tiled along with the last.
+  /// If set, each load depends on one of the two axes and on this loop, and a tile is `depth`
+  /// rounds. Otherwise each depends on both axes, and is contiguous along `across`.
+  ir::Expr counter;
+  int depth = 0;
+  ir::ExprSet loads;  ///< By their results.
+};
+
+/// Every choice about how a nest runs on a GPU. The passes that carry it out decide nothing.
+struct GpuPlan {
+  std::vector<AxisTile> tiles;
+  Team team;
+  std::optional<Staging> staging;
+  bool scansCounter = false;
+  std::vector<ir::ArrayId> bins;
+  int residentBlocks = 0;
+
+  int threads() const;
+  /// True if threads wait for one another within an item, so that none may skip its code.
+  bool isCooperative() const { return team.lanes > 1 || staging || scansCounter; }
+};
+
+GpuPlan planForGpu(Workspace& work, const Nest& nest);
+
+/// Where to cut a long loop, if `plan` would leave the GPU short of blocks.
+std::optional<Cut> chooseCut(Workspace& work, const Nest& nest, const GpuPlan& plan);
+
+/// Says what the plan is, for `explain`.
+void describe(Workspace& work, const Nest& nest, const GpuPlan& plan);
+
+// The parts of the planner.
+
+/// How many neighbours along `variable`, which starts at `begin`, a thread should take so that
+/// `streams` move 16 bytes at a time; 1 if they would not be aligned.
+int vectorWidth(Workspace& work, Traffic& traffic, const std::vector<Stream>& streams,
+                ir::Expr variable, ir::Expr begin);
+/// The width that `streams` would have if they were aligned.
+int naturalWidth(Traffic& traffic, const std::vector<Stream>& streams, ir::Expr variable);
+
+/// The loops that a team could share, with `lanes` left at 1. It is not fastest unless the loops
+/// run through memory, rather than the last axis.
+Team findTeam(Workspace& work, const Nest& nest, Traffic& traffic);
+/// Sets the lanes of a fastest team, and which loops are held in registers.
+void sizeFastTeam(Workspace& work, const Nest& nest, Team& team);
+
+/// Sets the staging and the tiles of `plan`, if staging pays.
+bool planStaging(Workspace& work, const Nest& nest, Traffic& traffic, GpuPlan& plan);
+
+const ir::Stmt& loopWith(const Nest& nest, ir::Expr counter);
+/// `Workspace::tuned`, for the kernel's own nest alone.
+int tuned(const Workspace& work, const Nest& nest, std::string_view name, int choice);
+
+}  // namespace ndk::schedule

@@ -1,0 +1,152 @@
+#include <algorithm>
+
+#include "compiler/schedule/gpu/plan.h"
+#include "compiler/schedule/jam.h"
+#include "compiler/schedule/loops.h"
+#include "compiler/schedule/specialise.h"
+
+namespace ndk::schedule {
+namespace {
+
+using namespace ir;
+
+constexpr int kSharedBytes = 40 * 1024;
+constexpr int kMinExtent = 24;
+constexpr int kSide = 16;  ///< Threads along each side of a block's tile.
+
+class StagingPlanner {
+ public:
+  StagingPlanner(Workspace& work, const Nest& nest, Traffic& traffic, GpuPlan& plan)
+      : work_(work),
+        nest_(nest),
+        traffic_(traffic),
+        plan_(plan),
+        last_(nest.axes.back().index),
+        written_(arraysWritten(nest.body)) {}
+
+  /// A loop in which each of two axes has loads that the other shares: a matrix product, for one.
+  bool planProduct(const Stmt& loop, std::size_t across) {
+    const Expr other = nest_.axes[across].index, counter = loop.results[0];
+    if (!hasBlockWideBounds(loop, other)) return false;
+    Staging staging{across, counter};
+    int alongLast = 0, alongOther = 0, widest = 4;
+    for (const Stream& stream : traffic_.streams()) {
+      if (stream.loops != std::vector{&loop} || !isStageable(stream, counter)) continue;
+      const bool withLast = uses(stream, last_), withOther = uses(stream, other);
+      if (!traffic_.moves(stream, counter) || withLast == withOther) continue;
+      (withLast ? alongLast : alongOther) += stream.bytes;
+      widest = std::max(widest, stream.bytes);
+      staging.loads.insert(stream.access->results[0]);
+    }
+    if (alongLast == 0 || alongOther == 0 || !isWide(across)) return false;
+    int sumBytes = 0;
+    for (const Expr variable : assignedBy(loop)) sumBytes += std::max(sizeOf(variable.type()), 4);
+    const Expr largeTiles = work_.itemCount(nest_.axes) / (128 * 128);
+    const bool isLarge = sumBytes <= 4 && widest == 4 && loop.body.size() <= 12 &&
+                         isAtLeast(across, 96) &&
+                         work_.assume.prefer(le(work_.processors(), largeTiles));
+    const int side = tuned(work_, nest_, "side",
+                           isLarge                                   ? 8
+                           : sumBytes <= 16 && isAtLeast(across, 48) ? 4
+                                                                     : 2);
+    const int adjacent = std::min(side, 16 / widest);
+    staging.depth = tuned(work_, nest_, "depth", 16);
+    while (staging.depth * (kSide * side + 16) * (alongLast + alongOther) > kSharedBytes)
+      staging.depth /= 2;
+    if (staging.depth < 2) return false;
+    plan_.tiles.back() = plan_.tiles[across] = {kSide, adjacent, side / adjacent};
+    plan_.residentBlocks = tuned(work_, nest_, "resident", isLarge ? 2 : 0);
+    plan_.staging = std::move(staging);
+    return true;
+  }
+
+  /// Loads that are contiguous along another axis than the stores.
+  bool planTranspose(std::size_t across) {
+    const Expr other = nest_.axes[across].index;
+    Staging staging{across};
+    int bytes = 0, widest = 1;
+    for (const Stream& stream : traffic_.heavy()) {
+      widest = std::max(widest, stream.bytes);
+      if (!stream.loops.empty() || !isStageable(stream, {})) continue;
+      const bool isAcross = traffic_.denseSlope(stream, other) == 1 &&
+                            traffic_.moves(stream, last_) && !traffic_.denseSlope(stream, last_);
+      if (!isAcross) continue;
+      bytes += stream.bytes;
+      staging.loads.insert(stream.access->results[0]);
+    }
+    if (staging.loads.empty() || staging.loads.size() > 4 || !isWide(across)) return false;
+    int side = widest == 1 ? 128 : 64;
+    while (side > 32 &&
+           (side * (side + 4) * bytes > kSharedBytes || !isAtLeast(across, side * 3 / 4)))
+      side /= 2;
+    side = tuned(work_, nest_, "side", side);
+    if (side * (side + 4) * bytes > kSharedBytes) return false;
+    int adjacent = vectorWidth(work_, traffic_, traffic_.heavy(), last_, work_.integer(0));
+    adjacent = std::min(adjacent, side * side / kBlockThreads);
+    if (!work_.isMultiple(nest_.axes.back().extent, adjacent)) adjacent = 1;
+    const int threads = std::min(side / adjacent, kWarp), rows = kBlockThreads / threads;
+    plan_.tiles.back() = {threads, adjacent, side / adjacent / threads};
+    plan_.tiles[across] = {rows, 1, side / rows};
+    plan_.staging = std::move(staging);
+    return true;
+  }
+
+ private:
+  static bool uses(const Stream& stream, Expr variable) {
+    return std::ranges::any_of(stream.access->indices,
+                               [&](Expr i) { return mentions(i, variable); });
+  }
+
+  /// True if any thread can work out the load's element, and every item makes the load.
+  bool isStageable(const Stream& stream, Expr counter) const {
+    ExprSet local = declaredIn(nest_.body);
+    if (counter) local.erase(counter);
+    return !stream.isWrite() && !stream.isConditional && !written_.contains(stream.access->array) &&
+           std::ranges::none_of(stream.access->indices,
+                                [&](Expr i) { return mentionsAny(i, local); });
+  }
+
+  bool hasBlockWideBounds(const Stmt& loop, Expr other) const {
+    ExprSet varying = declaredIn(nest_.body);
+    varying.insert({last_, other});
+    return std::ranges::none_of(loop.operands,
+                                [&](Expr bound) { return mentionsAny(bound, varying); });
+  }
+
+  bool isAtLeast(std::size_t across, int extent) {
+    return work_.assume.prefer(
+        le(extent, min(nest_.axes[across].extent, nest_.axes.back().extent)));
+  }
+
+  bool isWide(std::size_t across) {
+    return !traffic_.controlsLoop(last_) && !traffic_.controlsLoop(nest_.axes[across].index) &&
+           isAtLeast(across, kMinExtent);
+  }
+
+  Workspace& work_;
+  const Nest& nest_;
+  Traffic& traffic_;
+  GpuPlan& plan_;
+  Expr last_;
+  std::set<ArrayId> written_;
+};
+
+}  // namespace
+
+bool planStaging(Workspace& work, const Nest& nest, Traffic& traffic, GpuPlan& plan) {
+  const std::size_t first = nest.isChunked ? 1 : 0;
+  if (nest.axes.size() < first + 2 || !isJammable(nest.body) || tuned(work, nest, "stage", 1) == 0)
+    return false;
+  StagingPlanner planner(work, nest, traffic, plan);
+  for (std::size_t across = nest.axes.size() - 1; across-- > first;) {
+    for (const Stmt& stmt : nest.body) {
+      if (stmt.kind == StmtKind::For && planner.planProduct(stmt, across)) return true;
+    }
+  }
+  for (std::size_t across = nest.axes.size() - 1; across-- > first;) {
+    if (!contains(nest.body, StmtKind::For) && planner.planTranspose(across)) return true;
+  }
+  return false;
+}
+
+}  // namespace ndk::schedule

@@ -1,0 +1,88 @@
+#include "compiler/schedule/gpu/schedule_gpu.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "compiler/ir/printer.h"
+#include "compiler/schedule/accumulations.h"
+#include "compiler/schedule/gpu/bins.h"
+#include "compiler/schedule/gpu/coalesce.h"
+#include "compiler/schedule/gpu/counter.h"
+#include "compiler/schedule/gpu/prepare.h"
+#include "compiler/schedule/gpu/staging.h"
+#include "compiler/schedule/gpu/team.h"
+#include "compiler/schedule/gpu/tile.h"
+#include "compiler/schedule/loops.h"
+
+namespace ndk::schedule {
+namespace {
+
+using namespace ir;
+
+/// Each cut leaves a far shorter loop, or goes on to the kernel's next one.
+constexpr int kMaxCuts = 6;
+
+void describeGrid(Workspace& work, const Launch& launch) {
+  std::vector<std::string> dims;
+  for (const Expr dim : launch.grid) {
+    if (!dim) continue;
+    const auto value = work.assume.valueInCall(dim);
+    dims.push_back(value ? std::to_string(*value) : print(work.request.kernel, dim));
+  }
+  work.remark(SiteId::None, fmt::format("the grid has {} blocks", fmt::join(dims, " x ")));
+}
+
+}  // namespace
+
+std::vector<Nest> splitForGpu(Workspace& work, Nest nest) {
+  std::vector<Nest> nests;
+  for (int cuts = 0; cuts < kMaxCuts && contains(nest.body, StmtKind::For); ++cuts) {
+    // The cut is made in the nest as it is, which keeps its updates whole; the plan is only a
+    // trial.
+    const std::size_t remarks = work.remarks.size();
+    Nest trial = nest;
+    prepareForGpu(work, trial);
+    std::optional<Cut> cut = chooseCut(work, trial, planForGpu(work, trial));
+    work.remarks.resize(remarks);
+    if (!cut) break;
+    const Expr root = trial.body[cut->statement].results[0];
+    const auto same = std::ranges::find_if(nest.body, [&](const Stmt& stmt) {
+      return stmt.kind == StmtKind::For && stmt.results[0] == root;
+    });
+    cut->statement = static_cast<std::size_t>(same - nest.body.begin());
+    if (same == nest.body.end() || !canCut(work, nest, cut->statement)) break;
+    if (cut->counter != root && soleInnerLoop(work, *same) == nullptr) break;
+    std::optional<Nest> rest = cutLoop(work, nest, *cut);
+    nests.push_back(std::move(nest));
+    if (!rest) return nests;
+    nest = std::move(*rest);
+  }
+  nests.push_back(std::move(nest));
+  return nests;
+}
+
+Launch lowerForGpu(Workspace& work, Nest nest) {
+  prepareForGpu(work, nest);
+  const GpuPlan plan = planForGpu(work, nest);
+  describe(work, nest, plan);
+  ThreadMap map(work, nest, plan);
+
+  ThreadCode staged = plan.staging ? stageLoads(work, nest, plan, map) : ThreadCode{};
+  if (plan.team.lanes > 1) shareLoops(work, plan.team, map, nest.body);
+  Block body = tileItems(work, nest, plan, map);
+  insertThreadCode(body, std::move(staged));
+  if (plan.team.lanes > 1) combineSums(work, plan, map, body);
+  if (plan.scansCounter) scanCounter(work, plan, map, body);
+  privatiseBins(work, plan, map, body);
+  makeAccumulationsAtomic(work, body);
+  tidy(work, body);
+  if (work.assume.isInformed()) coalesce(work, body);
+
+  Launch launch = map.launch(std::move(body));
+  launch.when = nest.when;
+  if (nest.purpose.empty()) describeGrid(work, launch);
+  return launch;
+}
+
+}  // namespace ndk::schedule

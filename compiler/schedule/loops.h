@@ -1,0 +1,61 @@
+#pragma once
+
+#include <optional>
+#include <set>
+
+#include "compiler/schedule/workspace.h"
+
+/// What can be told of a piece of code by looking at it.
+namespace ndk::schedule {
+
+/// `target = target combine operand`.
+struct Update {
+  ir::Combine combine = ir::Combine::Add;
+  ir::Expr operand;
+};
+
+/// Reads an `Assign` as an update whose operand does not depend on its target.
+std::optional<Update> updateOf(const ir::Stmt& assign);
+ir::Stmt makeUpdate(ir::Expr target, ir::Combine combine, ir::Expr operand);
+
+/// Respells running maxima and minima that use `fmax`, `fmin` or an `if` as plain updates.
+void respellUpdates(Workspace& work, ir::Block& block);
+
+struct Accumulator {
+  ir::Expr variable;
+  ir::Combine combine = ir::Combine::Add;
+};
+
+struct LoopFacts {
+  /// Why the iterations must run in order, on one thread. Empty if they need not.
+  std::string obstacle;
+  /// The outer variables that the loop changes; it only accumulates into them.
+  std::vector<Accumulator> accumulators;
+
+  bool isParallel() const { return obstacle.empty(); }
+};
+
+LoopFacts examineLoop(Workspace& work, const ir::Stmt& loop);
+
+/// How many rounds a loop with a step of 1 makes.
+ir::Expr tripsOf(Workspace& work, const ir::Stmt& loop);
+
+/// The variables that `block` declares or assigns.
+ir::ExprSet declaredIn(const ir::Block& block);
+/// `seeds`, and the variables of `block` whose values can change with them.
+ir::ExprSet dependents(const ir::Block& block, ir::ExprSet seeds);
+
+std::set<ir::ArrayId> arraysWritten(const ir::Block& block);
+std::set<ir::ArrayId> arraysLoaded(const ir::Block& block);
+
+bool contains(const ir::Block& block, ir::StmtKind kind);
+/// True if `stmt` or one inside it writes memory or prints.
+bool hasEffects(const ir::Stmt& stmt);
+bool hasEffects(const ir::Block& block);
+
+/// If `index` takes a different value for each value of one of `variables`, and depends on nothing
+/// else in `changing`: that variable. Otherwise null.
+ir::Expr soleVariable(Workspace& work, ir::Expr index, const ir::ExprSet& variables,
+                      const ir::ExprSet& changing);
+
+}  // namespace ndk::schedule

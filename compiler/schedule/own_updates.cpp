@@ -1,0 +1,177 @@
+#include "compiler/schedule/own_updates.h"
+
+#include <algorithm>
+#include <map>
+
+#include "compiler/schedule/loops.h"
+
+namespace ndk::schedule {
+namespace {
+
+using namespace ir;
+
+bool isOwnUpdate(const Stmt& stmt) {
+  return stmt.kind == StmtKind::Accumulate && !stmt.acrossItems;
+}
+
+std::vector<const Stmt*> accessesTo(const Block& block, ArrayId array) {
+  std::vector<const Stmt*> accesses;
+  forEachStmt(block, [&](const Stmt& stmt) {
+    if (stmt.isAccess() && stmt.array == array) accesses.push_back(&stmt);
+  });
+  return accesses;
+}
+
+Expr updated(const Stmt& update, Expr old) {
+  const Expr operand = update.operands[0];
+  return convert(combined(update.combine, convert(old, operand.type()), operand), old.type());
+}
+
+class UpdateHolder {
+ public:
+  UpdateHolder(Workspace& work, const Nest& nest) : work_(work), axes_(nest.axes) {
+    const ExprSet changing = declaredIn(nest.body);
+    for (const ArrayId array : arraysWritten(nest.body)) {
+      if (isDividedAmongItems(accessesTo(nest.body, array), changing)) divided_.insert(array);
+    }
+  }
+
+  void run(Block& block) {
+    Block out;
+    for (Stmt& stmt : block) {
+      Block after;
+      if (stmt.kind == StmtKind::For && !leaves(stmt)) {
+        for (const ArrayId array : divided_) hold(stmt, array, out, after);
+      }
+      run(stmt.body);
+      run(stmt.otherwise);
+      out.push_back(std::move(stmt));
+      append(out, std::move(after));
+    }
+    block = std::move(out);
+  }
+
+ private:
+  /// True if, for each axis, every access has it in the same dim: then even an element that an item
+  /// does not touch is no other item's.
+  bool isDividedAmongItems(const std::vector<const Stmt*>& accesses, ExprSet changing) {
+    for (const Dimension& axis : axes_) changing.insert(axis.index);
+    return std::ranges::all_of(axes_, [&](const Dimension& axis) {
+      for (std::size_t dim = 0; dim < accesses[0]->indices.size(); ++dim) {
+        const Expr index = accesses[0]->indices[dim];
+        const auto agrees = [&](const Stmt* access) { return access->indices[dim] == index; };
+        if (std::ranges::all_of(accesses, agrees) &&
+            soleVariable(work_, index, {axis.index}, changing)) {
+          return true;
+        }
+      }
+      return false;
+    });
+  }
+
+  static bool leaves(const Stmt& loop) {
+    std::set<int> inside;
+    return anyStmt(loop.body, [&](const Stmt& stmt) {
+      if (stmt.kind == StmtKind::Scope) inside.insert(stmt.label);
+      return stmt.kind == StmtKind::Exit && !inside.contains(stmt.label);
+    });
+  }
+
+  bool canHold(const Stmt& loop, const std::vector<const Stmt*>& accesses) {
+    ExprSet changing = declaredIn(loop.body);
+    changing.insert(loop.results[0]);
+    const Type type = computeTypeOf(work_[accesses[0]->array].type);
+    return std::ranges::all_of(accesses, [&](const Stmt* access) {
+      if (!isOwnUpdate(*access) || access->combine != accesses[0]->combine) return false;
+      const Type operand = access->operands[0].type();
+      const bool wrapsAlike = isInteger(type) && isInteger(operand) &&
+                              access->combine != Combine::Min && access->combine != Combine::Max;
+      const bool mayReorder = loop.reorder || !isFloat(partOf(type));
+      return (operand == type || wrapsAlike) && mayReorder &&
+             std::ranges::none_of(access->indices,
+                                  [&](Expr i) { return mentionsAny(i, changing); });
+    });
+  }
+
+  void hold(Stmt& loop, ArrayId array, Block& before, Block& after) {
+    const std::vector<const Stmt*> accesses = accessesTo(loop.body, array);
+    if (accesses.empty() || !canHold(loop, accesses)) return;
+    const Type type = computeTypeOf(work_[array].type);
+    std::vector<std::pair<std::vector<Expr>, Expr>> held;
+    forEachStmt(loop.body, [&](Stmt& stmt) {
+      if (!stmt.isAccess() || stmt.array != array) return;
+      auto found =
+          std::ranges::find_if(held, [&](const auto& h) { return h.first == stmt.indices; });
+      if (found == held.end()) {
+        const Expr sum = work_.context.mutableVariable(work_[array].name, type);
+        before.push_back(makeLet(sum, identityOf(work_.context, stmt.combine, type)));
+        after.push_back(movedUpdate(work_, axes_, elementOf(stmt), stmt.combine, sum));
+        found = held.emplace(held.end(), stmt.indices, sum);
+      }
+      work_.remark(stmt.site, "accumulated in a register, and written once after the loop");
+      stmt = makeUpdate(found->second, stmt.combine, convert(stmt.operands[0], type));
+    });
+  }
+
+  Workspace& work_;
+  const std::vector<Dimension>& axes_;
+  std::set<ArrayId> divided_;
+};
+
+}  // namespace
+
+bool isAlwaysInside(Workspace& work, const std::vector<Dimension>& axes, Expr index, Expr extent) {
+  const SplitIndex parts = work.algebra.split(index);
+  if (parts.constant < 0 || parts.constant > kNarrowLimit) return false;
+  const auto axis = std::ranges::find(axes, parts.base, &Dimension::index);
+  if (axis == axes.end() && !parts.base.is(0)) return false;
+  const Expr end = (axis == axes.end() ? work.integer(1) : axis->extent) + parts.constant;
+  return work.assume.require(le(end, extent));
+}
+
+Stmt movedUpdate(Workspace& work, const std::vector<Dimension>& axes, Element element,
+                 Combine combine, Expr value) {
+  Expr exists = work.context.boolean(true);
+  for (std::size_t dim = 0; dim < element.indices.size(); ++dim) {
+    const Expr index = element.indices[dim], extent = work[element.array].shape[dim];
+    if (!isAlwaysInside(work, axes, index, extent))
+      exists = exists & le(0, index) & lt(index, extent);
+  }
+  Stmt update = makeAccumulate(std::move(element), combine, value);
+  return exists.is(1) ? update : makeIf(exists, {update});
+}
+
+void holdOwnUpdates(Workspace& work, Nest& nest) {
+  UpdateHolder(work, nest).run(nest.body);
+  tidy(work, nest.body);
+}
+
+bool startFromInitialValue(Workspace& work, Nest& nest, ArrayId id) {
+  const Array& array = work[id];
+  const auto update = std::ranges::find_if(
+      nest.body, [&](const Stmt& stmt) { return isOwnUpdate(stmt) && stmt.array == id; });
+  if (update == nest.body.end() || accessesTo(nest.body, id).size() != 1) return false;
+  std::vector<Dimension> unused = nest.axes;
+  for (std::size_t dim = 0; dim < array.shape.size(); ++dim) {
+    if (array.shape[dim].is(1)) continue;
+    const auto axis = std::ranges::find(unused, update->indices[dim], &Dimension::index);
+    if (axis == unused.end() || !work.assume.require(eq(axis->extent, array.shape[dim])))
+      return false;
+    unused.erase(axis);
+  }
+  if (!unused.empty()) return false;
+  work.remark(update->site, "starts from the initial value, so the output needs no fill");
+  *update = makeStore(elementOf(*update), updated(*update, array.initial));
+  return true;
+}
+
+void expandOwnUpdates(Workspace& work, Nest& nest) {
+  expandStmts(nest.body, [&](Stmt stmt, Block& out) {
+    if (!isOwnUpdate(stmt)) return out.push_back(std::move(stmt));
+    const Expr old = load(work, out, elementOf(stmt));
+    const Expr value = define(out, old.name(), updated(stmt, old));
+    out.push_back(makeStore(elementOf(stmt), value));
+  });
+}
+
+}  // namespace ndk::schedule

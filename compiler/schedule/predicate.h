@@ -1,0 +1,17 @@
+#pragma once
+
+#include "compiler/schedule/workspace.h"
+
+namespace ndk::schedule {
+
+/// Turns short branches that differ between neighbouring items into straight code, so that their
+/// loads can be shared and widened. Both sides are computed, with loads clamped into their arrays;
+/// only writes stay conditional.
+void flattenBranches(Workspace& work, Nest& nest);
+
+/// Starts the last axis `shift` items early, and ends it at a multiple of `width`; the extra items
+/// write nothing. `shift` is below `width`. Changes nothing, and returns false, unless the result
+/// is straight code.
+bool padLastAxis(Workspace& work, Nest& nest, ir::Expr shift, int width);
+
+}  // namespace ndk::schedule

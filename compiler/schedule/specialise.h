@@ -1,0 +1,26 @@
+#pragma once
+
+#include "compiler/schedule/workspace.h"
+
+namespace ndk::schedule {
+
+/// The kernel as the scheduler sees it.
+struct Program {
+  /// The serial axes that take a launch for each step, outermost first.
+  std::vector<Dimension> steps;
+  /// Its other serial axes have become loops, and every axis and loop counts up by 1.
+  Nest nest;
+  /// As `analysis::Facts::overwritten`, but never null.
+  std::vector<ir::Expr> overwritten;
+};
+
+/// Fixes what is worth fixing of the call: small sizes become constants, and strides become
+/// products of sizes where they are. A call with little work fixes nothing.
+Program specialise(Workspace& work);
+
+/// About how many times `loop` goes round, as a launch-invariant expression.
+ir::Expr typicalTrips(Workspace& work, const std::vector<Dimension>& axes, const ir::Stmt& loop);
+/// About how many innermost iterations `block` runs for one item.
+ir::Expr typicalWork(Workspace& work, const std::vector<Dimension>& axes, const ir::Block& block);
+
+}  // namespace ndk::schedule

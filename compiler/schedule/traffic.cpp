@@ -1,0 +1,122 @@
+#include "compiler/schedule/traffic.h"
+
+#include <algorithm>
+
+#include "compiler/schedule/loops.h"
+
+namespace ndk::schedule {
+namespace {
+
+using namespace ir;
+
+constexpr double kUnknownExtent = 1024;
+constexpr double kHeavyShare = 1.0 / 16;
+constexpr int kMaxDenseSlope = 4;
+
+double nominal(Expr extent) {
+  const auto value = extent.integer();
+  return value ? static_cast<double>(*value) : kUnknownExtent;
+}
+
+}  // namespace
+
+bool Stream::isInside(const Stmt& loop) const { return std::ranges::count(loops, &loop) != 0; }
+
+Traffic::Traffic(Workspace& work, const Nest& nest)
+    : work_(work),
+      nest_(nest),
+      withoutRemaps_([](Expr node) { return node.op() == Op::Remap ? node[0] : node; }) {
+  collect(nest.body, {});
+  double most = 0;
+  for (Stream& stream : streams_) most = std::max(most, stream.weight = weigh(stream));
+  for (Stream& stream : streams_) stream.isHeavy = stream.weight >= most * kHeavyShare;
+}
+
+void Traffic::collect(const Block& block, Stream around) {
+  for (const Stmt& stmt : block) {
+    Stream stream = around;
+    if (stmt.isAccess()) {
+      const Array& array = work_[stmt.array];
+      if (array.space != Space::Parameter && array.space != Space::Temporary) continue;
+      stream.access = &stmt;
+      stream.offset =
+          work_.algebra.canonical(withoutRemaps_(work_.offsetOf(stmt.array, stmt.indices)));
+      stream.bytes = sizeOf(array.type);
+      streams_.push_back(std::move(stream));
+    } else if (!stmt.body.empty() || !stmt.otherwise.empty()) {
+      if (stmt.kind == StmtKind::For) stream.loops.push_back(&stmt);
+      stream.isConditional |= stmt.kind != StmtKind::For;
+      collect(stmt.body, stream);
+      collect(stmt.otherwise, stream);
+    }
+  }
+}
+
+double Traffic::weigh(const Stream& stream) {
+  double visited = 1, held = 1;
+  for (const Dimension& axis : nest_.axes) {
+    if (moves(stream, axis.index)) visited *= nominal(axis.extent);
+  }
+  for (const Stmt* loop : stream.loops) {
+    const Expr trips = work_.algebra.canonical(loop->operands[1] - loop->operands[0]);
+    if (moves(stream, loop->results[0])) visited *= nominal(trips);
+  }
+  for (const Expr extent : work_[stream.access->array].shape) held *= nominal(extent);
+  return std::min(visited, held) * stream.bytes;
+}
+
+std::vector<Stream> Traffic::heavy() const {
+  std::vector<Stream> result = streams_;
+  std::erase_if(result, [](const Stream& stream) { return !stream.isHeavy; });
+  return result;
+}
+
+const ExprSet& Traffic::dependentsOf(Expr variable) {
+  const auto [entry, isNew] = dependents_.try_emplace(variable);
+  if (isNew) {
+    entry->second = dependents(nest_.body, {variable});
+    entry->second.erase(variable);
+  }
+  return entry->second;
+}
+
+Expr Traffic::slope(const Stream& stream, Expr variable) {
+  if (mentionsAny(stream.offset, dependentsOf(variable))) return {};
+  return work_.algebra.slope(stream.offset, variable);
+}
+
+bool Traffic::moves(const Stream& stream, Expr variable) {
+  const Expr step = slope(stream, variable);
+  return !step || !step.is(0);
+}
+
+std::optional<int> Traffic::denseSlope(const Stream& stream, Expr variable) {
+  const Expr step = slope(stream, variable);
+  const auto value = step ? step.integer() : std::nullopt;
+  if (!value || *value == 0 || *value < -1 || *value > kMaxDenseSlope) return std::nullopt;
+  return static_cast<int>(*value);
+}
+
+bool Traffic::controlsLoop(Expr variable) {
+  const ExprSet& varying = dependentsOf(variable);
+  return anyStmt(nest_.body, [&](const Stmt& stmt) {
+    return stmt.kind == StmtKind::For && varying.contains(stmt.results[0]);
+  });
+}
+
+int Traffic::overlappingLoads(Expr variable) {
+  std::map<ArrayId, ExprSet> offsets;
+  for (const Stream& stream : streams_) {
+    if (!stream.isWrite()) offsets[stream.access->array].insert(stream.offset);
+  }
+  ExprSet counted;
+  for (const Stream& stream : streams_) {
+    const Expr step = slope(stream, variable);
+    if (stream.isWrite() || !step || step.is(0)) continue;
+    const Expr next = work_.algebra.canonical(stream.offset + step);
+    if (offsets[stream.access->array].contains(next)) counted.insert(stream.offset);
+  }
+  return static_cast<int>(counted.size());
+}
+
+}  // namespace ndk::schedule
