@@ -4,12 +4,12 @@ include(CMakePackageConfigHelpers)
 include(ndk_add_kernels.cmake)
 
 set(package ${PROJECT_BINARY_DIR}/lib/cmake/ndkernel)
-file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include)
+file(MAKE_DIRECTORY ${package} ${PROJECT_BINARY_DIR}/include)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/include/ndk ${PROJECT_BINARY_DIR}/include/ndk SYMBOLIC)
 configure_file(${NDK_DLPACK_INCLUDE_DIR}/dlpack/dlpack.h
                ${PROJECT_BINARY_DIR}/include/dlpack/dlpack.h COPYONLY)
-configure_file(ndkernelConfig.cmake ${package}/ COPYONLY)
-configure_file(ndk_add_kernels.cmake ${package}/ COPYONLY)
+configure_file(ndkernelConfig.cmake ${package}/ndkernelConfig.cmake COPYONLY)
+configure_file(ndk_add_kernels.cmake ${package}/ndk_add_kernels.cmake COPYONLY)
 configure_file(ndkernel.pc.in ${PROJECT_BINARY_DIR}/lib/pkgconfig/ndkernel.pc @ONLY)
 write_basic_package_version_file(${package}/ndkernelConfigVersion.cmake
                                  COMPATIBILITY AnyNewerVersion)
