@@ -181,6 +181,29 @@ Value* splitExponent(Builder& b, MathFunction function, Value* x, Type type) {
   return b.CreateSelect(ordinary, exponent, b.getInt32(0));
 }
 
+/// C's `ldexp`, rounded once. Two steps bring a far exponent into range. One downwards leaves room
+/// for the significand, so it is exact unless the result is going to be zero.
+Value* scaleByPowerOfTwo(Builder& b, Value* x, Value* exponent, Type type) {
+  const int digits = type == Type::Float32 ? 24 : 53;
+  const int bias = type == Type::Float32 ? 127 : 1023;
+  const auto scale = [&](Value* by) {
+    Value* field = b.CreateZExt(b.CreateAdd(by, b.getInt32(bias)), b.bitsTypeOf(type));
+    x = b.CreateFMul(x, b.fromBits(b.CreateShl(field, digits - 1), type));
+  };
+  Value* highest = b.integerLike(exponent, bias);
+  Value* lowest = b.integerLike(exponent, 1 - bias);
+  for (int i = 0; i < 2; ++i) {
+    Value* down = b.CreateSelect(b.CreateICmpSLT(exponent, lowest),
+                                 b.integerLike(exponent, 1 - bias + digits), b.getInt32(0));
+    Value* step = b.CreateSelect(b.CreateICmpSGT(exponent, highest), highest, down);
+    scale(step);
+    exponent = b.CreateSub(exponent, step);
+  }
+  scale(b.binary(ir::Op::Max, Type::Int32, b.binary(ir::Op::Min, Type::Int32, exponent, highest),
+                 lowest));
+  return x;
+}
+
 /// The intrinsic that is exact for `function` on every processor, if there is one.
 intrinsic::ID exactIntrinsicOf(MathFunction function) {
   switch (function) {
@@ -219,7 +242,7 @@ constexpr LibraryFunction kLibrary[] = {
     {MathFunction::Acosh, "acosh"},     {MathFunction::Atanh, "atanh"},
     {MathFunction::Erf, "erf"},         {MathFunction::Erfc, "erfc"},
     {MathFunction::Tgamma, "tgamma"},   {MathFunction::Lgamma, "lgamma"},
-    {MathFunction::Fmod, "fmod"},       {MathFunction::Ldexp, "ldexp"},
+    {MathFunction::Fmod, "fmod"},
 };
 
 /// Calls libm or libdevice. The function is declared pure, so that equal calls merge and leave
@@ -280,6 +303,7 @@ Value* emitMath(Builder& b, MathFunction function, Type type, Values operands) {
     case MathFunction::Ctz: return b.CreateBinaryIntrinsic(intrinsic::cttz, x, b.getFalse());
     case MathFunction::Round: return roundAway(b, x, type);
     case MathFunction::Rsqrt: return reciprocalRoot(b, x, type);
+    case MathFunction::Ldexp: return scaleByPowerOfTwo(b, x, operands[1], type);
     case MathFunction::FrexpFraction:
     case MathFunction::FrexpExponent: return splitExponent(b, function, x, type);
     case MathFunction::Sqrt: {
