@@ -11,8 +11,8 @@ foreach(suite IN LISTS suites)
   endif()
 endforeach()
 
-target_compile_definitions(test_analysis PRIVATE
-  NDK_WORKLOADS="${CMAKE_CURRENT_SOURCE_DIR}/workloads")
+# From the root of the checkout, where tests are run, so that a packed build finds it too.
+target_compile_definitions(test_analysis PRIVATE NDK_WORKLOADS="test/workloads")
 
 if(TARGET test_ndkc)
   target_link_libraries(test_ndkc PRIVATE ndk_cli)

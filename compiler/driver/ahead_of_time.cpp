@@ -41,18 +41,38 @@ class GuardNumbers {
 
 /// Imagined calls, ending with nothing, which stands for every other call.
 std::vector<std::optional<rt::Binding>> callsToPlanFor(const sema::KernelInfo& info,
-                                                       const Defined& defined, Target target) {
+                                                       const Defined& defined, Target target,
+                                                       int leadingRank) {
+  constexpr int kLikelyLeadingDims = 4;
+  if (defined.instances().size() > 1 && (leadingRank == 0 || leadingRank > kLikelyLeadingDims)) {
+    return {std::nullopt};
+  }
   std::vector<std::optional<rt::Binding>> calls;
   for (const Sizing sizing : {Sizing::Round, Sizing::Odd}) {
     try {
-      calls.emplace_back(
-          likelyCall(info, defined.call(), target, sizing, defined.instance().leadingRank));
+      calls.emplace_back(likelyCall(info, defined.call(), target, sizing, leadingRank));
     } catch (const ArgumentError&) {
       // The signature does not admit such sizes, so such a call is not likely.
     }
   }
   calls.emplace_back();
   return calls;
+}
+
+/// Leaves out the ranks of `...` at which the kernel has an error, unless that is all of them.
+std::vector<Analysed> analyseEach(Compilation& compilation, std::size_t kernel,
+                                  const Defined& defined) {
+  std::vector<Analysed> instances;
+  std::exception_ptr firstError;
+  for (const sema::Instance& instance : defined.instances()) {
+    try {
+      instances.push_back(compilation.analyse(kernel, instance));
+    } catch (const CompileError&) {
+      if (!firstError) firstError = std::current_exception();
+    }
+  }
+  if (instances.empty()) std::rethrow_exception(firstError);
+  return instances;
 }
 
 std::string_view trimmed(std::string_view text) {
@@ -108,22 +128,26 @@ Build::Build(Compilation& compilation, BuildOptions options)
   const std::size_t build = fingerprint(compilation.source(), options_);
   for (const std::size_t index : options_.kernels) {
     const Defined defined(compilation.program().kernels[index], options_.definitions);
-    Planned& kernel = kernels_.emplace_back(compilation.analyse(index, defined.instance()));
-    kernel.symbol = fmt::format(
-        "{}_{:016x}", compilation.requestFor(kernel.analysed, Target::Cpu).symbolPrefix, build);
-    for (const Target target : options_.targets) planTarget(kernel, target, defined);
+    Planned& kernel = kernels_.emplace_back(index);
+    kernel.symbol = fmt::format("{}_{:016x}", compilation.symbolOf(index), build);
+    kernel.instances = analyseEach(compilation, index, defined);
+    for (const Target target : options_.targets) {
+      for (const Analysed& analysed : kernel.instances)
+        planTarget(kernel, analysed, target, defined);
+    }
   }
 }
 
-void Build::planTarget(Planned& kernel, Target target, const Defined& defined) const {
-  const sema::KernelInfo& info = compilation_.program().kernels[kernel.analysed.index];
-  ir::Context& context = *kernel.analysed.kernel.context;
+void Build::planTarget(Planned& kernel, const Analysed& analysed, Target target,
+                       const Defined& defined) const {
+  const sema::KernelInfo& info = compilation_.program().kernels[kernel.index];
+  ir::Context& context = *analysed.kernel.context;
   GuardNumbers numbers;
   std::vector<std::set<int>> earlier;
-  for (const std::optional<rt::Binding>& call : callsToPlanFor(info, defined, target)) {
-    schedule::Request request = compilation_.requestFor(kernel.analysed, target);
+  for (const auto& call : callsToPlanFor(info, defined, target, analysed.instance.leadingRank)) {
+    schedule::Request request = compilation_.requestFor(analysed, target);
     request.aheadOfTime = true;
-    request.symbolPrefix = fmt::format("{}_{}{}", kernel.symbol, nameOf(target), earlier.size());
+    request.symbolPrefix = fmt::format("{}_v{}", kernel.symbol, kernel.variants.size());
     if (call) {
       request.call = &*call;
       const auto dummies = defined.call().dummies;
@@ -161,7 +185,7 @@ codegen::GpuOptions Build::gpuOptions() const {
 std::string Build::printIr() const {
   std::vector<std::string> parts;
   for (const Planned& kernel : kernels_) {
-    parts.push_back(ir::print(kernel.analysed.kernel));
+    for (const Analysed& analysed : kernel.instances) parts.push_back(ir::print(analysed.kernel));
     for (const schedule::Schedule& planned : kernel.variants) {
       for (const ir::Function& function : planned.functions) parts.push_back(ir::print(function));
     }
@@ -180,7 +204,7 @@ Build::Files Build::link() const {
   std::vector<HeaderKernel> declarations;
   codegen::CpuOptions object{.forThisMachine = false};
   for (std::size_t i = 0; i < kernels_.size(); ++i) {
-    const sema::KernelInfo& info = compilation_.program().kernels[kernels_[i].analysed.index];
+    const sema::KernelInfo& info = compilation_.program().kernels[kernels_[i].index];
     descriptors[i].signature = info.signature;
     for (const schedule::Schedule& planned : kernels_[i].variants) {
       rt::Variant& variant = descriptors[i].variants.emplace_back(planned.variant);

@@ -34,12 +34,14 @@ class Build {
 
  private:
   struct Planned {
-    Analysed analysed;
+    std::size_t index = 0;
     std::string symbol;
+    std::vector<Analysed> instances;
     std::vector<schedule::Schedule> variants;
   };
 
-  void planTarget(Planned& kernel, rt::Target target, const Defined& defined) const;
+  void planTarget(Planned& kernel, const Analysed& analysed, rt::Target target,
+                  const Defined& defined) const;
   std::vector<ir::Function> functionsFor(rt::Target target) const;
   codegen::GpuOptions gpuOptions() const;
 

@@ -158,18 +158,21 @@ sema::Instance Compilation::findPlausibleInstance(std::size_t kernel) {
   failInstance(first, kernel, instances.front());
 }
 
+std::string Compilation::symbolOf(std::size_t kernel) const {
+  std::string symbol = "ndk_" + program_.kernels[kernel].signature.name;
+  std::ranges::replace_if(
+      symbol, [](unsigned char c) { return c >= 0x80 || std::isalnum(c) == 0; }, '_');
+  return symbol;
+}
+
 schedule::Request Compilation::requestFor(const Analysed& analysed, rt::Target target) const {
   const sema::KernelInfo& info = program_.kernels[analysed.index];
-  // Profilers show this name.
-  std::string prefix = "ndk_" + info.signature.name;
-  std::ranges::replace_if(
-      prefix, [](unsigned char c) { return c >= 0x80 || std::isalnum(c) == 0; }, '_');
   return {.kernel = analysed.kernel,
           .facts = analysed.facts,
           .file = source(),
           .target = target,
           .guards = guardsFor(info, analysed.instance, *analysed.kernel.context),
-          .symbolPrefix = std::move(prefix),
+          .symbolPrefix = symbolOf(analysed.index),
           .tuning = tuning_};
 }
 

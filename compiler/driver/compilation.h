@@ -42,6 +42,8 @@ class Compilation {
   /// Finds an instance that compiles; the error is that of the likeliest.
   sema::Instance findPlausibleInstance(std::size_t kernel);
 
+  /// A C identifier that starts the names of a kernel's functions, which profilers show.
+  std::string symbolOf(std::size_t kernel) const;
   /// A request for the general variant, which the caller may narrow.
   schedule::Request requestFor(const Analysed& analysed, rt::Target target) const;
   schedule::Schedule plan(const schedule::Request& request) const;

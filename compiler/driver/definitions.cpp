@@ -38,6 +38,14 @@ DType typeFor(const std::string& name, const rt::Signature& signature,
       fmt::format("-D {}={}: `{}` must be a type, such as float32", name, found->second, name));
 }
 
+int mostLeadingDims(const rt::Signature& signature) {
+  std::size_t others = signature.axes.size();
+  for (const rt::Parameter& parameter : signature.parameters) {
+    if (parameter.leading) others = std::max(others, parameter.dims.size());
+  }
+  return kMaxRank - static_cast<int>(others);
+}
+
 }  // namespace
 
 bool isDefinable(const sema::KernelInfo& kernel, std::string_view name) {
@@ -50,9 +58,10 @@ bool isDefinable(const sema::KernelInfo& kernel, std::string_view name) {
 Defined::Defined(const sema::KernelInfo& kernel, const Definitions& definitions)
     : arguments_(kernel.signature.parameters.size()) {
   const rt::Signature& signature = kernel.signature;
+  sema::Instance instance;
   for (const std::string& name : signature.generics) {
-    instance_.generics.push_back(typeFor(name, signature, definitions));
-    generics_.emplace_back(instance_.generics.back());
+    instance.generics.push_back(typeFor(name, signature, definitions));
+    generics_.emplace_back(instance.generics.back());
   }
   for (const std::string& name : signature.dummies) {
     dummies_.push_back(integerFor(name, definitions, 0, maxOf(DType::Int64)));
@@ -71,11 +80,13 @@ Defined::Defined(const sema::KernelInfo& kernel, const Definitions& definitions)
       throw ArgumentError(fmt::format("`{}` is @static in `{}`; give its value, as in -D {}=3",
                                       name, signature.name, name));
     }
-    instance_.statics.push_back(*value);
+    instance.statics.push_back(*value);
   }
-  if (signature.leading) {
-    instance_.leadingRank =
-        static_cast<int>(integerFor(kLeading, definitions, 0, kMaxRank).value_or(1));
+  const int most = mostLeadingDims(signature);
+  const auto chosen = signature.leading ? integerFor(kLeading, definitions, 0, most) : 0;
+  for (int rank = 0; rank <= most; ++rank) {
+    instance.leadingRank = rank;
+    if (chosen.value_or(rank) == rank) instances_.push_back(instance);
   }
 }
 

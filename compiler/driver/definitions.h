@@ -19,12 +19,13 @@ class Defined {
   /// Throws `ArgumentError` if a generic or a `@static` value has none, or one of the wrong kind.
   Defined(const sema::KernelInfo& kernel, const Definitions& definitions);
 
-  const sema::Instance& instance() const { return instance_; }
+  /// One for each rank of `...` that the kernel can have, unless a definition picks one.
+  const std::vector<sema::Instance>& instances() const { return instances_; }
   /// A call that has these values and no others. It refers to this object.
   rt::Call call() const;
 
  private:
-  sema::Instance instance_;
+  std::vector<sema::Instance> instances_;
   std::vector<std::optional<DType>> generics_;
   std::vector<std::optional<std::int64_t>> dummies_;
   std::vector<rt::Argument> arguments_;
