@@ -31,6 +31,14 @@ bool isPlainNest(const Access& access) {
   });
 }
 
+/// True if the index is a value that was read, plus something: a gather or a scatter.
+bool isUnboundedDatum(Model& model, const BoundsQuestion& question) {
+  const Expr top = Prover(model.proverAt(*question.access.region)).congruent(question.index).top();
+  const auto counts = [&](const Region* region) { return region->loop->index == top; };
+  return top && top.op() == ir::Op::Variable && isSigned(top.type()) && sizeOf(top.type()) >= 4 &&
+         std::ranges::none_of(question.access.region->path(), counts);
+}
+
 BoundsAnswer answerByIntervals(Model& model, const BoundsQuestion& question) {
   Prover prover(model.proverAt(*question.access.region));
   const Polynomial index = prover.congruent(question.index);
@@ -41,6 +49,7 @@ BoundsAnswer answerByIntervals(Model& model, const BoundsQuestion& question) {
 BoundsAnswer answer(Model& model, const BoundsQuestion& question) {
   BoundsAnswer proof = answerByIntervals(model, question);
   if (proof.kind == Kind::AlwaysInside) return proof;
+  if (isPlainNest(question.access) && isUnboundedDatum(model, question)) return {};
   BoundsAnswer corners = answerByCorners(model, question);
   if (corners.kind == Kind::AlwaysInside) return corners;
   BoundsAnswer solved = answerBySolver(model, question, !corners.holds);

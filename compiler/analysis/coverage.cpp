@@ -12,19 +12,20 @@ constexpr std::size_t kMaxStores = 128;
 
 /// Takes from `loops` those that make `index` count through `0:extent`, as the digits of a number
 /// do: `i` alone, or `i * m + j`.
-bool countsThrough(Prover& prover, Expr index, Expr extent, std::vector<const Loop*>& loops) {
-  Polynomial rest = prover.congruent(index), count = 1;
-  while (rest != Polynomial(0)) {
+bool countsThrough(Prover& sizes, Polynomial index, Expr extent, std::vector<const Loop*>& loops) {
+  Polynomial count = 1;
+  while (index != Polynomial(0)) {
     const auto digit = std::ranges::find_if(loops, [&](const Loop* loop) {
-      return rest.factorOf(loop->index) == count && loop->begin.is(0) && loop->step.is(1) &&
-             loop->end.isLaunchInvariant() && prover.proves(prover.value(loop->end));
+      return index.factorOf(loop->index) == count && loop->begin.is(0) && loop->step.is(1) &&
+             loop->end.isLaunchInvariant() &&
+             (loop->end == extent || sizes.proves(sizes.value(loop->end)));
     });
     if (digit == loops.end() || !count.isValid()) return false;
-    rest = rest.without((*digit)->index);
-    count = count * prover.value((*digit)->end);
+    index = index.without((*digit)->index);
+    count = count * sizes.value((*digit)->end);
     loops.erase(digit);
   }
-  return count == prover.value(extent);
+  return count == sizes.value(extent);
 }
 
 }  // namespace
@@ -59,12 +60,13 @@ Expr Coverage::fillsByItself(const Access& store) {
     if (!region->loop || !region->loop->index || region->loop->mayStopEarly) return {};
     loops.push_back(&*region->loop);
   }
-  Prover sizes(model_.proverAt(model_.root()));
+  Prover sizes(model_.proverAt(model_.root())), inside(model_.proverAt(*store.region));
   const auto& shape = model_.kernel()[store.array()].shape;
   for (std::size_t dim = 0; dim < shape.size(); ++dim) {
-    if (!countsThrough(sizes, store.indices[dim], shape[dim], loops)) return {};
+    const Polynomial index = inside.congruent(store.indices[dim]);
+    if (!countsThrough(sizes, index, shape[dim], loops)) return {};
   }
-  Expr condition = sizes.proviso();
+  Expr condition = sizes.proviso() & inside.proviso();
   for (const Loop* loop : loops) {
     condition = both(condition, model_.host().asInKernel(hasIteration(*loop)));
   }

@@ -24,6 +24,15 @@ const char* nameOfMode(ir::Boundary mode) {
   return kNames[static_cast<int>(mode)];
 }
 
+/// Moves a `!` inwards until the comparisons absorb it, which reads better.
+Expr withoutNegation(Expr expr) {
+  if (expr.op() != ir::Op::Not || expr.type() != DType::Bool || expr.depth() > 12) return expr;
+  const Expr inner = expr[0];
+  if (inner.op() != ir::Op::And && inner.op() != ir::Op::Or) return expr;
+  const Expr a = withoutNegation(~inner[0]), b = withoutNegation(~inner[1]);
+  return inner.op() == ir::Op::And ? a | b : a & b;
+}
+
 /// True of a `float64` value that is computed from literals and integers alone.
 bool isLiteralWork(Expr expr, ir::ExprSet& seen) {
   if (!seen.insert(expr).second || expr.op() == ir::Op::Constant) return true;
@@ -59,7 +68,7 @@ class Explainer {
   }
 
   std::string conditionText(Expr condition) const {
-    const std::string text = ir::print(kernel_, condition);
+    const std::string text = ir::print(kernel_, ir::Rewriter(withoutNegation)(condition));
     return text.size() <= kMaxConditionLength ? fmt::format("`{}`", text) : "the sizes allow";
   }
 

@@ -47,7 +47,8 @@ bool isAffineIn(const Polynomial& value, const std::vector<Expr>& counters) {
 Wide strideOf(const Polynomial& value) {
   Wide stride = 0;
   for (const auto& term : value.terms()) {
-    if (!term.monomial.isLaunchInvariant()) stride = greatestCommonDivisor(stride, term.coefficient);
+    if (!term.monomial.isLaunchInvariant())
+      stride = greatestCommonDivisor(stride, term.coefficient);
   }
   return stride;
 }
@@ -116,7 +117,8 @@ AxisMask Overlap::pinnedAxes(std::span<const Access* const> accesses) {
     if (axis == axes.end() || !value.without(axis->index).isLaunchInvariant()) continue;
     const auto factor = value.factorOf(axis->index).constant();
     if (!factor) continue;
-    const bool mayMeetByWrapping = magnitude(*factor) > (axis->step.is(1) ? kMaxUnwrappingFactor : 1);
+    const bool mayMeetByWrapping =
+        magnitude(*factor) > (axis->step.is(1) ? kMaxUnwrappingFactor : 1);
     const auto pins = [&](const Access* access) {
       const Index& index = indicesOf(*access)[dim];
       return index.value == value && !(index.mayWrap && mayMeetByWrapping);
@@ -209,7 +211,13 @@ Verdict Overlap::between(const Access& a, const Access& b, AxisMask same, AxisMa
   differing &= ~(same | pinnedAxes(std::array{&a, &b}));
   if (differing == 0 || arePlainlyApart(a, b)) return Verdict::No;
   Solver& solver = model_.solver();
-  Set pairs = sameElement(a, b);
+  const auto [known, isNew] = sameElements_.try_emplace({&a, &b});
+  if (isNew) {
+    known->second = sameElement(a, b);
+  } else {
+    solver.startQuestion();
+  }
+  Set pairs = known->second;
   const std::size_t count = model_.kernel().axes.size();
   for (std::size_t axis = 0; axis < count; ++axis) {
     if ((same >> axis & 1) != 0) pairs = pairs & isEqual(axisOf(axis, false), axisOf(axis, true));

@@ -46,6 +46,7 @@ class Overlap {
 
   Model& model_;
   std::unordered_map<const Access*, std::vector<Index>> indices_;
+  std::map<std::pair<const Access*, const Access*>, Set> sameElements_;
 };
 
 }  // namespace ndk::analysis

@@ -117,7 +117,7 @@ class AstReader {
     isl_id_free(id);
     if (name[0] != kInvariant) return {};
     Polynomial product = 1;
-    for (const Expr atom : solver_.monomials_.at(std::stoul(name.substr(1))).atoms()) {
+    for (const Expr atom : solver_.monomialNamed(name).atoms()) {
       product = product * Polynomial(atom);
     }
     return host_.exact(product);
@@ -235,6 +235,10 @@ std::string Solver::nameOf(const Monomial& monomial) {
   return (monomial.isLaunchInvariant() ? kInvariant : kOfItem) + std::to_string(found->second);
 }
 
+const Monomial& Solver::monomialNamed(const std::string& name) const {
+  return monomials_.at(std::stoul(name.substr(1)));
+}
+
 Affine Solver::unknown(const Monomial& monomial) { return named(nameOf(monomial)); }
 Affine Solver::auxiliary(std::size_t number) { return named(kAuxiliary + std::to_string(number)); }
 
@@ -273,6 +277,11 @@ bool Solver::isSurelyInhabited(const Set& set) {
 
 Expr Solver::toCondition(Set set, Set known) {
   if (isSurelyEmpty(set)) return host_.context().boolean(false);
+  for (int i = 0; i < isl_set_dim(set.get(), isl_dim_param); ++i) {
+    const std::string name = isl_set_get_dim_name(set.get(), isl_dim_param, i);
+    const Expr atom = name[0] == kInvariant ? monomialNamed(name).single() : Expr();
+    if (atom && rangeOfKind(atom).least == 0) known = known & isAtMost(constant(0), named(name));
+  }
   isl_set* plain = isl_set_params(isl_set_coalesce(isl_set_compute_divs(set.take())));
   plain = isl_set_gist(plain, isl_set_params(known.take()));
   if (plain == nullptr) return {};

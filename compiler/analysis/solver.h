@@ -99,6 +99,7 @@ class Solver {
   bool hasFailed();
   Affine named(const std::string& name);
   std::string nameOf(const Monomial& monomial);
+  const Monomial& monomialNamed(const std::string& name) const;
 
   Host& host_;
   isl_ctx* context_ = nullptr;

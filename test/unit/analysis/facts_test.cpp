@@ -167,6 +167,7 @@ std::string dropped(const std::string& shape, const std::string& axes, const std
 
 TEST(Coverage, EveryElementIsStored) {
   EXPECT_EQ(dropped("n*m", "i in n, j in m", "y(i * m + j) = 1;"), "always");
+  EXPECT_EQ(dropped("n/k", "i in n/k", "y(i) = 1;"), "always");
   EXPECT_EQ(dropped("2*n", "i in n", "y(2 * i) = 1; y(2 * i + 1) = 2;"), "always");
   EXPECT_EQ(dropped("n", "i in n", "y(n - 1 - i) = 1;"), "always");
   EXPECT_EQ(dropped("n", "i in n", "if (x(i, 0) > 0) y(i) = 1; else y(i) = 2;"), "always");

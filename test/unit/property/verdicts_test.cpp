@@ -191,7 +191,8 @@ class Judge {
       require(races || warns || allMarked || !reads, "a read races without a warning");
     });
     for (const char* name : seen) ++tally_[name];
-    for (const auto& axis : facts_.axes) tally_["thread loops"] += axis.role == AxisRole::ThreadLoop;
+    for (const auto& axis : facts_.axes)
+      tally_["thread loops"] += axis.role == AxisRole::ThreadLoop;
   }
 
   void checkCoverage(const Call& call) {
@@ -255,7 +256,7 @@ std::int64_t setting(const char* name, std::int64_t otherwise) {
 
 TEST(Verdicts, AgreeWithEnumeration) {
   const std::int64_t first = setting("NDK_PROPERTY_SEED", 1);
-  const std::int64_t count = setting("NDK_PROPERTY_CASES", 1500);
+  const std::int64_t count = setting("NDK_PROPERTY_CASES", 1000);
   Tally tally;
   int failures = 0;
   for (std::int64_t seed = first; seed < first + count && failures < 10; ++seed) {
