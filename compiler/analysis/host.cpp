@@ -64,8 +64,10 @@ Host::Host(const ir::Kernel& kernel) : context_(*kernel.context) {
   // The host evaluates these exactly, so no narrower type can have wrapped unseen.
   ir::ExprSet seen;
   const auto trust = [&](Expr root) {
-    const bool isWide = !ir::anyNode(
-        root, [](Expr node) { return node.type() != DType::Int64 && node.op() != Op::Scalar; });
+    const bool isWide = !ir::anyNode(root, [](Expr node) {
+      const bool isNarrowInput = node.op() == Op::Scalar && node.type() != DType::UInt64;
+      return node.type() != DType::Int64 && !isNarrowInput;
+    });
     if (isWide) ir::forEachNode(root, seen, [&](Expr node) { signature_.insert(node); });
   };
   for (const ir::Array& array : kernel.arrays) std::ranges::for_each(array.shape, trust);
