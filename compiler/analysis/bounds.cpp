@@ -63,7 +63,7 @@ BoundsAnswer answer(Model& model, const BoundsQuestion& question) {
 
 /// A size expression under which the index is inside, whether or not the access runs; or null.
 Expr sufficientCondition(Model& model, const BoundsQuestion& question) {
-  Prover prover(model.proverAt(*question.access.region));
+  Prover prover(model.proverAt(*question.access.region), Rigour::Hopeful);
   const Polynomial index = prover.congruent(question.index);
   const Expr notLow = prover.sufficient(index);
   if (!notLow) return {};
@@ -115,8 +115,7 @@ class Settler {
     }
     if (found.holds) addLaunchCheck(question.access, found);
     if (!found.proviso.is(1)) {
-      return {Settlement::InKernel, found.proviso,
-              "its arithmetic could overflow or divide by zero"};
+      return {Settlement::InKernel, found.proviso, "its arithmetic could overflow"};
     }
     return {found.kind == Kind::AlwaysInside ? Settlement::Proved : Settlement::AtLaunch};
   }

@@ -63,11 +63,9 @@ Expr Coverage::fillsByItself(const Access& store) {
   Prover sizes(model_.proverAt(model_.root())), inside(model_.proverAt(*store.region));
   const auto& shape = model_.kernel()[store.array()].shape;
   for (std::size_t dim = 0; dim < shape.size(); ++dim) {
-    const Expr index = store.indices[dim];
-    if (!countsThrough(sizes, inside.congruent(index), shape[dim], loops)) return {};
-    if (!index.operands().empty()) sizes.restOn(inside.proviso());
+    if (!countsThrough(sizes, inside.congruent(store.indices[dim]), shape[dim], loops)) return {};
   }
-  Expr condition = sizes.proviso();
+  Expr condition = sizes.proviso() & inside.proviso();
   for (const Loop* loop : loops) {
     condition = both(condition, model_.host().asInKernel(hasIteration(*loop)));
   }

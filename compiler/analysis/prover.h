@@ -8,9 +8,11 @@ namespace ndk::analysis {
 
 enum class Rigour : std::uint8_t {
   Strict,
-  /// May take for granted that 32- and 64-bit arithmetic stays far from overflow and that a
-  /// divisor is positive, where the host can test it: see `Prover::proviso`.
+  /// May take for granted that 32- and 64-bit arithmetic stays far from overflow, where the host
+  /// can test that: see `Prover::proviso`.
   Lenient,
+  /// Also that a divisor is positive. Ordinary calls can break this, so no verdict may rest on it.
+  Hopeful,
 };
 
 /// Proves inequalities between polynomials by symbolic intervals: it replaces the highest atom by
@@ -28,6 +30,7 @@ class Prover {
   Prover(Shared& shared, Rigour rigour);
   /// Knows what `parent` knows, which must outlive it and stay as it is.
   explicit Prover(const Prover* parent);
+  Prover(const Prover* parent, Rigour rigour) : Prover(parent) { rigour_ = rigour; }
   Prover(const Prover&) = delete;
 
   Host& host() const { return shared_.host; }

@@ -147,7 +147,7 @@ void Prover::define(Expr atom) {
 
 bool Prover::provesPositiveDivisor(const Polynomial& divisor) {
   if (proves(divisor - 1)) return true;
-  if (rigour_ == Rigour::Strict || !divisor.isLaunchInvariant()) return false;
+  if (rigour_ != Rigour::Hopeful || !divisor.isLaunchInvariant()) return false;
   const Expr condition = sufficient(divisor - 1);
   if (!condition) return false;
   restOn(condition);
