@@ -142,7 +142,7 @@ void absorbAxis(Workspace& work, Nest& nest, std::size_t position) {
 bool promoteLoop(Workspace& work, Nest& nest) {
   if (nest.body.empty() || nest.axes.size() >= kMaxRank) return false;
   const Stmt& loop = nest.body.back();
-  if (loop.kind != StmtKind::For || !hasFixedBounds(loop)) return false;
+  if (loop.kind != StmtKind::For || loop.acrossItems || !hasFixedBounds(loop)) return false;
   Block before = slice(nest.body, 0, nest.body.size() - 1);
   const bool isCheap = !contains(before, StmtKind::For) && !contains(before, StmtKind::Loop);
   if (!isCheap || isObservable(before) || !isRepeatable(before, loop)) return false;

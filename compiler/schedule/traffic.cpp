@@ -13,6 +13,12 @@ constexpr double kUnknownExtent = 1024;
 constexpr double kHeavyShare = 1.0 / 16;
 constexpr int kMaxDenseSlope = 4;
 
+/// Looks through a boundary mode, and through a check that sends a bad index to element 0.
+Expr asIfInRange(Expr node) {
+  if (node.op() == Op::Remap) return node[0];
+  return node.op() == Op::Select && node[2].is(0) && mentions(node[0], node[1]) ? node[1] : node;
+}
+
 double nominal(Expr extent) {
   const auto value = extent.integer();
   return value ? static_cast<double>(*value) : kUnknownExtent;
@@ -23,9 +29,7 @@ double nominal(Expr extent) {
 bool Stream::isInside(const Stmt& loop) const { return std::ranges::count(loops, &loop) != 0; }
 
 Traffic::Traffic(Workspace& work, const Nest& nest)
-    : work_(work),
-      nest_(nest),
-      withoutRemaps_([](Expr node) { return node.op() == Op::Remap ? node[0] : node; }) {
+    : work_(work), nest_(nest), withoutRemaps_(asIfInRange) {
   collect(nest.body, {});
   double most = 0;
   for (Stream& stream : streams_) most = std::max(most, stream.weight = weigh(stream));
@@ -54,7 +58,7 @@ void Traffic::collect(const Block& block, Stream around) {
 
 double Traffic::weigh(const Stream& stream) {
   double visited = 1, held = 1;
-  for (const Dimension& axis : nest_.axes) {
+  for (const Dimension& axis : std::span(nest_.axes).subspan(nest_.isChunked ? 1 : 0)) {
     if (moves(stream, axis.index)) visited *= nominal(axis.extent);
   }
   for (const Stmt* loop : stream.loops) {
