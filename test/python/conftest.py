@@ -65,7 +65,7 @@ def run_python():
         environment = {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, path))}
         environment.update({name: str(value) for name, value in variables.items()})
         command = [sys.executable, "-c", textwrap.dedent(script)]
-        done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
+        done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120)
         assert done.returncode == 0, done.stdout + done.stderr
         return done
 

@@ -94,6 +94,7 @@ def test_a_daemon_thread_in_a_kernel_does_not_spoil_the_exit(run_python):
             while True:
                 kernel(x)
                 going.set()
+        kernel(x)
         threading.Thread(target=work, daemon=True).start()
         going.wait()
     """)
