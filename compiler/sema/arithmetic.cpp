@@ -105,8 +105,7 @@ Value roundingDownMixed(Op op, Value a, Value b) {
   const Expr size = op == Op::Mod ? select(overshoots, y - remainder, remainder)
                                   : x / y + ir::convert(overshoots, Type::UInt64);
   const Expr result = select(op == Op::Mod ? isNegative(b) : signsDiffer, -size, size);
-  return {
-      ir::convert(result, isSigned((op == Op::Mod ? b : a).type()) ? Type::Int64 : Type::UInt64)};
+  return {ir::convert(result, op == Op::Mod && !isSigned(b.type()) ? Type::UInt64 : Type::Int64)};
 }
 
 Expr roundingDownFloat(Op op, Expr a, Expr b) {

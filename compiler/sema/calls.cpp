@@ -63,11 +63,15 @@ Value Lowering::callByName(const Node& node, Use use) {
                                       syntax::builtinType(name));
   if (symbol != nullptr) {
     if (symbol->kind == Symbol::Kind::Invalid) return;
+    if (symbol->kind == Symbol::Kind::Array) {
+      reporter_.error("not-callable", base.range, "`{}` is an array, and takes no types", name);
+      return;
+    }
     const bool isScalar =
         symbol->kind == Symbol::Kind::Value || symbol->kind == Symbol::Kind::Place;
     Diagnostic& error =
-        reporter_.error("not-callable", node.range, "`{}` is {}, and cannot be used like this",
-                        name, isScalar ? "a scalar" : symbol->role);
+        reporter_.error("not-callable", node.range, "`{}` is {}, not an array or a function", name,
+                        isScalar ? "a scalar" : symbol->role);
     noteDeclaration(error, name);
     if (isFunction) error.hint(fmt::format("it hides the function `{}`: rename it", name));
   } else if (isFunction) {

@@ -14,25 +14,25 @@ bool isSingle(Expr part) { return part.type() == Type::Float32; }
 
 Expr largerPart(Expr z) { return call(Fmax, magnitude(realOf(z)), magnitude(imagOf(z))); }
 
-/// True if adding the parts of `z` could overflow.
-Expr isHuge(Expr z) {
-  const Expr size = largerPart(z);
-  return lt(like(size, isSingle(size) ? 0x1p125 : 0x1p1021), size);
-}
-
 Expr scaled(Expr z, Expr factor) { return complexOf(realOf(z) * factor, imagOf(z) * factor); }
 
-/// `factor` where `condition` holds, and 1 elsewhere, in the type of the parts of `z`.
-Expr factorIf(Expr condition, double factor, Expr z) {
-  return select(condition, like(realOf(z), factor), like(realOf(z), 1));
+/// `ifHuge` where adding the parts of `z` could overflow, `ifTiny` where arithmetic on them could
+/// lose bits to underflow, and otherwise `usual`.
+Expr bySize(Expr z, double ifHuge, double ifTiny, double usual = 1) {
+  const Expr size = largerPart(z);
+  const Expr isHuge = lt(like(size, isSingle(size) ? 0x1p125 : 0x1p1021), size);
+  const Expr isTiny = lt(size, like(size, isSingle(size) ? 0x1p-100 : 0x1p-960));
+  return select(isHuge, like(size, ifHuge), select(isTiny, like(size, ifTiny), like(size, usual)));
 }
+
+/// A power of four that takes `z` away from both ends of its range.
+Expr safeScale(Expr z) { return bySize(z, 0x1p-2, 0x1p60); }
 
 }  // namespace
 
 // Smith's method: dividing through by the larger part of `w` avoids its square.
 Expr complexDivide(Expr z, Expr w) {
-  const Expr zScale = factorIf(isHuge(z), 0.5, z), wScale = factorIf(isHuge(w), 0.5, w);
-  const Expr x = scaled(z, zScale), y = scaled(w, wScale);
+  const Expr x = scaled(z, safeScale(z)), y = scaled(w, safeScale(w));
   const Expr a = realOf(x), b = imagOf(x), c = realOf(y), d = imagOf(y);
   const Expr swapped = lt(magnitude(c), magnitude(d));
   const Expr major = select(swapped, d, c), minor = select(swapped, c, d);
@@ -40,7 +40,7 @@ Expr complexDivide(Expr z, Expr w) {
   const Expr ratio = select(eq(minor, 0), minor, minor / major);
   const Expr divisor = major + minor * ratio;
   const Expr imag = select(swapped, first * ratio - second, second - first * ratio);
-  const Expr undo = wScale * factorIf(isHuge(z), 2, z);
+  const Expr undo = safeScale(w) * bySize(z, 0x1p2, 0x1p-60);
   return scaled(complexOf((first + second * ratio) / divisor, imag / divisor), undo);
 }
 
@@ -52,7 +52,7 @@ Expr complexExp(Expr z) {
   const Expr a = realOf(z), b = imagOf(z);
   // A large modulus is applied in two halves, since its product with a cosine may be finite.
   const Expr isLarge = lt(like(a, isSingle(a) ? 88 : 709), a);
-  const Expr modulus = call(Exp, a * factorIf(isLarge, 0.5, z));
+  const Expr modulus = call(Exp, select(isLarge, a * like(a, 0.5), a));
   const Expr rest = select(isLarge, modulus, like(a, 1));
   return complexOf(modulus * call(Cos, b) * rest,
                    select(eq(b, 0), b, modulus * call(Sin, b) * rest));
@@ -61,9 +61,8 @@ Expr complexExp(Expr z) {
 Expr complexLog(Expr z) {
   const Expr major = largerPart(z);
   const Expr minor = min(magnitude(realOf(z)), magnitude(imagOf(z)));
-  const Expr modulus = complexAbs(scaled(z, factorIf(isHuge(z), 0.5, z)));
-  const Expr far =
-      call(Log, modulus) + select(isHuge(z), like(major, std::numbers::ln2), like(major, 0));
+  const Expr far = call(Log, complexAbs(scaled(z, safeScale(z)))) +
+                   bySize(z, 2 * std::numbers::ln2, -60 * std::numbers::ln2, 0);
   // Near the unit circle the logarithm is small, and rounding the modulus would swamp it.
   const Expr excess = call(Fma, minor, minor, call(Fma, major, major, like(major, -1)));
   const Expr isNear = lt(magnitude(excess), like(major, 0.5));
@@ -72,9 +71,8 @@ Expr complexLog(Expr z) {
 
 Expr complexSqrt(Expr z) {
   const Expr a = realOf(z), b = imagOf(z);
-  const Expr isTiny = lt(largerPart(z), like(a, isSingle(a) ? 0x1p-100 : 0x1p-960));
-  const Expr w = scaled(z, select(isHuge(z), like(a, 0.25), factorIf(isTiny, 0x1p60, z)));
-  const Expr undo = select(isHuge(z), like(a, 2), factorIf(isTiny, 0x1p-30, z));
+  const Expr w = scaled(z, safeScale(z));
+  const Expr undo = bySize(z, 0x1p1, 0x1p-30);
   const Expr major = call(Sqrt, (magnitude(realOf(w)) + complexAbs(w)) * like(a, 0.5)) * undo;
   const Expr minor = select(eq(major, 0), major, magnitude(b) / (major + major));
   const Expr isLeft = lt(a, 0);
@@ -104,11 +102,12 @@ Expr complexPow(Expr z, Expr w) {
 
 Expr complexPow(Expr z, int exponent) {
   const Expr one = z.context().integer(1, z.type());
+  if (exponent < 0) z = complexDivide(one, z);
   Expr power;
   for (int rest = std::abs(exponent); rest != 0; rest /= 2, z = z * z) {
     if (rest % 2 == 1) power = power ? power * z : z;
   }
-  return exponent == 0 ? one : exponent > 0 ? power : complexDivide(one, power);
+  return power ? power : one;
 }
 
 }  // namespace ndk::sema

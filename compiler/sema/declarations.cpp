@@ -36,6 +36,11 @@ std::vector<Expr> indicesOf(std::size_t offset, std::span<const Expr> shape) {
   return indices;
 }
 
+void forEachLeaf(const syntax::Expr& node, const std::function<void(const syntax::Expr&)>& visit) {
+  if (!isList(&node)) return visit(node);
+  for (const syntax::Expr* entry : node.operands) forEachLeaf(*entry, visit);
+}
+
 }  // namespace
 
 void Lowering::introduce(ir::Stmt&& stmt) {
@@ -143,7 +148,11 @@ void Lowering::forEachElement(const Node& list, std::span<const Expr> shape, std
                        .declaration = variable.name.range});
   const Symbol symbol{
       .kind = Symbol::Kind::Array, .role = variable.isConst ? "const" : "a local", .array = view};
-  if (!isKnown(view->shape)) return symbol;
+  if (!isKnown(view->shape)) {
+    if (variable.value != nullptr)
+      forEachLeaf(*variable.value, [&](const Node& leaf) { value(leaf); });
+    return symbol;
+  }
 
   localBytes_ +=
       elementCount(view->shape) * static_cast<std::size_t>(sizeOf(kernel_[view->id].type));

@@ -74,10 +74,10 @@ Value Lowering::dispatch(const Node& node, Use use) {
 }
 
 Value Lowering::finish(Value value, const Node& node) {
+  countWork(node.range);
   if (mode_ == Mode::Body) {
     value.expr = out_.shallow(value.expr);
     if (value) lastNode_ = std::max(lastNode_, value.expr.id());
-    countWork(node.range);
     return value;
   }
   if (!value) return value;
@@ -113,7 +113,7 @@ Expr Lowering::integer(Value value, const Node& node, std::string_view rule,
   if (isIntegral(value.type())) return as(value, Type::Int64);
   Diagnostic& error = reporter_.error(rule, node.range, "{} must be an integer, not {}", what,
                                       nameOf(value.type()));
-  if (mode_ == Mode::Body) error.hint("convert it with `int64(x)`, which truncates");
+  if (rule == "index-type") error.hint("convert it with `int64(x)`, which truncates");
   return {};
 }
 

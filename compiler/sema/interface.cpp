@@ -171,8 +171,9 @@ class InterfaceReader {
                                       std::string_view objection, std::string_view rule) {
     result_.invalidSizes.insert(&size);
     reporter_.error(rule, name.range, "a size cannot use `{}`, which is {}", name.text, objection)
-        .hint(objection == "an axis"
-                  ? "write the inner range as a `for` loop in the body"
+        .hint(objection == "an axis" ? "write the inner range as a `for` loop in the body"
+              : objection == "an array"
+                  ? "name its dim with a dummy, as in `float32[n] x`, and use that"
                   : "a size may use dummies, constants and integer scalar inputs");
   }
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 
 #include "compiler/sema/arithmetic.h"
 #include "compiler/sema/lowering.h"
@@ -33,16 +34,21 @@ const syntax::Expr* steppedVariable(const syntax::Expr* step) {
   return writes && (*step)[0].kind == ExprKind::Name ? step->operands[0] : nullptr;
 }
 
-/// True if an index of `type` reaches `end` without wrapping. A signed 32-bit or 64-bit one is
-/// trusted to reach a bound that is not constant, as C compilers trust it.
-bool arrivesWithoutWrapping(Type type, Value bound, bool isInclusive, std::int64_t step) {
+/// True if an index of `type` passes every value that `bound` can have before it wraps.
+bool neverWraps(Type type, Value bound, bool isInclusive, std::int64_t step) {
   const bool isUp = step > 0;
   const Wide furthest = bound.expr.integer() ? Wide{*bound.expr.integer()}
                         : isUp               ? maxOf(bound.type())
                                              : minOf(bound.type());
   const Wide afterLast = furthest + step + (isInclusive ? 0 : isUp ? -1 : 1);
-  if (isUp ? afterLast <= maxOf(type) : afterLast >= minOf(type)) return true;
-  return !bound.expr.integer() && sizeOf(type) >= 4 && (isSigned(type) || isUp);
+  return isUp ? afterLast <= maxOf(type) : afterLast >= minOf(type);
+}
+
+/// True if a loop whose index wrapped would be stuck for ever: it steps over the same values again
+/// and again, and nothing else leaves it. Such a loop may as well end at its bound.
+bool isStuckIfWrapped(const Stmt& body, std::int64_t step) {
+  return std::has_single_bit(static_cast<std::uint64_t>(std::abs(step))) &&
+         !jumpsOut(body, StmtKind::Break) && !containsReturn(body);
 }
 
 }  // namespace
@@ -93,7 +99,7 @@ void Lowering::loopBody(const Stmt& body) {
     out_.check(ne(range[2], 0), nodes[2]->range, "the step of this range is 0");
   }
   const Expr index = context_.variable(std::string(stmt.index.text), Type::Int64);
-  loopIndices_.insert(index);
+
   declare(stmt.index, {Symbol::Kind::Value, "a loop's index", {}, {index}});
   emitFor(stmt, index, range, out_.capture([&] { loopBody(*stmt.children[0]); }));
 }
@@ -131,19 +137,6 @@ std::optional<std::int64_t> Lowering::constantStep(const Node& step, std::string
   return change->op == Operator::Add ? size : -size;
 }
 
-/// One past `bound`. A 64-bit value from outside may be the last of its type, and must not wrap.
-Expr Lowering::pastInclusive(Expr bound, std::int64_t direction) const {
-  const bool isUnbounded = ir::anyNode(bound, [&](Expr node) {
-    const bool isIndex = loopIndices_.contains(node) ||
-                         std::ranges::count(kernel_.axes, node, &ir::Axis::index) != 0;
-    return (node.op() == ir::Op::Scalar || node.op() == ir::Op::Variable) &&
-           sizeOf(node.type()) == 8 && !isIndex;
-  });
-  if (!isUnbounded) return bound + direction;
-  using Limits = std::numeric_limits<std::int64_t>;
-  return direction > 0 ? min(bound, Limits::max() - 1) + 1 : max(bound, Limits::min() + 1) - 1;
-}
-
 /// Emits the code for the bound if it gives a loop.
 [[gnu::noinline]] std::optional<Lowering::CountedLoop> Lowering::asCounted(const Stmt& stmt) {
   const Node* test = stmt.exprs[0];
@@ -179,19 +172,28 @@ Expr Lowering::pastInclusive(Expr bound, std::int64_t direction) const {
     return one.kind == ir::StmtKind::Print || (one.isAccess() && kernel_[one.array].isOutput);
   });
   const bool isInclusive = test->op == Operator::LessEqual || test->op == Operator::GreaterEqual;
-  if (!bound || !isRepeatable || !isInteger(bound.type()) || bound.type() == Type::UInt64 ||
-      !arrivesWithoutWrapping(variable.type(), bound, isInclusive, *step)) {
+  if (!bound || !isRepeatable || !isInteger(bound.type()) || bound.type() == Type::UInt64) {
+    return std::nullopt;
+  }
+  if (!neverWraps(variable.type(), bound, isInclusive, *step) &&
+      (bound.expr.integer() || !isStuckIfWrapped(*stmt.children[1], *step))) {
+    return std::nullopt;
+  }
+  // One past the bound must exist. Sizes and indices are far from the end of `int64`; data may not
+  // be.
+  const auto isScalar = [](Expr node) { return node.op() == ir::Op::Scalar; };
+  if (isInclusive && bound.type() == Type::Int64 &&
+      (!code.empty() || ir::anyNode(bound.expr, isScalar))) {
     return std::nullopt;
   }
   out_.append(std::move(code));
   const Expr end = as(bound, Type::Int64);
-  return CountedLoop{index->word, variable, isInclusive ? pastInclusive(end, isUp ? 1 : -1) : end,
-                     *step};
+  return CountedLoop{index->word, variable, isInclusive ? end + (isUp ? 1 : -1) : end, *step};
 }
 
 [[gnu::noinline]] void Lowering::countedLoop(const Stmt& stmt, const CountedLoop& counted) {
   const Expr index = context_.variable(std::string(counted.name.text), Type::Int64);
-  loopIndices_.insert(index);
+
   const Type type = counted.variable.type();
   // A variable from outside the loop is kept up to date, for the code after it.
   const bool outlives = !declares(*stmt.children[0], counted.name.text);

@@ -198,7 +198,10 @@ class Lowering {
   // statements.cpp
   void statement(const syntax::Stmt& stmt);
   /// A block or the body of a statement, in a scope of its own.
-  ir::Block nested(const syntax::Stmt& stmt);
+  void inScope(const syntax::Stmt& stmt);
+  ir::Block nested(const syntax::Stmt& stmt) {
+    return out_.capture([&] { inScope(stmt); });
+  }
   void declaration(const syntax::Stmt& stmt);
   void ifStatement(const syntax::Stmt& stmt);
   void switchStatement(const syntax::Stmt& stmt);
@@ -214,7 +217,7 @@ class Lowering {
   void whileLoop(const syntax::Stmt& stmt);
   std::optional<CountedLoop> asCounted(const syntax::Stmt& stmt);
   std::optional<std::int64_t> constantStep(const Node& step, std::string_view index);
-  Expr pastInclusive(Expr bound, std::int64_t direction) const;
+
   void countedLoop(const syntax::Stmt& stmt, const CountedLoop& counted);
   void emitFor(const syntax::Stmt& stmt, Expr index, std::array<Expr, 3> range, ir::Block&& body);
 
@@ -229,7 +232,7 @@ class Lowering {
   Mode mode_ = Mode::Body;
   std::optional<std::vector<Expr>> leadingIndices_;
   ir::ExprSet undecided_;
-  ir::ExprSet loopIndices_;
+  Names unknownNames_;  ///< Each is reported once.
   std::unordered_map<const ir::Array*, ir::ArrayId> tables_;
   std::unordered_map<const syntax::Stmt*, Names> writes_;
   /// For each dim that has been indexed: the axis, or -1 if by anything but one bare index.

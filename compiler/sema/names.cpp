@@ -12,6 +12,7 @@ Lowering::Lowering(Unit& unit, ir::Kernel& kernel)
       context_(*unit.context),
       kernel_(kernel),
       out_(kernel),
+      // Nodes are numbered in order, so a fresh one tells how many came before.
       firstNode_(context_.variable("first", Type::Bool).id()),
       lastNode_(firstNode_) {
   kernel.context = unit.context;
@@ -81,6 +82,7 @@ MaybeType Lowering::typeNamed(const syntax::Name& name) {
 }
 
 void Lowering::reportUnknown(const syntax::Name& name) {
+  if (!unknownNames_.insert(name.text).second) return;
   const auto& constants = unit_.file.constants;
   const auto isNamed = [&](const auto& item) { return item.name.text == name.text; };
   if (const auto later = std::ranges::find_if(constants, isNamed); later != constants.end()) {
@@ -100,8 +102,6 @@ void Lowering::reportUnknown(const syntax::Name& name) {
     for (const auto& entry : unit_.funcs) known.push_back(entry.first);
     reportUnknownName(name, std::move(known), reporter_);
   }
-  // One report for a name is enough.
-  frame_->scopes.back().emplace(name.text, Symbol{.role = "used", .declaration = name.range});
 }
 
 Diagnostic& Lowering::noteDeclaration(Diagnostic& diagnostic, std::string_view name) const {
@@ -156,8 +156,18 @@ bool Lowering::isUndecided(Expr expr) const {
 
 const Names& Lowering::writesOf(const syntax::Stmt& stmt) {
   const auto [entry, isNew] = writes_.try_emplace(&stmt);
-  if (isNew) collectWrites(stmt, unit_.funcs, entry->second);
-  return entry->second;
+  Names& names = entry->second;
+  if (!isNew) return names;
+  collectWrites(stmt, unit_.funcs, names);
+  for (const syntax::Stmt* child : stmt.children) {
+    if (child->children.empty()) {
+      collectWrites(*child, unit_.funcs, names);
+    } else {
+      const Names& inner = writesOf(*child);
+      names.insert(inner.begin(), inner.end());
+    }
+  }
+  return names;
 }
 
 bool Lowering::mayChange(const Node& node, const Names& written) const {

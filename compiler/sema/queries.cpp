@@ -29,15 +29,6 @@ bool writesArgument(std::string_view callee, std::size_t position, const Funcs& 
          builtin->form == (position == 0 ? Builtin::Form::Atomic : Builtin::Form::Split);
 }
 
-/// True if `stmt` holds a `jump` that no loop or switch inside it catches.
-bool jumpsOut(const Stmt& stmt, StmtKind jump) {
-  const bool isLoop = stmt.kind >= StmtKind::While && stmt.kind <= StmtKind::ForIn;
-  if (isLoop || (stmt.kind == StmtKind::Switch && jump == StmtKind::Break)) return false;
-  return stmt.kind == jump || std::ranges::any_of(stmt.children, [&](const Stmt* child) {
-           return jumpsOut(*child, jump);
-         });
-}
-
 bool isLiterally(const syntax::Expr* expr, bool truth) {
   if (expr == nullptr) return truth;
   if (expr->kind != ExprKind::Number) return isName(*expr, truth ? "true" : "false");
@@ -102,7 +93,14 @@ void collectWrites(const Stmt& stmt, const Funcs& funcs, Names& names) {
   for (const syntax::Variable& variable : stmt.variables) {
     if (variable.value != nullptr) collectWrites(*variable.value, funcs, names);
   }
-  for (const Stmt* child : stmt.children) collectWrites(*child, funcs, names);
+}
+
+bool jumpsOut(const Stmt& stmt, StmtKind jump) {
+  const bool isLoop = stmt.kind >= StmtKind::While && stmt.kind <= StmtKind::ForIn;
+  if (isLoop || (stmt.kind == StmtKind::Switch && jump == StmtKind::Break)) return false;
+  return stmt.kind == jump || std::ranges::any_of(stmt.children, [&](const Stmt* child) {
+           return jumpsOut(*child, jump);
+         });
 }
 
 bool mayFallThrough(const Stmt& stmt) {

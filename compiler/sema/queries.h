@@ -32,8 +32,11 @@ void collectMentions(const syntax::Expr& expr, Names& names);
 /// Adds every name whose variable or elements may be written. Scopes are ignored, so there may be
 /// too many, never too few.
 void collectWrites(const syntax::Expr& expr, const Funcs& funcs, Names& names);
+/// Leaves out the statements inside `stmt`.
 void collectWrites(const syntax::Stmt& stmt, const Funcs& funcs, Names& names);
 
+/// True if `stmt` holds a `jump` that no loop or switch inside it catches.
+bool jumpsOut(const syntax::Stmt& stmt, syntax::StmtKind jump);
 /// False only if control never reaches the end of `stmt`.
 bool mayFallThrough(const syntax::Stmt& stmt);
 bool containsReturn(const syntax::Stmt& stmt);

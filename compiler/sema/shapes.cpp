@@ -12,15 +12,21 @@ using syntax::ExprKind;
 /// How much `size` grows with `unknown`, or null if that is not the same everywhere.
 Expr slopeOf(Expr size, Expr unknown) {
   if (size == unknown) return size.context().integer(1);
-  if (!ir::mentions(size, unknown)) return size.context().integer(0);
   const Op op = size.op();
-  if (op != Op::Neg && op != Op::Add && op != Op::Sub && op != Op::Mul) return {};
+  const Expr zero = size.context().integer(0);
+  // A node that is older than `unknown` cannot hold it.
+  if (size.id() < unknown.id()) return zero;
+  if (op != Op::Neg && op != Op::Add && op != Op::Sub && op != Op::Mul) {
+    return ir::mentions(size, unknown) ? Expr() : zero;
+  }
   const Expr first = slopeOf(size[0], unknown);
   if (op == Op::Neg || !first) return first ? -first : first;
   const Expr second = slopeOf(size[1], unknown);
   if (!second) return {};
   if (op != Op::Mul) return ir::binary(op, first, second);
-  return first.is(0) ? size[0] * second : second.is(0) ? first * size[1] : Expr();
+  // `(n - n) * n` has no slope in its first factor, but the result must not hold `n`.
+  const Expr slope = first.is(0) ? size[0] * second : second.is(0) ? first * size[1] : Expr();
+  return slope && !ir::mentions(slope, unknown) ? slope : Expr();
 }
 
 }  // namespace

@@ -51,7 +51,7 @@ void Lowering::statement(const Stmt& stmt) {
     case StmtKind::Empty: return;
     case StmtKind::Expression: return discard(*stmt.exprs[0]);
     case StmtKind::Declaration: return declaration(stmt);
-    case StmtKind::Block: return out_.append(nested(stmt));
+    case StmtKind::Block: return inScope(stmt);
     case StmtKind::If: return ifStatement(stmt);
     case StmtKind::While:
     case StmtKind::DoWhile:
@@ -68,13 +68,11 @@ void Lowering::statement(const Stmt& stmt) {
   }
 }
 
-ir::Block Lowering::nested(const Stmt& stmt) {
+void Lowering::inScope(const Stmt& stmt) {
   const Level level(*this, statementDepth_, kMaxNesting, "the nesting of statements", stmt.range);
   const Scoped scoped(*this);
-  return out_.capture([&] {
-    if (stmt.kind != StmtKind::Block) return statement(stmt);
-    for (const Stmt* child : stmt.children) statement(*child);
-  });
+  if (stmt.kind != StmtKind::Block) return statement(stmt);
+  for (const Stmt* child : stmt.children) statement(*child);
 }
 
 [[gnu::noinline]] void Lowering::ifStatement(const Stmt& stmt) {

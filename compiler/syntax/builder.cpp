@@ -9,6 +9,7 @@
 #include "compiler/support/limits.h"
 #include "compiler/syntax/literals.h"
 #include "compiler/syntax/scanner.h"
+#include "runtime/types.h"
 
 namespace ndk::syntax {
 namespace {
@@ -101,7 +102,8 @@ void Builder::fail(const char* at, std::string_view expected, const char* opener
 
 void Builder::recover(const SyntaxError& error, const Mark& mark) {
   // A brace that is missing after an error was most likely skipped with it.
-  const bool isCascade = lastFailure_ == error.offset || (lastFailure_ && error.expected == "`}`");
+  const bool isCascade =
+      lastFailure_ == error.offset || (lastFailure_ > mark.offset && error.expected == "`}`");
   if (!isCascade) report(error, mark.offset, source_, diagnostics_);
   lastFailure_ = error.offset;
   if (diagnostics_.all().size() >= earlierDiagnostics_ + kMaxErrors) throw ParseAbandoned{};
@@ -268,6 +270,13 @@ void Builder::variableType(const Mark& mark) {
 
 void Builder::variableName(const Mark& mark) {
   const std::vector<Name> tokens = takeTokens(mark);
+  // Each variable copies the shape, so one that is too long even with `...` stops here.
+  if (declared_.shape.size() > kMaxRank + 1) {
+    diagnostics_.error("limit", tokens.back().range,
+                       fmt::format("`{}` has {} dims, past the limit of {}", tokens.back().text,
+                                   declared_.shape.size(), kMaxRank));
+    throw ParseAbandoned{};
+  }
   Variable& variable = variables_.emplace_back(declared_);
   variable.isReference = tokens.size() == 2;
   variable.name = tokens.back();
