@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 #include <llvm/Bitcode/BitcodeReader.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Linker/Linker.h>
@@ -159,6 +160,23 @@ void widenFills(llvm::Module& module) {
   }
 }
 
+/// Works round a fault of LLVM 22. Its straight-line strength reduction derives the address at
+/// `sext(a + b)` from that at `sext(a)` even if the sum wraps, as it may where `a` is out of range
+/// and its access is skipped. Adding 0 hides the `sext` from it, and the next pass drops the 0.
+void hideWidenedOffsets(llvm::Module& module) {
+  for (llvm::Function& function : module) {
+    for (llvm::Instruction& instruction : llvm::instructions(function)) {
+      auto* address = llvm::dyn_cast<llvm::GetElementPtrInst>(&instruction);
+      if (!address) continue;
+      for (llvm::Use& offset : address->indices()) {
+        if (!llvm::isa<llvm::SExtInst>(offset)) continue;
+        Value* zero = Builder::integerLike(offset, 0);
+        offset.set(llvm::BinaryOperator::CreateNSWAdd(offset, zero, "", address->getIterator()));
+      }
+    }
+  }
+}
+
 }  // namespace
 
 std::string compileForGpu(std::span<const ir::Function> functions, const GpuOptions& options,
@@ -175,6 +193,7 @@ std::string compileForGpu(std::span<const ir::Function> functions, const GpuOpti
     linkLibdevice(unit, options.libdevice, architecture);
     unit.run(kAfterInlining);
     widenFills(unit.module());
+    hideWidenedOffsets(unit.module());
   });
 }
 

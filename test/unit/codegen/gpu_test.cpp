@@ -159,6 +159,18 @@ TEST_F(Gpu, NeighboursShareAnAddress) {
   EXPECT_EQ(countOf(code, "+8];"), 1) << code;
 }
 
+TEST_F(Gpu, AnAddressIsNotDerivedFromAnOffsetThatMayBeOutOfRange) {
+  const ir::ArrayId y = sketch.output(Type::Int32);
+  const Expr row = sketch.scalar(Type::Int32);
+  const Expr first = row + load(Type::Int32);
+  for (const Expr offset : {first, first + load(Type::Int32)}) {
+    sketch.add(ir::makeIf(ir::ne(load(Type::Int32), 0), {ir::makeStore({y, {offset}}, row)}));
+  }
+  // The second offset wraps in 32 bits before it is widened.
+  const std::string code = ptx();
+  EXPECT_EQ(countOf(code, "add.s32"), 2) << code;
+}
+
 TEST_F(Gpu, AccessesStayOnTheirSideOfABarrier) {
   for (const ir::ArrayId array :
        {sketch.output(Type::Int64), sketch.array(ir::Space::Shared, Type::Int64, 128)}) {
