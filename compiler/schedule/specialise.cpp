@@ -47,6 +47,24 @@ void countLoopsUpByOne(Workspace& work, Block& block) {
   });
 }
 
+/// `tidy`, for code that has no checks yet. A load that can fail the call must stay even if nothing
+/// uses its value, so a barrier, which no kernel has, stands in as a user meanwhile.
+void tidyUnguarded(Workspace& work, Block& block) {
+  const auto canFail = [&](const Stmt& load) {
+    return std::ranges::count(work.request.facts[load.site].indices, analysis::Settlement::InKernel,
+                              &analysis::IndexFacts::settlement) != 0;
+  };
+  expandStmts(block, [&](Stmt stmt, Block& out) {
+    const Expr kept = stmt.kind == StmtKind::Load && canFail(stmt) ? stmt.results[0] : Expr();
+    out.push_back(std::move(stmt));
+    if (kept) out.push_back({.kind = StmtKind::Barrier, .operands = {kept}});
+  });
+  tidy(work, block);
+  expandStmts(block, [](Stmt stmt, Block& out) {
+    if (stmt.kind != StmtKind::Barrier) out.push_back(std::move(stmt));
+  });
+}
+
 Program countingProgram(Workspace& work) {
   const Kernel& kernel = work.request.kernel;
   const analysis::Facts& facts = work.request.facts;
@@ -60,7 +78,7 @@ Program countingProgram(Workspace& work) {
     values[axis.index] = axis.begin + dimensions.back().index * axis.step;
   }
   substitute(body, values);
-  tidy(work, body);
+  tidyUnguarded(work, body);
   countLoopsUpByOne(work, body);
   for (std::size_t axis = 0; axis < dimensions.size(); ++axis) {
     if (facts.axes[axis].role == AxisRole::Parallel) program.nest.axes.push_back(dimensions[axis]);
@@ -227,7 +245,7 @@ Program specialise(Workspace& work) {
     if (work.assume.require(le(step.extent, kNarrowLimit)))
       work.bounds[step.index] = {0, kNarrowLimit};
   }
-  tidy(work, program.nest.body);
+  tidyUnguarded(work, program.nest.body);
   return program;
 }
 
