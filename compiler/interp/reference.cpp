@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <memory>
+#include <set>
 
 #include "compiler/interp/effects.h"
 #include "compiler/interp/elements.h"
@@ -80,6 +81,28 @@ Block wholeCall(const ir::Kernel& kernel, const analysis::Facts& facts) {
   return call;
 }
 
+/// For each site, whether it accumulates through `RunningTotals`: where items meet, and where a
+/// loop does nothing to a half array but accumulate, which compiled code rounds only once too.
+std::vector<bool> totalledSites(const ir::Kernel& kernel, const analysis::Facts& facts) {
+  std::vector<bool> totalled(kernel.sites.size());
+  for (std::size_t site = 0; site < facts.sites.size(); ++site) {
+    totalled.at(site) = facts.sites[site].meets;
+  }
+  ir::forEachStmt(kernel.body, [&](const ir::Stmt& loop) {
+    if (loop.kind != StmtKind::For || kernel.attributes.strict) return;
+    std::set<ArrayId> otherwiseUsed;
+    ir::forEachStmt(loop.body, [&](const ir::Stmt& stmt) {
+      if (stmt.kind != StmtKind::Accumulate) otherwiseUsed.insert(stmt.array);
+    });
+    ir::forEachStmt(loop.body, [&](const ir::Stmt& stmt) {
+      if (!otherwiseUsed.contains(stmt.array) && isHalf(kernel[stmt.array].type)) {
+        totalled.at(static_cast<std::size_t>(stmt.site)) = true;
+      }
+    });
+  });
+  return totalled;
+}
+
 // What every run of it shares.
 
 struct Dim {
@@ -111,6 +134,7 @@ struct Reference {
   std::vector<Input> inputs;
   std::vector<Value> item;
   std::vector<analysis::SiteFacts> sites;
+  std::vector<bool> totalled;
   Observer observer;
 };
 
@@ -236,13 +260,9 @@ class Run final : public Host {
     return dim.boundary == Boundary::None || dim.extent == 0;
   }
 
-  const analysis::SiteFacts* factsOf(const Effect& effect) const {
-    const auto site = static_cast<std::size_t>(effect.site);
-    return site < reference_.sites.size() ? &reference_.sites[site] : nullptr;
-  }
-
   void accessAt(const Effect& effect, Memory& memory, std::byte* address) {
-    if (effect.kind == StmtKind::Accumulate && factsOf(effect) && factsOf(effect)->meets &&
+    if (effect.kind == StmtKind::Accumulate &&
+        reference_.totalled[static_cast<std::size_t>(effect.site)] &&
         RunningTotals::improves(effect.combine, memory.type)) {
       const Value operand = effect.operands[0];
       memory.totals.accumulate(address, memory.type, effect.combine, thread_.get(operand),
@@ -290,9 +310,9 @@ class Run final : public Host {
   void checkAgainstFacts(const Effect& effect, const Memory& memory, std::size_t d) const {
     using analysis::Settlement;
     invariant(effect.site != SiteId::None, "a fill leaves its array");
-    const analysis::SiteFacts* facts = factsOf(effect);
-    if (facts == nullptr || d >= facts->indices.size()) return;
-    const Settlement settlement = facts->indices[d].settlement;
+    const auto site = static_cast<std::size_t>(effect.site);
+    if (site >= reference_.sites.size() || d >= reference_.sites[site].indices.size()) return;
+    const Settlement settlement = reference_.sites[site].indices[d].settlement;
     const std::int64_t index = thread_.integer(effect.indices[d]);
     if (settlement == Settlement::InKernel || settlement == Settlement::Unchecked) return;
     if (settlement == Settlement::Remapped && !fails(index, memory.dims[d])) return;
@@ -350,6 +370,7 @@ void attachReference(const ir::Kernel& kernel, const analysis::Facts& facts, rt:
   }
   reference->program = std::move(translation.program);
   reference->sites = facts.sites;
+  reference->totalled = totalledSites(kernel, facts);
   reference->observer = std::move(observer);
 
   // The reference trusts no proof: any access may fail, and every output starts as promised.
