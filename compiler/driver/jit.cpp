@@ -51,7 +51,9 @@ std::optional<rt::Variant> findCached(const DiskCache& cache, const std::string&
 rt::Variant compile(const Compilation& compilation, const Analysed& analysed, Target target,
                     const rt::DeviceInfo& device, const rt::CallFacts& call) {
   schedule::Request request = compilation.requestFor(analysed, target);
-  request.call = &call;
+  // These two let tests run, on any device, the variants that `ndkc compile` would make.
+  request.call = request.tuning.contains("general") ? nullptr : &call;
+  request.aheadOfTime = request.tuning.contains("ahead");
   auto [variant, functions, remarks] = compilation.plan(request);
   switch (target) {
     case Target::Cuda:

@@ -15,19 +15,49 @@ sys.path.append(str(Path(__file__).resolve().parents[2] / "build" / "python"))
 
 import ndkernel
 
-SIZES = [1, 2, 3, 3, 4, 5, 8, 16, 31, 32, 33, 64, 100, 128, 257, 512, 1024, 4099, 16384, 70001]
-# Times the fixed loops and a term of at most 16, sums stay whole in `float32`.
-MOST_STEPS = 150_000
+SIZES = [
+    1,
+    2,
+    3,
+    4,
+    5,
+    8,
+    16,
+    25,
+    32,
+    33,
+    48,
+    64,
+    100,
+    128,
+    130,
+    257,
+    512,
+    1024,
+    4099,
+    16384,
+    70001,
+]
+# Ranges for items times rounds. Each starts other plans, and none lets a `float32` sum round.
+WORK = [
+    (0, 1000),
+    (1000, 5000),
+    (4000, 17_000),
+    (4000, 17_000),
+    (16_000, 40_000),
+    (65_000, 150_000),
+]
 
 
 def random_sizes(kernel, chooser):
     """A value for each dummy. Arrays that are indexed by data, of size `b`, are never empty."""
     words = set(re.findall(r"\w+", kernel.signature()))
     looped = [name for name in "nmpq" if name in words]
+    least, most = chooser.choice(WORK)
     while True:
         sizes = {name: 0 if chooser.random() < 0.02 else chooser.choice(SIZES) for name in looped}
         sizes |= {"s": chooser.randint(1, 4)} if "s" in words else {}
-        if math.prod(max(size, 1) for size in sizes.values()) <= MOST_STEPS:
+        if least <= math.prod(max(size, 1) for size in sizes.values()) <= most:
             break
     return sizes | ({"b": chooser.choice([1, 7, 256])} if "b" in words else {})
 
@@ -66,7 +96,7 @@ class Trial:
     def arguments(self, kernel):
         words = set(re.findall(r"\w+", kernel.signature()))
         arguments = {name: size for name, size in self.sizes.items() if name in words}
-        passed = kernel.inputs + (kernel.outputs if self.seed % 3 == 0 else [])
+        passed = kernel.inputs + kernel.outputs if self.seed % 5 == 0 else kernel.arguments()
         for array in kernel.used(passed):
             numbers = np.random.default_rng([self.seed, int(array.name[1:])])
             values = random_values(array, self.sizes, numbers)
@@ -74,37 +104,47 @@ class Trial:
         return arguments
 
     def results(self, kernel, compiled, device):
-        results = compiled(**self.arguments(kernel), device=device)
+        """The outputs by name; none if an access is out of range."""
+        try:
+            results = compiled(**self.arguments(kernel), device=device)
+        except ndkernel.BoundsError:
+            return {}
         results = results if isinstance(results, tuple) else (results,)
         return {
             array.name: np.sort(result) if array.unordered else np.asarray(result)
             for array, result in zip(kernel.used(kernel.outputs), results, strict=True)
         }
 
-    def fault(self, kernel, devices):
-        """The first device that goes wrong, and how; or None."""
-        device = "check"
-        try:
-            compiled = compile_quietly(kernel)
+    def describe(self, kernel):
+        arrays = kernel.used(kernel.inputs + kernel.outputs)
+        return f"{self.sizes} { {array.name: self.layout_of(array) for array in arrays} }"
+
+
+def difference(results, expected):
+    if results.keys() != expected.keys():
+        return "wrong: " + ("a bad index went unnoticed" if results else "a good index failed")
+    for name, result in results.items():
+        if not np.array_equal(result, expected[name]):
+            at = tuple(np.argwhere(result != expected[name])[0].tolist())
+            return f"wrong: {name}{at} is {result[at]}, not {expected[name][at]}"
+    return None
+
+
+def first_fault(kernel, trials, devices):
+    """The trial and device that go wrong, and how; or None. A call may reuse an earlier variant."""
+    trial, device = trials[0], "check"
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            compiled = ndkernel.nd_kernel(kernel.source())
+        for trial in trials:
             device = "interp"
-            expected = self.results(kernel, compiled, device)
+            expected = trial.results(kernel, compiled, device)
             for device in devices:
-                for name, result in self.results(kernel, compiled, device).items():
-                    if not np.array_equal(result, expected[name]):
-                        at = tuple(np.argwhere(result != expected[name])[0].tolist())
-                        return (
-                            device,
-                            f"wrong: {name}{at} is {result[at]}, not {expected[name][at]}",
-                        )
-        except ndkernel.Error as error:
-            return device, f"{type(error).__name__}: {error}"
-        return None
-
-
-def compile_quietly(kernel):
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        return ndkernel.nd_kernel(kernel.source())
+                if what := difference(trial.results(kernel, compiled, device), expected):
+                    return trial, device, what
+    except ndkernel.Error as error:
+        return trial, device, f"{type(error).__name__}: {error}"
+    return None
 
 
 def shrink(block, still_fails):
@@ -119,27 +159,26 @@ def shrink(block, still_fails):
 
 
 def finding(seed, devices):
-    """A report on kernel number `seed` if it goes wrong in one of two calls, or else None."""
+    """A report on kernel number `seed` if it goes wrong in one of three calls, or else None."""
     kernel = random_kernel(seed)
-    for trial in (Trial(kernel, 2 * seed), Trial(kernel, 2 * seed + 1)):
-        if fault := trial.fault(kernel, devices):
-            return report(kernel, trial, fault)
-    return None
-
-
-def report(kernel, trial, fault):
-    device, what = fault
+    trials = [Trial(kernel, 4 * seed + k) for k in range(3)]
+    fault = first_fault(kernel, trials, devices)
+    if fault is None:
+        return None
+    trial, device, what = fault
     devices = [] if device in ("check", "interp") else [device]
+    alone = first_fault(kernel, [trial], devices)
+    trials = [trial] if alone else trials[: trials.index(trial) + 1]
 
     def still_fails():
-        again = kernel.used(kernel.outputs) and trial.fault(kernel, devices)
-        return again and again[0] == device and again[1].split(":")[0] == what.split(":")[0]
+        again = kernel.used(kernel.outputs) and first_fault(kernel, trials, devices)
+        return again and again[1] == device and again[2].split(":")[0] == what.split(":")[0]
 
     if device != "check":
         shrink(kernel.body, still_fails)
-        what = (trial.fault(kernel, devices) or fault)[1]
-    layouts = {a.name: trial.layout_of(a) for a in kernel.used(kernel.inputs + kernel.outputs)}
-    return f"// {device}: {what}\n// {trial.sizes} {layouts}\n{kernel.source()}"
+        what = (first_fault(kernel, trials, devices) or fault)[2]
+    calls = "".join(f"// {trial.describe(kernel)}\n" for trial in trials)
+    return f"// {device}: {what}\n{calls}{kernel.source()}"
 
 
 def main():

@@ -21,6 +21,7 @@ class Array:
     dims: list[str]
     suffix: str = ""
     unordered: bool = False  # Items append to it, so only its sorted contents are fixed.
+    in_place: bool = False
 
     def declaration(self):
         shape = f"[{','.join(self.dims)}]" if self.dims else ""
@@ -45,6 +46,10 @@ class Kernel:
     inputs: list[Array] = field(default_factory=list)
     outputs: list[Array] = field(default_factory=list)
     body: list[Statement] = field(default_factory=list)
+    attributes: str = ""
+
+    def arguments(self):
+        return self.inputs + [array for array in self.outputs if array.in_place]
 
     def text_of_body(self):
         return "".join(f"    {line}\n" for statement in self.body for line in statement.lines())
@@ -56,11 +61,11 @@ class Kernel:
     def signature(self):
         outputs, inputs = (
             ", ".join(array.declaration() for array in self.used(arrays))
-            for arrays in (self.outputs, self.inputs)
+            for arrays in (self.outputs, self.arguments())
         )
         if re.search(r"\bq\b", self.text_of_body()):
             inputs = f"int64 q, {inputs}"  # The extent of long loops, which no shape need mention.
-        return f"({outputs})\n<< [{', '.join(self.axes)}]\n<< ({inputs})"
+        return f"({outputs})\n<< [{', '.join(self.axes)}]\n<< ({inputs}){self.attributes}"
 
     def source(self):
         return f"{self.signature()}:\n{self.text_of_body()}"
@@ -94,6 +99,10 @@ class Generator:
         self.axes = dict(list(zip("ijk", "nmp", strict=True))[: self.pick([1, 1, 2, 2, 2, 3])])
         self.serial = self.chance(0.12)
         self.owned = []
+        self.sums = []
+        # Tuned plans are for kernels with few arrays, of one type and indexed directly.
+        self.plain = self.chance(0.65)
+        self.favourite = self.pick(["float32"] * 5 + ["float64", "float16", "int32", "uint8"])
 
     def chance(self, probability):
         return self.random.random() < probability
@@ -101,6 +110,12 @@ class Generator:
     def name(self, stem):
         self.names += 1
         return f"{stem}{self.names}"
+
+    def dtype(self, types):
+        return self.favourite if self.favourite in types and self.usually() else self.pick(types)
+
+    def usually(self):
+        return self.plain and self.chance(0.85)
 
     def array(self, group, dtype, dims, suffix=""):
         group.append(Array(self.name("x" if group is self.kernel.inputs else "y"), dtype, dims))
@@ -114,15 +129,19 @@ class Generator:
 
     # Expressions.
 
-    def index(self, scope, name, array):
+    def index(self, scope, name, bounded=False):
         extent = scope.indices[name]
-        if array.suffix and self.chance(0.7):
+        if bounded and self.chance(0.7):
             return f"{name} + {self.pick([*scope.offsets * 6, '1', '-1', '2', '-3'])}"
-        return self.pick([name] * 12 + [f"{extent} - 1 - {name}", f"({name} + 1) % {extent}"])
+        if self.chance(0.004):
+            return f"{name} + ({self.condition(scope)} && {name} > 5)"  # May fail the call.
+        others = [f"{extent} - 1 - {name}", f"({name} + 1) % {extent}", f"{name} / 2"]
+        others += [f"max({name} - 1, 0)", f"min({name} + 2, {extent} - 1)"]
+        return name if self.usually() or self.chance(0.8) else self.pick(others)
 
     def load(self, scope, types):
         inputs = self.kernel.inputs
-        if self.chance(0.1):
+        if self.chance(0.03 if self.plain else 0.1):
             table = self.array(inputs, self.pick(types), ["b"])
             return element(table, [f"mod({self.integer(scope, 1)}, b)"])
         names = {extent: name for name, extent in scope.indices.items()}
@@ -132,17 +151,17 @@ class Generator:
         else:
             dims = self.some(names, 0.75)
             bounded = dims and self.chance(0.7 if scope.offsets else 0.15)
-            array = self.array(inputs, self.pick(types), dims, self.pick(MODES) if bounded else "")
-        indices = [self.index(scope, names[dim], array) for dim in array.dims]
-        if array.dims and self.chance(0.08):
+            array = self.array(inputs, self.dtype(types), dims, self.pick(MODES) if bounded else "")
+        indices = [self.index(scope, names[dim], array.suffix) for dim in array.dims]
+        if array.dims and self.chance(0.02 if self.plain else 0.08):
             last = names[array.dims[-1]]
             return f"({last} > 0 ? {element(array, [*indices[:-1], f'{last} - 1'])} : 2)"
         return element(array, indices)
 
     def integer(self, scope, depth):
-        if depth == 0 or self.chance(0.25):
+        if depth == 0 or self.chance(0.5 if self.plain else 0.25):
             known = [*scope.indices, *(n for n, t in scope.locals.items() if t in INTEGERS)]
-            if self.chance(0.5):
+            if self.usually() or self.chance(0.5):
                 return self.load(scope, [*INTEGERS, "bool"])
             return self.pick([*known, str(self.random.randrange(9))])
         a, b = self.integer(scope, depth - 1), self.integer(scope, depth - 1)
@@ -163,7 +182,7 @@ class Generator:
             known = [name for name, dtype in scope.locals.items() if dtype in FLOATS]
             if known and self.chance(0.3):
                 return f"clamp({self.pick(known)}, -4, 4)"
-            if self.chance(0.15):
+            if not self.usually() and self.chance(0.2):
                 return f"float32({self.integer(scope, 0)} % 5)"
             return self.load(scope, [*FLOATS, "float16"])
         a, b = self.real(scope, depth - 1), self.real(scope, depth - 1)
@@ -191,9 +210,12 @@ class Generator:
 
     # Statements.
 
-    def update(self, target, dtype, value):
+    def operator(self, dtype):
         integer_only = [] if "float" in dtype else ["^", "|", "&", "*"]
-        operator = self.pick(["+"] * 6 + ["-", "min", "max", *integer_only])
+        return self.pick(["+"] * 6 + ["-", "min", "max", *integer_only])
+
+    def update(self, target, dtype, value, operator=None):
+        operator = operator or self.operator(dtype)
         if operator in ("min", "max"):
             return [Statement(f"{target} = {operator}({target}, {value});")]
         return [Statement(f"{target} {operator}= {value}{' | 1' if operator == '*' else ''};")]
@@ -205,17 +227,19 @@ class Generator:
         return self.value(scope, dtype, 2)
 
     def declare(self, scope):
-        name, dtype = self.name("v"), self.pick(INTEGERS + FLOATS * 3)
-        statement = Statement(f"{dtype} {name} = {self.value(scope, dtype)};")
+        name, dtype = self.name("v"), self.dtype(INTEGERS + FLOATS * 3)
+        statement = Statement(
+            f"{dtype} {name} = {0 if self.usually() else self.value(scope, dtype)};"
+        )
         scope.locals[name] = dtype
         return [statement]
 
     def assign(self, scope):
         if not scope.locals:
             return self.declare(scope)
-        name = self.pick(list(scope.locals))
+        name = list(scope.locals)[-1] if self.usually() else self.pick(list(scope.locals))
         value = self.value(scope, scope.locals[name])
-        if self.chance(0.2):
+        if not self.usually() and self.chance(0.2):
             return [Statement(f"{name} = {value};")]
         return self.update(name, scope.locals[name], value)
 
@@ -229,21 +253,54 @@ class Generator:
                 return self.update(target, array.dtype, self.value(scope, array.dtype))
             value = f"int32({target}) % 5 + {self.value(scope, array.dtype)}"
             return [Statement(f"{target} = {value};")]
-        names = self.some([n for n in scope.indices if n in self.axes or self.chance(0.4)], 1)
+        names = self.some([n for n in scope.indices if n in self.axes or self.chance(0.7)], 1)
         dims = [scope.indices[name] for name in names]
-        dtype = self.pick([*INTEGERS, *FLOATS * 3, "float16"])
+        dtype = self.dtype([*INTEGERS, *FLOATS * 3, "float16"])
         array = self.array(self.kernel.outputs, dtype, dims, self.pick(["", "= 0", "= 3"]))
+        array.in_place = not array.suffix and bool(dims) and self.chance(0.4)
         self.owned.append((array, names))
+        if self.chance(0.3) and dtype != "float16":
+            return self.update(element(array, names), dtype, self.value(scope, dtype))
         return [Statement(f"{element(array, names)} = {self.result(scope, dtype)};")]
 
     def accumulate(self, scope):
-        indices = self.some(scope.indices, 0.45)
-        dims = [scope.indices[name] for name in indices]
-        if self.chance(0.25):
-            indices, dims = [*indices[:1], f"mod({self.integer(scope, 1)}, b)"], [*dims[:1], "b"]
-        dtype = self.pick(INTEGERS + FLOATS * 2)
-        array = self.array(self.kernel.outputs, dtype, dims, self.pick(["= 0", "= 3"]))
-        return self.update(element(array, indices), dtype, self.value(scope, dtype))
+        if self.sums and self.chance(0.3):
+            array, operator = self.pick(self.sums)
+        else:
+            dims = [scope.indices[name] for name in self.some(scope.indices, 0.45)]
+            dims = [*dims[:1], "b"] if self.chance(0.2) else dims
+            # A half output rounds just once only where items meet.
+            meets = not self.serial and not set(self.axes.values()) <= set(dims)
+            dtype = self.dtype(INTEGERS + FLOATS * 2 + ["float16"] * meets)
+            array = self.array(self.kernel.outputs, dtype, dims, self.pick(["= 0", "= 3"]))
+            operator = self.operator(dtype)
+            self.sums += [] if dtype == "float16" else [(array, operator)]
+        names = {extent: name for name, extent in scope.indices.items()}
+        if not set(array.dims) <= {*names, "b"}:
+            return self.accumulate(scope)
+        indices = [self.bin(scope) if d == "b" else self.index(scope, names[d]) for d in array.dims]
+        value = self.value(scope, array.dtype)
+        return self.update(element(array, indices), array.dtype, value, operator)
+
+    def bin(self, scope):
+        return self.pick(["0", "b - 1", *[f"mod({self.integer(scope, 1)}, b)"] * 4])
+
+    def stencil(self, scope):
+        """Sums neighbours of an array without a boundary mode, away from its edges."""
+        array = self.array(self.kernel.inputs, self.dtype(FLOATS), list(self.axes.values()))
+        reach = {name: self.pick([0, 1, 1, 2]) for name in self.axes}
+        inside = [f"{n} >= {r} && {n} < {self.axes[n]} - {r}" for n, r in reach.items()]
+        taps = [
+            element(array, [f"{n} + {self.random.randint(-r, r)}" for n, r in reach.items()])
+            for _ in range(self.random.randint(2, 6))
+        ]
+        name, inner = self.name("v"), scope.inner()
+        inner.locals[name] = "float32"
+        body = [Statement(f"float32 {name} = {' + '.join(taps)};"), *self.store(inner)]
+        if self.chance(0.5) or self.serial:
+            return [Statement(f"if ({' && '.join(inside)})", body)]
+        self.kernel.axes = [f"{n} in {r}:{self.axes[n]}-{r}" for n, r in reach.items()]
+        return body
 
     def append(self, scope):
         if scope.loops or self.serial:
@@ -266,11 +323,14 @@ class Generator:
         if scope.loops == 2:
             return self.assign(scope)
         before, name = self.declare(scope), self.name("l")
-        form = self.random.randrange(8)
+        form = 0 if self.usually() and self.chance(0.7) else self.random.randrange(8)
         extent = "q" if form < 4 and "q" not in scope.indices.values() else self.pick("345")
         inner = scope.inner(True, **{name: extent})
         head = f"for ({name} in {self.pick(RANGES).format(extent)})"
-        if form == 3:
+        if form == 2:
+            edge = f"min({self.pick(list(self.axes))}, {extent})"
+            head = f"for ({name} in {self.pick([edge, f'{edge}:{extent}'])})"
+        elif form == 3:
             head = f"for ({name} in mod({self.integer(scope, 0)}, {extent} + 1))"
         elif form == 4:
             head = f"for (int32 {name} = 0; {name} < {extent} && {self.condition(scope)}; {name}++)"
@@ -278,7 +338,8 @@ class Generator:
             inner = scope.inner(True)
             inner.offsets.append(name)
             head = f"for ({name} in -1:{self.pick('23')})"
-        body = self.assign(inner) + (self.block(inner, 2) if self.chance(0.5) else [])
+        body = self.pick([self.assign] * 4 + [self.store, self.accumulate])(inner)
+        body += self.block(inner, 2) if self.chance(0.2 if self.plain else 0.5) else []
         after = self.store(scope) if self.chance(0.6) else []
         return [*before, Statement(head, body), *after]
 
@@ -311,8 +372,16 @@ class Generator:
             kernel.axes.insert(0, "serial t in s")
             scope.indices["t"] = "s"
             kernel.body += self.time_step(scope) if self.chance(0.5) else []
-        kernel.body += self.block(scope, 3) if self.chance(0.8) else []
-        kernel.body += self.pick([self.store, self.store, self.accumulate])(scope)
+        if self.plain:
+            kinds = [self.loop] * 4 + [self.accumulate, self.accumulate, self.branch, self.append]
+            for _ in range(self.pick([0, 1, 1, 1, 2, 3])):
+                kernel.body += self.pick(kinds)(scope)
+        else:
+            kernel.body += self.block(scope, 3)
+        endings = [self.store] * 3 + [self.accumulate] * 2 + [self.stencil]
+        kernel.body += self.pick(endings)(scope)
+        block = f" @block({', '.join(self.pick('13588') for _ in self.axes)})"
+        kernel.attributes = self.pick([""] * 12 + [" @strict", block])
         return kernel
 
 

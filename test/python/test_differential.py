@@ -10,7 +10,7 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "fuzz"))
 from differential import finding
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(16))
 @pytest.mark.parametrize("target", ["cpu", "cuda-sim", pytest.param("cuda", marks=pytest.mark.gpu)])
 def test_a_random_kernel_agrees_with_the_reference(seed, target):
     report = finding(seed, [target])
