@@ -17,3 +17,5 @@ target_compile_definitions(test_analysis PRIVATE NDK_WORKLOADS="test/workloads")
 if(TARGET test_ndkc)
   target_link_libraries(test_ndkc PRIVATE ndk_cli)
 endif()
+
+add_subdirectory(support/runtime)

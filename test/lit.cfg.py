@@ -23,8 +23,11 @@ config.environment.update(machine.environment())
 config.environment.update({k: v for k, v in os.environ.items() if k.startswith("CUDA_")})
 
 config.substitutions.append(("%workloads", str(TESTS / "workloads")))
+config.substitutions.append(("%build", str(machine.BUILD)))
 config.substitutions.append(("%python", machine.PYTHON))
 
+if machine.can_build():
+    config.available_features.add("builds")
 if machine.has_gpu():
     config.available_features.add("gpu")
 if shutil.which("ptxas", path=config.environment["PATH"]):

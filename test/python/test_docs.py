@@ -54,6 +54,8 @@ class Block:
     def can_run(self):
         if "gpu" in self.flags and not machine.has_gpu():
             return False
+        if "builds" in self.flags and not machine.can_build():
+            return False
         return "needs" not in self.flags or importlib.util.find_spec(self.flags["needs"])
 
 

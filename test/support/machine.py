@@ -22,6 +22,11 @@ def has_gpu():
     return listing.stdout.startswith(b"GPU") and os.environ.get("CUDA_VISIBLE_DEVICES") != ""
 
 
+def can_build():
+    """False for a packed build, which has no headers, compilers or CMake package."""
+    return (BUILD / "CMakeCache.txt").exists()
+
+
 def devices():
     """The devices that a kernel is tested on."""
     if chosen := os.environ.get("NDK_TEST_DEVICES"):

@@ -2,6 +2,7 @@
 # relocatable package serves both.
 include(CMakePackageConfigHelpers)
 include(ndk_add_kernels.cmake)
+add_executable(ndk::ndkc ALIAS ndkc)
 
 set(package ${PROJECT_BINARY_DIR}/lib/cmake/ndkernel)
 file(MAKE_DIRECTORY ${package} ${PROJECT_BINARY_DIR}/include)

@@ -1,0 +1,293 @@
+#include <dlfcn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "compiler/driver/jit.h"
+#include "runtime/cuda/driver.h"
+#include "test/support/runtime/device_tests.h"
+#include "test/support/runtime/mock_cuda.h"
+
+namespace {
+thread_local long heapAllocations = 0;
+}
+
+void* operator new(std::size_t bytes) {
+  ++heapAllocations;
+  if (void* memory = std::malloc(bytes + 1)) return memory;
+  throw std::bad_alloc();
+}
+void operator delete(void* memory) noexcept { std::free(memory); }
+void operator delete(void* memory, std::size_t) noexcept { std::free(memory); }
+
+namespace ndk::test {
+namespace {
+
+MockCuda& openMock() {
+  void* library = dlopen("libndk_mock_cuda.so", RTLD_NOW);
+  if (library == nullptr) throw std::runtime_error(dlerror());
+  return *reinterpret_cast<MockCuda* (*)()>(dlsym(library, "mockCuda"))();
+}
+
+MockCuda& mock = openMock();
+
+/// The mock runs the simulator's functions in place of PTX.
+std::shared_ptr<rt::Kernel> compileForMock(const char* source) {
+  const driver::Module module = moduleOf(source);
+  const auto supply = [module](rt::Target target, const rt::DeviceInfo& device,
+                               const rt::CallFacts& call) {
+    const bool onGpu = target == rt::Target::Cuda;
+    rt::Variant variant = driver::variantFor(module.compilation(), 0,
+                                             onGpu ? rt::Target::CudaSim : target, device, call);
+    if (!onGpu) return variant;
+    const std::lock_guard lock(mock.mutex);
+    variant.target = target;
+    variant.code = std::to_string(mock.functions.size());
+    for (std::size_t f = 0; f < variant.functions.size(); ++f) {
+      mock.functions[{variant.code, variant.functions[f]}] = variant.entries[f];
+    }
+    variant.entries.clear();
+    return variant;
+  };
+  return std::make_shared<rt::Kernel>(rt::Descriptor{module.signature(0), {}}, supply);
+}
+
+class DriverRules : public testing::Environment {
+  void TearDown() override { EXPECT_EQ(mock.violations, std::vector<std::string>{}); }
+};
+const auto* const rules = testing::AddGlobalTestEnvironment(new DriverRules());
+
+INSTANTIATE_TEST_SUITE_P(Mock, OnDevice,
+                         testing::Values(TestDevice{Device::cuda(), compileForMock}));
+
+constexpr Device kGpu = Device::cuda(0);
+constexpr Device kOtherGpu = Device::cuda(1);
+
+/// Its partial sums need a temporary, and its index a check.
+constexpr const char* kGatherSum =
+    "(float32 total = 0) << [m] << (float32[n] x, int32[m] at): total += x(at(i0));";
+
+template <class Action>
+MockCuda::Work capture(MockCuda::Stream* stream, Action action) {
+  stream->capturing = true;
+  action();
+  stream->capturing = false;
+  return std::exchange(stream->captured, {});
+}
+
+void replay(const MockCuda::Work& graph) {
+  for (const auto& work : graph) work();
+}
+
+TEST(Gpu, ACallThatCannotFailIsOnlyQueuedOnItsStream) {
+  const auto kernel = compileForMock(kCopy);
+  const auto x = counting({2, 2}, kGpu);
+  const auto y = x.to(Device::cpu()).transposed().to(kGpu);
+  MockCuda::Stream* stream = mock.newStream();
+  const int waits = mock.waits;
+  run(*kernel, {.stream = stream}, x, y);
+  EXPECT_EQ(mock.waits, waits);
+  EXPECT_EQ(y.to_vector(), (Ints{0, 2, 1, 3}));
+  rt::orderStreams(kGpu, stream, nullptr);
+  EXPECT_EQ(y.to_vector(), (Ints{0, 1, 2, 3}));
+}
+
+TEST(Gpu, ARepeatedCallAllocatesNothing) {
+  const auto kernel = compileForMock(kGatherSum);
+  const auto x = counting<float>({4}, kGpu);
+  const auto at = Array<int, 1>::zeros({50'000}, kGpu);
+  const auto total = Array<float, 0>::zeros({}, kGpu);
+  const rt::Argument arguments[] = {arg(x), arg(at), arg(total)};
+  for (const bool deferred : {false, true}) {
+    kernel->call({.arguments = arguments, .deferred = deferred});
+    synchronize();
+    mock.dropsLaunches = true;
+    const std::pair before(heapAllocations, mock.allocations);
+    for (int round = 0; round < 1000; ++round)
+      kernel->call({.arguments = arguments, .deferred = deferred});
+    EXPECT_EQ(std::pair(heapAllocations, mock.allocations), before);
+    mock.dropsLaunches = false;
+  }
+}
+
+TEST(Gpu, AKernelRunsWhereItsArraysAreAndLeavesTheCurrentGpuAlone) {
+  const auto kernel = compileForMock(kCopy);
+  Outputs outputs;
+  for (const Device device : {kGpu, kOtherGpu}) {
+    run(*kernel, {.caller = &outputs}, counting({1, 2}, device));
+    EXPECT_EQ(mock.lastLaunchDevice, device.index());
+    EXPECT_EQ(rt::gpuOf(outputs.buffers[1].data()), device);
+    EXPECT_EQ(outputs.values(), (Ints{0, 1}));
+    EXPECT_EQ(rt::currentGpu(), kGpu);
+  }
+}
+
+TEST(Gpu, ArraysOnTwoDevicesNeedTheDeviceNamed) {
+  const auto kernel = compileForMock(kCopy);
+  const auto x = counting({2, 3}, kGpu);
+  const auto y = Array<int, 2>::zeros({3, 2}, kOtherGpu);
+  EXPECT_ERROR(ArgumentError, run(*kernel, {}, x, y.transposed()),
+               "`x` is on cuda:0 but `y` is on cuda:1");
+  EXPECT_ERROR(ArgumentError, run(*kernel, {}, counting({3, 2}), y),
+               "`x` is on cpu but `y` is on cuda:1");
+  run(*kernel, {.target = rt::Target::Cuda, .gpu = 0}, x, y.transposed());
+  EXPECT_EQ(y.to_vector(), (Ints{0, 3, 1, 4, 2, 5}));
+  run(*kernel, {.target = rt::Target::Cpu}, x.slice(0, 1, -1, -1), y.transposed());
+  EXPECT_EQ(y.to_vector(), (Ints{3, 0, 4, 1, 5, 2}));
+  EXPECT_ERROR(DeviceError, x.to(Device::cuda(2)), "there is no cuda:2; this machine has 2 GPUs");
+}
+
+TEST(Gpu, AMisalignedArrayIsRefusedBeforeLaunch) {
+  const auto bytes = Array<std::uint8_t, 1>::zeros({16}, kGpu);
+  const View<int, 1> x(reinterpret_cast<int*>(bytes.data() + 2), {2}, kGpu);
+  EXPECT_ERROR(ArgumentError, run(*compileForMock(kSum), {}, x), "`x` is misaligned");
+}
+
+TEST(Gpu, AScalarThatNoSizeReadsStaysOnTheDevice) {
+  const auto kernel = compileForMock("(float32[2] y) << [2] << (float32 value): y(i0) = value;");
+  const auto values = counting<float>({4}, kGpu);
+  const auto y = Array<float, 1>::zeros({2}, kGpu);
+  const int waits = mock.waits;
+  run(*kernel, {}, values[3], y);
+  EXPECT_EQ(mock.waits, waits);
+  EXPECT_EQ(y.to_vector(), (std::vector<float>{3, 3}));
+}
+
+TEST(Gpu, AFirstCallCanBeCapturedAndItsFailuresSurviveReplay) {
+  const auto x = counting<float>({4}, kOtherGpu);
+  const auto at = to_device(Ints(50'000, 2), kOtherGpu);
+  const auto total = Array<float, 0>::zeros({}, kOtherGpu);
+  synchronize();
+  MockCuda::Stream* stream = mock.newStream();
+  const auto graph =
+      capture(stream, [&] { run(*compileForMock(kGatherSum), {.stream = stream}, x, at, total); });
+  EXPECT_EQ(total.item(), 0);
+  for (const int index : {2, 9, 9, 2}) {
+    copy(at.slice(0, 7, 8), to_device(Ints{index}, Device::cpu()));
+    replay(graph);
+    if (index == 9) {
+      EXPECT_ERROR(BoundsError, synchronize(), "index 9 is out of range");
+    } else {
+      synchronize();
+      EXPECT_EQ(total.item(), 100'000);
+    }
+  }
+}
+
+TEST(Gpu, TheCallerServesTemporariesUnderCapture) {
+  struct Lender : Outputs {
+    void* allocateTemporary(std::size_t bytes, Device device) override {
+      return (lent = rt::Buffer(device, bytes)).data();
+    }
+    rt::Buffer lent;
+  } lender;
+  const auto kernel =
+      compileForMock("(int32[4] y, int32[4] t @scratch) << [4] << (): t(i0) = 3; y(i0) = t(i0);");
+  const auto y = Array<int, 1>::zeros({4}, kGpu);
+  run(*kernel, {.caller = &lender}, y);
+  synchronize();
+  EXPECT_EQ(lender.lent.data(), nullptr);
+  MockCuda::Stream* stream = mock.newStream();
+  replay(capture(stream, [&] { run(*kernel, {.stream = stream, .caller = &lender}, y); }));
+  EXPECT_EQ((View<int, 0>(static_cast<int*>(lender.lent.data()), {}, kGpu).item()), 3);
+}
+
+TEST(Gpu, HostArraysAreRefusedUnderCapture) {
+  const auto kernel = compileForMock(kCopy);
+  MockCuda::Stream* stream = mock.newStream();
+  capture(stream, [&] {
+    EXPECT_ERROR(DeviceError,
+                 run(*kernel, {.target = rt::Target::Cuda, .stream = stream}, counting({1, 1}),
+                     counting({1, 1})),
+                 "while the stream captures a graph");
+  });
+}
+
+TEST(Gpu, DriverFaultsAreReportedAndLeakNothing) {
+  const auto kernel = compileForMock(kTake);
+  const auto call = [&] {
+    Outputs outputs;
+    run(*kernel, {.target = rt::Target::Cuda, .caller = &outputs}, counting({3}), counting({2}));
+    EXPECT_EQ(outputs.values(), (Ints{0, 1}));
+  };
+  mock.failNext["cuModuleLoadDataEx"] = rt::cuda::kPtxTooNew;
+  EXPECT_ERROR(DeviceError, call(), "update the NVIDIA driver");
+  call();
+  synchronize();
+  const std::size_t live = mock.live.size();
+  for (int round = 0; round < 40; ++round) {
+    mock.failNext["cuLaunchKernel"] = 701;
+    EXPECT_ERROR(DeviceError, call(), "cannot launch the kernel: mock failure (CUDA_ERROR_MOCK)");
+  }
+  EXPECT_ERROR(DeviceError, (Array<int, 1>::zeros({1 << 30}, kGpu)),
+               "cannot allocate 4294967296 bytes on cuda:0: out of memory");
+  call();
+  synchronize();
+  EXPECT_EQ(mock.live.size(), live);
+}
+
+TEST(Gpu, DescribesItselfAndTimesByEvents) {
+  EXPECT_EQ(rt::infoOf(kGpu).name, "Mock GPU");
+  EXPECT_EQ(rt::infoOf(kGpu).architecture, 90);
+  EXPECT_EQ(rt::timeOnDevice(kGpu, nullptr, [] {}), 0.25);
+}
+
+/// The driver starts once in a process, so each of these gets a new one.
+class FreshDriver : public testing::Test {
+  void SetUp() override { GTEST_FLAG_SET(death_test_style, "threadsafe"); }
+};
+
+[[noreturn]] void reportFirstUse() {
+  std::fputs(messageOf<DeviceError>([] { counting({1}, kGpu); }).c_str(), stderr);
+  _exit(Device::best() == Device::cpu() ? 0 : 1);
+}
+
+TEST_F(FreshDriver, SaysWhyThereIsNoGpu) {
+  const std::pair<int, const char*> reasons[] = {{rt::cuda::kStubLibrary, "a toolkit's stub"},
+                                                 {rt::cuda::kNoDevice, "sees no device"},
+                                                 {rt::cuda::kDriverMismatch, "kernel module"},
+                                                 {rt::cuda::kNotInitialised, "`spawn`"}};
+  for (const auto& [status, reason] : reasons) {
+    EXPECT_EXIT((mock.failNext["cuInit"] = status, reportFirstUse()), testing::ExitedWithCode(0),
+                reason);
+  }
+  EXPECT_EXIT((mock.version = 11040, reportFirstUse()), testing::ExitedWithCode(0),
+              "supports CUDA 11.4, and 12.0 is needed");
+}
+
+TEST_F(FreshDriver, AdvisesSpawnInAForkedChild) {
+  const auto forkAndUse = [] {
+    std::optional inherited = counting({1}, kGpu);
+    if (fork() == 0) {
+      inherited.reset();
+      synchronize();
+      reportFirstUse();
+    }
+    int status = -1;
+    wait(&status);
+    _exit(status == 0 ? 0 : 1);
+  };
+  EXPECT_EXIT(forkAndUse(), testing::ExitedWithCode(0), "`spawn`");
+}
+
+TEST_F(FreshDriver, WorksWithoutMemoryPools) {
+  const auto sumWithoutPools = [] {
+    mock.hasPools = false;
+    Outputs outputs;
+    run(*compileForMock(kSum), {.target = rt::Target::Cuda, .caller = &outputs}, counting({5}));
+    _exit(static_cast<int>(outputs.values<std::int64_t>()[0]));
+  };
+  EXPECT_EXIT(sumWithoutPools(), testing::ExitedWithCode(10), "");
+}
+
+TEST_F(FreshDriver, PrintsAnUnthrownFailureAtExit) {
+  const auto failAndExit = [] {
+    const auto x = to_device(Ints{4}, kGpu);
+    run(*compileForMock(kTake), {.deferred = true}, x, x, to_device(Ints{0}, kGpu));
+    std::exit(0);
+  };
+  EXPECT_EXIT(failAndExit(), testing::ExitedWithCode(0),
+              "never reported:.*index 4 is out of range");
+}
+
+}  // namespace
+}  // namespace ndk::test
