@@ -63,6 +63,9 @@ Wide saturatingAdd(Wide a, Wide b) {
 }
 
 Wide saturatingMul(Wide a, Wide b) {
+  const auto narrowA = static_cast<std::int64_t>(a);
+  const auto narrowB = static_cast<std::int64_t>(b);
+  if (narrowA == a && narrowB == b) return Wide{narrowA} * narrowB;
   // Unsigned, since the signed builtin calls a helper that libgcc lacks.
   const auto magnitude = [](Wide value) {
     return static_cast<UnsignedWide>(value < 0 ? -value : value);

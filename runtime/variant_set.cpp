@@ -10,7 +10,12 @@
 namespace ndk::rt {
 namespace {
 
-std::atomic<std::uint64_t> setsMade = 0;
+/// A program that links both the runtime and the compiler has two copies of this counter, and one
+/// plan cache may see the kernels of both. So each counts on from its own address.
+std::uint64_t newId() {
+  static std::atomic<std::uint64_t> made = 0;
+  return (reinterpret_cast<std::uintptr_t>(&made) << 16) + ++made;
+}
 
 ParameterSet scalarsIn(const Sizes& sizes) {
   ParameterSet scalars = 0;
@@ -27,13 +32,12 @@ bool usesLatch(const std::vector<Step>& steps) {
   });
 }
 
-/// The first guard that does not hold, if there is one.
-SizeId failedGuard(const Variant& variant, const Binding& binding, Evaluator& sizes) {
+/// How many guards hold before the first that does not.
+std::size_t guardsPassed(const Variant& variant, const Binding& binding, Evaluator& sizes) {
   sizes.reset(variant.sizes, binding);
-  for (const SizeId guard : variant.guards) {
-    if (sizes(guard) == 0) return guard;
-  }
-  return kNoSize;
+  std::size_t passed = 0;
+  while (passed < variant.guards.size() && sizes(variant.guards[passed]) != 0) ++passed;
+  return passed;
 }
 
 /// Such as "T=float32", for a fact that is fixed when a kernel is compiled; empty for any other.
@@ -60,7 +64,7 @@ std::string listOf(const std::set<std::string>& items, const char* separator) {
 VariantSet::VariantSet(const Signature& signature, std::vector<Variant> variants, Supplier supplier)
     : signature_(signature),
       supplier_(std::move(supplier)),
-      id_(++setsMade),
+      id_(newId()),
       scalarsInSizes_(scalarsIn(signature.sizes)) {
   for (Variant& variant : variants) add(std::move(variant), 0);
 }
@@ -80,7 +84,7 @@ const LoadedVariant& VariantSet::choose(const Placement& placement, const Bindin
   const auto fits = [&](const Entry& entry) {
     return entry.variant.target == placement.target &&
            (entry.architecture == 0 || entry.architecture == device.architecture) &&
-           failedGuard(entry.variant, binding, sizes) == kNoSize;
+           guardsPassed(entry.variant, binding, sizes) == entry.variant.guards.size();
   };
   const auto isHere = [&](const LoadedVariant& loaded) {
     return loaded.device == placement.device;
@@ -113,6 +117,7 @@ const LoadedVariant& VariantSet::load(Entry& entry, Device device) {
 
 void VariantSet::refuseCall(Target target, const Binding& binding) const {
   bool hasTarget = false;
+  std::size_t furthest = 0;  // Only the variants that come nearest to fitting are reported.
   std::set<std::string> compiled;
   std::set<std::string> wanted;
   Evaluator sizes;
@@ -120,8 +125,14 @@ void VariantSet::refuseCall(Target target, const Binding& binding) const {
     const Variant& variant = entry.variant;
     if (variant.target != target) return false;
     hasTarget = true;
-    const SizeNode& guard = variant.sizes[failedGuard(variant, binding, sizes)];
-    if (guard.op != SizeOp::Eq) return false;
+    const std::size_t passed = guardsPassed(variant, binding, sizes);
+    if (passed > furthest) {
+      furthest = passed;
+      compiled.clear();
+      wanted.clear();
+    }
+    const SizeNode& guard = variant.sizes[variant.guards[passed]];
+    if (passed < furthest || guard.op != SizeOp::Eq) return false;
     const SizeNode& leaf = variant.sizes[guard.a];
     const SizeNode& value = variant.sizes[guard.b];
     if (value.op == SizeOp::Constant && !describeSetting(signature_, leaf, value.a).empty()) {

@@ -40,6 +40,11 @@ std::string wrapped(const std::string& head, const Strings& items, std::string_v
   return line.size() <= 101 ? line : format("{}(\n    {}){}\n", head, join(items, ",\n    "), tail);
 }
 
+/// `base + offset`, written as one would by hand.
+std::string shifted(const std::string& base, std::ptrdiff_t offset) {
+  return offset == 0 ? base : format("{} {} {}", base, offset < 0 ? '-' : '+', std::abs(offset));
+}
+
 /// Writes the declarations of one kernel.
 class KernelWriter {
  public:
@@ -168,7 +173,8 @@ class KernelWriter {
     const rt::Parameter& declared = parameter(p);
     if (declared.isScalarInput()) return format("ndk::Scalar<{}>", elementOf(p));
     std::string rank = std::to_string(declared.dims.size());
-    if (declared.leading) rank = form.passes(declared) ? ranks_[p] : "ndk_leading + " + rank;
+    if (declared.leading)
+      rank = form.passes(declared) ? ranks_[p] : shifted("ndk_leading", std::ssize(declared.dims));
     return format("ndk::{}<{}{}, {}>", form.passes(declared) ? "View" : "Array",
                   declared.role == rt::Role::Input ? "const " : "", elementOf(p), rank);
   }
@@ -192,10 +198,10 @@ class KernelWriter {
     Strings counts;
     for (int p = 0; p < std::ssize(names_); ++p) {
       if (parameter(p).leading && form.passes(parameter(p))) {
-        counts.push_back(format("{} - {}", ranks_[p], parameter(p).dims.size()));
+        counts.push_back(shifted(ranks_[p], -std::ssize(parameter(p).dims)));
       }
     }
-    if (form.takesShape) counts.push_back(format("{} - {}", shapeLength_, signature_.axes.size()));
+    if (form.takesShape) counts.push_back(shifted(shapeLength_, -std::ssize(signature_.axes)));
     return format(
         "  static_assert(std::min({{{0}}}) >= 0, \"too few dims\");\n"
         "  [[maybe_unused]] constexpr int ndk_leading = std::max({{{0}}});\n",
