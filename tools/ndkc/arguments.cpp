@@ -4,8 +4,6 @@
 
 #include <algorithm>
 #include <cctype>
-#include <cstdlib>
-#include <filesystem>
 
 #include "ndk/error.h"
 #include "tools/ndkc/npy.h"
@@ -54,9 +52,8 @@ Literal parseLiteral(const std::string& value) {
   try {
     return Literal(value);
   } catch (const std::runtime_error&) {
-    std::error_code ignored;
-    if (!std::filesystem::exists(value, ignored)) throw;
-    throw std::runtime_error("only .npy and .npz files can be read");
+    if (value.find_first_of("[(+-0123456789") == 0) throw;
+    throw std::runtime_error("it is not a number, a list, a .npy file or a .npz file");
   }
 }
 

@@ -49,8 +49,8 @@ HostArray::HostArray(DType type, Shape shape, bool columnMajor)
                 std::free);
   }
   if (!data_) {
-    throw std::runtime_error(
-        fmt::format("out of memory for a {} array of shape {}", nameOf(type), formatShape(shape_)));
+    throw std::runtime_error(fmt::format("out of memory for an array of {} with shape {}",
+                                         nameOf(type), formatShape(shape_)));
   }
   std::int64_t stride = 1;
   for (int i = 0; i < rank(); ++i) {

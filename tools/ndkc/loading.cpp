@@ -14,13 +14,16 @@ namespace ndk::cli {
 namespace {
 
 std::string readSource(const std::string& path) {
-  // Enough for the compiler to see that a source is past its limit, even one without an end.
-  constexpr std::size_t kMostRead = 8 << 20;
+  // The compiler refuses far less than this, but a stream may have no end.
+  constexpr std::size_t kMostRead = 64 << 20;
   const driver::FileHandle opened(path == "-" ? nullptr : std::fopen(path.c_str(), "rb"));
   std::FILE* stream = path == "-" ? stdin : opened.get();
   std::string text;
   while (stream != nullptr && !std::ferror(stream)) {
-    if (std::feof(stream) || text.size() >= kMostRead) return text;
+    if (std::feof(stream)) return text;
+    if (text.size() >= kMostRead) {
+      throw std::runtime_error(fmt::format("{} is past the limit of 4 MiB for a source", path));
+    }
     char chunk[1 << 14];
     text.append(chunk, std::fread(chunk, 1, sizeof chunk, stream));
   }
