@@ -10,8 +10,11 @@ FORWARDER = """
 typedef unsigned long Word;
 static void (*hook)(const char*, Word*);
 void set_hook(void (*given)(const char*, Word*)) { hook = given; }
-#define FORWARD(name) int name(Word a, Word b, Word c, Word d, Word e, Word f, Word g, Word h, \\
-                               Word i) { hook(#name, (Word[]){a, b, c, d, e, f, g, h, i}); return 0; }
+#define FORWARD(name)                                                                \\
+  int name(Word a, Word b, Word c, Word d, Word e, Word f, Word g, Word h, Word i) { \\
+    hook(#name, (Word[]){a, b, c, d, e, f, g, h, i});                                \\
+    return 0;                                                                        \\
+  }
 """
 
 
