@@ -14,10 +14,18 @@ constexpr std::array<std::uint8_t, 15> kCodes = {
     kDLBool, kDLInt,   kDLInt,    kDLInt,   kDLInt,   kDLUInt,    kDLUInt,   kDLUInt,
     kDLUInt, kDLFloat, kDLBfloat, kDLFloat, kDLFloat, kDLComplex, kDLComplex};
 
+/// By code, then by size in bytes.
+constexpr auto kTypes = [] {
+  std::array<std::array<std::optional<DType>, 32>, kDLBool + 1> types;
+  for (std::size_t k = 0; k < kCodes.size(); ++k) {
+    types[kCodes[k]][sizeOf(static_cast<DType>(k))] = static_cast<DType>(k);
+  }
+  return types;
+}();
+
 DType toType(DLDataType given, std::string_view name) {
-  for (std::size_t k = 0; k < kCodes.size() && given.lanes == 1; ++k) {
-    const auto type = static_cast<DType>(k);
-    if (kCodes[k] == given.code && bitsOf(type) == given.bits) return type;
+  if (given.code < kTypes.size() && given.bits % 8 == 0 && given.lanes == 1) {
+    if (const std::optional<DType> type = kTypes[given.code][given.bits / 8]) return *type;
   }
   refuse(name, "has an element type that kernels do not have (DLPack code " +
                    std::to_string(given.code) + ", " + std::to_string(given.bits * given.lanes) +

@@ -83,7 +83,9 @@ struct Symbols {
     for (std::size_t k = 0; k < typeCodes.size(); ++k) {
       find(typeCodes[k], "aoti_torch_dtype_" + std::string(nameOf(static_cast<DType>(k))));
     }
-    return complete;
+    const bool usable = complete;
+    find(describe, "_ZN2at17toDLPackNonOwningERKNS_6TensorEP8DLTensor");
+    return usable;
   }
 
   bool (*requiresGrad)(const void* impl);
@@ -92,6 +94,7 @@ struct Symbols {
   bool (*isNeg)(const Tensor&);
   bool (*isInference)(const Tensor&);
   void (*bumpVersion)(const Tensor&);
+  void (*describe)(const Tensor&, DLTensor*);  ///< May be null.
   PyObject* (*wrap)(const Tensor&);
   std::int32_t (*empty)(std::int64_t rank, const std::int64_t* shape, const std::int64_t* strides,
                         std::int32_t type, std::int32_t device, std::int32_t index, Tensor** made);
@@ -161,8 +164,17 @@ class QuickTorch final : public Torch {
     return PyDict_GetItemWithError(forwardMode_.ptr(), levelName_.ptr()) != noLevel_.ptr();
   }
 
+  /// The exchange table calls `describe` too, but spends more than that on counting references.
   DLTensor view(nb::handle tensor) const {
     DLTensor contents;
+    try {
+      if (torch_.describe != nullptr) {
+        torch_.describe(tensorOf(tensor), &contents);
+        return contents;
+      }
+    } catch (const std::exception&) {
+      // The table reports the same failure as a Python exception.
+    }
     if (exchange_->dltensor_from_py_object_no_sync(tensor.ptr(), &contents) != 0) {
       throw nb::python_error();
     }

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import string
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -16,7 +15,7 @@ from ._kernel import Kernel, nd_kernel
 
 _Labels = tuple[str, ...]
 _Shape = tuple[int, ...]
-_LETTERS = string.ascii_uppercase + string.ascii_lowercase
+_LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
 
 
 def einsum(*operands: Any, out: Any = None, device: str | None = None, stream: Any = None) -> Any:
