@@ -1,4 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
+if(SKBUILD)
+  include(tools/python/compiler.cmake)
+endif()
 project(ndkernel VERSION 0.1.0 LANGUAGES C CXX)
 
 option(NDK_BUILD_TESTS "Build the test programs" ON)
