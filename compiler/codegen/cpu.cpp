@@ -37,6 +37,24 @@ void addData(llvm::Module& module, const DataSymbol& symbol) {
   data->setAlignment(llvm::Align(16));
 }
 
+/// The vectorisers, and then the back end, take time that grows faster than a function does, so
+/// the largest functions go without them.
+void optimise(Unit& unit) {
+  constexpr unsigned kMostVectorised = 8'000;
+  constexpr unsigned kMostOptimised = 20'000;
+  const auto exceeds = [&](unsigned limit) {
+    return std::ranges::any_of(unit.module(), [&](const llvm::Function& function) {
+      return function.getInstructionCount() > limit;
+    });
+  };
+  unit.run("function(sroa,early-cse,simplifycfg)");
+  if (!exceeds(kMostVectorised)) {
+    unit.run("default<O3>");
+  } else if (exceeds(kMostOptimised)) {
+    unit.hurryBackEnd();
+  }
+}
+
 }  // namespace
 
 std::string compileForCpu(std::span<const ir::Function> functions, const CpuOptions& options,
@@ -48,7 +66,7 @@ std::string compileForCpu(std::span<const ir::Function> functions, const CpuOpti
     for (const DataSymbol& symbol : options.data) addData(unit.module(), symbol);
     for (const ir::Function& function : functions) emitFunction(unit.module(), function, processor);
     unit.verify();
-    unit.run("default<O3>");
+    optimise(unit);
   });
 }
 

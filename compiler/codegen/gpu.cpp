@@ -177,6 +177,16 @@ void hideWidenedOffsets(llvm::Module& module) {
   }
 }
 
+/// The back end compares addresses in pairs. The driver optimises a function without its help too.
+bool hasTooManyAddresses(const llvm::Function& function) {
+  constexpr int kMostCompared = 400;
+  const auto isComputedAddress = [](const llvm::Instruction& instruction) {
+    const auto* address = llvm::dyn_cast<llvm::GetElementPtrInst>(&instruction);
+    return address && !address->hasAllConstantIndices();
+  };
+  return llvm::count_if(llvm::instructions(function), isComputedAddress) > kMostCompared;
+}
+
 }  // namespace
 
 std::string compileForGpu(std::span<const ir::Function> functions, const GpuOptions& options,
@@ -194,6 +204,7 @@ std::string compileForGpu(std::span<const ir::Function> functions, const GpuOpti
     unit.run(kAfterInlining);
     widenFills(unit.module());
     hideWidenedOffsets(unit.module());
+    if (std::ranges::any_of(unit.module(), hasTooManyAddresses)) unit.hurryBackEnd();
   });
 }
 

@@ -115,6 +115,8 @@ void Unit::run(const std::string& pipeline) {
   throwIfFailed();
 }
 
+void Unit::hurryBackEnd() { machine_->setOptLevel(llvm::CodeGenOptLevel::None); }
+
 std::string Unit::output(Form form) {
   llvm::SmallString<0> bytes;
   llvm::raw_svector_ostream stream(bytes);

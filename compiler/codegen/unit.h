@@ -33,6 +33,8 @@ class Unit {
   void verify() const;
   /// Runs passes, written as for `opt -passes`.
   void run(const std::string& pipeline);
+  /// Turns off the back end's optimisations, some of which take quadratic time.
+  void hurryBackEnd();
 
  private:
   Unit(const Machine& machine, Form form);

@@ -92,13 +92,18 @@ Words addressesOf(std::vector<Buffer>& buffers) {
 
 class OnEachType : public testing::TestWithParam<Type> {
  protected:
-  void checkOperations(bool forThisMachine) {
-    const OperationTable table(context, GetParam(), false);
+  /// `padding` adds about that many instructions, which change nothing.
+  void checkOperations(bool forThisMachine, int padding = 0) {
+    OperationTable table(context, GetParam(), false);
+    Expr hash = table.function.task;
+    for (int i = 0; i < padding; i += 2) hash = (hash + i) ^ table.function.task;
     const auto columns = edgeTriples(GetParam());
     const std::size_t rows = columns[0].size();
     std::vector<Buffer> buffers;
     for (const auto& column : columns) buffers.emplace_back(GetParam(), column);
     for (const Expr result : table.results) buffers.emplace_back(result.type(), rows);
+    if (padding != 0)
+      table.function.body.push_back(ir::makeIf(eq(hash, -1), {ir::makePrint("unlucky", {})}));
     Program(table.function, forThisMachine)(addressesOf(buffers), rows);
 
     for (std::size_t row = 0; row < rows; ++row) {
@@ -124,6 +129,9 @@ INSTANTIATE_TEST_SUITE_P(Cpu, OnEachType, testing::ValuesIn(allTypes()),
 
 TEST_P(OnEachType, OperationsMatchTheirMeaningOnThisMachine) { checkOperations(true); }
 TEST_P(OnEachType, OperationsMatchTheirMeaningOnAnyMachine) { checkOperations(false); }
+TEST_P(OnEachType, OperationsMatchTheirMeaningInAFunctionTooLargeToOptimise) {
+  checkOperations(GetParam() == Type::Float16, 22'000);
+}
 
 Bits afterAtomic(ir::Context& context, Combine combine, Type type, std::array<Bits, 3> values) {
   if (combine == Combine::Exchange) return values[1];

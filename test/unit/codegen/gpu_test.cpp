@@ -74,6 +74,14 @@ ir::Function rareStatements(ir::Context& context) {
   return sketch.function;
 }
 
+/// Makes the whole module take the back end's quick path.
+ir::Function tooLargeToOptimise(ir::Context& context) {
+  Sketch sketch(context, "large", true);
+  const ir::ArrayId y = sketch.output(Type::Int64);
+  for (int i = 1; i <= 500; ++i) sketch.add(ir::makeStore({y, {sketch.item * i}}, sketch.item));
+  return sketch.function;
+}
+
 std::string findPtxas() {
   const char* path = std::getenv("PATH");
   std::istringstream folders(std::string(path ? path : "") + ":/usr/local/cuda/bin");
@@ -84,7 +92,7 @@ std::string findPtxas() {
 }
 
 class OnEachArchitecture : public testing::TestWithParam<int> {};
-INSTANTIATE_TEST_SUITE_P(Gpu, OnEachArchitecture, testing::Values(75, 80, 90));
+INSTANTIATE_TEST_SUITE_P(Gpu, OnEachArchitecture, testing::Values(75, 80, 89, 90));
 
 TEST_P(OnEachArchitecture, PtxasAcceptsEveryOperationAndAtomic) {
   const std::string ptxas = findPtxas();
@@ -100,6 +108,7 @@ TEST_P(OnEachArchitecture, PtxasAcceptsEveryOperationAndAtomic) {
   fast.name = "fast";
   fast.strict = false;
   fast.fast = true;
+  if (GetParam() == 89) functions.push_back(tooLargeToOptimise(context));
 
   const std::string path = fmt::format("{}ndk-{}.ptx", testing::TempDir(), getpid());
   std::ofstream(path) << codegen::compileForGpu(functions, {.architecture = GetParam()});
