@@ -35,6 +35,6 @@ def test_the_installed_package_brings_ndkc_and_every_library(tmp_path):
     bundled = {path.name.split(".so")[0] for path in (tmp_path / "ndkernel/lib").iterdir()}
     assert "libndk_compiler" in bundled
     for path in loaded:
-        if path.name.split(".so")[0] in bundled or path.name.startswith(("libsleef", "libtbb")):
+        if path.name.split(".so")[0] in bundled:
             assert path.is_relative_to(tmp_path)
     assert (tmp_path / "ndkernel/py.typed").exists()

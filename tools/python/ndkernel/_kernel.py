@@ -196,6 +196,8 @@ def _signature_of(compiled: _core.Compiled, defaults: dict[str, Any]) -> inspect
 @functools.cache
 def _libdevice() -> bytes:
     """The math library of the nvidia-nvvm wheel. Empty leaves the search to the compiler."""
+    if os.environ.get("NDK_LIBDEVICE"):
+        return b""
     for folder in sys.path:
         path = os.path.join(folder, "nvidia/cu13/nvvm/libdevice/libdevice.10.bc")
         if folder and os.path.isfile(path):

@@ -1,4 +1,4 @@
-"""The `ndkc` command of an installed package."""
+"""The `ndkc` command of an installed package. It lies outside that, so as not to import NumPy."""
 
 import os
 import signal
@@ -6,7 +6,7 @@ import sys
 
 
 def main() -> None:
-    program = os.path.join(os.path.dirname(__file__), "bin", "ndkc")
+    program = os.path.join(os.path.dirname(__file__), "ndkernel", "bin", "ndkc")
     # Python ignores these, and the program would inherit that.
     for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored, signal.SIG_DFL)
