@@ -12,7 +12,7 @@ using std::string;
 
 class Generator {
  public:
-  explicit Generator(Dice& dice) : dice_(dice), isAffine_(dice.oneIn(3)) {}
+  explicit Generator(Dice& dice) : dice_(dice), isAffine_(dice.oneIn(3)), isLong_(dice.oneIn(8)) {}
 
   GeneratedKernel run() {
     const string axes = axisList();
@@ -22,8 +22,8 @@ class Generator {
         "int32[{}] x{}, int32[{}, {}] w, int32[k] at, uint8[k] byte, int64 s, int32 t", extent(),
         dice_.among({"", "", "", " @nearest", " @wrap", " @constant(1)"}), extent(), extent());
     const string body = block(2);
-    return {fmt::format("({}) << [{}]\n  << ({}, int8[n, m] sizes):\nint32 r = 0;\n{}", outputs, axes,
-                        inputs, body),
+    return {fmt::format("({}) << [{}]\n  << ({}, int8[n, m] sizes):\nint32 r = 0;\n{}", outputs,
+                        axes, inputs, body),
             isAffine_};
   }
 
@@ -49,8 +49,9 @@ class Generator {
       const string end = dice_.oneIn(2) ? (axes.empty() ? "n" : "m") : extent();
       const string range = dice_.among<string>({"1:" + end, "0:" + end + ":2", end + " - 1:-1:-1",
                                                 "1:" + end + " - 1", end, end, end, end, end, end});
-      axes.push_back(fmt::format("{}{} in {}", dice_.among({"serial ", "parallel ", "", "", "", ""}),
-                                 name, end == "256" ? "3" : range));
+      axes.push_back(fmt::format("{}{} in {}",
+                                 dice_.among({"serial ", "parallel ", "", "", "", ""}), name,
+                                 end == "256" ? "3" : range));
       counters_.push_back(name);
     }
     values_ = counters_;
@@ -85,9 +86,11 @@ class Generator {
       case 2: return fmt::format("{}({}, {})", dice_.among({"mod", "floor_div"}), a, divisor());
       case 3: return fmt::format("{}({}, {})", dice_.among({"min", "max"}), a, index(depth - 1));
       case 4: return fmt::format("clamp({}, 0, {} - 1)", a, size());
-      case 5: return fmt::format("({} {} {})", a, dice_.among({"&", "|", "^", ">>", "<<"}), small());
+      case 5:
+        return fmt::format("({} {} {})", a, dice_.among({"&", "|", "^", ">>", "<<"}), small());
       case 6:
-        return fmt::format("{}({})", dice_.among({"uint8", "int8", "int32", "uint32", "uint64"}), a);
+        return fmt::format("{}({})", dice_.among({"uint8", "int8", "int32", "uint32", "uint64"}),
+                           a);
       case 7: return fmt::format("({} ? {} : {})", condition(0), a, index(depth - 1));
       case 8: return fmt::format("({} * {})", a, factor());
       case 9:
@@ -113,9 +116,7 @@ class Generator {
       case 3: return fmt::format("{} {} 1", isAffine_ ? scalar() : datum(), comparison());
       case 4:
         return fmt::format("({} {} {})", condition(0), dice_.among({"&&", "||"}), condition(0));
-      default:
-        guarded_ = a;
-        return fmt::format("({0} >= 0 && {0} < {1})", a, size());
+      default: guarded_ = a; return fmt::format("({0} >= 0 && {0} < {1})", a, size());
     }
   }
 
@@ -147,7 +148,8 @@ class Generator {
     switch (dice_.between(0, 9)) {
       case 0:
       case 1: return fmt::format("{} {}= {};\n", target, dice_.among({"+", "-", "|"}), value());
-      case 2: return fmt::format("atomic{}({}, {});\n", dice_.among({"Add", "Max"}), target, value());
+      case 2:
+        return fmt::format("atomic{}({}, {});\n", dice_.among({"Add", "Max"}), target, value());
       case 3: return fmt::format("r += atomicAdd({}, 1);\n", target);
       case 4: return fmt::format("r += {};\n", value());
       default: return fmt::format("{} = {};\n", target, value());
@@ -193,7 +195,8 @@ class Generator {
     const Generator outer = *this;
     const string test = condition();
     string text = fmt::format("if ({}) {{\n{}}}", test, block(depth - 1));
-    if (dice_.oneIn(3)) text += fmt::format(" else {{\n{}}}", dice_.oneIn(2) ? effect() : block(0));
+    if (dice_.oneIn(isLong_ ? 3 : 8))
+      text += fmt::format(" else {{\n{}}}", dice_.oneIn(2) ? effect() : block(0));
     restore(outer);
     return text + "\n";
   }
@@ -220,7 +223,13 @@ class Generator {
     const Generator outer = *this;
     string text;
     for (auto count = dice_.among({0, 0, 1, 1, 2}); count > 0; --count) {
-      text += dice_.oneIn(4) ? exit() : !isAffine_ && dice_.oneIn(2) ? local() : statement(depth);
+      if (dice_.oneIn(isLong_ ? 4 : 8)) {
+        text += exit();
+      } else if (!isAffine_ && dice_.oneIn(isLong_ ? 2 : 4)) {
+        text += local();
+      } else if (isLong_) {
+        text += statement(depth);
+      }
     }
     text += statement(depth);
     restore(outer);
@@ -246,6 +255,8 @@ class Generator {
 
   Dice& dice_;
   bool isAffine_;
+  /// Most kernels have one effect, so that no other access's failure or race hides a wrong verdict.
+  bool isLong_;
   std::vector<string> counters_;  ///< Axes and loop indices whose values are small.
   std::vector<string> values_;
   std::vector<string> variables_;

@@ -256,7 +256,7 @@ std::int64_t setting(const char* name, std::int64_t otherwise) {
 
 TEST(Verdicts, AgreeWithEnumeration) {
   const std::int64_t first = setting("NDK_PROPERTY_SEED", 1);
-  const std::int64_t count = setting("NDK_PROPERTY_CASES", 1000);
+  const std::int64_t count = setting("NDK_PROPERTY_CASES", 1500);
   Tally tally;
   int failures = 0;
   for (std::int64_t seed = first; seed < first + count && failures < 10; ++seed) {
