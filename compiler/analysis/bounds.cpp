@@ -17,8 +17,9 @@ bool hasLeaf(Expr expr, ir::Op op) {
   return ir::anyNode(expr, [&](Expr node) { return node.op() == op; });
 }
 
-/// True if a call can choose, whatever its sizes, whether the access runs.
-bool isSwitchedByScalar(const Access& access) {
+/// True if a scalar input can switch the access off, or make the arithmetic around it wrap.
+bool restsOnScalar(const Access& access, const BoundsAnswer& found) {
+  if (hasLeaf(found.proviso, ir::Op::Scalar)) return true;
   return std::ranges::any_of(access.region->path(), [](const Region* region) {
     return region->condition && hasLeaf(region->condition, ir::Op::Scalar);
   });
@@ -101,7 +102,7 @@ class Settler {
   IndexFacts settlePlain(const BoundsQuestion& question, std::size_t dim) {
     BoundsAnswer found = answer(strict_, question);
     if (found.kind == Kind::Unknown) found = answer(lenient_, question);
-    if (found.alwaysFails() && !isSwitchedByScalar(question.access)) {
+    if (found.alwaysFails() && !restsOnScalar(question.access, found)) {
       report(question, dim, found.kind);
       return {};
     }

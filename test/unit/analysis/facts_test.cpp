@@ -70,6 +70,7 @@ TEST(Bounds, RespectsWrapping) {
   EXPECT_EQ(settled("n", "r = x(int32(i));"), "guard");
   EXPECT_EQ(settled("256", "r = x(int8(i));"), "launch");
   EXPECT_EQ(settled("n", "r = x(i + s);"), "launch");
+  EXPECT_EQ(settled("n", "for (l in s + i:s + i + 2) r += x(i - 1);"), "kernel");
   EXPECT_EQ(settled("k", "if (s >= 0 && s + 1 <= k) r = x(s);"), "launch");
   EXPECT_EQ(settled("k", "int32 a = at(i); if (a >= 0 && a + 1 < k) r = x(a);"), "kernel");
 }
