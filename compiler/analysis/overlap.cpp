@@ -142,11 +142,17 @@ bool Overlap::arePlainlyApart(const Access& a, const Access& b) {
   return false;
 }
 
+/// A lenient model overlooks wrapping that needs enormous values, but not that of a huge factor.
+bool Overlap::wrapMatters(const Index& index) const {
+  return index.mayWrap &&
+         (model_.rigour() == Rigour::Strict || !index.value.hasFactorsWithin(kMaxUnwrappingFactor));
+}
+
 bool Overlap::isAffine(const Access& access) {
   const auto& counters = model_.domainOf(*access.region).counters;
   const auto isAffinePart = [&](const Polynomial& part) { return isAffineIn(part, counters); };
   return std::ranges::all_of(indicesOf(access), [&](const Index& index) {
-    if (index.mayWrap && !index.value.hasFactorsWithin(kMaxUnwrappingFactor)) return false;
+    if (wrapMatters(index)) return false;
     return index.digits.empty() ? isAffinePart(index.value)
                                 : std::ranges::all_of(index.digits, isAffinePart);
   });
@@ -176,7 +182,7 @@ Set Overlap::sameElement(const Access& a, const Access& b) {
       for (std::size_t i = 0; i < digitsA->size(); ++i) {
         same = same & isEqual(gap((*digitsA)[i], (*digitsB)[i]), solver.constant(0));
       }
-    } else if (model_.rigour() == Rigour::Strict && (left.mayWrap || right.mayWrap)) {
+    } else if (wrapMatters(left) || wrapMatters(right)) {
       wraps = true;
       same = same & isEqual(gap(left.value, right.value), solver.auxiliary(dim) * powerOfTwo(64));
       same = same & withinTypes(solver, inA, left.value);

@@ -40,6 +40,7 @@ class Overlap {
   const std::vector<Index>& indicesOf(const Access& access);
   std::optional<std::vector<Polynomial>> digitsOf(const Access& access, const Index& index,
                                                   const std::vector<ir::Expr>& radices);
+  bool wrapMatters(const Index& index) const;
   Set sameElement(const Access& a, const Access& b);
   Affine axisOf(std::size_t axis, bool ofOtherItem);
   Set differOn(std::size_t axis);

@@ -70,7 +70,7 @@ TEST(Bounds, RespectsWrapping) {
   EXPECT_EQ(settled("n", "r = x(int32(i));"), "guard");
   EXPECT_EQ(settled("256", "r = x(int8(i));"), "launch");
   EXPECT_EQ(settled("n", "r = x(i + s);"), "launch");
-  EXPECT_EQ(settled("n", "for (l in s + i:s + i + 2) r += x(i - 1);"), "kernel");
+  EXPECT_EQ(settled("n", "for (l in s + i:s + i + 2) r += x(i - 1);"), "guard");
   EXPECT_EQ(settled("k", "if (s >= 0 && s + 1 <= k) r = x(s);"), "launch");
   EXPECT_EQ(settled("k", "int32 a = at(i); if (a >= 0 && a + 1 < k) r = x(a);"), "kernel");
 }
@@ -143,6 +143,11 @@ TEST(Axes, AnIntIndexIsAffine) {
   EXPECT_EQ(roles("i in n", "int a = i; v(a) = v(a) / 2;"), "P");
   EXPECT_EQ(roles("i in 1:n", "int a = i; v(a) = v(a - 1);"), "P race");
   EXPECT_EQ(roles("i in n", "for (int j = 0; j < m; j++) v(j) = x(i, j);"), "P race");
+}
+
+TEST(Axes, AHugeFactorWrapsOntoOtherItems) {
+  EXPECT_EQ(roles("i in n", "int64 a = i * 4611686018427387904l; v(a) = v(a) / 2;"),
+            "P possible-race");
 }
 
 TEST(Axes, BlocksOfASymbolicStepAreApart) {
