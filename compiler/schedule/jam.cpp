@@ -111,6 +111,7 @@ bool isJammable(const Block& block) {
 }
 
 Block jam(Workspace& work, const Block& block, Expr lane, int count) {
+  if (count == 0) return {};
   if (count > 1) return Jammer(work, block, lane, count).run(block);
   Block single = block;
   substitute(single, {{lane, work.integer(0)}});

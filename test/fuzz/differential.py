@@ -55,7 +55,7 @@ def random_sizes(kernel, chooser):
     looped = [name for name in "nmpq" if name in words]
     least, most = chooser.choice(WORK)
     while True:
-        sizes = {name: 0 if chooser.random() < 0.02 else chooser.choice(SIZES) for name in looped}
+        sizes = {name: 0 if chooser.random() < 0.05 else chooser.choice(SIZES) for name in looped}
         sizes |= {"s": chooser.randint(1, 4)} if "s" in words else {}
         if least <= math.prod(max(size, 1) for size in sizes.values()) <= most:
             break
