@@ -143,6 +143,29 @@ class FailureRecord {
   std::map<SiteId, ArrayId> arrays_;
 };
 
+/// Puts each long run of checks behind one branch, so that a check that holds costs a comparison
+/// and no more. In a loop the branch would keep the loads of later rounds from starting early.
+void gatherChecks(Block& block) {
+  constexpr std::ptrdiff_t kLongRun = 4;
+  Block out;
+  for (auto first = block.begin(); first != block.end();) {
+    const auto last = std::find_if_not(first, block.end(), isAssert);
+    if (last - first >= kLongRun) {
+      Expr all = first->operands[0];
+      for (auto check = first + 1; check != last; ++check) all = all & check->operands[0];
+      out.push_back(makeIf(~all, Block(first, last)));
+      first = last;
+      continue;
+    }
+    if (first->kind == StmtKind::If) {
+      gatherChecks(first->body);
+      gatherChecks(first->otherwise);
+    }
+    out.push_back(std::move(*first++));
+  }
+  block = std::move(out);
+}
+
 }  // namespace
 
 void guardAccesses(Workspace& work, Nest& nest) {
@@ -163,6 +186,7 @@ void guardAccesses(Workspace& work, Nest& nest) {
 
 bool recordFailures(Workspace& work, Block& body) {
   const bool canFail = anyStmt(body, isAssert);
+  if (canFail) gatherChecks(body);
   FailureRecord record(work);
   expandStmts(body, [&](Stmt stmt, Block& out) {
     if (isAssert(stmt)) return record.update(stmt, out);

@@ -35,7 +35,8 @@ class Narrower {
   }
 
  private:
-  bool fits(Expr expr) { return narrows_ && ranges_.of(expr).fits(Type::Int32); }
+  bool fits(Expr expr, Type type = Type::Int32) { return narrows_ && ranges_.of(expr).fits(type); }
+  Expr lowUnsigned(Expr expr) { return convert(low(expr), Type::UInt32); }
   bool isNatural(Expr expr) { return ranges_.of(expr).low >= 0; }
   bool neverWraps(const Stmt& loop) {
     return loop.operands[2].is(1) || fits(loop.operands[1] + loop.operands[2]);
@@ -75,6 +76,8 @@ class Narrower {
       result = convert(low(expr), Type::Int64);
     } else if (compares && fits(expr[0]) && fits(expr[1])) {
       result = binary(expr.op(), low(expr[0]), low(expr[1]));
+    } else if (compares && fits(expr[0], Type::UInt32) && fits(expr[1], Type::UInt32)) {
+      result = binary(expr.op(), lowUnsigned(expr[0]), lowUnsigned(expr[1]));
     } else {
       result = unnarrowed(expr);
     }
@@ -109,8 +112,7 @@ class Narrower {
     }
     if (divides(op) && isNatural(expr[0]) && isNatural(expr[1])) {
       const Op plain = op == Op::Div || op == Op::FloorDiv ? Op::Div : Op::Rem;
-      const auto natural = [&](Expr operand) { return convert(low(operand), Type::UInt32); };
-      return convert(binary(plain, natural(expr[0]), natural(expr[1])), Type::Int32);
+      return convert(binary(plain, lowUnsigned(expr[0]), lowUnsigned(expr[1])), Type::Int32);
     }
     if (op == Op::Remap) return remap(expr.boundary(), low(expr[0]), low(expr[1]));
     return binary(op, low(expr[0]), low(expr[1]));

@@ -64,6 +64,10 @@ void describe(Workspace& work, const Nest& nest, const GpuPlan& plan) {
                                         fmt::join(parts, "; ")));
   if (!nest.purpose.empty()) return;
   describeTeam(work, nest, plan.team);
+  for (const Strip& strip : plan.strips) {
+    work.remark(loopWith(nest, strip.counter).site,
+                fmt::format("a thread fetches {} rounds of this loop at a time", strip.rounds));
+  }
   describeObstacle(work, nest, plan);
 }
 

@@ -16,6 +16,7 @@ using namespace ir;
 
 /// A multiprocessor needs about this many bytes on their way for each of its threads.
 constexpr int kBytesInFlight = 32;
+constexpr int kLineBytes = 128;
 constexpr int kMaxItemsPerThread = 32;
 constexpr int kCounterItems = 16;
 constexpr int kResidentThreads = 2048;
@@ -53,6 +54,7 @@ class Planner {
       planTiles();
     }
     if (plan_.team.lanes == 1) plan_.team = {};
+    if (plan_.team.lanes == 1 && hasOwnAxes()) planStrips();
     dealThreads();
     return plan_;
   }
@@ -118,21 +120,44 @@ class Planner {
       tile.adjacent = vectorWidth(work_, traffic_, traffic_.heavy(), last.index, work_.integer(0));
       tile.adjacent = tuned("adjacent", std::min(tile.adjacent, maxItems_));
       if (plan_.scansCounter && !work_.isMultiple(last.extent, tile.adjacent)) tile.adjacent = 1;
-      const int rows = tileOuterAxis(maxItems_ / tile.adjacent);
+      // Bytes stay packed in registers, so twice as many fit.
+      const int rows = tileOuterAxis(maxItems_ / std::min(tile.adjacent, 8));
       tile.repeat = tuned("repeat", std::min(repeatFor(tile, rows, isLong),
                                              std::max(maxItems_ / tile.adjacent / rows, 1)));
     }
     if (!plan_.team.loops.empty()) considerSlowTeam();
   }
 
+  /// Loops along a row of the item's own, which no team shares.
+  void planStrips() {
+    const Expr last = nest_.axes.back().index;
+    for (const Stream& stream : traffic_.heavy()) {
+      if (stream.loops.empty() || !traffic_.moves(stream, last) ||
+          traffic_.denseSlope(stream, last))
+        continue;
+      const Stmt& loop = *stream.loops.back();
+      const Expr counter = loop.results[0];
+      if (traffic_.denseSlope(stream, counter) != 1 || !loop.operands[0].isLaunchInvariant() ||
+          !isJammable(loop.body) || contains(loop.body, StmtKind::For) ||
+          std::ranges::count(plan_.strips, counter, &Strip::counter) != 0) {
+        continue;
+      }
+      const int line = std::min({kLineBytes / stream.bytes, maxItems_, kMaxItemsPerThread});
+      const int rounds = work_.assume.sizeClass(typicalTrips(work_, nest_.axes, loop) / 4, line);
+      if (rounds == 1) continue;
+      plan_.strips.push_back({counter, tuned("strip", rounds)});
+      std::ranges::fill(plan_.tiles, AxisTile{});
+    }
+  }
+
   int repeatFor(const AxisTile& tile, int rows, bool isLong) {
     const Dimension& last = nest_.axes.back();
     if (plan_.scansCounter) return std::max(kCounterItems / tile.adjacent, 1);
-    int wanted = tile.adjacent == 1 ? 4 : 1;
+    int wanted = tile.adjacent > 1 ? 1 : streamedBytes(last.index) == 1 ? 8 : 4;
     if (!isLong) {
       const int bytes = streamedBytes(last.index) * tile.adjacent * rows;
-      wanted = std::min(
-          floorPowerOfTwo((tile.adjacent == 1 ? kBytesInFlight : kBytesInFlight / 2) / bytes), 8);
+      const bool isSlow = tile.adjacent == 1 || waitsForAnIndex();
+      wanted = std::min(floorPowerOfTwo((isSlow ? kBytesInFlight : kBytesInFlight / 2) / bytes), 8);
     }
     if (wanted == 1) return 1;
     const int warps = work_.assume.sizeClass(ceilDiv(last.extent, tile.adjacent * kWarp), wanted);
@@ -146,11 +171,20 @@ class Planner {
     return warps;
   }
 
+  /// True if some load cannot start until another has ended.
+  bool waitsForAnIndex() const {
+    const ExprSet data = declaredIn(nest_.body);
+    return std::ranges::any_of(traffic_.heavy(), [&](const Stream& stream) {
+      return !stream.isWrite() && mentionsAny(stream.offset, data);
+    });
+  }
+
   /// How many neighbours along an outer axis a thread should take.
   int rowsFor(Expr axis) {
     if (!canTile(axis)) return 1;
     const int overlapping = traffic_.overlappingLoads(axis);
-    int rows = overlapping >= 2 ? 8 : overlapping == 1 ? 4 : 1;
+    const bool isDeep = overlapping >= 8 || plan_.tiles.back().adjacent == 1;
+    int rows = overlapping == 0 ? 1 : isDeep ? 8 : 4;
     for (const Stream& stream : traffic_.streams()) {
       const bool varies =
           traffic_.moves(stream, nest_.axes.back().index) ||
@@ -207,10 +241,19 @@ class Planner {
     }
   }
 
+  /// Few threads with long work go in small blocks, so that every multiprocessor gets its share.
+  int blockThreads() {
+    if (plan_.isCooperative() || !plan_.bins.empty()) return kBlockThreads;
+    const bool isLong = contains(nest_.body, StmtKind::For) || contains(nest_.body, StmtKind::Loop);
+    const Expr items = work_.itemCount(nest_.axes);
+    return isLong && work_.assume.prefer(lt(items, work_.processors() * 1024)) ? 2 * kWarp
+                                                                               : kBlockThreads;
+  }
+
   /// Deals the threads that the team leaves to the axes, from the last one out.
   void dealThreads() {
     if (nest_.axes.empty()) return;
-    int left = std::max(tuned("threads", kBlockThreads) / plan_.team.lanes, 1);
+    int left = std::max(tuned("threads", blockThreads()) / plan_.team.lanes, 1);
     const std::size_t last = nest_.axes.size() - 1;
     for (std::size_t k = last + 1; k-- > first_ && left > 1;) {
       const int most = k == last && last > first_ ? std::min(left, innerThreads()) : left;
@@ -225,7 +268,8 @@ class Planner {
   int innerThreads() {
     int threads = 64;
     for (std::size_t k = first_; k + 1 < nest_.axes.size(); ++k) {
-      if (traffic_.overlappingLoads(nest_.axes[k].index) > 0) threads = kWarp;
+      if (plan_.tiles.back().adjacent > 1 && traffic_.overlappingLoads(nest_.axes[k].index) > 0)
+        threads = kWarp;
     }
     return tuned("inner_threads", threads);
   }
@@ -252,7 +296,7 @@ std::optional<Cut> cutAt(Workspace& work, const Nest& nest, const GpuPlan& plan,
     return std::nullopt;
   const std::int64_t step =
       isStaged ? plan.staging->depth : std::int64_t{plan.team.lanes} * shared->adjacent;
-  const int perProcessor = tuned(work, nest, "waves", isStaged ? 2 : plan.bins.empty() ? 16 : 6);
+  const int perProcessor = tuned(work, nest, "waves", isStaged ? 2 : plan.bins.empty() ? 32 : 6);
   // With no other axis, the threads that a small team leaves over take chunks of their own.
   const int perBlock =
       nest.axes.empty() ? kBlockThreads / std::min(plan.team.lanes, kBlockThreads) : 1;

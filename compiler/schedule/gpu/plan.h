@@ -29,6 +29,8 @@ struct TeamLoop {
   /// registers.
   int heldGroups = 0;
   int unroll = 0;
+  /// If set, so many rounds are taken singly first, after which the groups are aligned.
+  ir::Expr lead;
 };
 
 /// The threads that work on each item together.
@@ -48,10 +50,17 @@ struct Staging {
   ir::ExprSet loads;  ///< By their results.
 };
 
+/// A loop that one thread runs, `rounds` at a time.
+struct Strip {
+  ir::Expr counter;
+  int rounds = 1;
+};
+
 /// Every choice about how a nest runs on a GPU. The passes that carry it out decide nothing.
 struct GpuPlan {
   std::vector<AxisTile> tiles;
   Team team;
+  std::vector<Strip> strips;
   std::optional<Staging> staging;
   bool scansCounter = false;
   std::vector<ir::ArrayId> bins;

@@ -84,9 +84,12 @@ class StagingPlanner {
     int adjacent = vectorWidth(work_, traffic_, traffic_.heavy(), last_, work_.integer(0));
     adjacent = std::min(adjacent, side * side / kBlockThreads);
     if (!work_.isMultiple(nest_.axes.back().extent, adjacent)) adjacent = 1;
-    const int threads = std::min(side / adjacent, kWarp), rows = kBlockThreads / threads;
-    plan_.tiles.back() = {threads, adjacent, side / adjacent / threads};
-    plan_.tiles[across] = {rows, 1, side / rows};
+    // Unaligned rows of a tile end in part sectors, which cost more to write than to read.
+    const int stretch = tuned(work_, nest_, "stretch", adjacent == 1 && side == 64 ? 2 : 1);
+    const int length = side * stretch, height = tuned(work_, nest_, "height", side / stretch);
+    const int threads = std::min(length / adjacent, kWarp), rows = kBlockThreads / threads;
+    plan_.tiles.back() = {threads, adjacent, length / adjacent / threads};
+    plan_.tiles[across] = {rows, 1, height / rows};
     plan_.staging = std::move(staging);
     return true;
   }

@@ -98,14 +98,34 @@ class TeamFinder {
     TeamLoop loop{root.results[0], counter};
     if (work_.assume.isInformed() && isJammable(best->body) && !traffic_.controlsLoop(counter)) {
       loop.adjacent = vectorWidth(work_, traffic_, inside, counter, best->operands[0]);
+      if (loop.adjacent == 1) alignByLead(*best, inside, loop);
     }
     const bool isPlain = !hasLoop(best->body) && isJammable(best->body) && best->body.size() < 32;
     const bool isNarrow = loop.adjacent == 1 && !hasEffects(best->body);
     loop.unroll = tuned(work_, nest_, "unroll",
                         !isPlain || !work_.assume.isInformed() ? 1
                         : isNarrow                             ? 8
+                        : hasEffects(best->body)               ? 2
                                                                : 4);
     team_.loops.push_back(loop);
+  }
+
+  /// Long rows of narrow elements are worth aligning one by one.
+  void alignByLead(const Stmt& loop, const std::vector<Stream>& streams, TeamLoop& shared) {
+    const Expr counter = loop.results[0], begin = loop.operands[0];
+    const auto row = std::ranges::find_if(streams, [&](const Stream& stream) {
+      return stream.bytes < 4 && traffic_.denseSlope(stream, counter) == 1;
+    });
+    if (row == streams.end() ||
+        !work_.assume.prefer(le(1024, typicalTrips(work_, nest_.axes, loop))))
+      return;
+    const Expr start = substitute(row->offset, {{counter, begin}});
+    if (mentionsAny(start, declaredIn(loop.body))) return;
+    const int width = naturalWidth(traffic_, streams, counter);
+    const Expr lead = work_.algebra.canonical(-start) & (width - 1);
+    if (vectorWidth(work_, traffic_, streams, counter, begin + lead) != width) return;
+    shared.adjacent = width;
+    shared.lead = lead;
   }
 
   Workspace& work_;
@@ -157,7 +177,10 @@ void sizeFastTeam(Workspace& work, const Nest& nest, Team& team) {
   if (nest.axes.empty()) team.lanes = std::clamp(all, kWarp, kBlockThreads);
   team.lanes = tuned(work, nest, "lanes", team.lanes);
   for (TeamLoop& loop : team.loops) {
-    if (loop.root != loop.counter || tuned(work, nest, "hold", 1) == 0) continue;
+    const Expr trips = typicalTrips(work, nest.axes, loopWith(nest, loop.counter));
+    // Unrolling past what a lane has to do would leave all the work to the remainder loop.
+    loop.unroll = work.assume.sizeClass(trips / (2 * loop.adjacent * team.lanes), loop.unroll);
+    if (loop.root != loop.counter || loop.lead || tuned(work, nest, "hold", 1) == 0) continue;
     loop.heldGroups = heldGroups(work, loopWith(nest, loop.counter), loop.adjacent, team.lanes);
   }
 }

@@ -71,8 +71,8 @@ void reshapeThinAxes(Workspace& work, Nest& nest) {
   while (isBetterMerged(work, nest)) mergeAxes(work, nest.axes, nest.axes.size() - 2, nest.body);
 }
 
-/// If the stores start off a 16-byte boundary, moves the tiles so that they start on one. A shift
-/// that differs between rows pays only where narrow accesses would be too many.
+/// If the stores start off a 16-byte boundary, moves the tiles so that they start on one, row by
+/// row if need be, provided that this aligns the loads too.
 void alignLastAxis(Workspace& work, Nest& nest) {
   if (nest.axes.empty() || !isJammable(nest.body) || contains(nest.body, StmtKind::For)) return;
   const Expr last = nest.axes.back().index, zero = work.integer(0);
@@ -87,8 +87,8 @@ void alignLastAxis(Workspace& work, Nest& nest) {
   if (mentionsAny(start, declaredIn(nest.body))) return;
   const SplitIndex parts = work.algebra.split(start);
   const bool isSameInEachRow = work.isMultiple(parts.base, width);
-  const bool isWorthIt = store->bytes < 4 || traffic.overlappingLoads(last) >= 3;
-  if (tuned(work, nest, "shift", isSameInEachRow || isWorthIt ? 1 : 0) == 0) return;
+  const bool hasLongRows = work.assume.prefer(le(16 * width, nest.axes.back().extent));
+  if (tuned(work, nest, "shift", hasLongRows ? 1 : 0) == 0) return;
   const Expr shift =
       (isSameInEachRow ? work.integer(parts.constant) : work.algebra.canonical(start)) &
       (width - 1);

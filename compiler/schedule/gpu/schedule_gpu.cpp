@@ -11,6 +11,7 @@
 #include "compiler/schedule/gpu/counter.h"
 #include "compiler/schedule/gpu/prepare.h"
 #include "compiler/schedule/gpu/staging.h"
+#include "compiler/schedule/gpu/strip_loops.h"
 #include "compiler/schedule/gpu/team.h"
 #include "compiler/schedule/gpu/tile.h"
 #include "compiler/schedule/loops.h"
@@ -33,10 +34,27 @@ void describeGrid(Workspace& work, const Launch& launch) {
   work.remark(SiteId::None, fmt::format("the grid has {} blocks", fmt::join(dims, " x ")));
 }
 
+/// The threads of a counter's scan have no loop for the end of an axis, so the items that fill no
+/// whole vector get a launch of their own, and `nest` keeps the rest.
+std::optional<Nest> splitOffTail(Workspace& work, Nest& nest) {
+  constexpr int kWidest = 16;
+  if (nest.axes.size() != 1 || !nest.blockShape.empty() || !work.assume.isInformed()) return {};
+  if (!contains(nest.body, StmtKind::Atomic) || work.isMultiple(nest.axes[0].extent, kWidest))
+    return {};
+  const auto [index, extent] = nest.axes[0];
+  const Expr whole = extent / kWidest * kWidest;
+  nest.axes[0].extent = whole;
+  return Nest{{{index, extent - whole}},
+              freshCopy(work.context, nest.body, {{index, whole + index}}),
+              "the last few items",
+              nest.when};
+}
+
 }  // namespace
 
 std::vector<Nest> splitForGpu(Workspace& work, Nest nest) {
   std::vector<Nest> nests;
+  if (std::optional<Nest> tail = splitOffTail(work, nest)) nests.push_back(std::move(*tail));
   for (int cuts = 0; cuts < kMaxCuts && contains(nest.body, StmtKind::For); ++cuts) {
     // The cut is made in the nest as it is, which keeps its updates whole; the plan is only a
     // trial.
@@ -69,6 +87,7 @@ Launch lowerForGpu(Workspace& work, Nest nest) {
   ThreadMap map(work, nest, plan);
 
   ThreadCode staged = plan.staging ? stageLoads(work, nest, plan, map) : ThreadCode{};
+  stripLoops(work, plan, nest.body);
   if (plan.team.lanes > 1) shareLoops(work, plan.team, map, nest.body);
   Block body = tileItems(work, nest, plan, map);
   insertThreadCode(body, std::move(staged));
@@ -77,7 +96,10 @@ Launch lowerForGpu(Workspace& work, Nest nest) {
   privatiseBins(work, plan, map, body);
   makeAccumulationsAtomic(work, body);
   tidy(work, body);
-  if (work.assume.isInformed()) coalesce(work, body);
+  if (work.assume.isInformed()) {
+    coalesce(work, body);
+    unrollArithmeticLoops(body);
+  }
 
   Launch launch = map.launch(std::move(body));
   launch.when = nest.when;

@@ -95,6 +95,7 @@ class LoopSharer {
     expandStmts(loops, [&](Stmt stmt, Block& into) {
       if (stmt.kind != StmtKind::For || stmt.results[0] != shared.counter)
         return into.push_back(std::move(stmt));
+      if (shared.lead) return append(into, afterLead(stmt, shared));
       append(into, shared.heldGroups > 0 ? writtenOut(stmt, shared) : strided(stmt, shared));
     });
     append(out, std::move(loops));
@@ -127,6 +128,16 @@ class LoopSharer {
     out.push_back(makeFor(single, groups * shared.adjacent + lane_, trips, step,
                           rounds(loop, loop.body, single, 1)));
     out.back().unroll = 1;
+    return out;
+  }
+
+  Block afterLead(const Stmt& loop, const TeamLoop& shared) {
+    Stmt lead = loop, rest = loop;
+    rest.operands[0] = loop.operands[0] + shared.lead;
+    lead.operands[1] = min(rest.operands[0], loop.operands[1]);
+    lead.acrossItems = rest.acrossItems = false;
+    Block out = strided(lead, {.unroll = 1});
+    append(out, strided(rest, shared));
     return out;
   }
 

@@ -1,0 +1,44 @@
+#include "compiler/schedule/gpu/strip_loops.h"
+
+#include <algorithm>
+
+#include "compiler/schedule/loops.h"
+
+namespace ndk::schedule {
+
+using namespace ir;
+
+void stripLoops(Workspace& work, const GpuPlan& plan, Block& body) {
+  expandStmts(body, [&](Stmt loop, Block& out) {
+    const auto strip = loop.kind == StmtKind::For
+                           ? std::ranges::find(plan.strips, loop.results[0], &Strip::counter)
+                           : plan.strips.end();
+    if (strip == plan.strips.end()) return out.push_back(std::move(loop));
+    const Expr begin = loop.operands[0], trips = tripsOf(work, loop);
+    const Expr strips = trips / strip->rounds, number = work.newIndex("strip");
+    Block rounds;
+    for (int round = 0; round < strip->rounds; ++round) {
+      const Expr counter = begin + number * strip->rounds + round;
+      append(rounds, freshCopy(work.context, loop.body, {{strip->counter, counter}}));
+    }
+    out.push_back(makeFor(number, work.integer(0), strips, work.integer(1), std::move(rounds)));
+    out.back().unroll = 1;
+    if (work.isMultiple(trips, strip->rounds)) return;
+    loop.operands[0] = begin + strips * strip->rounds;
+    out.push_back(std::move(loop));
+  });
+}
+
+void unrollArithmeticLoops(Block& body) {
+  const auto isCheapStep = [](const Stmt& stmt) {
+    if (stmt.kind != StmtKind::Let && stmt.kind != StmtKind::Assign) return false;
+    const auto isCostly = [](Expr node) { return node.op() == Op::Math || node.op() == Op::Div; };
+    return stmt.operands[0].depth() <= 4 && !anyNode(stmt.operands[0], isCostly);
+  };
+  forEachStmt(body, [&](Stmt& loop) {
+    if (loop.kind != StmtKind::For || loop.unroll != 0 || loop.body.size() > 8) return;
+    if (std::ranges::all_of(loop.body, isCheapStep)) loop.unroll = loop.body.size() <= 2 ? 32 : 8;
+  });
+}
+
+}  // namespace ndk::schedule
