@@ -44,7 +44,7 @@ CASES = {
     "transpose": Case(f"(float32[m,n] y) {MATRIX}): y(j,i) = x(i,j);", "nm", "shared memory"),
     **{
         f"stencil {mode}": Case(
-            f"(float32[n,m] y) {MATRIX} @{mode}):"
+            f"(float32[n,m] y = 0) {MATRIX} @{mode}):"
             " for (a in -1:2) for (b in -4:5) y(i,j) += (a + 2 * b) * x(i + a, j + b);",
             "nm",
             "along j, 4 adjacent",
@@ -69,7 +69,7 @@ CASES = {
         "along j, 4 adjacent",
     ),
     "C loops": Case(
-        f"(float32[n] y) {ROWS} for (int j = 0; j < m; j++) y(i) += x(i,j);", "nm", "share the loop"
+        f"(float32[n] y = 0) {ROWS} for (int j = 0; j < m; j++) y(i) += x(i,j);", "nm", "share the loop"
     ),
     "total": Case(f"(float32 t = 1) {MATRIX}): t += x(i,j) * x(i,j);", "nm", "cut into chunks"),
     "total of a stencil": Case(
@@ -126,7 +126,7 @@ CASES = {
         "rounds of this loop at a time",
     ),
     "sparse rows": Case(
-        "(float32[n] y) << [i in n] << (int32[n+1] at, int32[k] c, float32[k] v, float32[n] x):"
+        "(float32[n] y = 0) << [i in n] << (int32[n+1] at, int32[k] c, float32[k] v, float32[n] x):"
         " for (e in at(i):at(i+1)) y(i) += v(e) * x(c(e));",
         "",
         "share the loop",

@@ -17,7 +17,7 @@ def heat(u: Tensor) -> Tensor:
 
 def jacobi3d(u: Tensor) -> Tensor:
     y = u.clone()
-    around = sum(u.roll(step, axis) for axis in range(3) for step in (-1, 1))
+    around: Tensor = sum(u.roll(step, axis) for axis in range(3) for step in (-1, 1))
     y[1:-1, 1:-1, 1:-1] = (around / 6)[1:-1, 1:-1, 1:-1]
     return y
 
@@ -30,7 +30,7 @@ def filter2d(x: Tensor, f: Tensor) -> Tensor:
 
 
 def life(cells: Tensor) -> Tensor:
-    around = sum(cells.roll((a, b), (0, 1)) for a in (-1, 0, 1) for b in (-1, 0, 1)) - cells
+    around: Tensor = sum(cells.roll((a, b), (0, 1)) for a in (-1, 0, 1) for b in (-1, 0, 1)) - cells
     return ((around == 3) | ((around == 2) & (cells == 1))).to(torch.uint8)
 
 
