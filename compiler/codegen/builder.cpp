@@ -1,5 +1,6 @@
 #include "compiler/codegen/builder.h"
 
+#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Module.h>
 
@@ -172,11 +173,32 @@ Value* Builder::divide(Op op, Type type, Value* a, Value* b) {
   return CreateSub(truncated, CreateZExt(roundedUp, a->getType()));
 }
 
+/// PTX shifts everything out for a large count, but reads only 32 bits of it. LLVM drops a guard on
+/// a 64-bit count as if it read them all, so it is not shown the shift.
+Value* Builder::shiftInPtx(Op op, Value* a, Value* count) {
+  const bool wide = a->getType()->isIntegerTy(64);
+  llvm::Type* word = wide ? getInt64Ty() : getInt32Ty();
+  if (count->getType()->isIntegerTy(64)) {
+    count = CreateBinaryIntrinsic(intrinsic::umin, count, getInt64(64));
+  }
+  const std::string text =
+      std::string(op == Op::Shl ? "shl.b" : "shr.u") + (wide ? "64" : "32") + " $0, $1, $2;";
+  auto* code = llvm::InlineAsm::get(llvm::FunctionType::get(word, {word, getInt32Ty()}, false),
+                                    text, wide ? "=l,l,r" : "=r,r,r", false);
+  llvm::CallInst* call =
+      CreateCall(code, {CreateZExt(a, word), CreateZExtOrTrunc(count, getInt32Ty())});
+  call->setDoesNotAccessMemory();
+  call->setDoesNotThrow();
+  call->addFnAttr(llvm::Attribute::WillReturn);
+  return CreateTrunc(call, a->getType());
+}
+
 Value* Builder::shift(Op op, Type type, Value* a, Value* count) {
   Value* most = integerLike(a, bitsOf(type) - 1);
   if (op == Op::Shr && isSigned(type)) {
     return CreateAShr(a, CreateBinaryIntrinsic(intrinsic::umin, count, most));
   }
+  if (isGpu() && !llvm::isa<llvm::Constant>(count)) return shiftInPtx(op, a, count);
   Value* shifted = op == Op::Shl ? CreateShl(a, count) : CreateLShr(a, count);
   return CreateSelect(CreateICmpULE(count, most), shifted, integerLike(a, 0));
 }

@@ -72,6 +72,7 @@ class Builder : public llvm::IRBuilder<> {
   Value* integerOperation(ir::Op op, Type type, Values operands);
   Value* divide(ir::Op op, Type type, Value* a, Value* b);
   Value* shift(ir::Op op, Type type, Value* a, Value* count);
+  Value* shiftInPtx(ir::Op op, Value* a, Value* count);
   Value* remap(ir::Boundary mode, Value* index, Value* extent);
   Value* remapOutside(ir::Boundary mode, Value* index, Value* extent);
 

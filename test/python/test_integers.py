@@ -84,7 +84,9 @@ def literal(value, name):
 @pytest.mark.parametrize("name", INTEGERS)
 def test_operations_on_edge_values_at_run_time(name, device):
     info = np.iinfo(name)
-    values = edges(name, [1, 2, 7, -7, 31, 32, 63, info.bits, info.min + 1, info.max - 1])
+    values = edges(
+        name, [1, 2, 7, -7, 31, 32, 63, info.bits, 2**32 + 1, info.min + 1, info.max - 1]
+    )
     pairs = list(itertools.product(values, repeat=2))
     source = f"""(int64[n,{len(operations(name))}] y) << [i in n] << ({name}[n,2] x):
         {name} a = x(i, 0), b = x(i, 1);
@@ -100,7 +102,7 @@ def test_operations_on_edge_values_when_folded(name, device):
     for row, (a, b) in enumerate(pairs):
         source += f"{{ const {name} a = {literal(a, name)}, b = {literal(b, name)};\n"
         source += statements(name, row) + "}\n"
-    assert kernel(source)(device=device).tolist() == expected_table(name, pairs)
+    assert np.asarray(kernel(source)(device=device)).tolist() == expected_table(name, pairs)
 
 
 def test_mixed_signs_compare_by_value(device):
@@ -229,6 +231,6 @@ def test_counters_wrap_at_their_limit(name, device):
     source = f"""({name} up = 0, {name} down = 0, {name}[n] seen) << [i in n] << ():
         seen(i) = atomicInc(up, 9);
         atomicDec(down, 9);"""
-    up, down, seen = kernel(source)(n=303, device=device)
+    up, down, seen = map(np.asarray, kernel(source)(n=303, device=device))
     assert (up, down) == (3, 7)
     assert sorted(seen.tolist()) == sorted(i % 10 for i in range(303))
