@@ -266,6 +266,19 @@ Value* callLibrary(Builder& b, MathFunction function, Type type, Values operands
   return b.CreateCall(callee, operands);
 }
 
+/// libdevice may round the largest `float64` up to infinity, however small the other leg is. A leg
+/// that is too short to change the correctly rounded result is therefore left out.
+Value* hypotOnGpu(Builder& b, Values operands) {
+  Value* result = callLibrary(b, MathFunction::Hypot, Type::Float64, operands);
+  Value* x = b.CreateUnaryIntrinsic(intrinsic::fabs, operands[0]);
+  Value* y = b.CreateUnaryIntrinsic(intrinsic::fabs, operands[1]);
+  const auto dwarfs = [&b](Value* leg, Value* other) {
+    return b.CreateFCmpOGT(leg, b.CreateFMul(other, realLike(other, 0x1p27)));
+  };
+  result = b.CreateSelect(dwarfs(x, y), x, result);
+  return b.CreateSelect(dwarfs(y, x), y, result);
+}
+
 /// Rounds halves away from zero.
 Value* roundAway(Builder& b, Value* x, Type type) {
   const double belowHalf =
@@ -311,6 +324,9 @@ Value* emitMath(Builder& b, MathFunction function, Type type, Values operands) {
       flags.setApproxFunc(b.isFast());
       return b.CreateUnaryIntrinsic(intrinsic::sqrt, x, flags);
     }
+    case MathFunction::Hypot:
+      if (b.isGpu() && type == Type::Float64) return hypotOnGpu(b, operands);
+      break;
     case MathFunction::Pow:
       if (operands[1] == realLike(x, 2)) return b.binary(ir::Op::Mul, type, x, x);
       break;

@@ -68,22 +68,34 @@ def samples(dtype, seed):
     return np.concatenate(parts).astype(dtype)
 
 
-def ulps_off(actual, exact, magnitude):
-    """The worst distance from the correctly rounded result, in ulps of a number of `magnitude`."""
+def ulps_off(actual, exact, magnitude, *inputs):
+    """The worst distance from the correctly rounded result, and the samples that are furthest.
+
+    The unit is an ulp of a number of `magnitude`.
+    """
     rounded = exact.astype(actual.dtype)
     info = np.finfo(actual.dtype)
     magnitude = np.maximum(magnitude, info.tiny)
     ulp = np.ldexp(np.longdouble(info.eps), np.frexp(magnitude)[1] - 1)
     error = np.nan_to_num(abs(actual - exact) / ulp, nan=np.inf, posinf=np.inf)
     error[(actual == rounded) | (np.isnan(actual) & np.isnan(rounded))] = 0
+    worst = [
+        f"{[x[k].item() for x in inputs]} gave {actual[k].item()}, not {rounded[k].item()}"
+        for k in np.argsort(error)[:-4:-1]
+    ]
     # The allowance is for the rounding of the reference itself.
-    return float(np.ceil(max(error.max() - 0.501, 0)))
+    return float(np.ceil(max(error.max() - 0.501, 0))), "; ".join(worst)
 
 
 def check(errors, bounds, title):
-    print(f"\n{title}:", ", ".join(f"{name} {error:g}" for name, error in errors.items()))
+    print(f"\n{title}:", ", ".join(f"{name} {error:g}" for name, (error, _) in errors.items()))
     assert errors.keys() == bounds.keys()
-    assert {name: error for name, error in errors.items() if error > bounds[name]} == {}
+    failures = [
+        f"{name} is {error:g} ulps off: {worst}"
+        for name, (error, worst) in errors.items()
+        if error > bounds[name]
+    ]
+    assert not failures, "\n".join(failures)
 
 
 def table_kernel(name, calls):
@@ -111,7 +123,7 @@ def test_real_functions_keep_to_their_bounds(name, device):
         magnitude = abs(exact[key])
         if key == "lgamma":
             magnitude = np.where((a > -24) & (a < -2), np.maximum(magnitude, 64), magnitude)
-        errors[key] = ulps_off(actual, exact[key], magnitude)
+        errors[key] = ulps_off(actual, exact[key], magnitude, a, b)
     bounds = documented_bounds("Real functions", 1 if name == "float32" else 2)
     check(errors, bounds, f"{name} on {device}")
 
@@ -165,6 +177,6 @@ def test_complex_functions_keep_to_their_bounds(name, device):
         if key == "pow":
             growth = 1 + abs(y) * (1 + abs(np.log(x)))
             magnitude, compared = magnitude * growth, compared & (growth < 1000)
-        errors[key] = ulps_off(actual[compared], exact[key][compared], magnitude[compared])
+        errors[key] = ulps_off(*(part[compared] for part in (actual, exact[key], magnitude, a, b)))
     bounds = documented_bounds("Complex functions", 1 if name == "complex64" else 2)
     check(errors, bounds, f"{name} on {device}")
