@@ -225,7 +225,12 @@ class Judge {
     if (subject_.reports("race")) unexplained.insert(order.size());
     tally_["races and serial axes"] += std::ssize(unexplained);
     for (int i = 0; i < kCallsToFindConflict && !unexplained.empty(); ++i) {
-      const auto call = enumerator_.run(dice, i < 40 ? 4 : i < 1000 ? 8 : 14, false);
+      const auto call = enumerator_.run(dice,
+                                        i < 40     ? 4
+                                        : i < 1000 ? 8
+                                        : i < 3000 ? 14
+                                                   : 28,
+                                        false);
       if (!call) continue;
       forEachPair(*call, [&](const Event& a, const Event& b) {
         const auto differs = [&](int axis) { return a.item[axis] != b.item[axis]; };
