@@ -23,6 +23,12 @@ nanobind_add_module(ndkernel_python NB_STATIC NOMINSIZE NB_SUPPRESS_WARNINGS ${s
 set_target_properties(ndkernel_python PROPERTIES
   OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN/lib)
 target_compile_definitions(ndkernel_python PRIVATE NDK_VERSION="${PROJECT_VERSION}")
+# A call passes through many small functions, and what it costs is mostly the code that it touches.
+target_compile_definitions(ndkernel_python PRIVATE NDEBUG)
+if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  target_compile_options(ndkernel_python PRIVATE -flto -fno-plt)
+  target_link_options(ndkernel_python PRIVATE -flto)
+endif()
 target_link_libraries(ndkernel_python PRIVATE ndk::compiler Python::NumPy ${CMAKE_DL_LIBS})
 
 file(MAKE_DIRECTORY ${package})

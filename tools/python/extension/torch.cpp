@@ -84,12 +84,14 @@ struct Symbols {
       find(typeCodes[k], "aoti_torch_dtype_" + std::string(nameOf(static_cast<DType>(k))));
     }
     const bool usable = complete;
+    find(autogradState, "_ZNK3c1010TensorImpl13autograd_metaEv");
     find(describe, "_ZN2at17toDLPackNonOwningERKNS_6TensorEP8DLTensor");
     return usable;
   }
 
   bool (*requiresGrad)(const void* impl);
   bool (*gradIsEnabled)();
+  const void* (*autogradState)(const void* impl);  ///< May be null.
   bool (*isConj)(const Tensor&);
   bool (*isNeg)(const Tensor&);
   bool (*isInference)(const Tensor&);
@@ -112,12 +114,10 @@ class QuickTorch final : public Torch {
 
   void read(Operand& operand) const override {
     const Tensor& tensor = tensorOf(operand.object);
-    if ((torch_.requiresGrad(tensor.impl) && torch_.gradIsEnabled()) || torch_.isConj(tensor) ||
-        torch_.isNeg(tensor) || mayHaveTangent()) {
-      Torch::read(operand);
-    } else {
-      readTensor(view(operand.object), operand);
+    if (mayNeedGradient(tensor) || torch_.isConj(tensor) || torch_.isNeg(tensor)) [[unlikely]] {
+      return Torch::read(operand);
     }
+    readTensor(view(operand.object), operand);
   }
 
   std::optional<Stream> currentStream(const Operand& operand) const override {
@@ -158,6 +158,13 @@ class QuickTorch final : public Torch {
  private:
   /// The C allocator logs its failures, so what is large enough to fail goes through Python.
   static constexpr std::int64_t kMostElements = 1 << 22;
+
+  /// Most tensors have never met autograd, which is quicker to find out than the rest.
+  bool mayNeedGradient(const Tensor& tensor) const {
+    if (torch_.autogradState != nullptr && torch_.autogradState(tensor.impl) == nullptr)
+      return false;
+    return (torch_.requiresGrad(tensor.impl) && torch_.gradIsEnabled()) || mayHaveTangent();
+  }
 
   /// The level is -1 outside `dual_level()`, and Python has one object for each small integer.
   bool mayHaveTangent() const {
