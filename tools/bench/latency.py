@@ -11,6 +11,7 @@ import functools
 import json
 import math
 import os
+import random
 import statistics
 import subprocess
 import sys
@@ -35,10 +36,16 @@ Timer = Callable[[], float]
 LAUNCH_LOOP = """
 typedef int Launch(void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
                    void*, void**, void**);
-int repeat(Launch* launch, void* function, void* a, void* b, void* y, int count) {
+int repeat(Launch* launch, void* function, void* a, void* b, void* y, int packed, int count) {
   void* arguments[] = {&a, &b, &y};
+  void* words[] = {a, b, y};
+  unsigned long bytes = sizeof words;
+  void* buffer[] = {(void*)1, words, (void*)2, &bytes, 0};
   int status = 0;
-  while (count-- > 0) status |= launch(function, 4, 1, 1, 256, 1, 1, 0, 0, arguments, 0);
+  while (count-- > 0) {
+    status |= launch(function, 4, 1, 1, 256, 1, 1, 0, 0, packed ? 0 : arguments,
+                     packed ? buffer : 0);
+  }
   return status;
 }
 """
@@ -56,12 +63,19 @@ def statement(text: str, names: dict[str, Any]) -> Timer:
     return lambda: timer.timeit(BATCH)
 
 
-def race(timers: dict[str, Timer], settle: Callable[[], object], rounds: int = 31) -> Figures:
-    """Median microseconds a call. The contenders take turns, so that drift hits all alike."""
+def race(timers: dict[str, Timer], settle: Callable[[], object], rounds: int = 41) -> Figures:
+    """Median microseconds a call.
+
+    The contenders take turns in a changing order, so that drift hits all alike, and each runs one
+    batch untimed first, so that none pays for the caches that another left cold.
+    """
+    order = random.Random(0)
     samples: dict[str, list[float]] = {name: [] for name in timers}
     for _ in range(rounds):
-        for name in list(samples):
+        for name in order.sample(list(samples), len(samples)):
             try:
+                timers[name]()
+                settle()
                 samples[name].append(timers[name]())
             except Exception as error:
                 print(f"{name}: {error!r}", file=sys.stderr)
@@ -71,8 +85,8 @@ def race(timers: dict[str, Timer], settle: Callable[[], object], rounds: int = 3
         yield f"{name}, µs", statistics.median(seconds) / BATCH * 1e6
 
 
-def bare_launch(function: int, pointers: list[int]) -> Timer:
-    """Calls `cuLaunchKernel` from a loop in C."""
+def bare_launch(function: int, pointers: list[int], packed: bool) -> Timer:
+    """Calls `cuLaunchKernel` from a loop in C. `packed` passes one buffer, as the runtime does."""
     with tempfile.TemporaryDirectory() as folder:
         command = ["cc", "-O2", "-shared", "-fPIC", "-xc", "-", "-o", f"{folder}/loop.so"]
         subprocess.run(command, input=LAUNCH_LOOP, text=True, check=True)
@@ -82,7 +96,7 @@ def bare_launch(function: int, pointers: list[int]) -> Timer:
 
     def measure() -> float:
         start = time.perf_counter()
-        if status := repeat(launch, *arguments, BATCH):
+        if status := repeat(launch, *arguments, packed, BATCH):
             raise RuntimeError(f"cuLaunchKernel gave {status}")
         return time.perf_counter() - start
 
@@ -140,7 +154,8 @@ def gpu_calls() -> Figures:
     timers = {name: statement(text, names) for name, text in texts.items()}
     try:
         pointers = [names[name].data.ptr for name in ("ca", "cb", "cy")]
-        timers["bare cuLaunchKernel"] = bare_launch(names["raw"].kernel.ptr, pointers)
+        for label, packed in ("bare cuLaunchKernel", False), ("bare launch of one buffer", True):
+            timers[label] = bare_launch(names["raw"].kernel.ptr, pointers, packed)
     except Exception as error:
         print(f"bare cuLaunchKernel: {error!r}", file=sys.stderr)
     yield from race(timers, torch.cuda.synchronize)
