@@ -11,10 +11,32 @@ using analysis::Settlement;
 
 Expr isInside(Expr index, Expr extent) { return le(0, index) & lt(index, extent); }
 
+/// Respells an index that is known to be in range as a boundary mode, if it is one written by hand,
+/// such as `min(i + 1, n - 1)` or `(i + n - 1) % n`.
+Expr asBoundaryMode(Workspace& work, const std::vector<Dimension>& axes, Expr index, Expr extent) {
+  if ((index.op() == Op::Rem || index.op() == Op::Mod) && index[1] == extent) {
+    const SplitIndex less = work.algebra.split(index[0] - extent);
+    const bool addsExtent = !extent.integer() &&
+                            std::ranges::count(axes, less.base, &Dimension::index) != 0 &&
+                            less.constant > -kNarrowLimit && less.constant < kNarrowLimit;
+    return remap(Boundary::Wrap, addsExtent ? less.base + less.constant : index[0], extent);
+  }
+  const auto isLimit = [&](Op op, Expr bound) {
+    return op == Op::Max ? bound.is(0) : op == Op::Min && work.algebra.distance(extent, bound) == 1;
+  };
+  Expr inner = index;
+  while (inner.operands().size() == 2 &&
+         (isLimit(inner.op(), inner[0]) || isLimit(inner.op(), inner[1]))) {
+    inner = inner[isLimit(inner.op(), inner[1]) ? 0 : 1];
+  }
+  return inner == index ? index : remap(Boundary::Nearest, inner, extent);
+}
+
 class AccessGuard {
  public:
-  AccessGuard(Workspace& work, Stmt access)
+  AccessGuard(Workspace& work, const std::vector<Dimension>& axes, Stmt access)
       : work_(work),
+        axes_(axes),
         array_(work[access.array]),
         access_(std::move(access)),
         written_(access_.indices),
@@ -44,7 +66,11 @@ class AccessGuard {
     const analysis::IndexFacts& facts = work_.request.facts[access_.site].indices[dim];
     const Boundary mode = array_.boundary.empty() ? Boundary::None : array_.boundary[dim];
     const Expr index = written_[dim], extent = array_.shape[dim];
-    if (facts.settlement == Settlement::Proved) return;
+    const bool isInRange = facts.settlement == Settlement::Proved ||
+                           (facts.settlement == Settlement::AtLaunch && mode == Boundary::None);
+    if (isInRange && !access_.isWrite())
+      access_.indices[dim] = asBoundaryMode(work_, axes_, index, extent);
+    if (isInRange) return;
     if (mode == Boundary::Constant) {
       inside_ = inside_ & isInside(index, extent);
       access_.indices[dim] = remap(Boundary::Nearest, index, extent);
@@ -83,6 +109,7 @@ class AccessGuard {
   }
 
   Workspace& work_;
+  const std::vector<Dimension>& axes_;
   const Array& array_;
   Stmt access_;
   std::vector<Expr> written_;  ///< The indices before they were put in range.
@@ -170,7 +197,7 @@ void gatherChecks(Block& block) {
 
 void guardAccesses(Workspace& work, Nest& nest) {
   expandStmts(nest.body, [&](Stmt stmt, Block& out) {
-    if (stmt.isAccess()) return AccessGuard(work, std::move(stmt)).emit(out);
+    if (stmt.isAccess()) return AccessGuard(work, nest.axes, std::move(stmt)).emit(out);
     out.push_back(std::move(stmt));
   });
   tidy(work, nest.body);

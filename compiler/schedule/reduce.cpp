@@ -7,6 +7,7 @@
 #include "compiler/schedule/own_updates.h"
 #include "compiler/schedule/reshape.h"
 #include "compiler/schedule/specialise.h"
+#include "compiler/schedule/traffic.h"
 
 namespace ndk::schedule {
 namespace {
@@ -53,11 +54,23 @@ Block declarations(Workspace& work, const std::vector<Sum>& sums) {
   return out;
 }
 
+/// True if there are plenty of items, and their loops only stream through memory side by side.
+bool needsNoPlanning(Workspace& work, const Nest& nest) {
+  Traffic traffic(work, nest);
+  const auto streams = [&](const Stream& stream) {
+    const auto movesIt = [&](const Dimension& axis) { return traffic.moves(stream, axis.index); };
+    return traffic.denseSlope(stream, nest.axes.back().index) == 1 &&
+           std::ranges::all_of(nest.axes, movesIt);
+  };
+  return std::ranges::all_of(traffic.heavy(), streams) &&
+         work.assume.prefer(le(work.processors() * 16384, work.itemCount(nest.axes)));
+}
+
 /// An item with long loops of its own is best left an item, so that those loops can be planned for.
 bool hasLongItems(Workspace& work, const Nest& nest, const std::vector<Dimension>& kept) {
   return contains(nest.body, StmtKind::For) &&
          work.assume.prefer(le(64, typicalWork(work, nest.axes, nest.body))) &&
-         work.assume.prefer(le(work.itemCount(kept), 1024)) &&
+         work.assume.prefer(le(work.itemCount(kept), 1024)) && !needsNoPlanning(work, nest) &&
          work.assume.require(le(work.itemCount(nest.axes), 1 << 26));
 }
 

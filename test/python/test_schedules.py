@@ -68,6 +68,24 @@ CASES = {
         "nm",
         "along j, 4 adjacent",
     ),
+    "clamps by hand": Case(
+        f"(float32[n,m] y) {MATRIX}): y(i,j) = x(i, min(j+1, m-1)) - x(max(i-1, 0), (j+2) % m)"
+        " + x((i+n-1) % n, clamp(j-3, 0, m-1));",
+        "nm",
+        "along j, 4 adjacent",
+    ),
+    "long filter": Case(
+        "(float32[n,m] y = 0) << [i in n, j in m] << (float32[n,m] x @wrap, float32[m] w):"
+        " for (t in 67) y(i,j) += w(t) * x(i, j + t);",
+        "nm m",
+        "along j, 4 adjacent",
+    ),
+    "running sums down columns": Case(
+        "(float32[n,m] y) << [j in m] << (float32[n,m] x):"
+        " float32 s = 0; for (i in n) { s += x(i,j); y(i,j) = s; }",
+        "nm",
+        "rounds of this loop at a time",
+    ),
     "C loops": Case(
         f"(float32[n] y = 0) {ROWS} for (int j = 0; j < m; j++) y(i) += x(i,j);", "nm", "share the loop"
     ),

@@ -128,17 +128,19 @@ class Planner {
     if (!plan_.team.loops.empty()) considerSlowTeam();
   }
 
-  /// Loops along a row of the item's own, which no team shares.
+  /// Loops that no team shares need several loads on their way, if they run along a row of the
+  /// item's own, or if there are too few items to hide the wait for each.
   void planStrips() {
     const Expr last = nest_.axes.back().index;
     for (const Stream& stream : traffic_.heavy()) {
-      if (stream.loops.empty() || !traffic_.moves(stream, last) ||
-          traffic_.denseSlope(stream, last))
-        continue;
+      if (stream.loops.empty() || stream.isWrite() || !traffic_.moves(stream, last)) continue;
       const Stmt& loop = *stream.loops.back();
       const Expr counter = loop.results[0];
-      if (traffic_.denseSlope(stream, counter) != 1 || !loop.operands[0].isLaunchInvariant() ||
-          !isJammable(loop.body) || contains(loop.body, StmtKind::For) ||
+      const bool ownsRow =
+          !traffic_.denseSlope(stream, last) && traffic_.denseSlope(stream, counter) == 1;
+      const bool waits = traffic_.moves(stream, counter) && hasFewItems();
+      if ((!ownsRow && !waits) || !loop.operands[0].isLaunchInvariant() || !isJammable(loop.body) ||
+          contains(loop.body, StmtKind::For) ||
           std::ranges::count(plan_.strips, counter, &Strip::counter) != 0) {
         continue;
       }
@@ -245,9 +247,11 @@ class Planner {
   int blockThreads() {
     if (plan_.isCooperative() || !plan_.bins.empty()) return kBlockThreads;
     const bool isLong = contains(nest_.body, StmtKind::For) || contains(nest_.body, StmtKind::Loop);
-    const Expr items = work_.itemCount(nest_.axes);
-    return isLong && work_.assume.prefer(lt(items, work_.processors() * 1024)) ? 2 * kWarp
-                                                                               : kBlockThreads;
+    return isLong && hasFewItems() ? 2 * kWarp : kBlockThreads;
+  }
+
+  bool hasFewItems() {
+    return work_.assume.prefer(lt(work_.itemCount(nest_.axes), work_.processors() * 1024));
   }
 
   /// Deals the threads that the team leaves to the axes, from the last one out.

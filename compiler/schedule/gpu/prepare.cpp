@@ -4,10 +4,12 @@
 
 #include "compiler/schedule/gpu/counter.h"
 #include "compiler/schedule/gpu/plan.h"
+#include "compiler/schedule/gpu/strip_loops.h"
 #include "compiler/schedule/jam.h"
 #include "compiler/schedule/loops.h"
 #include "compiler/schedule/own_updates.h"
 #include "compiler/schedule/predicate.h"
+#include "compiler/schedule/specialise.h"
 
 namespace ndk::schedule {
 namespace {
@@ -71,6 +73,32 @@ void reshapeThinAxes(Workspace& work, Nest& nest) {
   while (isBetterMerged(work, nest)) mergeAxes(work, nest.axes, nest.axes.size() - 2, nest.body);
 }
 
+/// In a long filter, each round loads what a neighbouring item loaded the round before. The items
+/// of a tile can share that only where several rounds are written out.
+void stripSlidingLoops(Workspace& work, Nest& nest) {
+  constexpr int kRounds = 8;
+  Traffic traffic(work, nest);
+  std::vector<Strip> strips;
+  for (const Stream& stream : traffic.heavy()) {
+    if (stream.isWrite() || stream.loops.empty()) continue;
+    const Stmt& loop = *stream.loops.back();
+    const Expr step = traffic.slope(stream, loop.results[0]);
+    const auto slides = [&](const Dimension& axis) {
+      return traffic.slope(stream, axis.index) == step;
+    };
+    if (!step || step.is(0) || std::ranges::none_of(nest.axes, slides)) continue;
+    if (!isJammable(loop.body) || contains(loop.body, StmtKind::For) || loop.body.size() > 8)
+      continue;
+    if (work.assume.prefer(le(work.processors() * 2048, work.itemCount(nest.axes))) &&
+        work.assume.prefer(le(kRounds, typicalTrips(work, nest.axes, loop)))) {
+      strips.push_back({loop.results[0], kRounds});
+    }
+  }
+  if (strips.empty()) return;
+  stripLoops(work, strips, nest.body);
+  tidy(work, nest.body);
+}
+
 /// If the stores start off a 16-byte boundary, moves the tiles so that they start on one, row by
 /// row if need be, provided that this aligns the loads too.
 void alignLastAxis(Workspace& work, Nest& nest) {
@@ -114,6 +142,7 @@ void prepareForGpu(Workspace& work, Nest& nest) {
   flattenBranches(work, nest);
   withOwnAxes(nest, [&](std::vector<Dimension>& axes) { mergeFreeAxes(work, axes, nest.body); });
   if (!contains(nest.body, StmtKind::Atomic)) reshapeThinAxes(work, nest);
+  stripSlidingLoops(work, nest);
   alignLastAxis(work, nest);
 }
 

@@ -87,7 +87,7 @@ Launch lowerForGpu(Workspace& work, Nest nest) {
   ThreadMap map(work, nest, plan);
 
   ThreadCode staged = plan.staging ? stageLoads(work, nest, plan, map) : ThreadCode{};
-  stripLoops(work, plan, nest.body);
+  stripLoops(work, plan.strips, nest.body);
   if (plan.team.lanes > 1) shareLoops(work, plan.team, map, nest.body);
   Block body = tileItems(work, nest, plan, map);
   insertThreadCode(body, std::move(staged));

@@ -8,12 +8,30 @@ namespace ndk::schedule {
 
 using namespace ir;
 
-void stripLoops(Workspace& work, const GpuPlan& plan, Block& body) {
+namespace {
+
+void hoistInputLoads(const Workspace& work, Block& block) {
+  const ExprSet declared = declaredIn(block);
+  const auto isLate = [&](Expr index) { return mentionsAny(index, declared); };
+  Block loads, rest;
+  for (Stmt& stmt : block) {
+    const bool isEarly = stmt.kind == StmtKind::Load &&
+                         work[stmt.array].space == Space::Parameter && !work[stmt.array].isOutput &&
+                         std::ranges::none_of(stmt.indices, isLate);
+    (isEarly ? loads : rest).push_back(std::move(stmt));
+  }
+  append(loads, std::move(rest));
+  block = std::move(loads);
+}
+
+}  // namespace
+
+void stripLoops(Workspace& work, const std::vector<Strip>& planned, Block& body) {
   expandStmts(body, [&](Stmt loop, Block& out) {
     const auto strip = loop.kind == StmtKind::For
-                           ? std::ranges::find(plan.strips, loop.results[0], &Strip::counter)
-                           : plan.strips.end();
-    if (strip == plan.strips.end()) return out.push_back(std::move(loop));
+                           ? std::ranges::find(planned, loop.results[0], &Strip::counter)
+                           : planned.end();
+    if (strip == planned.end()) return out.push_back(std::move(loop));
     const Expr begin = loop.operands[0], trips = tripsOf(work, loop);
     const Expr strips = trips / strip->rounds, number = work.newIndex("strip");
     Block rounds;
@@ -21,10 +39,12 @@ void stripLoops(Workspace& work, const GpuPlan& plan, Block& body) {
       const Expr counter = begin + number * strip->rounds + round;
       append(rounds, freshCopy(work.context, loop.body, {{strip->counter, counter}}));
     }
+    hoistInputLoads(work, rounds);
     out.push_back(makeFor(number, work.integer(0), strips, work.integer(1), std::move(rounds)));
     out.back().unroll = 1;
     if (work.isMultiple(trips, strip->rounds)) return;
     loop.operands[0] = begin + strips * strip->rounds;
+    loop.acrossItems = false;
     out.push_back(std::move(loop));
   });
 }

@@ -4,9 +4,9 @@
 
 namespace ndk::schedule {
 
-/// Writes out the planned loops several rounds at a time, in order, so that a thread that walks
-/// along a row of its own fetches whole cache lines at once.
-void stripLoops(Workspace& work, const GpuPlan& plan, ir::Block& body);
+/// Writes out loops several rounds at a time, in order but with their loads from inputs first, so
+/// that those can be joined, shared, and on their way together.
+void stripLoops(Workspace& work, const std::vector<Strip>& strips, ir::Block& body);
 
 /// Asks for deep unrolling of short loops that only compute, where counting would be a large share.
 void unrollArithmeticLoops(ir::Block& body);
