@@ -48,6 +48,12 @@ class Case:
     zeroed: Sequence[int] = ()
     """The outputs that the CUDA kernels need cleared before each launch."""
     skipped_peers: Sequence[str] = ()
+    definitions: Sequence[str] = ()
+    """For `ndkc compile`: the small sizes that the JIT would make constants."""
+
+    @property
+    def source(self) -> Path:
+        return self.file or ROOT / f"test/workloads/{self.name}.ndk"
 
 
 def normal(*shape: int, dtype: Any = torch.float32) -> Tensor:

@@ -31,6 +31,7 @@ def measure(case: Case, group: str, peers: Sequence[str]) -> report.Row:
         return row
     row["default"] = trial.time_default_call()
     if case.naive is not None:
+        row["ahead"] = trial.time_ahead()
         row["by_hand"] = min(map(trial.time_cuda, case.by_hand))
         row["naive"] = trial.time_cuda(case.naive)
     for peer in peers:

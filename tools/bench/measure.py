@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 import torch
-from case import ROOT, Case, CudaLaunch, Tensor
+from ahead import bound_call
+from case import Case, CudaLaunch, Tensor
 
 import ndkernel
 
@@ -66,8 +67,7 @@ class Trial:
         self.outputs = [torch.from_dlpack(result) for result in results]
 
     def load(self) -> Any:
-        file = self.case.file or ROOT / f"test/workloads/{self.case.name}.ndk"
-        return ndkernel.load(file)[self.case.name]
+        return ndkernel.load(self.case.source)[self.case.name]
 
     def fresh_inputs(self) -> list[Any]:
         return [x.clone() for x in self.inputs[: self.in_place]] + self.inputs[self.in_place :]
@@ -102,6 +102,12 @@ class Trial:
         keywords = {} if self.in_place else {"out": tuple(self.outputs)}
         call = functools.partial(kernel, *arguments, **keywords)
         self.check(call, "ndkernel")
+        return microseconds(call)
+
+    def time_ahead(self) -> float:
+        changed, rest = self.outputs[: self.in_place], self.outputs[self.in_place :]
+        call = bound_call(self.case, changed + self.inputs[self.in_place :] + rest)
+        self.check(call, "the compiled object")
         return microseconds(call)
 
     def time_default_call(self) -> float:

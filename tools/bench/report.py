@@ -30,7 +30,7 @@ def table(header: list[str], rows: list[list[str]], text_columns: int) -> str:
 def compared_table(rows: list[Row], results: Results) -> str:
     peers = list(dict.fromkeys(name for row in rows for name in row["peers"]))
     has_cuda = any("by_hand" in row for row in rows)
-    cuda = {"by_hand": "By hand", "naive": "Naive"} if has_cuda else {}
+    cuda = {"ahead": "Ahead of time", "by_hand": "By hand", "naive": "Naive"} if has_cuda else {}
     lines = []
     for row in rows:
         rivals = [*row["peers"].values(), *([row["by_hand"]] if "by_hand" in row else [])]
