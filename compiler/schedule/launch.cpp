@@ -105,9 +105,10 @@ bool needsLatch(const Workspace& work, const Block& body) {
   });
 }
 
-void dropSchedulingMarks(Block& body) {
-  forEachStmt(body, [](Stmt& stmt) {
-    stmt.acrossItems = false;
+/// On a CPU, a loop that is still `acrossItems` is one to be run in vectors.
+void dropSchedulingMarks(const Workspace& work, Block& body) {
+  forEachStmt(body, [&](Stmt& stmt) {
+    stmt.acrossItems &= stmt.kind == StmtKind::For && !work.isGpu();
     if (stmt.kind == StmtKind::For) stmt.reorder = false;
   });
 }
@@ -118,7 +119,7 @@ rt::Step finish(Workspace& work, Launch launch, SizeBuilder& sizes, Schedule& sc
   schedule.variant.canFail |= recordFailures(work, launch.body);
   schedule.variant.prints |= contains(launch.body, StmtKind::Print);
   Block code = std::move(launch.body);
-  dropSchedulingMarks(code);
+  dropSchedulingMarks(work, code);
 
   Arguments arguments(work, sizes);
   lowerIndices(work, code, [&](Expr expr) { return arguments.valueOf(expr); });

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <string>
+
+#include "compiler/schedule/workspace.h"
+
+namespace ndk::schedule {
+
+/// A task is a tile of items: `columns` along the last axis, by `rows` along the one before it.
+struct CpuPlan {
+  enum class Kind : std::uint8_t {
+    Plain,
+    /// Some loads are contiguous from row to row, and are copied to a panel in that order.
+    Transposing,
+    /// The whole tile takes `depth` rounds of a loop before it goes on to the next ones.
+    Blocked,
+    /// One atomic reserves the places that all the items of the tile take from a counter.
+    Counting,
+  };
+
+  Kind kind = Kind::Plain;
+  int columns = 1;
+  int rows = 0;        ///< If 0, as many as make about `columns` items.
+  int jammedRows = 1;  ///< How many run together and share their loads.
+  int vectors = 0;     ///< How many the last axis takes at once; 0 if it fills none.
+  std::string obstacle;  ///< Why it fills none.
+
+  std::size_t loop = 0;  ///< `Blocked`: the top-level statement.
+  int depth = 0;
+  /// The results of the loads that go through a panel.
+  ir::ExprSet packed;
+};
+
+/// May reorder the axes before the last.
+CpuPlan planForCpu(Workspace& work, Nest& nest);
+
+/// True if the top-level `loop` steps from row to row of an array whose columns are the last axis.
+bool walksDownColumns(Workspace& work, const Nest& nest, const ir::Stmt& loop);
+
+/// The axis before the last, unless that numbers chunks; or null.
+const Dimension* rowAxisOf(const Nest& nest);
+
+void describe(Workspace& work, const Nest& nest, const CpuPlan& plan);
+
+}  // namespace ndk::schedule

@@ -1,0 +1,146 @@
+#include "compiler/schedule/cpu/tile.h"
+
+#include <algorithm>
+
+#include "compiler/schedule/cpu/edges.h"
+#include "compiler/schedule/cpu/vectors.h"
+#include "compiler/schedule/jam.h"
+#include "compiler/schedule/loops.h"
+
+namespace ndk::schedule {
+namespace {
+
+using namespace ir;
+
+/// Keeps the elements of a panel's column out of each other's cache sets.
+constexpr int kPadding = 16;
+
+class Tiler {
+ public:
+  Tiler(Workspace& work, const CpuPlan& plan, const Span& rows, const Span& columns)
+      : work_(work), plan_(plan), rows_(rows), columns_(columns) {}
+
+  Block plain(Block body) {
+    const Stmt row = loopOver(columns_, plan_.vectors, std::move(body));
+    const bool splits = work_.assume.isInformed() && !anyStmt(row.body, isVectorLoop);
+    std::optional<Interior> parts = splits ? splitOffEdges(work_, row, rows_.index) : std::nullopt;
+    if (!parts) return overRows(row);
+    work_.remark(SiteId::None, "the interior runs apart from the edges, without boundary modes");
+    Block out = overRows(parts->loop);
+    append(out, fresh(loopOver(rows_, 0, {std::move(parts->edges)})));
+    return out;
+  }
+
+  Block transposing(Block body) {
+    Block out;
+    for (Stmt& stmt : body) {
+      if (!isPacked(stmt)) continue;
+      const Element cell{allocate(work_, out, "panel", stmt.results[0].type(),
+                                  {plan_.columns, plan_.rows + kPadding}),
+                         {placeIn(columns_), placeIn(rows_)}};
+      append(out, fresh(loopOver(columns_, 0, {loopOver(rows_, 1, redirect(stmt, cell))})));
+    }
+    append(out, plain(std::move(body)));
+    return out;
+  }
+
+  /// Between its turns, an item keeps what the loop carries in a local array. So the rounds keep
+  /// their order.
+  Block blocked(Block body) {
+    const auto position = body.begin() + static_cast<std::ptrdiff_t>(plan_.loop);
+    Stmt loop = *position;
+    const Expr begin = loop.operands[0], trips = tripsOf(work_, loop);
+    const Expr turn = work_.newIndex("turn"), turns = max(ceilDiv(trips, plan_.depth), 1);
+    Block out, eachTurn;
+    const Expr first = begin + turn * plan_.depth;
+    const Span rounds{loop.results[0], first,
+                      first + min(trips - turn * plan_.depth, plan_.depth)};
+    loop.operands = {rounds.begin, rounds.end, work_.integer(1)};
+    for (Stmt& stmt : loop.body) {
+      if (!isPacked(stmt)) continue;
+      const Element cell{
+          allocate(work_, out, "panel", stmt.results[0].type(), {plan_.depth, plan_.columns}),
+          {placeIn(rounds), placeIn(columns_)}};
+      append(eachTurn, fresh(loopOver(rounds, 0, {loopOver(columns_, 1, redirect(stmt, cell))})));
+    }
+
+    Block item(body.begin(), position), resume, suspend;
+    for (const Expr variable : assignedBy(loop)) {
+      const Element cell{
+          allocate(work_, out, variable.name(), variable.type(), {plan_.rows, plan_.columns}),
+          {placeIn(rows_), placeIn(columns_)}};
+      const Expr saved = load(work_, resume, cell);
+      resume.push_back(makeAssign(variable, saved));
+      suspend.push_back(makeStore(cell, variable));
+    }
+    item.push_back(makeIf(lt(0, turn), std::move(resume)));
+    item.push_back(std::move(loop));
+    item.push_back(makeIf(lt(turn + 1, turns), std::move(suspend), {position + 1, body.end()}));
+    append(eachTurn, overRows(loopOver(columns_, plan_.vectors, std::move(item))));
+    out.push_back(loopOver({turn, work_.integer(0), turns}, 0, std::move(eachTurn)));
+    return out;
+  }
+
+ private:
+  static bool isVectorLoop(const Stmt& stmt) {
+    return stmt.kind == StmtKind::For && stmt.acrossItems;
+  }
+  static Expr placeIn(const Span& span) { return span.index - span.begin; }
+  static Stmt loopOver(const Span& span, int vectors, Block body) {
+    return vectorLoop(span.index, span.begin, span.end, vectors, std::move(body));
+  }
+
+  Block fresh(Stmt stmt) { return freshCopy(work_.context, {std::move(stmt)}); }
+
+  bool isPacked(const Stmt& stmt) const {
+    return stmt.kind == StmtKind::Load && plan_.packed.contains(stmt.results[0]);
+  }
+
+  /// Makes `access` load from `cell`, and gives the code that fills the cell.
+  Block redirect(Stmt& access, const Element& cell) {
+    Block copy;
+    const Expr value = load(work_, copy, elementOf(access));
+    copy.push_back(makeStore(cell, value));
+    access = makeLoad(access.results[0], cell);
+    return copy;
+  }
+
+  Block overRows(const Stmt& row) {
+    const int count = plan_.jammedRows;
+    if (count == 1) return fresh(loopOver(rows_, 0, {row}));
+    const Expr group = work_.newIndex("group"), lane = work_.newIndex("lane");
+    const Expr groups = (rows_.end - rows_.begin) / count;
+    Stmt together = row;
+    substitute(together.body, {{rows_.index, rows_.begin + group * count + lane}});
+    together.body = jam(work_, together.body, lane, count);
+    Block out = fresh(loopOver({group, work_.integer(0), groups}, 0, {std::move(together)}));
+    append(out, fresh(loopOver({rows_.index, rows_.begin + groups * count, rows_.end}, 0, {row})));
+    return out;
+  }
+
+  Workspace& work_;
+  const CpuPlan& plan_;
+  Span rows_;
+  Span columns_;
+};
+
+}  // namespace
+
+Block runTile(Workspace& work, const CpuPlan& plan, Block body, const Span& rows,
+              const Span& columns) {
+  Tiler tiler(work, plan, rows, columns);
+  if (plan.kind == CpuPlan::Kind::Blocked) return tiler.blocked(std::move(body));
+  if (plan.kind == CpuPlan::Kind::Transposing) return tiler.transposing(std::move(body));
+  return tiler.plain(std::move(body));
+}
+
+ArrayId allocate(Workspace& work, Block& out, std::string name, Type type,
+                 const std::vector<int>& shape) {
+  std::vector<Expr> extents;
+  for (const int extent : shape) extents.push_back(work.integer(extent));
+  const ArrayId array = work.addArray(std::move(name), type, Space::Local, std::move(extents));
+  out.push_back(makeAllocate(array));
+  return array;
+}
+
+}  // namespace ndk::schedule

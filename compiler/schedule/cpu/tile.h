@@ -1,0 +1,22 @@
+#pragma once
+
+#include "compiler/schedule/cpu/plan.h"
+
+namespace ndk::schedule {
+
+/// The part of an axis that one task has. It is never empty.
+struct Span {
+  ir::Expr index;
+  ir::Expr begin;
+  ir::Expr end;
+};
+
+/// The code of one task. Without a row axis, `rows` has the one value 0.
+ir::Block runTile(Workspace& work, const CpuPlan& plan, ir::Block body, const Span& rows,
+                  const Span& columns);
+
+/// Adds a local array, and appends its `Allocate`.
+ir::ArrayId allocate(Workspace& work, ir::Block& out, std::string name, ir::Type type,
+                     const std::vector<int>& shape);
+
+}  // namespace ndk::schedule

@@ -1,0 +1,124 @@
+"""Each kind of CPU plan is chosen where it should be, and gives the reference's values."""
+
+import numpy as np
+import pytest
+
+from ndkernel import BoundsError, nd_kernel
+
+MATRIX = "<< [i in n, j in m] << (float32[n,m] x"
+PRODUCT = "<< [i in n, j in m] << (float32[n,p] a, float32[p,m] b):"
+
+# The source, the shapes of the inputs, and what `explain` says.
+CASES = {
+    "product": (
+        f"(float32[n,m] c = 0) {PRODUCT} for (k in p) c(i,j) += a(i,k) * b(k,j);",
+        [(41, 270), (270, 67)],
+        "copied to a panel",
+    ),
+    "product of many rows": (
+        f"(float32[n,m] c) {PRODUCT} float32 r = a(i,0), s = 1;"
+        " for (k in 1:p) { r = r / 2 + a(i,k) * b(k,j); s = max(s, r); } c(i,j) = r + s;",
+        [(403, 70), (70, 9)],
+        "items along i share their loads",
+    ),
+    "transpose": (
+        f"(float32[m,n] y) {MATRIX}): y(j,i) = x(i,j) + i;",
+        [(131, 197)],
+        "copied to a panel",
+    ),
+    "permutation": (
+        "(float32[r,q,p] y) << [i in p, j in q, k in r] << (float32[p,q,r] x @wrap):"
+        " y(k,j,i) = x(i+1,j,k-1);",
+        [(67, 5, 70)],
+        "a task is a tile",
+    ),
+    "walk down columns": (
+        "(float32[m] y) << [j in m] << (float32[n,m] x):"
+        " float32 s = j; for (i in n) s = s / 2 + x(i,j); y(j) = s;",
+        [(67, 2100)],
+        "rounds of the loop over i at a time",
+    ),
+    "tall column sums": (
+        f"(float32[m] t = 0) {MATRIX}): t(j) += x(i,j);",
+        [(777, 130)],
+        "cut into chunks",
+    ),
+    "column filter": (
+        f"(float32[n,m] y = 0) {MATRIX} @mirror): for (t in -3:4) y(i,j) += t * x(i + t, j + 1);",
+        [(135, 133)],
+        "items along i share their loads",
+    ),
+    "filter longer than a row": (
+        f"(float32[n,m] y = 0) {MATRIX} @constant(1), float32[k] w):"
+        " for (t in k) y(i,j) += w(t) * x(i, j - t + 9);",
+        [(40, 50), (70,)],
+        "the interior runs apart",
+    ),
+    "long filter": (
+        "(float32[n] y = 0) << [i in n] << (float32[n] x @reflect, float32[k] w):"
+        " for (t in k) y(i) += w(t) * x(i + t - k / 2);",
+        [(1001,), (71,)],
+        "the interior runs apart",
+    ),
+    "row sums": (
+        f"(float32[n] t = 0) {MATRIX} @wrap): t(i) += x(i,j) * x(i,j+2);",
+        [(70, 301)],
+        "the loop over j is vectorised",
+    ),
+    "running sums": (
+        "(float32[n,m] y) << [i in n] << (float32[n,m] x):"
+        " float32 s = 0; for (j in m) { s += x(i,j); y(i,j) = s; }",
+        [(70, 301)],
+        "not vectorised: each round needs `s`",
+    ),
+    "varying loop": (
+        f"(float32[n,m] y) {MATRIX}): float32 v = abs(x(i,j)) + 0.01;"
+        " while (v < 100) v *= 2; y(i,j) = v;",
+        [(35, 77)],
+        "- vectorised along i,j",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_plan_is_chosen_and_agrees_with_the_reference(name):
+    source, shapes, plan = CASES[name]
+    random = np.random.default_rng(0)
+    inputs = [random.standard_normal(shape).astype(np.float32) for shape in shapes]
+    kernel = nd_kernel(source)
+    assert plan in kernel.explain(*inputs, device="cpu")
+    wanted = kernel(*inputs, device="interp")
+    np.testing.assert_allclose(kernel(*inputs), wanted, rtol=0, atol=1e-5 * abs(wanted).max())
+
+
+@pytest.mark.parametrize("shift", [0, -7, 20_000, -20_001, 2**62, -(2**63)])
+def test_an_interior_may_be_empty(shift):
+    kernel = nd_kernel(
+        "(float32[n] y) << [i in n] << (float32[n] x @nearest, int64 s): y(i) = x(i + s);"
+    )
+    x = np.arange(20_000, dtype=np.float32)
+    np.testing.assert_array_equal(kernel(x, shift), kernel(x, shift, device="interp"))
+
+
+def test_items_take_runs_of_places_from_a_counter():
+    kernel = nd_kernel(
+        """(float32[n] v, float32[m] out, int64 count = 5) << [i in n] << (float32[n] v, int64 m):
+            float32 old = v(i);
+            v(i) = old + 1;
+            if (old > 2) {
+                int64 at = atomicAdd(count, int64(old));
+                out(at) = i;
+                out(at + 1) = -old;
+            }"""
+    )
+    v = np.random.default_rng(0).integers(0, 6, 30_011).astype(np.float32)
+    taken = int(v[v > 2].sum())
+    assert "with one atomic" in kernel.explain(v, taken + 5, device="cpu")
+    after, out, count = kernel(v.copy(), taken + 5)
+    assert count == taken + 5
+    np.testing.assert_array_equal(after, v + 1)
+    starts = np.flatnonzero(out < 0) - 1
+    np.testing.assert_array_equal(np.sort(out[starts]), np.flatnonzero(v > 2))
+    np.testing.assert_array_equal(np.diff(starts, append=count), v[out[starts].astype(int)])
+    with pytest.raises(BoundsError):
+        kernel(v.copy(), taken - 5)
