@@ -8,6 +8,10 @@ foreach(suite IN LISTS suites)
   if(sources)
     add_executable(test_${suite} ${sources})
     target_link_libraries(test_${suite} PRIVATE ndk::compiler fmt::fmt GTest::gtest_main)
+    # Optimising a test costs more time than it saves, unless the test itself computes.
+    if(NOT suite STREQUAL property)
+      target_compile_options(test_${suite} PRIVATE -O0)
+    endif()
   endif()
 endforeach()
 
