@@ -76,15 +76,15 @@ void checkBlockRank(const ir::Kernel& kernel, const Facts& facts, Diagnostics& d
   }
   if (given == 0 || given == written || given == written + leading) return;
   if (given == written + 1 && (leading > 0 || kernel.axes.empty())) return;
-  Diagnostic& error = diagnostics.error(
-      "block-rank", kernel.attributes.blockRange,
-      fmt::format("`@block` has {} {}, but the kernel has {} parallel {}", given,
-                  given == 1 ? "number" : "numbers", written + leading,
-                  written + leading == 1 ? "axis" : "axes"));
+  Diagnostic& error =
+      diagnostics.error("block-rank", kernel.attributes.blockRange,
+                        fmt::format("`@block` has {} {}, but the kernel has {} parallel {}", given,
+                                    given == 1 ? "number" : "numbers", written + leading,
+                                    written + leading == 1 ? "axis" : "axes"));
   for (const int axis : facts.serialOrder) {
-    error.note(kernel.axes[axis].range,
-               fmt::format("`{}` is serial: {}", kernel.axes[axis].index.name(),
-                           facts.axes[axis].reason));
+    error.note(
+        kernel.axes[axis].range,
+        fmt::format("`{}` is serial: {}", kernel.axes[axis].index.name(), facts.axes[axis].reason));
   }
   error.hint("give one number for each parallel axis");
 }

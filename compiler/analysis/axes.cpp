@@ -198,11 +198,11 @@ class Assigner {
       launched_ |= bit(axis);
       AxisFacts& facts = facts_.axes[axis];
       facts.role = AxisRole::LaunchLoop;
-      facts.reason += crossing == pairs_.end()
-                          ? "; `printf` must keep the order of the steps"
-                          : fmt::format("; threads share elements of `{}`, through `{}`",
-                                        kernel_[crossing->write->array()].name,
-                                        textOf(*crossing->other));
+      facts.reason +=
+          crossing == pairs_.end()
+              ? "; `printf` must keep the order of the steps"
+              : fmt::format("; threads share elements of `{}`, through `{}`",
+                            kernel_[crossing->write->array()].name, textOf(*crossing->other));
     }
   }
 
@@ -258,8 +258,9 @@ class Assigner {
                  fmt::format("`{}` may read an element while another item writes it",
                              textOf(*pair.other)))
         .note(rangeOf(*pair.write), fmt::format("the other item {} it here", verbOf(*pair.write)))
-        .hint("write to a separate output, or mark every axis `parallel` or `serial` to say that "
-              "this is meant");
+        .hint(
+            "write to a separate output, or mark every axis `parallel` or `serial` to say that "
+            "this is meant");
   }
 
   void reportUndecided(const Pair& pair) {

@@ -140,7 +140,9 @@ Set Translator::translateCondition(Expr expr) {
   if (expr.op() >= Op::Eq && expr.op() <= Op::Le) {
     const Affine a = valueOf(expr[0]), b = valueOf(expr[1]);
     if (expr.op() == Op::Ne) return isLess(a, b) | isLess(b, a);
-    return expr.op() == Op::Eq ? isEqual(a, b) : expr.op() == Op::Lt ? isLess(a, b) : isAtMost(a, b);
+    return expr.op() == Op::Eq   ? isEqual(a, b)
+           : expr.op() == Op::Lt ? isLess(a, b)
+                                 : isAtMost(a, b);
   }
   const Set a = condition(expr[0]);
   if (expr.op() == Op::Not) return solver_.everything() - a;

@@ -22,10 +22,12 @@ std::int64_t product(std::span<const std::int64_t> extents) {
 std::int64_t extremeValue(Dice& dice, DType type) {
   const Wide edge = dice.among<Wide>({minOf(type), maxOf(type), maxOf(type) / 2 + 1, 256, 128,
                                       std::min(maxOf(type), Wide{1} << 32)});
-  return static_cast<std::int64_t>(std::clamp(edge + dice.between(-2, 2), minOf(type), maxOf(type)));
+  return static_cast<std::int64_t>(
+      std::clamp(edge + dice.between(-2, 2), minOf(type), maxOf(type)));
 }
 
-std::vector<std::uint64_t> randomContents(Dice& dice, DType type, std::int64_t count, bool extreme) {
+std::vector<std::uint64_t> randomContents(Dice& dice, DType type, std::int64_t count,
+                                          bool extreme) {
   std::vector<std::uint64_t> memory(count + 1);
   for (std::int64_t i = 0; i < count; ++i) {
     const std::int64_t value =
