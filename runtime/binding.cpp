@@ -322,7 +322,7 @@ class Binder {
 
   std::int64_t sizeOfDim(int p, int d, const Dim& dim, DummySolver& solver) const {
     if (dim.kind == Dim::Kind::Any) {
-      if (sketch_ && sketch_->size) return *sketch_->size;
+      if (sketch_ && sketch_->size) return sketch_->unnamedSize.value_or(*sketch_->size);
       refuse(signature_, "nothing gives the size of dim ", d, " of ", name(p), "; pass that array");
     }
     const Wide size = solver.valueOf(dim.size);

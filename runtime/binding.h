@@ -15,6 +15,7 @@ struct Sketch {
   std::optional<DType> type;  ///< For each generic that nothing gives.
   /// What `...` stands for if nothing says; each of its dims is `size`.
   int leadingRank = 1;
+  std::optional<std::int64_t> unnamedSize;  ///< If set, it takes the place of `size` for `:` dims.
 };
 
 /// A call's arguments, matched against a signature. It refers to neither once it is made, but for

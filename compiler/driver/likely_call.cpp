@@ -12,13 +12,28 @@ namespace {
 constexpr int kMultiprocessors = 132;
 constexpr int kThreads = 16;
 constexpr std::int64_t kStaticValue = 8;
+constexpr std::int64_t kShortExtent = 4;
+
+bool isUnnamed(const rt::Dim& dim) { return dim.kind == rt::Dim::Kind::Any; }
+
+/// A `:` beside named dims is most often a few channels or layers, which each item loops over.
+bool hasShortUnnamedDims(const rt::Signature& signature) {
+  return std::ranges::none_of(signature.parameters, [](const rt::Parameter& parameter) {
+    return !parameter.dims.empty() && std::ranges::all_of(parameter.dims, isUnnamed);
+  });
+}
 
 /// An extent that gives the largest array, or the index space, about 2^26 elements.
 std::int64_t largeExtent(const rt::Signature& signature, int leadingRank) {
   std::size_t rank =
       std::max<std::size_t>(signature.axes.size() + (signature.leading ? leadingRank : 0), 1);
+  const auto isLarge = [&](const rt::Dim& dim) {
+    if (isUnnamed(dim)) return !hasShortUnnamedDims(signature);
+    return signature.sizes[dim.size].op != rt::SizeOp::Constant;
+  };
   for (const rt::Parameter& parameter : signature.parameters) {
-    rank = std::max(rank, parameter.dims.size() + (parameter.leading ? leadingRank : 0));
+    const std::size_t dims = std::ranges::count_if(parameter.dims, isLarge);
+    rank = std::max(rank, dims + (parameter.leading ? leadingRank : 0));
   }
   return std::int64_t{1} << std::clamp<std::size_t>(27 / rank, 1, 26);
 }
@@ -51,7 +66,8 @@ std::optional<rt::Binding> withSmallStatics(const sema::KernelInfo& kernel, rt::
 rt::Binding likelyCall(const sema::KernelInfo& kernel, const rt::Call& given, rt::Target target,
                        Sizing sizing, int leadingRank) {
   const std::int64_t extent = largeExtent(kernel.signature, leadingRank);
-  const rt::Sketch sketch{sizing == Sizing::Odd ? extent - 1 : extent, DType::Float32, leadingRank};
+  rt::Sketch sketch{sizing == Sizing::Odd ? extent - 1 : extent, DType::Float32, leadingRank};
+  if (hasShortUnnamedDims(kernel.signature)) sketch.unnamedSize = kShortExtent;
   const int processors = target == rt::Target::Cuda ? kMultiprocessors : kThreads;
   if (auto binding = withSmallStatics(kernel, given, sketch, processors)) return *binding;
   return rt::imagine(kernel.signature, given, sketch, processors);
