@@ -304,9 +304,7 @@ class Binder {
     std::copy_n(binding_.leading.begin(), leading, value.extents.begin());
     for (int d = leading; d < value.rank; ++d) {
       const Dim& dim = parameter(p).dims[d - leading];
-      const bool stretches = dim.kind == Dim::Kind::Broadcast;
-      value.extents[d] =
-          array && !stretches ? array->shape[d - missing] : sizeOfDim(p, d, dim, solver);
+      value.extents[d] = array ? array->shape[d - missing] : sizeOfDim(p, d, dim, solver);
     }
 
     const Dims strides = array ? stridesOf(*array) : rowMajorStrides(value.shape());
@@ -343,8 +341,8 @@ class Binder {
       bytes = saturatingMul(bytes, std::max<std::int64_t>(extent, 1));
     }
     if (bytes >= kSizeLimit) {
-      refuse(signature_, name(p), value.passed ? " is" : " would be", " too large: a ", value.type,
-             " array of shape ", value.shape(), " has a size of 2^62 bytes or more");
+      refuse(signature_, name(p), value.passed ? " is" : " would be", " too large: an array of ",
+             value.type, " with shape ", value.shape(), " has a size of 2^62 bytes or more");
     }
   }
 

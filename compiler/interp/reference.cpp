@@ -7,6 +7,7 @@
 #include "compiler/interp/elements.h"
 #include "compiler/interp/interp.h"
 #include "compiler/interp/running_totals.h"
+#include "compiler/ir/size_builder.h"
 #include "compiler/ir/traverse.h"
 #include "compiler/support/invariant.h"
 
@@ -153,6 +154,8 @@ class WordList {
     return add(WordKind::Size, static_cast<int>(sizes_.size()) - 1);
   }
 
+  std::size_t addSize(Expr size) { return add(WordKind::Size, ir::SizeBuilder(sizes_).add(size)); }
+
   std::vector<rt::Word> words = {{WordKind::Latch}, {WordKind::Tag}};
 
  private:
@@ -166,7 +169,7 @@ Memory describe(const ir::Array& array, int id, WordList& words) {
   if (array.space == ir::Space::Parameter) {
     memory.word = words.add(WordKind::Array, id);
     for (int d = 0; d < std::ssize(array.shape); ++d) {
-      words.addSize({rt::SizeOp::Extent, id, d});
+      words.addSize(array.shape[static_cast<std::size_t>(d)]);
       words.addSize({rt::SizeOp::Stride, id, d});
     }
     return memory;

@@ -228,17 +228,18 @@ class KernelLowering {
     }
   }
 
-  /// The size of a `:` dim: the extent of its axis if checking found that it broadcasts.
-  Expr openDim(std::size_t parameter, std::size_t dim, std::size_t position) {
-    if (info_ != nullptr) {
-      const rt::Dim& checked = info_->signature.parameters[parameter].dims[dim];
-      const std::vector<rt::Axis>& axes = info_->signature.axes;
-      if (checked.kind == rt::Dim::Kind::Broadcast) {
-        const auto axis = std::ranges::find(axes, checked.size, &rt::Axis::end) - axes.begin();
-        return kernel_.axes[leadingRank_ + static_cast<std::size_t>(axis)].end;
-      }
+  /// Gives each dim that checking found to broadcast the extent of its axis, which bounds its
+  /// index. The body still reads the array's own size.
+  void stretchBroadcastDims(std::size_t k) {
+    if (info_ == nullptr) return;
+    const std::vector<rt::Dim>& dims = info_->signature.parameters[k].dims;
+    const std::vector<rt::Axis>& axes = info_->signature.axes;
+    const std::span<Expr> shape = std::span(kernel_.arrays[k].shape).last(dims.size());
+    for (std::size_t dim = 0; dim < dims.size(); ++dim) {
+      if (dims[dim].kind != rt::Dim::Kind::Broadcast) continue;
+      const auto axis = std::ranges::find(axes, dims[dim].size, &rt::Axis::end) - axes.begin();
+      shape[dim] = kernel_.axes[leadingRank_ + static_cast<std::size_t>(axis)].end;
     }
-    return context_.size(SizeOp::Extent, static_cast<int>(parameter), static_cast<int>(position));
   }
 
   /// The input array that output `k` starts as a copy of.
@@ -272,11 +273,17 @@ class KernelLowering {
     }
     for (std::size_t dim = 0; dim < dimsOf(variable).size(); ++dim) {
       const syntax::Expr& node = effectiveDim(k, dim);
-      shape.push_back(interface_.invalidSizes.contains(&node) ? Expr()
-                      : node.kind == ExprKind::AnySize ? openDim(k, dim, shape.size())
-                                                       : hostSize(node, "invalid-shape", true));
+      if (interface_.invalidSizes.contains(&node)) {
+        shape.emplace_back();
+      } else if (node.kind == ExprKind::AnySize) {
+        shape.push_back(
+            context_.size(SizeOp::Extent, static_cast<int>(k), static_cast<int>(shape.size())));
+      } else {
+        shape.push_back(hostSize(node, "invalid-shape", true));
+      }
     }
     kernel_.arrays[k].shape = shape;
+    stretchBroadcastDims(k);
   }
 
   void declareArray(std::size_t k) {

@@ -115,7 +115,7 @@ TEST_F(BindingTest, ColonDimsBroadcastWithStrideZero) {
   use("(float32[n,m] o) << [n,m] << (float32[:,:] l, float32[:,:] r): o(i0,i1) = l(i0,i1) + "
       "r(i0,i1);");
   bind({array({1, 4}), array({3, 1})});
-  EXPECT_EQ(shapeOf(0), (Sizes{3, 4}));
+  EXPECT_EQ(shapeOf(0), (Sizes{1, 4}));
   EXPECT_EQ(stridesOf(0), (Sizes{0, 1}));
   EXPECT_EQ(stridesOf(1), (Sizes{1, 0}));
   EXPECT_EQ(bind({array({1, 1}), array({0, 1})}).dummies, (Sizes{0, 1}));
