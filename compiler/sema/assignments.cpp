@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "compiler/sema/arithmetic.h"
+#include "compiler/sema/floats.h"
 #include "compiler/sema/lowering.h"
 
 namespace ndk::sema {
@@ -96,7 +97,10 @@ Value Lowering::assignment(const Node& node, Use use) {
 
 Value Lowering::update(const Node& node, Use use) {
   Place place = writablePlace(node[0]);
-  const bool accumulates = use == Use::Discard && isOutput(place) && combineOf(node.op);
+  // Adding to one part of a complex number is adding to the whole.
+  Place whole = place;
+  if (combineOf(node.op) == Combine::Add) whole.part = Place::Part::Whole;
+  const bool accumulates = use == Use::Discard && isOutput(whole) && combineOf(node.op);
   Value old = accumulates ? Value{} : read(place);
   if (node.kind == ExprKind::PostIncrement && use == Use::Value) old.expr = out_.freeze(old.expr);
 
@@ -125,9 +129,13 @@ Value Lowering::update(const Node& node, Use use) {
   const Value model = applyBinary(op, {context_.integer(0, place.type())}, operand, at);
   if (!model) return;
   const bool staysComplex = isComplex(place.type()) || place.type() == Type::Bool;
-  const Expr term = convert(operand, staysComplex ? model.type() : partOf(model.type()), at.range);
-  out_.emit(ir::makeAccumulate(elementOf(place), *combineOf(op),
-                               op == Operator::Subtract ? -term : term));
+  Expr term = convert(operand, staysComplex ? model.type() : partOf(model.type()), at.range);
+  if (op == Operator::Subtract) term = -term;
+  if (place.part != Place::Part::Whole) {
+    const Expr nothing = ir::identityOf(context_, Combine::Add, term.type());
+    term = place.part == Place::Part::Real ? complexOf(term, nothing) : complexOf(nothing, term);
+  }
+  out_.emit(ir::makeAccumulate(elementOf(place), *combineOf(op), term));
 }
 
 [[gnu::noinline]] bool Lowering::accumulateSpelledOut(const Node& node, Place& place) {
