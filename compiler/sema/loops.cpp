@@ -37,9 +37,11 @@ const syntax::Expr* steppedVariable(const syntax::Expr* step) {
 /// True if an index of `type` passes every value that `bound` can have before it wraps.
 bool neverWraps(Type type, Value bound, bool isInclusive, std::int64_t step) {
   const bool isUp = step > 0;
-  const Wide furthest = bound.expr.integer() ? Wide{*bound.expr.integer()}
-                        : isUp               ? maxOf(bound.type())
-                                             : minOf(bound.type());
+  // Binding keeps every size below 2^62.
+  const Wide furthest = bound.expr.integer()              ? Wide{*bound.expr.integer()}
+                        : bound.expr.op() == ir::Op::Size ? (isUp ? Wide{1} << 62 : 0)
+                        : isUp                            ? maxOf(bound.type())
+                                                          : minOf(bound.type());
   const Wide afterLast = furthest + step + (isInclusive ? 0 : isUp ? -1 : 1);
   return isUp ? afterLast <= maxOf(type) : afterLast >= minOf(type);
 }
