@@ -138,6 +138,12 @@ void Prover::define(Expr atom) {
       return;
     case Op::Rem:
     case Op::Mod: return defineRemainder(atom);
+    case Op::Remap:
+      if (const Polynomial extent = value(atom[1]); provesPositiveDivisor(extent)) {
+        record(self);
+        record(extent - 1 - self);
+      }
+      return;
     case Op::And:
     case Op::Or:
     case Op::Xor: return defineBitwise(atom);
