@@ -238,6 +238,8 @@ class Assigner {
                        textOf(*pair.write));
   }
 
+  static bool isSameElement(const Pair& pair) { return pair.other->indices == pair.write->indices; }
+
   void reportRace(const Pair& pair) {
     std::size_t axis = kernel_.axes.size() - 1;
     while (axis > 0 && conflictAlong(pair, parallel_ & bit(axis)) == Verdict::No) --axis;
@@ -247,6 +249,11 @@ class Assigner {
         fmt::format("items along `{}` run at the same time, but {}", name, describe(pair)));
     error.note(rangeOf(*pair.write), fmt::format("the other item {} it here", verbOf(*pair.write)));
     error.hint("to combine the items' values use `+=`, or `atomicAdd` if you need the old value");
+    if (pair.other->is(StmtKind::Load) && isSameElement(pair)) {
+      error.hint("other accumulations are `*=`, `&=`, `|=`, `^=`, `a = min(a, x)` and `max`");
+    } else if (pair.other->is(StmtKind::Load)) {
+      error.hint("if that write would change nothing, skip its item with an `if` on the indices");
+    }
     error.hint(fmt::format("to read the old contents of `{}`, write to a separate output",
                            kernel_[pair.write->array()].name));
     error.hint(fmt::format("to run the items in order, mark the axis `{}` as `serial`", name));

@@ -78,10 +78,12 @@ class Explainer {
     const bool isFilled = array.initial || array.copyOf != ir::ArrayId::None;
     const Expr overwritten = facts_.overwritten[number];
     if (!overwritten) {
-      return add(array.declaration,
-                 fmt::format("`{}` is {}: the items may read an element before storing it, or "
-                             "leave one out",
-                             array.name, isFilled ? "filled first" : "zeroed if it is allocated"));
+      return add(
+          array.declaration,
+          fmt::format("`{}` {}: the items may read an element before storing it, or "
+                      "leave one out",
+                      array.name,
+                      isFilled ? "needs its initial value" : "is zeroed if it is allocated"));
     }
     const std::string when = overwritten.is(1) ? "" : " when " + conditionText(overwritten);
     add(array.declaration, fmt::format("`{}` needs no {}{}: the items store every element",

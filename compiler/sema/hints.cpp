@@ -45,6 +45,8 @@ constexpr Advice kForeignNames[] = {
     {"real imag creal* cimag*", "write `z.real` or `z.imag`"},
     {"M_PI CUDART_PI*", "write `pi`"},
     {"INFINITY FLT_MAX DBL_MAX HUGE_VAL*", "write `inf`"},
+    {"rand random curand* drand48",
+     "pass random numbers as an input, or hash the index in a `func`"},
     {"static_cast", "write `float32(x)`"},
     {"reinterpret_cast", "write `bitcast<type>(x)`"},
     {"sizeof", "`x.size` is the number of elements of an array"},

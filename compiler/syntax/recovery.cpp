@@ -137,6 +137,7 @@ class Scene {
     if (const auto advice = adviceFor(kForeignStarts, first_.text); !advice.empty()) return advice;
     if (isPower()) return "write `pow(x, y)` for a power";
     if (dividesWithComment()) return "`//` starts a comment: write `floor_div(a, b)` to divide";
+    if (previous_.text == "std") return "call math functions by their bare names, as `sin(x)`";
     if (previous_.text == "not") return "write `!`";
     if (first_.text == "for" && (expected == "`(`" || found_.text == "in" || found_.text == ":")) {
       return "write `for (i in 0:n) { ... }`";
