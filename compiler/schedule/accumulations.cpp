@@ -48,9 +48,55 @@ Sites repeatableSites(const Kernel& kernel) {
   return sites;
 }
 
+/// Finds the arrays whose accumulations cannot be held back until the items end, because an item
+/// may go on to read the element, store to it, or update it with another operator.
+class OrderFinder {
+ public:
+  OrderFinder(Workspace& work, const Block& body) : work_(work), changing_(declaredIn(body)) {
+    forEachStmt(body, [&](const Stmt& stmt) {
+      // In a loop, a statement also follows those below it.
+      if (stmt.kind == StmtKind::For || stmt.kind == StmtKind::Loop) {
+        forEachStmt(stmt.body, [&](const Stmt& inner) { note(inner); });
+      }
+      if (stmt.isAccess() && dependsOnEarlier(stmt)) arrays.insert(stmt.array);
+      note(stmt);
+    });
+  }
+
+  std::set<ArrayId> arrays;
+
+ private:
+  void note(const Stmt& stmt) {
+    if (meets(stmt)) earlier_[stmt.array].insert(&stmt);
+  }
+
+  bool dependsOnEarlier(const Stmt& access) {
+    const bool onlyUpdates = access.kind >= StmtKind::Accumulate && access.results.empty();
+    return std::ranges::any_of(earlier_[access.array], [&](const Stmt* update) {
+      return !(onlyUpdates && access.combine == update->combine) && !areApart(access, *update);
+    });
+  }
+
+  bool areApart(const Stmt& a, const Stmt& b) {
+    for (std::size_t dim = 0; dim < a.indices.size(); ++dim) {
+      const SplitIndex x = work_.algebra.split(a.indices[dim]);
+      const SplitIndex y = work_.algebra.split(b.indices[dim]);
+      if (x.base == y.base && x.constant != y.constant && !mentionsAny(x.base, changing_)) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  Workspace& work_;
+  ExprSet changing_;
+  std::map<ArrayId, std::set<const Stmt*>> earlier_;
+};
+
 class Grouper {
  public:
-  Grouper(Workspace& work, const Nest& nest) : work_(work), changing_(declaredIn(nest.body)) {
+  Grouper(Workspace& work, const Nest& nest, std::set<ArrayId> excluded)
+      : work_(work), changing_(declaredIn(nest.body)), mixed_(std::move(excluded)) {
     for (const Dimension& axis : nest.axes) counters_.insert(axis.index);
     forEachStmt(nest.body, [&](const Stmt& stmt) {
       if (stmt.kind == StmtKind::For) counters_.insert(stmt.results[0]);
@@ -185,7 +231,11 @@ void appendNests(std::vector<Nest>& nests, std::vector<Nest> more) {
 
 std::vector<Nest> resolveAccumulations(Workspace& work, Nest nest) {
   if (!anyStmt(nest.body, meets)) return {std::move(nest)};
-  const Sites repeatable = repeatableSites(work.request.kernel);
+  const std::set<ArrayId> ordered = OrderFinder(work, nest.body).arrays;
+  Sites repeatable = repeatableSites(work.request.kernel);
+  forEachStmt(nest.body, [&](const Stmt& stmt) {
+    if (meets(stmt) && ordered.contains(stmt.array)) repeatable.erase(stmt.site);
+  });
   if (!nest.blockShape.empty()) {
     const auto mustRepeat = [&](const Stmt& s) { return meets(s) && repeatable.contains(s.site); };
     if (!anyStmt(nest.body, mustRepeat)) return {std::move(nest)};
@@ -193,7 +243,7 @@ std::vector<Nest> resolveAccumulations(Workspace& work, Nest nest) {
                 "@block is not followed: a float sum needs threads of its own choosing");
     nest.blockShape.clear();
   }
-  std::vector<Group> groups = Grouper(work, nest).groups();
+  std::vector<Group> groups = Grouper(work, nest, ordered).groups();
   if (groups.size() > kMaxOptionalGroups) {
     std::erase_if(groups, [&](const Group& group) {
       return !group.kept.empty() &&
