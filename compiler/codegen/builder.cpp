@@ -1,8 +1,10 @@
 #include "compiler/codegen/builder.h"
 
+#include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Module.h>
+#include <llvm/IR/PatternMatch.h>
 
 #include "compiler/support/invariant.h"
 
@@ -18,10 +20,14 @@ Builder::Builder(llvm::Function& function, Processor processor, bool strict, boo
       strict_(strict),
       fast_(fast) {}
 
+llvm::Type* Builder::widened(llvm::Type* scalar) const {
+  return lanes_ == 0 ? scalar : llvm::FixedVectorType::get(scalar, lanes_);
+}
+
 llvm::Type* Builder::typeOf(Type type) {
-  if (type == Type::Bool) return getInt1Ty();
-  if (type == Type::Float32) return getFloatTy();
-  if (type == Type::Float64) return getDoubleTy();
+  if (type == Type::Bool) return widened(getInt1Ty());
+  if (type == Type::Float32) return widened(getFloatTy());
+  if (type == Type::Float64) return widened(getDoubleTy());
   if (!isComplex(type)) return bitsTypeOf(type);
   llvm::Type* part = typeOf(partOf(type));
   return llvm::StructType::get(part, part);
@@ -31,12 +37,14 @@ Value* Builder::constant(Type type, Bits bits) {
   if (isComplex(type)) {
     return complex(constant(partOf(type), {bits.real}), constant(partOf(type), {bits.imag}));
   }
-  return fromBits(getInt(llvm::APInt(64, bits.real).trunc(bitsOf(type))), type);
+  const llvm::APInt value = llvm::APInt(64, bits.real).trunc(bitsOf(type));
+  return fromBits(llvm::ConstantInt::get(bitsTypeOf(type), value), type);
 }
 
 Value* Builder::integerLike(const Value* like, std::int64_t value) {
   const llvm::APInt wide(64, static_cast<std::uint64_t>(value));
-  return llvm::ConstantInt::get(like->getType(), wide.trunc(like->getType()->getIntegerBitWidth()));
+  return llvm::ConstantInt::get(like->getType(),
+                                wide.trunc(like->getType()->getScalarSizeInBits()));
 }
 
 Value* Builder::complex(Value* real, Value* imag) {
@@ -62,6 +70,17 @@ Value* Builder::fromBits(Value* bits, Type type) {
 }
 
 Value* Builder::apply(const ir::Operation& operation, Values operands, bool reorder) {
+  unsigned lanes = 0;
+  for (const Value* operand : operands) lanes = std::max(lanes, lanesOf(operand));
+  llvm::SmallVector<Value*, 3> alike;
+  for (Value* operand : operands) alike.push_back(lanes == 0 ? operand : splat(operand, lanes));
+  const unsigned outer = std::exchange(lanes_, lanes);
+  Value* result = dispatch(operation, alike, reorder);
+  lanes_ = outer;
+  return result;
+}
+
+Value* Builder::dispatch(const ir::Operation& operation, Values operands, bool reorder) {
   switch (operation.op) {
     case Op::Select:
       if (isComplex(operation.result)) {
@@ -150,7 +169,7 @@ Value* Builder::divide(Op op, Type type, Value* a, Value* b) {
   // Divisors of 0 and -1 can trap. Dividing by 1 in their place gives their remainder, 0, and
   // their quotient is a * b. For a constant divisor all of this folds away.
   Value* traps = sign ? CreateICmpULE(CreateAdd(b, one), one) : CreateIsNull(b);
-  const bool safe = traps == getFalse();
+  const bool safe = traps == constant(Type::Bool, {});
   Value* divisor = safe ? b : CreateSelect(traps, one, b);
   const auto remainder = [&] { return sign ? CreateSRem(a, divisor) : CreateURem(a, divisor); };
   const auto quotient = [&] {
@@ -160,10 +179,9 @@ Value* Builder::divide(Op op, Type type, Value* a, Value* b) {
 
   const bool wantsQuotient = op == Op::Div || op == Op::FloorDiv;
   if (!sign || op == Op::Div || op == Op::Rem) return wantsQuotient ? quotient() : remainder();
-  if (const auto* known = llvm::dyn_cast<llvm::ConstantInt>(b);
-      known && known->getValue().isStrictlyPositive() && known->getValue().isPowerOf2()) {
-    return wantsQuotient ? CreateAShr(a, known->getValue().logBase2())
-                         : CreateAnd(a, known->getValue() - 1);
+  if (const llvm::APInt* known = nullptr;
+      match(b, llvm::PatternMatch::m_Power2(known)) && known->isStrictlyPositive()) {
+    return wantsQuotient ? CreateAShr(a, known->logBase2()) : CreateAnd(a, *known - 1);
   }
   Value* rest = remainder();
   Value* inexact = CreateIsNotNull(rest);
@@ -211,18 +229,14 @@ Value* Builder::remap(ir::Boundary mode, Value* index, Value* extent) {
     Value* below = CreateBinaryIntrinsic(intrinsic::smin, index, CreateSub(extent, one));
     return CreateBinaryIntrinsic(intrinsic::smax, below, integerLike(index, 0));
   }
-  llvm::BasicBlock* inside = GetInsertBlock();
-  llvm::BasicBlock* outside = newBlock("outside");
-  llvm::BasicBlock* done = newBlock("remapped");
-  CreateCondBr(CreateICmpULT(index, extent), done, outside,
-               llvm::MDBuilder(getContext()).createLikelyBranchWeights());
-  SetInsertPoint(outside);
-  Value* remapped = remapOutside(mode, index, extent);
-  continueIn(done);
-  llvm::PHINode* result = CreatePHI(index->getType(), 2);
-  result->addIncoming(index, inside);
-  result->addIncoming(remapped, outside);
-  return result;
+  const auto emit = [mode](Builder& b, Values operands) {
+    return b.choose(
+        b.CreateNot(b.anyLane(b.CreateICmpUGE(operands[0], operands[1]))),
+        [&] { return operands[0]; },
+        [&] { return b.remapOutside(mode, operands[0], operands[1]); });
+  };
+  if (lanes_ == 0) return emit(*this, {index, extent});
+  return callOutlined("remap" + std::to_string(static_cast<int>(mode)), {index, extent}, emit);
 }
 
 /// Works in unsigned numbers, which hold twice any extent and the magnitude of any index.
@@ -243,6 +257,88 @@ Value* Builder::remapOutside(ir::Boundary mode, Value* index, Value* extent) {
   invariant(mode == ir::Boundary::Reflect, "this boundary mode remaps no index");
   Value* phase = CreateURem(reflected, CreateAdd(extent, extent));
   return CreateBinaryIntrinsic(intrinsic::umin, phase, CreateSub(CreateAdd(extent, last), phase));
+}
+
+unsigned Builder::lanesOf(const Value* value) {
+  const llvm::Type* type = value->getType();
+  if (type->isStructTy()) type = type->getStructElementType(0);
+  const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(type);
+  return vector ? vector->getNumElements() : 0;
+}
+
+Value* Builder::splat(Value* value, unsigned lanes) {
+  if (lanesOf(value) != 0) return value;
+  if (!value->getType()->isStructTy()) return CreateVectorSplat(lanes, value);
+  Value* reals = splat(real(value), lanes);
+  return complex(reals, splat(imag(value), lanes));
+}
+
+Value* Builder::slice(Value* vector, unsigned first, unsigned count) {
+  if (count == lanesOf(vector)) return vector;
+  return CreateShuffleVector(vector, llvm::createSequentialMask(first, count, 0));
+}
+
+Value* Builder::anyLane(Value* mask) { return lanesOf(mask) == 0 ? mask : CreateOrReduce(mask); }
+
+Value* Builder::choose(Value* likely, Emit then, Emit otherwise) {
+  std::array blocks{newBlock("likely"), newBlock("unlikely")};
+  llvm::BasicBlock* done = newBlock("chosen");
+  CreateCondBr(likely, blocks[0], blocks[1],
+               llvm::MDBuilder(getContext()).createLikelyBranchWeights());
+  std::array<Value*, 2> values{};
+  for (std::size_t side = 0; side < 2; ++side) {
+    SetInsertPoint(blocks[side]);
+    values[side] = (side == 0 ? then : otherwise)();
+    blocks[side] = CreateBr(done)->getParent();
+  }
+  done->moveAfter(blocks[1]);
+  SetInsertPoint(done);
+  if (values[0]->getType()->isVoidTy()) return nullptr;
+  llvm::PHINode* result = CreatePHI(values[0]->getType(), 2);
+  for (std::size_t side = 0; side < 2; ++side) result->addIncoming(values[side], blocks[side]);
+  return result;
+}
+
+Value* Builder::callPure(const std::string& name, Values operands) {
+  llvm::SmallVector<llvm::Type*, 2> parameters;
+  for (const Value* operand : operands) parameters.push_back(operand->getType());
+  llvm::FunctionCallee callee =
+      module().getOrInsertFunction(name, llvm::FunctionType::get(parameters[0], parameters, false));
+  auto* declaration = llvm::cast<llvm::Function>(callee.getCallee());
+  declaration->setDoesNotAccessMemory();
+  declaration->setDoesNotThrow();
+  declaration->setWillReturn();
+  return CreateCall(callee, operands);
+}
+
+Value* Builder::callOutlined(const std::string& name, Values operands,
+                             llvm::function_ref<Value*(Builder&, Values)> define) {
+  const std::string symbol = "ndk." + name + "." + std::to_string(lanesOf(operands[0])) + "x" +
+                             std::to_string(operands[0]->getType()->getScalarSizeInBits()) + "." +
+                             std::to_string(processor_.vectorBits);
+  Value* call = callPure(symbol, operands);
+  llvm::Function& callee = *module().getFunction(symbol);
+  if (!callee.isDeclaration()) return call;
+  callee.setLinkage(llvm::GlobalValue::InternalLinkage);
+  callee.addFnAttr(llvm::Attribute::NoInline);
+  setProcessor(callee, processor_);
+  Builder inner(callee, processor_, true, false);
+  llvm::SmallVector<Value*, 2> parameters;
+  for (llvm::Argument& parameter : callee.args()) parameters.push_back(&parameter);
+  inner.CreateRet(define(inner, parameters));
+  return call;
+}
+
+void Builder::setUnrolling(llvm::Instruction* backEdge, int factor) {
+  if (factor == 0) return;
+  llvm::LLVMContext& context = getContext();
+  llvm::SmallVector<llvm::Metadata*, 2> hint{llvm::MDString::get(
+      context, factor == 1 ? "llvm.loop.unroll.disable" : "llvm.loop.unroll.count")};
+  if (factor != 1) hint.push_back(llvm::ConstantAsMetadata::get(getInt32(factor)));
+  llvm::MDNode* loop =
+      llvm::MDNode::getDistinct(context, {nullptr, llvm::MDNode::get(context, hint)});
+  loop->replaceOperandWith(0, loop);
+  backEdge->setMetadata(llvm::LLVMContext::MD_loop, loop);
 }
 
 llvm::BasicBlock* Builder::newBlock(const char* name) {
@@ -279,6 +375,10 @@ void Builder::fence(bool withHost) {
 llvm::SyncScope::ID Builder::deviceScope() {
   if (!isGpu()) return llvm::SyncScope::System;
   return getContext().getOrInsertSyncScopeID("device");
+}
+
+void setProcessor(llvm::Function& function, const Processor& processor) {
+  if (processor.name) function.addFnAttr("target-cpu", processor.name);
 }
 
 }  // namespace ndk::codegen

@@ -15,6 +15,9 @@ using Values = llvm::ArrayRef<Value*>;
 struct Processor {
   int architecture = 0;         ///< As in sm_90; 0 for a CPU.
   bool convertsFloat16 = true;  ///< In hardware.
+  unsigned vectorBits = 0;      ///< Of a CPU's registers.
+  bool hasSleef = false;        ///< The code will be linked with SLEEF.
+  const char* name = nullptr;   ///< LLVM's, if it is not the processor of the whole module.
 
   bool isGpu() const { return architecture != 0; }
 };
@@ -23,7 +26,8 @@ constexpr unsigned kGlobalSpace = 1;
 constexpr unsigned kSharedSpace = 3;
 
 /// Builds the operations of `ir::Op` in LLVM. A `bool` is an `i1`, a half type is the `i16` of its
-/// bits, and a complex number is a struct of its parts.
+/// bits, and a complex number is a struct of its parts. A value may also be a vector of these, or a
+/// struct of two vectors.
 class Builder : public llvm::IRBuilder<> {
  public:
   Builder(llvm::Function& function, Processor processor, bool strict, bool fast);
@@ -34,13 +38,16 @@ class Builder : public llvm::IRBuilder<> {
   llvm::Module& module() const { return *function_.getParent(); }
   llvm::Function& function() const { return function_; }
 
+  /// While `apply` works on vectors, the types and constants that follow are vectors too.
+  llvm::Type* widened(llvm::Type* scalar) const;
   llvm::Type* typeOf(Type type);
   /// The integer type that is as wide as an element in memory.
-  llvm::IntegerType* bitsTypeOf(Type type) { return getIntNTy(bitsOf(type)); }
+  llvm::Type* bitsTypeOf(Type type) { return widened(getIntNTy(bitsOf(type))); }
   /// Of pointers to the caller's memory.
   llvm::PointerType* globalPointerType() { return getPtrTy(isGpu() ? kGlobalSpace : 0); }
 
   Value* constant(Type type, Bits bits);
+  Value* word(std::uint32_t value) { return constant(Type::UInt32, {value}); }
   /// `value`, wrapped to the integer type of `like`.
   static Value* integerLike(const Value* like, std::int64_t value);
   Value* complex(Value* real, Value* imag);
@@ -50,11 +57,32 @@ class Builder : public llvm::IRBuilder<> {
   Value* toBits(Value* value, Type type);
   Value* fromBits(Value* bits, Type type);
 
-  /// Any operation from `Neg` on. With `reorder`, it may be reassociated.
+  /// Any operation from `Neg` on. With `reorder`, it may be reassociated. If any operand is a
+  /// vector, so is the result.
   Value* apply(const ir::Operation& operation, Values operands, bool reorder = false);
   Value* binary(ir::Op op, Type type, Value* a, Value* b) {
     return apply({op, type, type}, {a, b});
   }
+
+  /// 0 for a scalar.
+  static unsigned lanesOf(const Value* value);
+  /// A vector is returned as it is.
+  Value* splat(Value* value, unsigned lanes);
+  Value* slice(Value* vector, unsigned first, unsigned count);
+  /// `mask` may be a scalar.
+  Value* anyLane(Value* mask);
+
+  using Emit = llvm::function_ref<Value*()>;
+  /// Branches on `likely`, and gives the value of the side that was taken.
+  Value* choose(Value* likely, Emit then, Emit otherwise);
+  /// Calls a function that has the type of its first operand, and no effects, so that equal calls
+  /// merge and leave loops.
+  Value* callPure(const std::string& name, Values operands);
+  /// Likewise, for long code on vectors: `define` builds it once for each `name` and width.
+  Value* callOutlined(const std::string& name, Values operands,
+                      llvm::function_ref<Value*(Builder&, Values)> define);
+  /// `factor` is as `ir::Stmt::unroll`.
+  void setUnrolling(llvm::Instruction* backEdge, int factor);
 
   llvm::BasicBlock* newBlock(const char* name);
   /// Ends the current block by going to `block`, and carries on there.
@@ -68,6 +96,7 @@ class Builder : public llvm::IRBuilder<> {
   llvm::SyncScope::ID deviceScope();
 
  private:
+  Value* dispatch(const ir::Operation& operation, Values operands, bool reorder);
   Value* floatOperation(ir::Op op, Values operands, bool reorder);
   Value* integerOperation(ir::Op op, Type type, Values operands);
   Value* divide(ir::Op op, Type type, Value* a, Value* b);
@@ -80,7 +109,11 @@ class Builder : public llvm::IRBuilder<> {
   Processor processor_;
   bool strict_;
   bool fast_;
+  unsigned lanes_ = 0;  ///< Of the operation that is being built.
 };
+
+/// Lets `function` use all the instructions of `processor`.
+void setProcessor(llvm::Function& function, const Processor& processor);
 
 /// `ir::Op::Convert`, between types that are not complex.
 Value* emitConvert(Builder& b, Value* value, Type from, Type to);

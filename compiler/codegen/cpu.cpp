@@ -9,15 +9,26 @@
 #include "compiler/codegen/emitter.h"
 #include "compiler/codegen/unit.h"
 #include "compiler/support/invariant.h"
+#include "runtime/instruction_set.h"
 
 namespace ndk::codegen {
 namespace {
 
 constexpr const char* kTriple = "x86_64-unknown-linux-gnu";
 
+/// One for each `rt::InstructionSet`.
+constexpr std::array<Processor, 3> kLevels{{
+    {.convertsFloat16 = false, .vectorBits = 128, .name = "x86-64"},
+    {.vectorBits = 256, .name = "x86-64-v3"},
+    {.vectorBits = 512, .name = "x86-64-v4"},
+}};
+
+const Processor& hostLevel() { return kLevels[static_cast<std::size_t>(rt::instructionSet())]; }
+
 /// Found once, since each query of the processor traps in a virtual machine.
 const Machine& hostMachine() {
   static const Machine host = [] {
+    if (rt::isInstructionSetCapped()) return Machine{kTriple, hostLevel().name, ""};
     std::vector<std::string> features;
     for (const auto& feature : llvm::sys::getHostCPUFeatures()) {
       features.push_back((feature.getValue() ? "+" : "-") + feature.getKey().str());
@@ -60,11 +71,15 @@ void optimise(Unit& unit) {
 std::string compileForCpu(std::span<const ir::Function> functions, const CpuOptions& options,
                           Form form) {
   const Machine machine = options.forThisMachine ? hostMachine() : Machine{kTriple, "x86-64", ""};
-  const Processor processor{.convertsFloat16 = machine.features.find("+f16c") != std::string::npos};
+  Processor processor = options.forThisMachine ? hostLevel() : kLevels[0];
+  processor.name = nullptr;
+  processor.hasSleef = options.forThisMachine;
+  const auto wider = std::span(kLevels).last(options.forThisMachine ? 0 : kLevels.size() - 1);
   return Unit::compile(machine, form, [&](Unit& unit) {
     unit.module().setPICLevel(llvm::PICLevel::BigPIC);
     for (const DataSymbol& symbol : options.data) addData(unit.module(), symbol);
-    for (const ir::Function& function : functions) emitFunction(unit.module(), function, processor);
+    for (const ir::Function& function : functions)
+      emitFunction(unit.module(), function, processor, wider);
     unit.verify();
     optimise(unit);
   });

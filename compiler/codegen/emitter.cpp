@@ -9,6 +9,7 @@
 
 #include "compiler/codegen/expressions.h"
 #include "compiler/codegen/memory.h"
+#include "compiler/codegen/simd_loop.h"
 #include "compiler/codegen/unrolling.h"
 #include "compiler/ir/traverse.h"
 #include "compiler/support/invariant.h"
@@ -115,7 +116,7 @@ class Emitter {
         llvm::ArrayType::get(elementTypeOf(array), std::max<std::uint64_t>(elementsOf(array), 1));
     if (!shared) {
       llvm::AllocaInst* local = b_.allocate(type, array.name);
-      local->setAlignment(llvm::Align(16));
+      local->setAlignment(llvm::Align(b_.isGpu() ? 16 : 64));
       return local;
     }
     auto* global = new llvm::GlobalVariable(
@@ -223,7 +224,16 @@ class Emitter {
   }
 
   void countedLoop(const Stmt& stmt) {
-    const int unroll = stmt.unroll == 0 && b_.isGpu() ? chooseUnrolling(stmt) : stmt.unroll;
+    int unroll = stmt.unroll;
+    if (b_.isGpu()) {
+      if (unroll == 0) unroll = chooseUnrolling(stmt);
+    } else if (const auto plan = planSimd(function_, stmt, b_.processor().vectorBits)) {
+      emitSimdLoop(b_, values_, function_, stmt, *plan,
+                   [this](ir::ArrayId array) { return baseOf(array); });
+      return;
+    } else if (stmt.acrossItems) {
+      unroll = 0;
+    }
     emitCounted(stmt.results[0], values_(stmt.operands), stmt.body, unroll);
   }
 
@@ -244,20 +254,9 @@ class Emitter {
     index->addIncoming(range[0], before);
     index->addIncoming(next, b_.GetInsertBlock());
     llvm::Instruction* back = b_.CreateCondBr(b_.CreateICmpSLT(next, range[1]), top, done);
-    if (unroll != 0) back->setMetadata(llvm::LLVMContext::MD_loop, unrollHint(unroll));
+    b_.setUnrolling(back, unroll);
     done->moveAfter(b_.GetInsertBlock());
     b_.SetInsertPoint(done);
-  }
-
-  llvm::MDNode* unrollHint(int factor) {
-    llvm::LLVMContext& context = b_.getContext();
-    llvm::SmallVector<llvm::Metadata*, 2> hint{llvm::MDString::get(
-        context, factor == 1 ? "llvm.loop.unroll.disable" : "llvm.loop.unroll.count")};
-    if (factor != 1) hint.push_back(llvm::ConstantAsMetadata::get(b_.getInt32(factor)));
-    llvm::MDNode* loop =
-        llvm::MDNode::getDistinct(context, {nullptr, llvm::MDNode::get(context, hint)});
-    loop->replaceOperandWith(0, loop);
-    return loop;
   }
 
   void endlessLoop(const Stmt& stmt) {
@@ -399,14 +398,29 @@ void emitKernel(llvm::Module& module, const ir::Function& function, Processor pr
   Emitter(*kernel, function, processor).emitThread();
 }
 
-/// The entry only unpacks the words, since `noalias` can be said of parameters alone.
-void emitCpuEntry(llvm::Module& module, const ir::Function& function, Processor processor) {
-  llvm::Function* tasks = declare(module, function, function.name + ".tasks", processor, 2);
+llvm::Function* emitTasks(llvm::Module& module, const ir::Function& function, Processor processor) {
+  const std::string name = function.name + "." + (processor.name ? processor.name : "tasks");
+  llvm::Function* tasks = declare(module, function, name, processor, 2);
   tasks->setLinkage(llvm::GlobalValue::InternalLinkage);
   tasks->addFnAttr(llvm::Attribute::NoInline);
   tasks->addFnAttr("probe-stack", "inline-asm");
+  setProcessor(*tasks, processor);
   const unsigned count = function.arguments.size();
   Emitter(*tasks, function, processor).emitTasks(tasks->getArg(count), tasks->getArg(count + 1));
+  return tasks;
+}
+
+bool hasSimdLoop(const ir::Function& function, Processor processor) {
+  return ir::anyStmt(function.body, [&](const Stmt& stmt) {
+    return planSimd(function, stmt, processor.vectorBits).has_value();
+  });
+}
+
+/// The entry only unpacks the words, since `noalias` can be said of parameters alone.
+void emitCpuEntry(llvm::Module& module, const ir::Function& function, Processor processor,
+                  std::span<const Processor> wider) {
+  llvm::Function* tasks = emitTasks(module, function, processor);
+  const unsigned count = function.arguments.size();
 
   llvm::IRBuilder<> b(module.getContext());
   auto* type =
@@ -421,15 +435,26 @@ void emitCpuEntry(llvm::Module& module, const ir::Function& function, Processor 
     arguments.push_back(b.CreateLoad(tasks->getArg(i)->getType(), word));
   }
   arguments.insert(arguments.end(), {entry->getArg(1), entry->getArg(2)});
-  b.CreateCall(tasks, arguments);
+  Value* chosen = tasks;
+  if (!wider.empty() && hasSimdLoop(function, processor)) {
+    Value* level =
+        b.CreateCall(module.getOrInsertFunction("ndk_instruction_set_v1", b.getInt32Ty()));
+    for (unsigned i = 0; i < wider.size(); ++i) {
+      chosen = b.CreateSelect(b.CreateICmpUGT(level, b.getInt32(i)),
+                              emitTasks(module, function, wider[i]), chosen);
+    }
+  }
+  b.CreateCall(tasks->getFunctionType(), chosen, arguments);
   b.CreateRetVoid();
 }
 
 }  // namespace
 
-void emitFunction(llvm::Module& module, const ir::Function& function, Processor processor) {
+void emitFunction(llvm::Module& module, const ir::Function& function, Processor processor,
+                  std::span<const Processor> wider) {
   invariant(!module.getNamedValue(function.name), "two symbols share a name");
-  (processor.isGpu() ? emitKernel : emitCpuEntry)(module, function, processor);
+  if (processor.isGpu()) return emitKernel(module, function, processor);
+  emitCpuEntry(module, function, processor, wider);
 }
 
 }  // namespace ndk::codegen

@@ -97,8 +97,8 @@ void Expressions::remember(Expr expr, Value* value) {
   if (!expr.isMutable()) made_.push_back(expr.id());
 }
 
-Value* Expressions::slotOf(Expr variable) const {
-  Value* slot = slots_.lookup(variable.id());
+llvm::AllocaInst* Expressions::slotOf(Expr variable) const {
+  llvm::AllocaInst* slot = slots_.lookup(variable.id());
   if (!slot) throw InternalError("the variable " + variable.name() + " is not in scope");
   return slot;
 }
@@ -116,7 +116,7 @@ Value* Expressions::translate(Expr expr, bool reorder) {
                                                   intrinsic::nvvm_read_ptx_sreg_ctaid_z};
   switch (expr.op()) {
     case Op::Constant: return b_.constant(expr.type(), expr.bits());
-    case Op::Variable: return b_.CreateLoad(b_.typeOf(expr.type()), slotOf(expr));
+    case Op::Variable: return b_.CreateLoad(slotOf(expr)->getAllocatedType(), slotOf(expr));
     case Op::ThreadIndex: return indexRegister(intrinsic::nvvm_read_ptx_sreg_tid_x, threads_);
     case Op::BlockIndex:
       return indexRegister(kBlockIndex[expr.tag()], std::numeric_limits<int>::max());

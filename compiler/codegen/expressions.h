@@ -31,6 +31,9 @@ class Expressions {
 
   void declare(ir::Expr variable, Value* value);
   void assign(ir::Expr variable, Value* value);
+  /// Where a mutable variable is kept. Declaring it again gives it a new place, until `moveTo`.
+  llvm::AllocaInst* slotOf(ir::Expr variable) const;
+  void moveTo(ir::Expr variable, llvm::AllocaInst* slot) { slots_[variable.id()] = slot; }
 
   /// Values that are made between `enter` and `leave` are not used after them.
   std::size_t enter();
@@ -39,7 +42,6 @@ class Expressions {
  private:
   Value* known(ir::Expr expr) const;
   void remember(ir::Expr expr, Value* value);
-  Value* slotOf(ir::Expr variable) const;
   Value* indexRegister(llvm::Intrinsic::ID id, int count);
   /// The operands must be known.
   Value* translate(ir::Expr expr, bool reorder);
@@ -48,7 +50,7 @@ class Expressions {
   int threads_;
   llvm::DenseMap<std::uint32_t, Value*> fixed_;
   llvm::DenseMap<std::uint32_t, Value*> changing_;  ///< Nodes that read a mutable variable.
-  llvm::DenseMap<std::uint32_t, Value*> slots_;
+  llvm::DenseMap<std::uint32_t, llvm::AllocaInst*> slots_;
   llvm::SmallVector<std::uint32_t> made_;  ///< The keys of `fixed_`, oldest first.
 };
 

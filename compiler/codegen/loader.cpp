@@ -8,7 +8,9 @@
 #include <cstring>
 
 #include "compiler/codegen/codegen.h"
+#include "compiler/codegen/vector_math.h"
 #include "ndk/error.h"
+#include "runtime/instruction_set.h"
 
 namespace ndk::codegen {
 namespace {
@@ -46,6 +48,8 @@ orc::SymbolMap librarySymbols(orc::ExecutionSession& session) {
   add("memmove", &::memmove);
   add("memset", &::memset);
   add("printf", &::printf);
+  add("ndk_instruction_set_v1", &ndk_instruction_set_v1);
+  for (const LibrarySymbol& symbol : vectorMathSymbols()) add(symbol.name, symbol.address);
   return symbols;
 }
 

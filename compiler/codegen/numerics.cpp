@@ -9,6 +9,7 @@
 #include <string>
 
 #include "compiler/codegen/builder.h"
+#include "compiler/codegen/vector_math.h"
 #include "compiler/support/invariant.h"
 
 namespace ndk::codegen {
@@ -28,66 +29,65 @@ Value* magnitudeOf(Builder& b, Value* x) { return b.CreateUnaryIntrinsic(intrins
 
 Value* widenHalf(Builder& b, Value* half, Type type) {
   if (type == Type::Float16 && b.processor().convertsFloat16) {
-    return b.CreateFPExt(b.CreateBitCast(half, b.getHalfTy()), b.getFloatTy());
+    return b.CreateFPExt(b.CreateBitCast(half, b.widened(b.getHalfTy())), b.typeOf(Type::Float32));
   }
-  Value* bits = b.CreateZExt(half, b.getInt32Ty());
+  Value* bits = b.CreateZExt(half, b.typeOf(Type::Int32));
   if (type == Type::BFloat16) return b.fromBits(b.CreateShl(bits, 16), Type::Float32);
 
   Value* magnitude = b.CreateAnd(bits, 0x7fff);
-  Value* special = b.CreateICmpUGE(magnitude, b.getInt32(0x7c00));
-  Value* rebias = b.CreateSelect(special, b.getInt32(0x70000000), b.getInt32(0x38000000));
+  Value* special = b.CreateICmpUGE(magnitude, b.word(0x7c00));
+  Value* rebias = b.CreateSelect(special, b.word(0x70000000), b.word(0x38000000));
   Value* normal = b.CreateAdd(b.CreateShl(magnitude, 13), rebias);
-  Value* units = b.CreateSIToFP(magnitude, b.getFloatTy());
+  Value* units = b.CreateSIToFP(magnitude, b.typeOf(Type::Float32));
   Value* subnormal = b.toBits(b.CreateFMul(units, realLike(units, 0x1p-24)), Type::Float32);
-  Value* result = b.CreateSelect(b.CreateICmpULT(magnitude, b.getInt32(0x400)), subnormal, normal);
+  Value* result = b.CreateSelect(b.CreateICmpULT(magnitude, b.word(0x400)), subnormal, normal);
   return b.fromBits(b.CreateOr(result, b.CreateShl(b.CreateAnd(bits, 0x8000), 16)), Type::Float32);
 }
 
 /// `bits >> count`, rounded to nearest with ties to even.
 Value* shiftRounding(Builder& b, Value* bits, unsigned count) {
   Value* odd = b.CreateAnd(b.CreateLShr(bits, count), 1);
-  Value* bias = b.CreateAdd(odd, b.getInt32((1U << (count - 1)) - 1));
+  Value* bias = b.CreateAdd(odd, b.word((1U << (count - 1)) - 1));
   return b.CreateLShr(b.CreateAdd(bits, bias), count);
 }
 
 Value* narrowToBFloat16(Builder& b, Value* single) {
   if (b.processor().architecture >= 80) {
-    return b.CreateBitCast(b.CreateFPTrunc(single, b.getBFloatTy()), b.getInt16Ty());
+    return b.CreateBitCast(b.CreateFPTrunc(single, b.getBFloatTy()), b.typeOf(Type::Int16));
   }
   Value* bits = b.toBits(single, Type::Float32);
   Value* rounded = shiftRounding(b, bits, 16);
   Value* quietNan = b.CreateOr(b.CreateLShr(bits, 16), 0x40);
   Value* result = b.CreateSelect(b.CreateFCmpUNO(single, single), quietNan, rounded);
-  return b.CreateTrunc(result, b.getInt16Ty());
+  return b.CreateTrunc(result, b.typeOf(Type::Int16));
 }
 
 Value* narrowToFloat16(Builder& b, Value* value) {
   if (b.processor().convertsFloat16) {
-    return b.CreateBitCast(b.CreateFPTrunc(value, b.getHalfTy()), b.getInt16Ty());
+    return b.CreateBitCast(b.CreateFPTrunc(value, b.widened(b.getHalfTy())), b.typeOf(Type::Int16));
   }
   Value* bits = b.toBits(value, Type::Float32);
   Value* magnitude = b.CreateAnd(bits, 0x7fffffff);
-  Value* normal = shiftRounding(b, b.CreateSub(magnitude, b.getInt32(0x38000000)), 13);
+  Value* normal = shiftRounding(b, b.CreateSub(magnitude, b.word(0x38000000)), 13);
   // Floats near 0.5 are as far apart as subnormal halves, so the addition does the rounding.
   Value* sum = b.CreateFAdd(b.fromBits(magnitude, Type::Float32), realLike(value, 0.5));
-  Value* subnormal = b.CreateSub(b.toBits(sum, Type::Float32), b.getInt32(0x3f000000));
-  Value* result =
-      b.CreateSelect(b.CreateICmpULT(magnitude, b.getInt32(0x38800000)), subnormal, normal);
-  result = b.CreateBinaryIntrinsic(intrinsic::umin, result, b.getInt32(0x7c00));
-  result = b.CreateSelect(b.CreateFCmpUNO(value, value), b.getInt32(0x7e00), result);
+  Value* subnormal = b.CreateSub(b.toBits(sum, Type::Float32), b.word(0x3f000000));
+  Value* result = b.CreateSelect(b.CreateICmpULT(magnitude, b.word(0x38800000)), subnormal, normal);
+  result = b.CreateBinaryIntrinsic(intrinsic::umin, result, b.word(0x7c00));
+  result = b.CreateSelect(b.CreateFCmpUNO(value, value), b.word(0x7e00), result);
   result = b.CreateOr(result, b.CreateAnd(b.CreateLShr(bits, 16), 0x8000));
-  return b.CreateTrunc(result, b.getInt16Ty());
+  return b.CreateTrunc(result, b.typeOf(Type::Int16));
 }
 
 /// Truncates to `float32` and sets the last bit if any was lost, so that rounding the result to a
 /// half type equals rounding `wide` itself.
 Value* roundToOdd(Builder& b, Value* wide) {
-  Value* nearest = b.CreateFPTrunc(wide, b.getFloatTy());
-  Value* back = magnitudeOf(b, b.CreateFPExt(nearest, b.getDoubleTy()));
+  Value* nearest = b.CreateFPTrunc(wide, b.typeOf(Type::Float32));
+  Value* back = magnitudeOf(b, b.CreateFPExt(nearest, b.typeOf(Type::Float64)));
   Value* exact = magnitudeOf(b, wide);
-  Value* grew = b.CreateZExt(b.CreateFCmpOGT(back, exact), b.getInt32Ty());
+  Value* grew = b.CreateZExt(b.CreateFCmpOGT(back, exact), b.typeOf(Type::Int32));
   Value* truncated = b.CreateSub(b.toBits(nearest, Type::Float32), grew);
-  Value* inexact = b.CreateZExt(b.CreateFCmpONE(back, exact), b.getInt32Ty());
+  Value* inexact = b.CreateZExt(b.CreateFCmpONE(back, exact), b.typeOf(Type::Int32));
   return b.fromBits(b.CreateOr(truncated, inexact), Type::Float32);
 }
 
@@ -96,11 +96,11 @@ Value* roundToOdd(Builder& b, Value* wide) {
 Value* integerToOdd(Builder& b, Value* value, Type from) {
   if (bitsOf(from) == 64) {
     constexpr std::int64_t kLost = 0x7ff;
-    Value* carry = b.CreateAdd(b.CreateAnd(value, kLost), b.getInt64(kLost));
+    Value* carry = b.CreateAdd(b.CreateAnd(value, kLost), b.integerLike(value, kLost));
     Value* odd = b.CreateAnd(b.CreateOr(value, carry), ~kLost);
     Value* size =
         isSigned(from) ? b.CreateBinaryIntrinsic(intrinsic::abs, value, b.getFalse()) : value;
-    value = b.CreateSelect(b.CreateICmpULT(size, b.getInt64(1ULL << 53)), value, odd);
+    value = b.CreateSelect(b.CreateICmpULT(size, b.integerLike(value, 1LL << 53)), value, odd);
   }
   return emitConvert(b, value, from, Type::Float64);
 }
@@ -147,6 +147,8 @@ Floor floorOf(const Value* value, int depth = 12) {
 }
 
 Value* reciprocalRoot(Builder& b, Value* x, Type type) {
+  if (type == Type::Float32 && Builder::lanesOf(x) != 0 && b.processor().vectorBits == 512)
+    return emitRefinedRsqrt(b, x);
   if (!b.isGpu()) return b.CreateFDiv(realLike(x, 1), b.CreateUnaryIntrinsic(intrinsic::sqrt, x));
   if (type == Type::Float64) return b.CreateIntrinsic(intrinsic::nvvm_rsqrt_approx_d, {x});
   // The form that keeps subnormals takes three more instructions, to scale them.
@@ -177,8 +179,8 @@ Value* splitExponent(Builder& b, MathFunction function, Value* x, Type type) {
   }
   Value* bias = b.CreateSelect(subnormal, b.integerLike(field, fieldOfHalf + 64),
                                b.integerLike(field, fieldOfHalf));
-  Value* exponent = b.CreateTrunc(b.CreateSub(field, bias), b.getInt32Ty());
-  return b.CreateSelect(ordinary, exponent, b.getInt32(0));
+  Value* exponent = b.CreateTrunc(b.CreateSub(field, bias), b.typeOf(Type::Int32));
+  return b.CreateSelect(ordinary, exponent, b.word(0));
 }
 
 /// C's `ldexp`, rounded once. Two steps bring a far exponent into range. One downwards leaves room
@@ -187,14 +189,14 @@ Value* scaleByPowerOfTwo(Builder& b, Value* x, Value* exponent, Type type) {
   const int digits = type == Type::Float32 ? 24 : 53;
   const int bias = type == Type::Float32 ? 127 : 1023;
   const auto scale = [&](Value* by) {
-    Value* field = b.CreateZExt(b.CreateAdd(by, b.getInt32(bias)), b.bitsTypeOf(type));
+    Value* field = b.CreateZExt(b.CreateAdd(by, b.word(bias)), b.bitsTypeOf(type));
     x = b.CreateFMul(x, b.fromBits(b.CreateShl(field, digits - 1), type));
   };
   Value* highest = b.integerLike(exponent, bias);
   Value* lowest = b.integerLike(exponent, 1 - bias);
   for (int i = 0; i < 2; ++i) {
     Value* down = b.CreateSelect(b.CreateICmpSLT(exponent, lowest),
-                                 b.integerLike(exponent, 1 - bias + digits), b.getInt32(0));
+                                 b.integerLike(exponent, 1 - bias + digits), b.word(0));
     Value* step = b.CreateSelect(b.CreateICmpSGT(exponent, highest), highest, down);
     scale(step);
     exponent = b.CreateSub(exponent, step);
@@ -245,25 +247,16 @@ constexpr LibraryFunction kLibrary[] = {
     {MathFunction::Fmod, "fmod"},
 };
 
-/// Calls libm or libdevice. The function is declared pure, so that equal calls merge and leave
-/// loops.
+/// Calls libm, SLEEF or libdevice.
 Value* callLibrary(Builder& b, MathFunction function, Type type, Values operands) {
+  if (Builder::lanesOf(operands[0]) != 0) return emitVectorCall(b, function, type, operands);
   const auto* entry = std::ranges::find(kLibrary, function, &LibraryFunction::function);
   invariant(entry != std::end(kLibrary), "a math function has no implementation");
   const bool single = type == Type::Float32;
   std::string name = entry->name + std::string(single ? "f" : "");
   if (b.isGpu())
     name = (single && b.isFast() && entry->hasFastForm ? "__nv_fast_" : "__nv_") + name;
-
-  llvm::SmallVector<llvm::Type*, 2> parameters;
-  for (const Value* operand : operands) parameters.push_back(operand->getType());
-  llvm::FunctionCallee callee = b.module().getOrInsertFunction(
-      name, llvm::FunctionType::get(b.typeOf(type), parameters, false));
-  auto* declaration = llvm::cast<llvm::Function>(callee.getCallee());
-  declaration->setDoesNotAccessMemory();
-  declaration->setDoesNotThrow();
-  declaration->setWillReturn();
-  return b.CreateCall(callee, operands);
+  return b.callPure(name, operands);
 }
 
 /// libdevice may round the largest `float64` up to infinity, however small the other leg is. A leg
@@ -277,6 +270,19 @@ Value* hypotOnGpu(Builder& b, Values operands) {
   };
   result = b.CreateSelect(dwarfs(x, y), x, result);
   return b.CreateSelect(dwarfs(y, x), y, result);
+}
+
+/// LLVM's own saturating conversion takes a vector apart.
+Value* saturateVector(Builder& b, Value* x, Type to) {
+  Value* result = isSigned(to) ? b.CreateFPToSI(x, b.typeOf(to)) : b.CreateFPToUI(x, b.typeOf(to));
+  const auto saturate = [&](Value* beyond, Wide value) {
+    result =
+        b.CreateSelect(beyond, b.integerLike(result, static_cast<std::int64_t>(value)), result);
+  };
+  saturate(b.CreateFCmpOGE(x, realLike(x, static_cast<double>(maxOf(to) + 1))), maxOf(to));
+  saturate(b.CreateFCmpOLT(x, realLike(x, static_cast<double>(minOf(to)))), minOf(to));
+  saturate(b.CreateFCmpUNO(x, x), 0);
+  return result;
 }
 
 /// Rounds halves away from zero.
@@ -298,6 +304,7 @@ Value* emitConvert(Builder& b, Value* value, Type from, Type to) {
   if (isFloat(from)) {
     if (to == Type::Bool) return b.CreateFCmpUNE(value, realLike(value, 0));
     if (isFloat(to)) return b.CreateFPCast(value, result);
+    if (result->isVectorTy()) return saturateVector(b, value, to);
     return b.CreateIntrinsic(result, isSigned(to) ? intrinsic::fptosi_sat : intrinsic::fptoui_sat,
                              {value});
   }

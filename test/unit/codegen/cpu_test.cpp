@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <fstream>
 #include <thread>
+#include <utility>
 
 #include "compiler/codegen/codegen.h"
 #include "compiler/ir/evaluate.h"
@@ -93,7 +94,7 @@ Words addressesOf(std::vector<Buffer>& buffers) {
 class OnEachType : public testing::TestWithParam<Type> {
  protected:
   /// `padding` adds about that many instructions, which change nothing.
-  void checkOperations(bool forThisMachine, int padding = 0) {
+  void checkOperations(bool forThisMachine, int padding = 0, bool inVectors = false) {
     OperationTable table(context, GetParam(), false);
     Expr hash = table.function.task;
     for (int i = 0; i < padding; i += 2) hash = (hash + i) ^ table.function.task;
@@ -104,7 +105,15 @@ class OnEachType : public testing::TestWithParam<Type> {
     for (const Expr result : table.results) buffers.emplace_back(result.type(), rows);
     if (padding != 0)
       table.function.body.push_back(ir::makeIf(eq(hash, -1), {ir::makePrint("unlucky", {})}));
-    Program(table.function, forThisMachine)(addressesOf(buffers), rows);
+    if (inVectors) {
+      ir::Function& function = table.function;
+      const Expr item = std::exchange(function.task, context.variable("task", Type::Int64));
+      const Expr end = context.integer(static_cast<std::int64_t>(rows));
+      function.body = {
+          ir::makeFor(item, context.integer(0), end, context.integer(1), function.body)};
+      function.body[0].acrossItems = true;
+    }
+    Program(table.function, forThisMachine)(addressesOf(buffers), inVectors ? 1 : rows);
 
     for (std::size_t row = 0; row < rows; ++row) {
       Known known;
@@ -129,6 +138,7 @@ INSTANTIATE_TEST_SUITE_P(Cpu, OnEachType, testing::ValuesIn(allTypes()),
 
 TEST_P(OnEachType, OperationsMatchTheirMeaningOnThisMachine) { checkOperations(true); }
 TEST_P(OnEachType, OperationsMatchTheirMeaningOnAnyMachine) { checkOperations(false); }
+TEST_P(OnEachType, OperationsMatchTheirMeaningInVectors) { checkOperations(true, 0, true); }
 TEST_P(OnEachType, OperationsMatchTheirMeaningInAFunctionTooLargeToOptimise) {
   checkOperations(GetParam() == Type::Float16, 22'000);
 }

@@ -1,0 +1,145 @@
+#include "compiler/codegen/simd_memory.h"
+
+#include <llvm/Analysis/VectorUtils.h>
+
+#include <cstdlib>
+
+namespace ndk::codegen {
+namespace {
+
+/// Elements that are further apart than this are gathered.
+constexpr std::int64_t kWidestStride = 4;
+
+/// Moves real numbers: the elements, or one part of complex ones.
+class Mover {
+ public:
+  Mover(Builder& b, const SimdAccess& access)
+      : b_(b),
+        access_(access),
+        lanes_(static_cast<int>(access.lanes)),
+        part_(partOf(access.type)),
+        parts_(isComplex(access.type) ? 2 : 1),
+        stored_(part_ == Type::Bool ? b.getInt8Ty() : b.typeOf(part_)),
+        alignment_(sizeOf(part_)),
+        stride_(access.progression ? access.progression->slope * parts_ : 0) {}
+
+  Value* load(int part) {
+    const auto gather = [&] {
+      return b_.CreateMaskedGather(vectorOf(lanes_), addresses(part), alignment_, access_.mask,
+                                   zeros(lanes_));
+    };
+    const bool isRun = isDense() && (std::abs(stride_) <= 1 || !access_.mask || hasMaskedMoves());
+    Value* loaded = isRun ? guarded([&] { return loadRun(part); }, gather) : gather();
+    return part_ == Type::Bool ? b_.CreateIsNotNull(loaded) : loaded;
+  }
+
+  void store(int part, Value* value) {
+    value = b_.CreateZExt(value, vectorOf(lanes_));
+    const auto scatter = [&] {
+      return b_.CreateMaskedScatter(value, addresses(part), alignment_, access_.mask);
+    };
+    if (isDense() && stride_ != 0 && (std::abs(stride_) == 1 || hasMaskedMoves())) {
+      guarded([&] { return storeRun(part, value); }, scatter);
+    } else {
+      scatter();
+    }
+  }
+
+ private:
+  using Emit = llvm::function_ref<Value*()>;
+
+  bool isDense() const { return access_.progression && std::abs(stride_) <= kWidestStride; }
+
+  bool hasMaskedMoves() const {
+    return b_.processor().vectorBits >= (sizeOf(part_) >= 4 ? 256U : 512U);
+  }
+
+  llvm::Type* vectorOf(int count) const { return llvm::FixedVectorType::get(stored_, count); }
+  Value* zeros(int count) const { return llvm::Constant::getNullValue(vectorOf(count)); }
+
+  Value* guarded(Emit dense, Emit sparse) {
+    Value* guard = access_.progression->guard;
+    return guard ? b_.choose(guard, dense, sparse) : dense();
+  }
+
+  Value* addressOf(Value* offset, std::int64_t displacement) {
+    Value* element = b_.CreateGEP(llvm::ArrayType::get(stored_, parts_), access_.base, offset);
+    return b_.CreateGEP(stored_, element, b_.getInt64(displacement));
+  }
+
+  Value* addresses(int part) { return addressOf(access_.offsets(), part); }
+
+  /// The address of `position` in the run of memory that starts at the lowest lane's element.
+  Value* runAddress(int part, int position = 0) {
+    return addressOf(access_.progression->first, part + position - positionOf(0));
+  }
+
+  int positionOf(int lane) const {
+    return static_cast<int>(stride_ >= 0 ? lane * stride_ : (lane + 1 - lanes_) * stride_);
+  }
+
+  int runLength() const { return lanes_ * static_cast<int>(std::abs(stride_)); }
+
+  /// Puts each lane at its position in the run, with zeros between.
+  Value* spread(Value* vector) {
+    if (stride_ == 1) return vector;
+    llvm::SmallVector<int> sources(runLength(), lanes_);
+    for (int lane = 0; lane < lanes_; ++lane) sources[positionOf(lane)] = lane;
+    return b_.CreateShuffleVector(vector, llvm::Constant::getNullValue(vector->getType()), sources);
+  }
+
+  Value* loadRun(int part) {
+    if (stride_ == 0)
+      return b_.splat(b_.CreateAlignedLoad(stored_, runAddress(part), alignment_), lanes_);
+    llvm::SmallVector<int> positions;
+    for (int lane = 0; lane < lanes_; ++lane) positions.push_back(positionOf(lane));
+    if (access_.mask) {
+      Value* run = b_.CreateMaskedLoad(vectorOf(runLength()), runAddress(part), alignment_,
+                                       spread(access_.mask), zeros(runLength()));
+      return b_.CreateShuffleVector(run, positions);
+    }
+    // The last piece is moved back, so as to end with the last element that is wanted.
+    const int lastPiece = runLength() - lanes_;
+    const int overhang = static_cast<int>(std::abs(stride_)) - 1;
+    llvm::SmallVector<Value*> pieces;
+    for (int at = 0; at <= lastPiece; at += lanes_) {
+      Value* address = runAddress(part, at == lastPiece ? at - overhang : at);
+      pieces.push_back(b_.CreateAlignedLoad(vectorOf(lanes_), address, alignment_));
+    }
+    for (int& position : positions) position += position >= lastPiece ? overhang : 0;
+    Value* run = pieces.size() == 1 ? pieces[0] : llvm::concatenateVectors(b_, pieces);
+    return b_.CreateShuffleVector(run, positions);
+  }
+
+  Value* storeRun(int part, Value* value) {
+    if (!access_.mask && std::abs(stride_) == 1)
+      return b_.CreateAlignedStore(spread(value), runAddress(part), alignment_);
+    Value* mask = spread(access_.mask ? access_.mask : b_.splat(b_.getTrue(), lanes_));
+    return b_.CreateMaskedStore(spread(value), runAddress(part), alignment_, mask);
+  }
+
+  Builder& b_;
+  const SimdAccess& access_;
+  int lanes_;
+  Type part_;
+  int parts_;
+  llvm::Type* stored_;
+  llvm::Align alignment_;
+  std::int64_t stride_;  ///< From lane to lane, in parts.
+};
+
+}  // namespace
+
+Value* emitLoad(Builder& b, const SimdAccess& access) {
+  Mover mover(b, access);
+  Value* first = mover.load(0);
+  return isComplex(access.type) ? b.complex(first, mover.load(1)) : first;
+}
+
+void emitStore(Builder& b, const SimdAccess& access, Value* vector) {
+  Mover mover(b, access);
+  mover.store(0, isComplex(access.type) ? b.real(vector) : vector);
+  if (isComplex(access.type)) mover.store(1, b.imag(vector));
+}
+
+}  // namespace ndk::codegen

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <llvm/ADT/STLFunctionalExtras.h>
+
+#include <optional>
+
+#include "compiler/codegen/progressions.h"
+
+namespace ndk::codegen {
+
+/// One element for each lane. The memory of idle lanes is left alone, and may not exist.
+struct SimdAccess {
+  Value* base = nullptr;
+  Type type = Type::Float32;
+  unsigned lanes = 0;
+  Value* mask = nullptr;                   ///< Null if all lanes are active. At least one is.
+  std::optional<Progression> progression;  ///< Of `int64` offsets.
+  /// Emits the vector of `int64` offsets, for where the progression does not serve.
+  llvm::function_ref<Value*()> offsets;
+};
+
+Value* emitLoad(Builder& b, const SimdAccess& access);
+void emitStore(Builder& b, const SimdAccess& access, Value* vector);
+
+}  // namespace ndk::codegen
