@@ -102,6 +102,49 @@ Expr reserve(Workspace& work, const GpuPlan& plan, const ThreadMap& map, const S
   return load(work, out, {totals, {warp}}) + scanned - amount;
 }
 
+/// What a thread's items take from the counter: in all, and before each of them.
+struct Shares {
+  Expr total;
+  std::vector<Expr> before;
+  ExprMap conditions;  ///< Cheaper ways to say whether an item takes any.
+};
+
+Shares sumShares(std::span<const Stmt> atomics, Block& out) {
+  const Expr first = atomics[0].operands[0];
+  Shares shares{first.context().integer(0, first.type())};
+  for (const Stmt& atomic : atomics) {
+    shares.before.push_back(shares.total);
+    shares.total = define(out, "amount", shares.total + atomic.operands[0]);
+  }
+  return shares;
+}
+
+/// Where each item takes one place or none, a word of bits is all that must outlast the scan.
+std::optional<Shares> packShares(Workspace& work, std::span<const Stmt> atomics, Block& out) {
+  const auto takesOneOrNone = [](const Stmt& atomic) {
+    const Expr amount = atomic.operands[0];
+    return amount.op() == Op::Select && amount[1].is(1) && amount[2].is(0) && !amount.isMutable();
+  };
+  if (atomics.size() > 32 || !std::ranges::all_of(atomics, takesOneOrNone)) return std::nullopt;
+  const auto word = [&](std::int64_t bits) { return work.context.integer(bits, Type::UInt32); };
+  Expr packed = word(0);
+  for (std::size_t k = 0; k < atomics.size(); ++k) {
+    packed = packed | select(atomics[k].operands[0][0], word(std::int64_t{1} << k), word(0));
+  }
+  // Through a shuffle with itself, or the optimiser would go back to a register for each condition.
+  const Expr bits = work.context.variable("takers", Type::UInt32);
+  out.push_back(makeShuffle(bits, packed, work.context.threadIndex() & (kWarp - 1)));
+  const auto count = [&](Expr some) {
+    return convert(math(MathFunction::Popcount, std::array{some}), atomics[0].operands[0].type());
+  };
+  Shares shares{count(bits)};
+  for (std::size_t k = 0; k < atomics.size(); ++k) {
+    shares.before.push_back(count(bits & ((std::int64_t{1} << k) - 1)));
+    shares.conditions[atomics[k].operands[0][0]] = ne(bits & (std::int64_t{1} << k), 0);
+  }
+  return shares;
+}
+
 }  // namespace
 
 void hoistCounter(Workspace& work, Nest& nest) {
@@ -132,15 +175,17 @@ void scanCounter(Workspace& work, const GpuPlan& plan, const ThreadMap& map, Blo
   const auto last = std::find_if_not(first, body.end(), isMarked);
   if (first == last) return;
   Block out(body.begin(), first);
-  Expr amount = work.context.integer(0, first->operands[0].type());
-  for (auto atomic = first; atomic != last; ++atomic)
-    amount = define(out, "amount", amount + atomic->operands[0]);
-  Expr next = reserve(work, plan, map, *first, amount, out);
-  for (auto atomic = first; atomic != last; ++atomic) {
-    for (const Expr result : atomic->results) out.push_back(makeLet(result, next));
-    next = define(out, "next", next + atomic->operands[0]);
+  const std::span<const Stmt> atomics(first, last);
+  std::optional<Shares> shares = packShares(work, atomics, out);
+  if (!shares) shares = sumShares(atomics, out);
+  const Expr start = reserve(work, plan, map, *first, shares->total, out);
+  for (std::size_t k = 0; k < atomics.size(); ++k) {
+    for (const Expr result : atomics[k].results)
+      out.push_back(makeLet(result, start + shares->before[k]));
   }
-  out.insert(out.end(), last, body.end());
+  Block rest(last, body.end());
+  substitute(rest, shares->conditions);
+  append(out, std::move(rest));
   body = std::move(out);
 }
 

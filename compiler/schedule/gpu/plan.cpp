@@ -18,7 +18,7 @@ using namespace ir;
 constexpr int kBytesInFlight = 32;
 constexpr int kLineBytes = 128;
 constexpr int kMaxItemsPerThread = 32;
-constexpr int kCounterItems = 16;
+
 constexpr int kResidentThreads = 2048;
 /// Items times statements, beyond which a tile costs more registers and compile time than it saves.
 constexpr std::size_t kTileBudget = 2400;

@@ -9,6 +9,8 @@ namespace ndk::schedule {
 
 constexpr int kWarp = 32;
 constexpr int kBlockThreads = 256;
+/// The items of a thread that takes part in a counter's scan.
+constexpr int kCounterItems = 16;
 
 /// How a block covers one axis.
 struct AxisTile {

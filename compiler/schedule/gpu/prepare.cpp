@@ -138,8 +138,8 @@ void prepareForGpu(Workspace& work, Nest& nest) {
     return withOwnAxes(nest,
                        [&](std::vector<Dimension>& axes) { mergeAllAxes(work, axes, nest.body); });
   }
-  hoistCounter(work, nest);
   flattenBranches(work, nest);
+  hoistCounter(work, nest);
   withOwnAxes(nest, [&](std::vector<Dimension>& axes) { mergeFreeAxes(work, axes, nest.body); });
   if (!contains(nest.body, StmtKind::Atomic)) reshapeThinAxes(work, nest);
   stripSlidingLoops(work, nest);

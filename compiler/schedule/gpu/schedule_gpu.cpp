@@ -35,9 +35,9 @@ void describeGrid(Workspace& work, const Launch& launch) {
 }
 
 /// The threads of a counter's scan have no loop for the end of an axis, so the items that fill no
-/// whole vector get a launch of their own, and `nest` keeps the rest.
+/// whole block get a launch of their own, and `nest` keeps the rest.
 std::optional<Nest> splitOffTail(Workspace& work, Nest& nest) {
-  constexpr int kWidest = 16;
+  constexpr int kWidest = kCounterItems * kBlockThreads;
   if (nest.axes.size() != 1 || !nest.blockShape.empty() || !work.assume.isInformed()) return {};
   if (!contains(nest.body, StmtKind::Atomic) || work.isMultiple(nest.axes[0].extent, kWidest))
     return {};

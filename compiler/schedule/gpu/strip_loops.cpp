@@ -57,7 +57,15 @@ void unrollArithmeticLoops(Block& body) {
   };
   forEachStmt(body, [&](Stmt& loop) {
     if (loop.kind != StmtKind::For || loop.unroll != 0 || loop.body.size() > 8) return;
-    if (std::ranges::all_of(loop.body, isCheapStep)) loop.unroll = loop.body.size() <= 2 ? 32 : 8;
+    ExprSet changing = declaredIn(loop.body);
+    changing.insert(loop.results[0]);
+    const auto isFixedLoad = [&](const Stmt& stmt) {
+      const auto changes = [&](Expr index) { return mentionsAny(index, changing); };
+      return stmt.kind == StmtKind::Load && std::ranges::none_of(stmt.indices, changes);
+    };
+    const auto steps = std::ranges::count_if(loop.body, isCheapStep);
+    if (steps + std::ranges::count_if(loop.body, isFixedLoad) == std::ssize(loop.body))
+      loop.unroll = steps <= 2 ? 32 : 8;
   });
 }
 
