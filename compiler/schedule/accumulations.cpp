@@ -35,7 +35,12 @@ Sites repeatableSites(const Kernel& kernel) {
   for (const Axis& axis : kernel.axes) counters.insert(axis.index);
   Sites sites;
   forEachStmt(kernel.body, [&](const Stmt& stmt) {
-    if (stmt.kind == StmtKind::For) counters.insert(stmt.results[0]);
+    const auto readsData = [&](Expr bound) {
+      return anyNode(
+          bound, [&](Expr node) { return node.op() == Op::Variable && !counters.contains(node); });
+    };
+    if (stmt.kind == StmtKind::For && std::ranges::none_of(stmt.operands, readsData))
+      counters.insert(stmt.results[0]);
     if (stmt.kind != StmtKind::Accumulate || stmt.combine > Combine::Mul) return;
     const auto isBare = [&](Expr index) {
       while (index.op() == Op::Convert) index = index[0];

@@ -120,6 +120,23 @@ class AccessGuard {
 
 bool isAssert(const Stmt& stmt) { return stmt.kind == StmtKind::Assert; }
 
+/// Ends a loop whose bounds come from data at the first round that is sure to fail, because its
+/// counter is a checked index. A garbage bound would otherwise look like a hang.
+void endAtFirstFailure(Workspace& work, Stmt& loop) {
+  const Expr counter = loop.results[0], begin = loop.operands[0];
+  if (begin.isLaunchInvariant() && loop.operands[1].isLaunchInvariant()) return;
+  for (const Stmt& check : loop.body) {
+    for (std::size_t dim = 0; isAssert(check) && dim < check.indices.size(); ++dim) {
+      const Expr extent = work[check.array].shape[dim];
+      if (check.indices[dim] != counter || !mentions(check.operands[0], lt(counter, extent)))
+        continue;
+      const Expr failing = select(isInside(begin, extent), extent, begin);
+      loop.operands[1] = select(lt(failing, loop.operands[1]), failing + 1, loop.operands[1]);
+      return;
+    }
+  }
+}
+
 /// The site and indices of the last access or assertion that failed in a thread.
 class FailureRecord {
  public:
@@ -201,6 +218,9 @@ void guardAccesses(Workspace& work, Nest& nest) {
     out.push_back(std::move(stmt));
   });
   tidy(work, nest.body);
+  forEachStmt(nest.body, [&](Stmt& stmt) {
+    if (stmt.kind == StmtKind::For) endAtFirstFailure(work, stmt);
+  });
   const auto isEndless = [](const Stmt& stmt) { return stmt.kind == StmtKind::Loop; };
   if (!anyStmt(nest.body, isAssert) || !anyStmt(nest.body, isEndless)) return;
   // Merely leaving the loop would not do: what follows may be proved safe by its exit condition.

@@ -27,6 +27,10 @@ std::optional<Combine> combineOf(Op op) {
 
 /// Reads `value` as `self combine operand`, where `self` is a view of `target`.
 std::optional<Update> peel(Expr value, Expr self, Expr target) {
+  if (value.op() == Op::Math && value.function() == MathFunction::Fma && value[2] == self) {
+    const Expr product = value[0] * value[1];
+    return mentions(product, target) ? std::nullopt : std::optional(Update{Combine::Add, product});
+  }
   const auto combine = combineOf(value.op());
   if (!combine) return std::nullopt;
   const bool onLeft = mentions(value[0], target);

@@ -25,6 +25,13 @@ bool isCostly(Expr expr) {
                  [](Expr e) { return e.op() == Op::Math && e.function() > MathFunction::Rsqrt; });
 }
 
+/// True of `s = s + a + b` and `s = fma(a, b, s)`, which would round differently as `s += e`.
+bool isCompoundSum(const Stmt& stmt) {
+  if (!stmt.target || !isFloat(stmt.target.type()) || !updateOf(stmt)) return false;
+  const Expr value = stmt.operands[0];
+  return value.op() == Op::Math || (value[0] != stmt.target && value[1] != stmt.target);
+}
+
 class Flattener {
  public:
   Flattener(Workspace& work, const Nest& nest) : work_(work), ranges_(nest.axes) {
@@ -71,6 +78,7 @@ class Flattener {
              }
              if (stmt.kind == StmtKind::Load)
                return !written.contains(stmt.array) && canSpeculate(stmt);
+             if (isCompoundSum(stmt)) return false;
              const bool computes = stmt.kind == StmtKind::Let || stmt.kind == StmtKind::Assign;
              return stmt.kind == StmtKind::Assert ||
                     (computes && !(onData && isCostly(stmt.operands[0])));
@@ -96,10 +104,7 @@ class Flattener {
   Stmt conditionalAssignment(const Stmt& assign, Expr condition) {
     const Expr target = assign.target;
     const auto update = updateOf(assign);
-    const bool isChain =
-        update && combined(update->combine, target, update->operand) != assign.operands[0];
-    if (!update || isComplex(target.type()) ||
-        (isChain && work_.request.kernel.attributes.strict)) {
+    if (!update || isComplex(target.type())) {
       return makeAssign(target, select(condition, assign.operands[0], target));
     }
     const Expr neutral = identityOf(work_.context, update->combine, target.type());

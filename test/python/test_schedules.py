@@ -52,7 +52,8 @@ CASES = {
         for mode in ["nearest", "wrap", "reflect", "mirror", "constant(2)"]
     },
     "row filter": Case(
-        f"(float32[n,m] y) {MATRIX} @reflect): y(i,j) = x(i,j-2) + 2*x(i,j-1) - x(i,j+1) + x(i,j+2);",
+        f"(float32[n,m] y) {MATRIX} @reflect):"
+        " y(i,j) = x(i,j-2) + 2*x(i,j-1) - x(i,j+1) + x(i,j+2);",
         "nm",
         "along j, 4 adjacent",
     ),
@@ -63,7 +64,8 @@ CASES = {
         "tiles are shifted",
     ),
     "guarded stencil": Case(
-        f"(float32[n,m] y) {MATRIX}): if (i > 0 && j > 0 && j < m - 1) y(i,j) = x(i-1,j+1) - x(i,j-1);"
+        f"(float32[n,m] y) {MATRIX}): if (i > 0 && j > 0 && j < m - 1)"
+        " y(i,j) = x(i-1,j+1) - x(i,j-1);"
         " else if (x(i,j) > 0) y(i,j) = 1;",
         "nm",
         "along j, 4 adjacent",
@@ -87,7 +89,14 @@ CASES = {
         "rounds of this loop at a time",
     ),
     "C loops": Case(
-        f"(float32[n] y = 0) {ROWS} for (int j = 0; j < m; j++) y(i) += x(i,j);", "nm", "share the loop"
+        f"(float32[n] y = 0) {ROWS} for (int j = 0; j < m; j++) y(i) += x(i,j);",
+        "nm",
+        "share the loop",
+    ),
+    "fused sums": Case(
+        f"(float32[n] y) {ROWS} float s = 0; for (j in m) s = fmaf(x(i,j), x(i,j), s); y(i) = s;",
+        "nm",
+        "share the loop",
     ),
     "total": Case(f"(float32 t = 1) {MATRIX}): t += x(i,j) * x(i,j);", "nm", "cut into chunks"),
     "total of a stencil": Case(
@@ -109,7 +118,8 @@ CASES = {
         "a separate pass",
     ),
     "sums by a loop's index": Case(
-        f"(float32[m] t = 0) {ROWS} float32 s = 0; for (j in m) {{ s = s / 2 + x(i,j); t(j) += s; }}",
+        f"(float32[m] t = 0) {ROWS} float32 s = 0;"
+        " for (j in m) { s = s / 2 + x(i,j); t(j) += s; }",
         "nm",
         "private copies",
     ),
@@ -269,6 +279,15 @@ def test_a_tiled_gather_reports_the_one_bad_index(device):
     take = nd_kernel("(float32[n] y) << [n] << (float32[m] x, int32[n] at): y(i0) = x(at(i0));")
     with pytest.raises(BoundsError, match="123456789"):
         take(np.ones(100, np.float32), index, device=device)
+
+
+@pytest.mark.parametrize("starts", [[0, 2, 2**60], [-(2**60), 2, 3]])
+@pytest.mark.parametrize("device", SCHEDULED)
+def test_a_garbage_loop_bound_fails_at_once(device, starts):
+    row_sums = nd_kernel("""(float32[n] y = 0) << [i in n] << (int64[n+1] at, float32[k] v):
+        for (e in at(i):at(i+1)) y(i) += v(e);""")
+    with pytest.raises(BoundsError):
+        row_sums(np.int64(starts), np.ones(3, np.float32), device=device)
 
 
 def test_a_sweep_of_sizes_needs_few_variants(tmp_path, monkeypatch):

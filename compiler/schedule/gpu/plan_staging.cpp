@@ -79,7 +79,7 @@ class StagingPlanner {
     while (side > 32 &&
            (side * (side + 4) * bytes > kSharedBytes || !isAtLeast(across, side * 3 / 4)))
       side /= 2;
-    
+
     if (side * (side + 4) * bytes > kSharedBytes) return false;
     int adjacent = vectorWidth(work_, traffic_, traffic_.heavy(), last_, work_.integer(0));
     adjacent = std::min(adjacent, side * side / kBlockThreads);
