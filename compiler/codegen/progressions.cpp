@@ -66,13 +66,19 @@ Result Progressions::product(Expr expr) {
   const Result x = find(expr[0]);
   const Result y = find(expr[1]);
   if (!x || !y) return std::nullopt;
-  std::int64_t slope = 0;
-  if (x->slope != 0 || y->slope != 0) {
-    const auto factor = expr[x->slope != 0 ? 1 : 0].integer();
-    if (!factor || *factor < -kSteepest || *factor > kSteepest) return std::nullopt;
-    slope = (x->slope + y->slope) * *factor;
+  if (x->slope != 0 && y->slope != 0) return std::nullopt;
+  Progression result{b_.CreateMul(x->first, y->first), x->slope + y->slope,
+                     both(x->guard, y->guard)};
+  if (result.slope == 0) return result;
+  if (const auto factor = expr[x->slope != 0 ? 1 : 0].integer()) {
+    if (*factor < -kSteepest || *factor > kSteepest) return std::nullopt;
+    result.slope *= *factor;
+  } else {
+    // A stride that only the call knows is most often 1.
+    Value* stride = (x->slope != 0 ? y : x)->first;
+    result.guard = both(result.guard, b_.CreateICmpEQ(stride, Builder::integerLike(stride, 1)));
   }
-  return Progression{b_.CreateMul(x->first, y->first), slope, both(x->guard, y->guard)};
+  return result;
 }
 
 Result Progressions::conversion(Expr expr) {

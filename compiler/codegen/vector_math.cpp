@@ -82,6 +82,22 @@ Value* callSleef(Builder& b, const SleefFunction& entry, Type type, Values opera
   return b.callPure(name, operands);
 }
 
+/// `-lm` brings in these functions of libmvec, from glibc 2.22 on.
+bool isInLibmvec(MathFunction function) {
+  using enum MathFunction;
+  return function == Exp || function == Log || function == Sin || function == Cos ||
+         function == Pow;
+}
+
+Value* callLibmvec(Builder& b, const char* name, Type type, Values operands) {
+  const unsigned bits = b.processor().vectorBits;
+  const char narrower = bits == 256 ? 'd' : 'b';
+  return b.callPure(
+      fmt::format("_ZGV{}N{}{}_{}{}", bits == 512 ? 'e' : narrower, Builder::lanesOf(operands[0]),
+                  std::string(operands.size(), 'v'), name, type == Type::Float32 ? "f" : ""),
+      operands);
+}
+
 /// A vector of fewer lanes than a register has is padded with ones.
 Value* inRegisters(Builder& b, Values operands, Type type,
                    llvm::function_ref<Value*(Values)> emit) {
@@ -122,6 +138,10 @@ Value* lanesToRedo(Builder& b, const SleefFunction& entry, Type type, Value* x, 
 
 Value* emitVectorCall(Builder& b, MathFunction function, Type type, Values operands) {
   const auto* entry = std::ranges::find(kSleef, function, &SleefFunction::function);
+  if (!b.processor().hasSleef && isInLibmvec(function)) {
+    return inRegisters(b, operands, type,
+                       [&](Values piece) { return callLibmvec(b, entry->name, type, piece); });
+  }
   if (entry == std::end(kSleef) || !b.processor().hasSleef)
     return callLaneByLane(b, function, type, operands);
   Value* result = inRegisters(b, operands, type,

@@ -54,6 +54,13 @@ def check_control_flow_and_offsets():
         np.testing.assert_array_equal(kernel(x), kernel(x, device="interp"), err_msg=name)
 
 
+def check_strides_that_only_the_call_knows():
+    kernel = nd_kernel(f"{HEAD} {BODIES['while']}")
+    x = numbers(203)
+    for view in [x, x[::2], x[::-1], np.broadcast_to(x[-1], 77)]:
+        np.testing.assert_array_equal(kernel(view), kernel(view, device="interp"))
+
+
 def check_reductions():
     kernel = nd_kernel(
         "(int32 s = 3, int32 p = 1) << [i in n] << (int32[n] x):"
