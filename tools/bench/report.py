@@ -29,16 +29,17 @@ def table(header: list[str], rows: list[list[str]], text_columns: int) -> str:
 
 def compared_table(rows: list[Row], results: Results) -> str:
     peers = list(dict.fromkeys(name for row in rows for name in row["peers"]))
-    has_cuda = any("by_hand" in row for row in rows)
-    cuda = {"ahead": "Ahead of time", "by_hand": "By hand", "naive": "Naive"} if has_cuda else {}
-    lines = []
+    labels = {"ahead": "Ahead of time", "by_hand": "By hand", "naive": "Naive"}
+    cuda = {key: label for key, label in labels.items() if key in rows[0]}lines = []
     for row in rows:
         rivals = [*row["peers"].values(), *([row["by_hand"]] if "by_hand" in row else [])]
         times = [row["ours"], row["default"], *map(row.get, cuda), *map(row["peers"].get, peers)]
         ratio = number(row["ours"] / min(rivals) if rivals else None, "{:.2f}")
         lines.append([row["name"], row["size"], *map(number, times), ratio, share(row, results)])
     header = ["Kernel", "Size", "ndkernel", "Default call", *cuda.values(), *peers]
-    return table([*header, "Ours / best", "Of copy rate"], lines, 2)
+    header += ["Ours / best", "Of copy rate"]
+    filled = [k for k in range(len(header)) if any(line[k] for line in lines)]
+    return table([header[k] for k in filled], [[line[k] for k in filled] for line in lines], 2)
 
 
 def share_table(rows: list[Row], results: Results) -> str:
@@ -81,12 +82,14 @@ def chart(results: Results, path: Path) -> None:
         ),
         "Naive CUDA": ("#b4bac2", [row["naive"] for row in rows]),
     }
+    series = {label: bars for label, bars in series.items() if min(bars[1]) < float("inf")}
+    width = 0.84 / len(series)
     figure = Figure(figsize=(10, 3.8), layout="constrained")
     axes = figure.subplots()
     for k, (label, (colour, times)) in enumerate(series.items()):
         speeds = [row["by_hand"] / time for row, time in zip(rows, times, strict=True)]
         axes.bar(
-            [x + (k - 1) * 0.28 for x in range(len(rows))], speeds, 0.28, label=label, color=colour
+            [x + (k - (len(series) - 1) / 2) * width for x in range(len(rows))], speeds, width, label=label, color=colour
         )
     axes.axhline(1, color="black", linewidth=0.8, linestyle="--", label="Hand-tuned CUDA")
     axes.set_xticks(range(len(rows)), [row["name"] for row in rows], rotation=40, ha="right")
