@@ -17,6 +17,7 @@ using Sites = std::set<SiteId>;
 /// Each group costs a pass over the inputs; beyond this many, atomics serve where they may.
 constexpr std::size_t kMaxOptionalGroups = 3;
 constexpr std::int64_t kMaxBinBytes = 32 * 1024;
+constexpr std::int64_t kMaxCpuBinBytes = 1024 * 1024;
 
 bool meets(const Stmt& stmt) { return stmt.kind == StmtKind::Accumulate && stmt.acrossItems; }
 
@@ -304,7 +305,7 @@ std::vector<ArrayId> smallBins(Workspace& work, const Block& body) {
     const Type type = work[array].type;
     if (mixed.contains(array) || isComplex(type) || !work.assume.isInformed()) continue;
     const Expr total = bytes + work.elementCount(array) * sizeOf(computeTypeOf(type));
-    if (!work.assume.require(le(total, kMaxBinBytes))) continue;
+    if (!work.assume.require(le(total, work.isGpu() ? kMaxBinBytes : kMaxCpuBinBytes))) continue;
     bytes = total;
     bins.push_back(array);
   }

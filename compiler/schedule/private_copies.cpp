@@ -69,8 +69,9 @@ std::vector<Nest> privatise(Workspace& work, Nest nest,
     }
   });
   const Expr items = work.itemCount(nest.axes);
-  const Expr wanted =
-      work.isGpu() ? work.processors() * 256 : max(work.processors() * 4, items / 65536);
+  const Expr wanted = work.isGpu() ? work.processors() * 256
+                                   : max(min(work.processors() * 4, items / elements),
+                                         items / max(elements * 64, 65536));
   const Dimension worker{work.newIndex("worker"),
                          max(min(min(kElementBudget / elements, wanted), items), 1)};
 

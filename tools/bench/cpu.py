@@ -172,7 +172,7 @@ def main() -> None:
     if unknown := set(options.names) - {"mandelbrot", *(case.name for case in CASES)}:
         sys.exit(f"no workload is called {', '.join(sorted(unknown))}")
     cases = [case for case in CASES if case.name in options.names or not options.names]
-    if "numba" not in options.skip and (cores := len(os.sched_getaffinity(0))) >= 4:
+    if "numba" not in options.skip and (cores := len(os.sched_getaffinity(0))) > 1:
         with multiprocessing.get_context("spawn").Pool(min(cores, len(CASES))) as pool:
             pool.map(compile_in_numba, [case.name for case in cases], chunksize=1)
     rate = copy_rate(options.threads, options.seconds)
