@@ -11,7 +11,7 @@ namespace {
 
 using namespace ir;
 
-constexpr int kItemsPerTask = 2048;
+constexpr int kFlagsAtOnce = 8;
 
 bool isCounter(const Stmt& stmt) { return stmt.kind == StmtKind::Atomic && stmt.acrossItems; }
 
@@ -74,6 +74,27 @@ class Handover {
   Expr place_;
 };
 
+/// Turns the first `count` flags of `list`, after which it holds zeros, into the positions of those
+/// that are set. Gives how many there are. It has no branch to mispredict, and loads each group of
+/// flags ahead of the stores, whose places they decide.
+Expr listFlagged(Workspace& work, ArrayId list, Expr count, Block& out) {
+  const Expr listed = work.context.mutableVariable("listed", Type::Int64);
+  const Expr group = work.newIndex("group");
+  Block body, stores;
+  Expr next = define(body, "next", listed);
+  for (int k = 0; k < kFlagsAtOnce; ++k) {
+    const Expr at = group * kFlagsAtOnce + k;
+    stores.push_back(makeStore({list, {next}}, convert(at, Type::Int32)));
+    next = next + convert(load(work, body, {list, {at}}), Type::Int64);
+  }
+  append(body, std::move(stores));
+  body.push_back(makeAssign(listed, next));
+  out.push_back(makeLet(listed, work.integer(0)));
+  out.push_back(
+      vectorLoop(group, work.integer(0), ceilDiv(count, kFlagsAtOnce), 0, std::move(body)));
+  return listed;
+}
+
 }  // namespace
 
 std::optional<CpuPlan> planCounter(Workspace& work, Nest& nest) {
@@ -87,7 +108,9 @@ std::optional<CpuPlan> planCounter(Workspace& work, Nest& nest) {
   if (atomic == hoisted.body.end() || atomic->results.empty() || atomic->operands[0].isMutable())
     return std::nullopt;
   work.remark(atomic->site, "the items of a task take their places together, with one atomic");
-  CpuPlan plan{.kind = CpuPlan::Kind::Counting, .columns = kItemsPerTask, .rows = 1};
+  // Each value that an item keeps takes room on the stack.
+  const int items = atomic - hoisted.body.begin() < 16 ? 2048 : 256;
+  CpuPlan plan{.kind = CpuPlan::Kind::Counting, .columns = items, .rows = 1};
   plan.obstacle = obstacleAcrossItems(work, {nest.axes, {hoisted.body.begin(), atomic}});
   plan.vectors = plan.obstacle.empty() ? 1 : 0;
   nest = std::move(hoisted);
@@ -119,16 +142,7 @@ Block runCountingTile(Workspace& work, const CpuPlan& plan, const Block& body,
   append(out, freshCopy(context, {vectorLoop(columns.index, columns.begin, columns.end,
                                              plan.vectors, std::move(head))}));
 
-  // The flags turn into the list of flagged items in place, and without a branch.
-  const Expr listed = context.mutableVariable("listed", Type::Int64), at = work.newIndex("at");
-  Block compact;
-  const Expr flag = load(work, compact, {list, {at}});
-  compact.push_back(makeStore({list, {listed}}, convert(at, Type::Int32)));
-  compact.push_back(makeUpdate(listed, Combine::Add, convert(flag, Type::Int64)));
-  out.push_back(makeLet(listed, work.integer(0)));
-  out.push_back(
-      vectorLoop(at, work.integer(0), columns.end - columns.begin, 0, std::move(compact)));
-
+  const Expr listed = listFlagged(work, list, columns.end - columns.begin, out);
   const Expr base = context.variable("base", amount.type()), entry = work.newIndex("entry");
   const Expr next = context.mutableVariable("next", amount.type());
   Block finish;
@@ -138,10 +152,10 @@ Block runCountingTile(Workspace& work, const CpuPlan& plan, const Block& body,
   finish.push_back(makeLet(atomic->results[0], next));
   finish.push_back(makeUpdate(next, Combine::Add, ownAmount));
   append(finish, std::move(tail));
-  out.push_back(makeIf(lt(0, listed),
-                       {makeAtomic(base, elementOf(*atomic), Combine::Add, {total}),
-                        makeLet(next, base),
-                        vectorLoop(entry, work.integer(0), listed, 0, std::move(finish))}));
+  out.push_back(
+      makeIf(lt(0, listed),
+             {makeAtomic(base, elementOf(*atomic), Combine::Add, {total}), makeLet(next, base),
+              vectorLoop(entry, work.integer(0), listed, 0, std::move(finish))}));
   return out;
 }
 

@@ -21,6 +21,20 @@ constexpr int kSumsInRegisters = 12;
 constexpr std::size_t kMaxPanels = 4;
 constexpr std::size_t kMaxCarried = 8;
 constexpr int kMaxJammedStatements = 600;
+/// A tile's local arrays lie on the stack, and should stay in the second cache.
+constexpr int kMaxLocalBytes = 256 * 1024;
+
+int bytesOf(const auto& variables) {
+  int bytes = 0;
+  for (const Expr variable : variables) bytes += sizeOf(variable.type());
+  return bytes;
+}
+
+/// Halves `count` until that many parts of `bytes` each are few enough for a task's local arrays.
+int fitting(int count, int bytes) {
+  while (count > 1 && count * bytes > kMaxLocalBytes) count /= 2;
+  return count;
+}
 
 int statementsIn(const Block& block) {
   int count = 0;
@@ -51,12 +65,13 @@ class Planner {
  private:
   bool isAtLeast(Expr size, int least) { return work_.assume.prefer(le(least, size)); }
 
-  /// A loop whose rounds wait for each other needs other work to fill the time.
+  /// A chain of operations that wait for each other needs other work to fill the time.
   int vectorsAtOnce() {
-    if (!iterates(nest_.body) || !work_.assume.isInformed()) return 1;
+    if (!work_.assume.isInformed()) return 1;
     const int operations = operationsIn(nest_.body);
+    if (!iterates(nest_.body) && operations < 24) return 1;
     if (operations > 48 || !isAtLeast(column_.extent, 64)) return 1;
-    if (operations > 8 || !isJammable(nest_.body)) return 2;
+    if (operations > 32 || !iterates(nest_.body) || !isJammable(nest_.body)) return 2;
     return operations <= 4 && isAtLeast(column_.extent, 1024) ? 8 : 4;
   }
 
@@ -114,13 +129,17 @@ class Planner {
     const int sums = std::max(static_cast<int>(assignedBy(*loop).size()), 1);
     const bool isLight = operationsIn(nest_.body) <= 32 && statementsIn(nest_.body) <= 64;
     const int jammed = isLight ? std::max(kSumsInRegisters / 2 / sums, 1) : 1;
+    constexpr int kColumns = 64;
+    const int rows =
+        fitting(isAtLeast(row->extent, 1024) ? 384 : 192, kColumns * bytesOf(assignedBy(*loop)));
+    const int depth = fitting(256, kColumns * bytesOf(packed));
     plan_ = {.kind = Kind::Blocked,
-             .columns = work_.tuned("columns", 64),
-             .rows = work_.tuned("rows", 192),
+             .columns = work_.tuned("columns", kColumns),
+             .rows = work_.tuned("rows", rows),
              .jammedRows = work_.tuned("jam", jammed),
              .vectors = work_.tuned("vectors", isLight ? 2 : 1),
              .loop = at,
-             .depth = work_.tuned("depth", 128),
+             .depth = work_.tuned("depth", depth),
              .packed = std::move(packed)};
     return true;
   }
@@ -135,14 +154,15 @@ class Planner {
                !traffic.moves(stream, column_.index) || traffic.denseSlope(stream, column_.index);
       });
       if (crossing.empty() || !isAtLeast(nest_.axes[k].extent, 8)) continue;
-      plan_ = {.kind = Kind::Transposing,
-               .columns = work_.tuned("columns", 64),
-               .rows = work_.tuned("rows", 64),
-               .vectors = work_.tuned("vectors", 1)};
+      plan_ = {.kind = Kind::Transposing, .vectors = work_.tuned("vectors", 1)};
       for (const Stream& stream : crossing) {
         if (canPack(stream) && plan_.packed.size() < kMaxPanels)
           plan_.packed.insert(stream.access->results[0]);
       }
+      const int rows = isAtLeast(nest_.axes[k].extent, 1024) ? 256 : 64;
+      const int columns = isAtLeast(column_.extent, 1024) ? 256 : 64;
+      plan_.rows = work_.tuned("rows", rows);
+      plan_.columns = work_.tuned("columns", fitting(columns, rows * bytesOf(plan_.packed)));
       std::swap(nest_.axes[k], nest_.axes[nest_.axes.size() - 2]);
       return true;
     }
@@ -180,6 +200,7 @@ class Planner {
     const bool pays = shared >= 4 && 2 * shared >= loads &&
                       kRows * statementsIn(nest_.body) <= kMaxJammedStatements;
     plan_.jammedRows = work_.tuned("jam", pays ? kRows : 1);
+    if (pays) plan_.vectors = work_.tuned("vectors", 1);
   }
 
   Workspace& work_;
