@@ -38,6 +38,22 @@ CASES = {
         [(67, 2100)],
         "rounds of the loop over i at a time",
     ),
+    "running sums down columns": (
+        "(float32[n,m] y) << [j in m] << (float32[n,m] x):"
+        " float32 s = 0; for (i in n) { s += x(i,j); y(i,j) = s; }",
+        [(131, 133)],
+        "rounds of the loop over i at a time",
+    ),
+    "short product": (
+        f"(float32[n,m] c = 1) {PRODUCT} for (k in p) c(i,j) += a(i,k) * b(k,j);",
+        [(37, 70), (70, 131)],
+        "copied to a panel",
+    ),
+    "many bins": (
+        "(int32[20000] h = 0) << [i in n] << (float32[n] x): h(int(abs(x(i)) * 1e6) % 20000) += 1;",
+        [(70_001,)],
+        "private copies",
+    ),
     "tall column sums": (
         f"(float32[m] t = 0) {MATRIX}): t(j) += x(i,j);",
         [(777, 130)],

@@ -69,7 +69,11 @@ class Planner {
   int vectorsAtOnce() {
     if (!work_.assume.isInformed()) return 1;
     const int operations = operationsIn(nest_.body);
-    if (!iterates(nest_.body) && operations < 24) return 1;
+    if (!iterates(nest_.body) && operations < 24) {
+      // Stores that straddle cache lines are slow if they take turns with another stream's.
+      const bool takesTurns = std::ranges::count(nest_.body, StmtKind::Store, &Stmt::kind) > 1;
+      return takesTurns && operations <= 4 && isAtLeast(column_.extent, 256) ? 4 : 1;
+    }
     if (operations > 48 || !isAtLeast(column_.extent, 64)) return 1;
     if (operations > 32 || !iterates(nest_.body) || !isJammable(nest_.body)) return 2;
     return operations <= 4 && isAtLeast(column_.extent, 1024) ? 8 : 4;
@@ -91,8 +95,10 @@ class Planner {
     if (const Dimension* row = rowAxisOf(nest_)) changing.insert(row->index);
     const Block before(nest_.body.begin(), nest_.body.begin() + static_cast<std::ptrdiff_t>(at));
     const auto changes = [&](Expr bound) { return mentionsAny(bound, changing); };
+    const std::set<ArrayId> written = arraysWritten(loop.body);
+    const auto isWritten = [&](ArrayId array) { return written.contains(array); };
     return std::ranges::none_of(loop.operands, changes) && !hasEffects(before) &&
-           !iterates(before) && !hasEffects(loop) &&
+           !iterates(before) && std::ranges::none_of(arraysLoaded(before), isWritten) &&
            isAtLeast(typicalTrips(work_, nest_.axes, loop), 32);
   }
 
@@ -132,7 +138,8 @@ class Planner {
     constexpr int kColumns = 64;
     const int rows =
         fitting(isAtLeast(row->extent, 1024) ? 384 : 192, kColumns * bytesOf(assignedBy(*loop)));
-    const int depth = fitting(256, kColumns * bytesOf(packed));
+    const int depth = fitting(isAtLeast(typicalTrips(work_, nest_.axes, *loop), 129) ? 256 : 128,
+                              kColumns * bytesOf(packed));
     plan_ = {.kind = Kind::Blocked,
              .columns = work_.tuned("columns", kColumns),
              .rows = work_.tuned("rows", rows),

@@ -50,11 +50,12 @@ class Tiler {
     const auto position = body.begin() + static_cast<std::ptrdiff_t>(plan_.loop);
     Stmt loop = *position;
     const Expr begin = loop.operands[0], trips = tripsOf(work_, loop);
-    const Expr turn = work_.newIndex("turn"), turns = max(ceilDiv(trips, plan_.depth), 1);
+    const bool resumes = work_.request.aheadOfTime || !work_.assume.require(le(trips, plan_.depth));
+    const Expr turn = work_.newIndex("turn");
+    const Expr turns = resumes ? max(ceilDiv(trips, plan_.depth), 1) : work_.integer(1);
     Block out, eachTurn;
     const Expr first = begin + turn * plan_.depth;
-    const Span rounds{loop.results[0], first,
-                      first + min(trips - turn * plan_.depth, plan_.depth)};
+    const Span rounds{loop.results[0], first, first + min(trips - turn * plan_.depth, plan_.depth)};
     loop.operands = {rounds.begin, rounds.end, work_.integer(1)};
     for (Stmt& stmt : loop.body) {
       if (!isPacked(stmt)) continue;
@@ -65,7 +66,7 @@ class Tiler {
     }
 
     Block item(body.begin(), position), resume, suspend;
-    for (const Expr variable : assignedBy(loop)) {
+    for (const Expr variable : resumes ? assignedBy(loop) : std::vector<Expr>()) {
       const Element cell{
           allocate(work_, out, variable.name(), variable.type(), {plan_.rows, plan_.columns}),
           {placeIn(rows_), placeIn(columns_)}};

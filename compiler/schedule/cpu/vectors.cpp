@@ -38,10 +38,12 @@ std::string obstacleIn(Workspace& work, Traffic& traffic, const std::vector<Stre
   if (contains(body, StmtKind::Atomic)) return "it makes atomic updates";
   int gathers = 0;
   ArrayId culprit = ArrayId::None;
+  bool isInterleaved = true;
   for (const Stream& stream : streams) {
     if (!isScattered(traffic, stream, counter)) continue;
     ++gathers;
     culprit = stream.access->array;
+    isInterleaved &= traffic.denseSlope(stream, counter).has_value();
   }
   const bool iterates = contains(body, StmtKind::Loop) || contains(body, StmtKind::For);
   const bool gathersInLoop = std::ranges::any_of(streams, [&](const Stream& stream) {
@@ -50,8 +52,9 @@ std::string obstacleIn(Workspace& work, Traffic& traffic, const std::vector<Stre
   });
   if ((iterates && !gathersInLoop) || operationsIn(body) >= gathers * kOperationsPerGather)
     return {};
-  return fmt::format("`{}` is not contiguous along it, and there is little arithmetic",
-                     work[culprit].name);
+  return fmt::format("`{}` is not contiguous along it, and there is little arithmetic{}",
+                     work[culprit].name,
+                     isInterleaved ? ", so it is left to LLVM's vectoriser" : "");
 }
 
 std::vector<Stream> streamsIn(const Traffic& traffic, const Stmt& loop) {
