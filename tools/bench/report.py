@@ -30,7 +30,8 @@ def table(header: list[str], rows: list[list[str]], text_columns: int) -> str:
 def compared_table(rows: list[Row], results: Results) -> str:
     peers = list(dict.fromkeys(name for row in rows for name in row["peers"]))
     labels = {"ahead": "Ahead of time", "by_hand": "By hand", "naive": "Naive"}
-    cuda = {key: label for key, label in labels.items() if key in rows[0]}lines = []
+    cuda = {key: label for key, label in labels.items() if key in rows[0]}
+    lines = []
     for row in rows:
         rivals = [*row["peers"].values(), *([row["by_hand"]] if "by_hand" in row else [])]
         times = [row["ours"], row["default"], *map(row.get, cuda), *map(row["peers"].get, peers)]
@@ -89,7 +90,11 @@ def chart(results: Results, path: Path) -> None:
     for k, (label, (colour, times)) in enumerate(series.items()):
         speeds = [row["by_hand"] / time for row, time in zip(rows, times, strict=True)]
         axes.bar(
-            [x + (k - (len(series) - 1) / 2) * width for x in range(len(rows))], speeds, width, label=label, color=colour
+            [x + (k - (len(series) - 1) / 2) * width for x in range(len(rows))],
+            speeds,
+            width,
+            label=label,
+            color=colour,
         )
     axes.axhline(1, color="black", linewidth=0.8, linestyle="--", label="Hand-tuned CUDA")
     axes.set_xticks(range(len(rows)), [row["name"] for row in rows], rotation=40, ha="right")
