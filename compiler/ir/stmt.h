@@ -82,8 +82,8 @@ struct Stmt {
   /// `Let` and `Assign`, in a `Function`: the outermost operation may be reassociated.
   /// `For`, during scheduling: its float sums may be taken in any order.
   bool reorder = false;
-  /// During scheduling. `For`: its iterations are items. `Accumulate`: other items may meet there.
-  /// `Atomic`: the threads of a block make it together.
+  /// `For`: its iterations are items; a CPU runs them in SIMD lanes, `unroll` vectors at a time.
+  /// In scheduling, `Accumulate`: other items may meet there; `Atomic`: a block makes it together.
   bool acrossItems = false;
   std::string text;
   Block body;
