@@ -87,7 +87,7 @@ class KernelWriter {
     std::string body;
     for (int p = 0; p < std::ssize(names_); ++p) {
       if (!form.passes(parameter(p))) {
-        tensors.emplace_back("NULL");
+        tensors.emplace_back("NDK_NULL");
       } else if (const std::optional<DType> type = cScalarType(p)) {
         parameters.push_back(format("{} {}", spell(*type), names_[p]));
         tensors.push_back(format("&ndk_scalar{}", p));
@@ -101,7 +101,7 @@ class KernelWriter {
     const Strings sizes = addDummies(form, parameters);
     parameters.emplace_back("const ndk_options* options");
     const auto list = [&body](const char* type, const char* name, const Strings& items) {
-      if (items.empty()) return std::string("NULL, 0");
+      if (items.empty()) return std::string("NDK_NULL, 0");
       body += format("  {} {}[] = {{{}}};\n", type, name, join(items, ", "));
       return format("{}, {}", name, items.size());
     };
@@ -127,8 +127,8 @@ class KernelWriter {
       }
     }
     return format(
-        "{}{} {{\n  static ndk_entry* const entries[] = {{\n{}      NULL}};\n"
-        "  static ndk_kernel kernel = {{{}, entries, NULL}};\n  return &kernel;\n}}\n",
+        "{}{} {{\n  static ndk_entry* const entries[] = {{\n{}      NDK_NULL}};\n"
+        "  static ndk_kernel kernel = {{{}, entries, NDK_NULL}};\n  return &kernel;\n}}\n",
         externs, handleDeclaration(), entries, kernel_.descriptorSymbol);
   }
 

@@ -20,10 +20,12 @@
 
 #ifdef __cplusplus
 #define NDK_INLINE inline
+#define NDK_NULL nullptr
 extern "C" {
 #else
 #include <stdbool.h>
 #define NDK_INLINE static inline
+#define NDK_NULL NULL
 #endif
 
 typedef enum ndk_status {

@@ -25,7 +25,8 @@ void setError(const char* type, std::string_view message) noexcept {
 nb::handle interned(const char* text) { return owned(PyUnicode_InternFromString(text)).release(); }
 
 nb::object toText(std::string_view bytes) {
-  return owned(PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "replace"));
+  return owned(
+      PyUnicode_DecodeUTF8(bytes.data(), static_cast<Py_ssize_t>(bytes.size()), "replace"));
 }
 
 std::string_view viewOf(nb::handle text) {
