@@ -19,10 +19,25 @@ class TypicalCall : public rt::CallFacts {
   int extent_;
 };
 
+class MagnifiedCall : public rt::CallFacts {
+ public:
+  MagnifiedCall(const rt::CallFacts& call, int factor) : call_(call), factor_(factor) {}
+  Wide fact(const rt::SizeNode& leaf) const override {
+    using enum rt::SizeOp;
+    const bool grows =
+        leaf.op == Dummy || leaf.op == Scalar || leaf.op == Extent || leaf.op == Leading;
+    return call_.fact(leaf) * (grows ? factor_ : 1);
+  }
+
+ private:
+  const rt::CallFacts& call_;
+  int factor_;
+};
+
 }  // namespace
 
-Assumptions::Assumptions(const rt::CallFacts* call, bool aheadOfTime)
-    : call_(call), aheadOfTime_(aheadOfTime) {}
+Assumptions::Assumptions(const rt::CallFacts* call, bool aheadOfTime, int magnification)
+    : call_(call), aheadOfTime_(aheadOfTime), magnification_(magnification) {}
 
 void Assumptions::impose(Expr condition) {
   if (!condition.is(1) && guarded_.insert(condition).second) guards_.push_back(condition);
@@ -45,6 +60,11 @@ Wide Assumptions::valueOf(Expr expr) {
   return rt::evaluate(sizes_, id, TypicalCall(small_ ? 64 : 4096));
 }
 
+Wide Assumptions::likelyValueOf(Expr expr) {
+  if (magnification_ <= 1 || !isKnowable(expr)) return valueOf(expr);
+  return rt::evaluate(sizes_, builder_.add(expr), MagnifiedCall(*call_, magnification_));
+}
+
 bool Assumptions::require(Expr condition) {
   if (const auto known = condition.integer()) return *known != 0;
   if (!isKnowable(condition)) return false;
@@ -55,8 +75,9 @@ bool Assumptions::require(Expr condition) {
 
 bool Assumptions::prefer(Expr condition) {
   if (!isSizeExpr(condition)) return false;
-  const bool holds = valueOf(condition) != 0;
-  if (!aheadOfTime_ && isKnowable(condition)) impose(holds ? condition : ~condition);
+  const bool holds = likelyValueOf(condition) != 0;
+  if (!aheadOfTime_ && magnification_ <= 1 && isKnowable(condition))
+    impose(holds ? condition : ~condition);
   return holds;
 }
 
@@ -83,7 +104,7 @@ std::optional<std::int64_t> Assumptions::valueInCall(Expr size) {
 
 int Assumptions::sizeClass(Expr size, int limit) {
   if (!isSizeExpr(size)) return limit;
-  const Wide value = valueOf(size);
+  const Wide value = likelyValueOf(size);
   int power = 1;
   while (power < limit && power < value) power *= 2;
   if (power > 1) prefer(lt(power / 2, size));

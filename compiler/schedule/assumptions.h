@@ -14,7 +14,9 @@ namespace ndk::schedule {
 class Assumptions {
  public:
   /// Without a `call`, nothing can be required and preferences take large sizes for granted.
-  Assumptions(const rt::CallFacts* call, bool aheadOfTime);
+  /// A `magnification` above 1 is for tests: preferences see each size as so many times larger and
+  /// add no guard, so that small arrays run under the plans of large ones.
+  Assumptions(const rt::CallFacts* call, bool aheadOfTime, int magnification);
 
   /// True only if `condition` holds whenever the variant runs.
   bool require(ir::Expr condition);
@@ -41,9 +43,11 @@ class Assumptions {
  private:
   bool isKnowable(ir::Expr expr);
   Wide valueOf(ir::Expr expr);
+  Wide likelyValueOf(ir::Expr expr);
 
   const rt::CallFacts* call_;
   bool aheadOfTime_;
+  int magnification_;
   bool small_ = false;
   rt::Sizes sizes_;
   ir::SizeBuilder builder_{sizes_};

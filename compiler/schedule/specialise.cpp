@@ -122,8 +122,8 @@ ExprMap smallSizes(Workspace& work, const Program& program) {
     forEachNode(expr, seen, [&](Expr leaf) {
       const bool isScalar = leaf.op() == Op::Scalar && isInteger(leaf.type());
       if (leaf.op() != Op::Size && !(isScalar && scalarsToo)) return;
-      const auto value =
-          work.assume.smallValue(convert(leaf, Type::Int64), isScalar ? kMaxFixedScalar : limit);
+      const int most = work.tuned("fixed_size", isScalar ? kMaxFixedScalar : limit);
+      const auto value = work.assume.smallValue(convert(leaf, Type::Int64), most);
       if (!value) return;
       constants[leaf] = work.context.integer(*value, leaf.type());
       work.remark(SiteId::None, fmt::format("{} is small, so the code is compiled for the value {}",

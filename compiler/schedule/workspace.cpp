@@ -12,7 +12,7 @@ using namespace ir;
 Workspace::Workspace(const Request& request)
     : request(request),
       context(*request.kernel.context),
-      assume(request.call, request.aheadOfTime),
+      assume(request.call, request.aheadOfTime, tuned("magnify", 1)),
       algebra(context),
       arrays(request.kernel.arrays) {}
 
@@ -34,6 +34,11 @@ ArrayId Workspace::addArray(std::string name, Type type, Space space, std::vecto
       {.name = std::move(name), .type = type, .space = space, .shape = std::move(shape)});
   if (space == Space::Temporary) temporaries.emplace_back(id, elementCount(id) * sizeOf(type));
   return id;
+}
+
+Expr Workspace::processors() {
+  const int forced = tuned("processors", 0);
+  return forced > 0 ? integer(forced) : context.size(rt::SizeOp::Processors);
 }
 
 Expr Workspace::elementCount(ArrayId id) {

@@ -71,7 +71,7 @@ class Workspace {
   bool isGpu() const { return request.target != rt::Target::Cpu; }
   ir::Expr integer(std::int64_t value) { return context.integer(value); }
   ir::Expr newIndex(std::string name) { return context.variable(std::move(name), ir::Type::Int64); }
-  ir::Expr processors() { return context.size(rt::SizeOp::Processors); }
+  ir::Expr processors();
 
   /// Adds a row-major array.
   ir::ArrayId addArray(std::string name, ir::Type type, ir::Space space,

@@ -35,7 +35,7 @@ std::optional<Cut> chooseCut(Workspace& work, const Nest& nest) {
                             work.assume.prefer(lt(work.itemCount(nest.axes), 64));
     if (!needsAccuracy && !needsTasks) {
       const Expr items = max(work.itemCount(nest.axes), 1), trips = tripsOf(work, loop);
-      const Expr chunks = min(trips / kRowsPerChunk, kPartialSums / items);
+      const Expr chunks = min(trips / work.tuned("chunk", kRowsPerChunk), kPartialSums / items);
       if (work.assume.isInformed() && nest.purpose.empty() && walksDownColumns(work, nest, loop) &&
           work.assume.prefer(lt(1, chunks))) {
         return Cut{at, loop.results[0], max(chunks, 1)};
@@ -47,7 +47,7 @@ std::optional<Cut> chooseCut(Workspace& work, const Nest& nest) {
                            work.assume.prefer(lt(tripsOf(work, loop) * kChunk, total));
     const Stmt& chosen = cutsInner ? *inner : loop;
     const Expr length = cutsInner ? tripsOf(work, chosen) : total;
-    return Cut{at, chosen.results[0], max(length / kChunk, 1)};
+    return Cut{at, chosen.results[0], max(length / work.tuned("chunk", kChunk), 1)};
   }
   return std::nullopt;
 }
