@@ -7,6 +7,7 @@ find_library(NDK_SLEEF_LIBRARY sleef REQUIRED)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(ndk_compiler SHARED ${sources})
 add_library(ndk::compiler ALIAS ndk_compiler)
+set_target_properties(ndk_compiler PROPERTIES SOVERSION 0)
 target_include_directories(ndk_compiler PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>
                                                $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_include_directories(ndk_compiler SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS}

@@ -93,6 +93,28 @@ class Backend {
 /// Opens the device at its first use.
 Backend& backendOf(Device device);
 
+namespace cpu {
+
+/// Runs `Cpu`, `Interp` and `CudaSim` variants, through their entries. It takes no lock, so it
+/// works in a forked child whatever the parent's threads were doing.
+Backend& host();
+
+}  // namespace cpu
+
+namespace cuda {
+
+/// Runs `Cuda` variants in the device's primary context, which other libraries share.
+Backend& gpuAt(int index);
+
+/// If the shared latch of some GPU has failed, gives its record and clears it. That means a wait,
+/// so it is put off while `stream` captures. Costs one load for each open GPU otherwise.
+bool takeSharedFailure(Stream stream, Failure& failure);
+
+/// Opens nothing.
+void waitForOpenGpus();
+
+}  // namespace cuda
+
 /// Reads one element of a GPU's memory, after what `stream` has queued.
 Bits fetchScalar(const void* address, DType type, Device device, Stream stream);
 

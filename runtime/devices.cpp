@@ -5,8 +5,6 @@
 #include <utility>
 
 #include "runtime/backend.h"
-#include "runtime/cpu/host.h"
-#include "runtime/cuda/gpu.h"
 #include "runtime/failure.h"
 #include "runtime/message.h"
 

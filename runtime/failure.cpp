@@ -9,7 +9,7 @@
 #include <memory>
 #include <mutex>
 
-#include "runtime/cuda/gpu.h"
+#include "runtime/backend.h"
 #include "runtime/message.h"
 
 namespace ndk::rt {

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <string_view>
 
 #include "ndk/dtype.h"
 
@@ -8,10 +10,23 @@ namespace ndk {
 
 constexpr int kMaxRank = 16;
 
+/// The size of one element, in bytes.
+constexpr int sizeOf(DType type) {
+  constexpr int kSizes[] = {1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8, 8, 16};
+  return kSizes[static_cast<int>(type)];
+}
+
+/// The type's name in the kernel language, such as "float32".
+std::string_view nameOf(DType type);
+
+/// The inverse of `nameOf`.
+std::optional<DType> dtypeNamed(std::string_view name);
+
 constexpr bool isSigned(DType type) { return type >= DType::Int8 && type <= DType::Int64; }
 constexpr bool isUnsigned(DType type) { return type >= DType::UInt8 && type <= DType::UInt64; }
 /// False for `bool`.
 constexpr bool isInteger(DType type) { return isSigned(type) || isUnsigned(type); }
+constexpr bool isIntegral(DType type) { return isInteger(type) || type == DType::Bool; }
 constexpr bool isHalf(DType type) { return type == DType::Float16 || type == DType::BFloat16; }
 /// True for the half types, false for the complex ones.
 constexpr bool isFloat(DType type) { return type >= DType::Float16 && type <= DType::Float64; }

@@ -17,7 +17,6 @@ using ir::StmtKind;
 constexpr int kMaxExprDepth = 128;
 constexpr int kMaxRegionDepth = 96;
 
-bool isIntegral(DType type) { return isInteger(type) || type == DType::Bool; }
 bool isBareExit(const ir::Block& block) {
   return block.size() == 1 && block[0].kind == StmtKind::Exit;
 }
@@ -97,7 +96,7 @@ class Walker {
     const Exits otherExits = walk(stmt.otherwise, otherwise);
 
     const bool thenLeaves = anyOf(thenExits).is(1), otherLeaves = anyOf(otherExits).is(1);
-    for (const Expr target : outerTargets(stmt)) {
+    for (const Expr target : ir::assignedBy(stmt)) {
       if (thenLeaves) break;
       const Expr a = thenValues.at(target), b = current_.at(target);
       current_[target] = otherLeaves ? a : limited(ir::select(condition, a, b));
@@ -135,7 +134,7 @@ class Walker {
     loop.firstId = unknownCondition().id();
     if (loop.begin) loop.index = definitions_[stmt.results[0]] = unknownLike(stmt.results[0]);
 
-    const std::vector<Expr> targets = outerTargets(stmt);
+    const std::vector<Expr> targets = ir::assignedBy(stmt);
     std::vector<Carried> carried;
     for (const Expr target : targets) {
       carried.push_back({unknownLike(target), current_.at(target)});
@@ -166,21 +165,9 @@ class Walker {
   Exits walkScope(const Stmt& stmt, const Region* region) {
     Exits exits = walk(stmt.body, region);
     if (exits.erase(stmt.label) > 0) {
-      for (const Expr target : outerTargets(stmt)) current_[target] = unknownLike(target);
+      for (const Expr target : ir::assignedBy(stmt)) current_[target] = unknownLike(target);
     }
     return exits;
-  }
-
-  /// The variables that `stmt` assigns but does not declare, in order of appearance.
-  static std::vector<Expr> outerTargets(const Stmt& stmt) {
-    std::vector<Expr> targets;
-    ir::ExprSet skip;
-    ir::anyStmt(stmt, [&](const Stmt& inner) {
-      if (inner.kind == StmtKind::Let) skip.insert(inner.results[0]);
-      if (inner.target && skip.insert(inner.target).second) targets.push_back(inner.target);
-      return false;
-    });
-    return targets;
   }
 
   void bind(Expr variable, Expr value) {

@@ -12,8 +12,6 @@ using ir::Op;
 constexpr Wide kLargestUsefulBound = powerOfTwo(24);
 constexpr int kMaxExactWrapBits = 16;
 
-bool isIntegral(DType type) { return isInteger(type) || type == DType::Bool; }
-
 bool isLogical(Expr expr) {
   switch (expr.op()) {
     case Op::Constant:

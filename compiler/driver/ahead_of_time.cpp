@@ -8,6 +8,7 @@
 #include "compiler/driver/header.h"
 #include "compiler/driver/likely_call.h"
 #include "compiler/ir/printer.h"
+#include "compiler/support/text.h"
 #include "ndk/error.h"
 #include "runtime/serialise.h"
 
@@ -73,12 +74,6 @@ std::vector<Analysed> analyseEach(Compilation& compilation, std::size_t kernel,
   }
   if (instances.empty()) std::rethrow_exception(firstError);
   return instances;
-}
-
-std::string_view trimmed(std::string_view text) {
-  constexpr std::string_view kBlanks = " \t\r\n";
-  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
-  return text.substr(0, text.find_last_not_of(kBlanks) + 1);
 }
 
 /// The comment that ends on the line above `range`, without its marks.

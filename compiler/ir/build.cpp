@@ -8,7 +8,6 @@ namespace ndk::ir {
 namespace {
 
 bool isConstant(Expr expr) { return expr.op() == Op::Constant; }
-bool isIntegral(Type type) { return isInteger(type) || type == Type::Bool; }
 bool isComparison(Op op) { return op >= Op::Eq && op <= Op::Le; }
 bool isAllOnes(Expr a) { return isConstant(a) && a == a.context().integer(-1, a.type()); }
 

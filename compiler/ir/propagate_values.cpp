@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "compiler/ir/cost.h"
 #include "compiler/ir/simplify.h"
 #include "compiler/ir/traverse.h"
 
@@ -7,15 +8,6 @@ namespace ndk::ir {
 namespace {
 
 constexpr int kMaxSubstitutedDepth = 48;
-
-bool isIntegral(Type type) { return isInteger(type) || type == Type::Bool; }
-
-bool isCostly(Expr expr) {
-  return anyNode(expr, [](Expr node) {
-    const bool divides = node.op() == Op::Div && isFloat(node.type());
-    return divides || (node.op() == Op::Math && node.function() > MathFunction::Rint);
-  });
-}
 
 class Propagator {
  public:
@@ -143,7 +135,7 @@ class Propagator {
   bool isSpeculable(const Block& block) const {
     return std::ranges::all_of(block, [&](const Stmt& stmt) {
       if (stmt.kind == StmtKind::Assign) return !carried_.contains(stmt.target);
-      return stmt.kind == StmtKind::Let && !isCostly(stmt.operands[0]);
+      return stmt.kind == StmtKind::Let && costOf(stmt.operands[0]) < Cost::Iterated;
     });
   }
 

@@ -22,7 +22,7 @@ bool anyStmt(const Stmt& stmt, const std::function<bool(const Stmt&)>& test);
 void expandStmts(Block& block, const std::function<void(Stmt stmt, Block& out)>& expand);
 void append(Block& block, Block more);
 
-/// The variables that `stmt` assigns but does not declare.
+/// The variables that `stmt` assigns but does not declare, in order of appearance.
 std::vector<Expr> assignedBy(const Stmt& stmt);
 
 /// Visits the operands and indices of `stmt` alone.

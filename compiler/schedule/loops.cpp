@@ -111,19 +111,6 @@ bool commuteWithEachOther(const std::vector<const Stmt*>& accesses) {
   });
 }
 
-/// True if one dim tells the iterations' elements apart.
-bool areSeparate(Workspace& work, const std::vector<const Stmt*>& accesses, Expr counter,
-                 const ExprSet& changing) {
-  for (std::size_t dim = 0; dim < accesses[0]->indices.size(); ++dim) {
-    const Expr index = accesses[0]->indices[dim];
-    const auto agrees = [&](const Stmt* access) { return access->indices[dim] == index; };
-    if (std::ranges::all_of(accesses, agrees) && soleVariable(work, index, {counter}, changing)) {
-      return true;
-    }
-  }
-  return false;
-}
-
 std::string memoryObstacle(Workspace& work, const Stmt& loop) {
   std::set<ArrayId> written = arraysWritten(loop.body);
   std::map<ArrayId, std::vector<const Stmt*>> accesses;
@@ -139,14 +126,6 @@ std::string memoryObstacle(Workspace& work, const Stmt& loop) {
     if (!isFree) return fmt::format("rounds may share an element of `{}`", work[array].name);
   }
   return {};
-}
-
-bool leavesEarly(const Stmt& loop) {
-  std::set<int> inside{0};
-  return anyStmt(loop.body, [&](const Stmt& stmt) {
-    if (stmt.kind == StmtKind::Scope) inside.insert(stmt.label);
-    return !inside.contains(stmt.label);
-  });
 }
 
 void spread(const Block& block, bool isControlled, ExprSet& varying) {
@@ -216,6 +195,14 @@ LoopFacts examineLoop(Workspace& work, const Stmt& loop) {
   return facts;
 }
 
+bool leavesEarly(const Stmt& loop) {
+  std::set<int> inside{0};
+  return anyStmt(loop.body, [&](const Stmt& stmt) {
+    if (stmt.kind == StmtKind::Scope) inside.insert(stmt.label);
+    return !inside.contains(stmt.label);
+  });
+}
+
 Expr tripsOf(Workspace& work, const Stmt& loop) {
   const Expr begin = loop.operands[0], end = loop.operands[1];
   if (begin.is(0) && (loop.acrossItems || end.op() == Op::Size)) return end;
@@ -280,6 +267,18 @@ Expr soleVariable(Workspace& work, Expr index, const ExprSet& variables, const E
   // An even slope could wrap round to the same index only after 2^40 steps or more.
   const auto step = slope ? slope.integer() : std::nullopt;
   return step && *step != 0 && *step > -(1 << 20) && *step < (1 << 20) ? found : Expr();
+}
+
+bool areSeparate(Workspace& work, const std::vector<const Stmt*>& accesses, Expr counter,
+                 const ExprSet& changing) {
+  for (std::size_t dim = 0; dim < accesses[0]->indices.size(); ++dim) {
+    const Expr index = accesses[0]->indices[dim];
+    const auto agrees = [&](const Stmt* access) { return access->indices[dim] == index; };
+    if (std::ranges::all_of(accesses, agrees) && soleVariable(work, index, {counter}, changing)) {
+      return true;
+    }
+  }
+  return false;
 }
 
 }  // namespace ndk::schedule

@@ -37,6 +37,9 @@ struct LoopFacts {
 
 LoopFacts examineLoop(Workspace& work, const ir::Stmt& loop);
 
+/// True if the body of `loop` can leave it.
+bool leavesEarly(const ir::Stmt& loop);
+
 /// How many rounds a loop with a step of 1 makes.
 ir::Expr tripsOf(Workspace& work, const ir::Stmt& loop);
 
@@ -57,5 +60,10 @@ bool hasEffects(const ir::Block& block);
 /// else in `changing`: that variable. Otherwise null.
 ir::Expr soleVariable(Workspace& work, ir::Expr index, const ir::ExprSet& variables,
                       const ir::ExprSet& changing);
+
+/// True if, in some dim, all of `accesses` have one index whose `soleVariable` is `counter`, so
+/// that they touch other elements for each of its values.
+bool areSeparate(Workspace& work, const std::vector<const ir::Stmt*>& accesses, ir::Expr counter,
+                 const ir::ExprSet& changing);
 
 }  // namespace ndk::schedule

@@ -40,7 +40,7 @@ class UpdateHolder {
     Block out;
     for (Stmt& stmt : block) {
       Block after;
-      if (stmt.kind == StmtKind::For && !leaves(stmt)) {
+      if (stmt.kind == StmtKind::For && !leavesEarly(stmt)) {
         for (const ArrayId array : divided_) hold(stmt, array, out, after);
       }
       run(stmt.body);
@@ -57,23 +57,7 @@ class UpdateHolder {
   bool isDividedAmongItems(const std::vector<const Stmt*>& accesses, ExprSet changing) {
     for (const Dimension& axis : axes_) changing.insert(axis.index);
     return std::ranges::all_of(axes_, [&](const Dimension& axis) {
-      for (std::size_t dim = 0; dim < accesses[0]->indices.size(); ++dim) {
-        const Expr index = accesses[0]->indices[dim];
-        const auto agrees = [&](const Stmt* access) { return access->indices[dim] == index; };
-        if (std::ranges::all_of(accesses, agrees) &&
-            soleVariable(work_, index, {axis.index}, changing)) {
-          return true;
-        }
-      }
-      return false;
-    });
-  }
-
-  static bool leaves(const Stmt& loop) {
-    std::set<int> inside;
-    return anyStmt(loop.body, [&](const Stmt& stmt) {
-      if (stmt.kind == StmtKind::Scope) inside.insert(stmt.label);
-      return stmt.kind == StmtKind::Exit && !inside.contains(stmt.label);
+      return areSeparate(work_, accesses, axis.index, changing);
     });
   }
 

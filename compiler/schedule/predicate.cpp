@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/ir/cost.h"
 #include "compiler/schedule/loops.h"
 #include "compiler/schedule/own_updates.h"
 
@@ -18,11 +19,6 @@ bool isPlainWrite(const Stmt& stmt) { return stmt.isWrite() && stmt.results.empt
 bool isOnlyWrites(const Stmt& stmt) {
   return isPlainWrite(stmt) || (stmt.kind == StmtKind::If && stmt.otherwise.empty() &&
                                 std::ranges::all_of(stmt.body, isOnlyWrites));
-}
-
-bool isCostly(Expr expr) {
-  return anyNode(expr,
-                 [](Expr e) { return e.op() == Op::Math && e.function() > MathFunction::Rsqrt; });
 }
 
 /// True of `s = s + a + b` and `s = fma(a, b, s)`, which would round differently as `s += e`.
@@ -81,7 +77,7 @@ class Flattener {
              if (isCompoundSum(stmt)) return false;
              const bool computes = stmt.kind == StmtKind::Let || stmt.kind == StmtKind::Assign;
              return stmt.kind == StmtKind::Assert ||
-                    (computes && !(onData && isCostly(stmt.operands[0])));
+                    (computes && !(onData && costOf(stmt.operands[0]) == Cost::Library));
            });
   }
 

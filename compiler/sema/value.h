@@ -23,6 +23,4 @@ struct Value {
   Type type() const { return expr.type(); }
 };
 
-constexpr bool isIntegral(Type type) { return isInteger(type) || type == Type::Bool; }
-
 }  // namespace ndk::sema

@@ -23,6 +23,9 @@ std::size_t countCharacters(std::string_view text);
 std::optional<std::string> nearestSpelling(std::string_view word,
                                            std::span<const std::string_view> candidates);
 
+/// Without the blanks and line ends around it.
+std::string_view trimmed(std::string_view text);
+
 /// "1 index", "2 indices". The plural is `one` with an "s" unless it is given.
 std::string counted(std::size_t count, std::string_view one, std::string_view many = {});
 

@@ -17,8 +17,6 @@ constexpr auto kReservedWords = std::to_array<std::string_view>(
 
 }  // namespace
 
-std::string_view spellingOf(Operator op) { return kSpellings[static_cast<std::size_t>(op)]; }
-
 Operator operatorSpelled(std::string_view spelling) {
   const auto* found = std::ranges::find(kSpellings, spelling);
   return found == kSpellings.end() ? Operator::None

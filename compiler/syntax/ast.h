@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "compiler/support/source.h"
-#include "ndk/dtype.h"
+#include "runtime/types.h"
 
 /// The syntax tree. Its text points into the `SourceFile`, which must outlive it.
 namespace ndk::syntax {
@@ -25,7 +25,6 @@ enum class Operator : std::uint8_t {
 };
 // clang-format on
 
-std::string_view spellingOf(Operator op);
 /// `None` if `spelling` is no operator.
 Operator operatorSpelled(std::string_view spelling);
 

@@ -1,8 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
-#include <string_view>
 
 namespace ndk {
 
@@ -24,17 +22,5 @@ enum class DType : std::uint8_t {
   Complex64,
   Complex128,
 };
-
-/// The size of one element, in bytes.
-constexpr int sizeOf(DType type) {
-  constexpr int kSizes[] = {1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8, 8, 16};
-  return kSizes[static_cast<int>(type)];
-}
-
-/// The type's name in the kernel language, such as "float32".
-std::string_view nameOf(DType type);
-
-/// The inverse of `nameOf`.
-std::optional<DType> dtypeNamed(std::string_view name);
 
 }  // namespace ndk

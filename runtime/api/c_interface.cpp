@@ -6,6 +6,7 @@
 
 #include "ndk/ndk.h"
 #include "runtime/api/linked_kernel.h"
+#include "runtime/dlpack_types.h"
 #include "runtime/message.h"
 
 namespace ndk::api {
@@ -38,21 +39,9 @@ ndk_status guarded(Action action) {
   }
 }
 
-std::optional<DType> typeOf(DLDataType type) {
-  // In the order of `DType`.
-  constexpr std::uint8_t kCodes[] = {kDLBool,   kDLInt,   kDLInt,   kDLInt,     kDLInt,
-                                     kDLUInt,   kDLUInt,  kDLUInt,  kDLUInt,    kDLFloat,
-                                     kDLBfloat, kDLFloat, kDLFloat, kDLComplex, kDLComplex};
-  for (std::size_t i = 0; i < std::size(kCodes) && type.lanes == 1; ++i) {
-    const auto candidate = static_cast<DType>(i);
-    if (kCodes[i] == type.code && bitsOf(candidate) == type.bits) return candidate;
-  }
-  return {};
-}
-
 rt::ArrayRef arrayOf(const DLTensor& tensor, const rt::Signature& signature,
                      const std::string& name) {
-  const std::optional<DType> type = typeOf(tensor.dtype);
+  const std::optional<DType> type = rt::fromDlpack(tensor.dtype);
   if (!type) {
     refuse(signature, rt::quoted(name), " has a DLPack type that no kernel takes: code ",
            tensor.dtype.code, ", ", tensor.dtype.bits, " bits, ", tensor.dtype.lanes, " lanes");

@@ -1,5 +1,3 @@
-#include "runtime/cpu/host.h"
-
 #include <sys/mman.h>
 #ifdef __x86_64__
 #include <cpuid.h>
@@ -10,6 +8,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "runtime/backend.h"
 #include "runtime/cpu/thread_pool.h"
 #include "runtime/message.h"
 #include "runtime/per_thread.h"

@@ -1,10 +1,9 @@
-#include "runtime/cuda/gpu.h"
-
 #include <algorithm>
 #include <map>
 #include <mutex>
 #include <optional>
 
+#include "runtime/backend.h"
 #include "runtime/cuda/copy_kernel.h"
 #include "runtime/cuda/driver.h"
 #include "runtime/cuda/latches.h"

@@ -7,16 +7,12 @@
 #include <cstdlib>
 #include <stdexcept>
 
+#include "compiler/support/text.h"
+
 namespace ndk::cli {
 namespace {
 
-constexpr std::string_view kBlanks = " \t\r\n";
 constexpr std::int64_t kNotYetKnown = -1;
-
-std::string_view trimmed(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
-  return text.substr(0, text.find_last_not_of(kBlanks) + 1);
-}
 
 bool accept(std::string_view& rest, char token) {
   rest = trimmed(rest);
@@ -31,7 +27,7 @@ bool accept(std::string_view& rest, char token) {
 
 [[noreturn]] void failNumber(std::string_view text) {
   if (text.empty()) throw std::runtime_error("a number is missing");
-  const bool spaced = text.find_first_of(kBlanks) != std::string_view::npos;
+  const bool spaced = text.find_first_of(" \t\r\n") != std::string_view::npos;
   throw std::runtime_error(
       fmt::format("`{}` is not a number{}", text, spaced ? "; put commas between elements" : ""));
 }

@@ -5,28 +5,13 @@
 #include <memory>
 
 #include "runtime/devices.h"
+#include "runtime/dlpack_types.h"
 
 namespace ndk::python {
 namespace {
 
-/// In the order of `DType`.
-constexpr std::array<std::uint8_t, 15> kCodes = {
-    kDLBool, kDLInt,   kDLInt,    kDLInt,   kDLInt,   kDLUInt,    kDLUInt,   kDLUInt,
-    kDLUInt, kDLFloat, kDLBfloat, kDLFloat, kDLFloat, kDLComplex, kDLComplex};
-
-/// By code, then by size in bytes.
-constexpr auto kTypes = [] {
-  std::array<std::array<std::optional<DType>, 32>, kDLBool + 1> types;
-  for (std::size_t k = 0; k < kCodes.size(); ++k) {
-    types[kCodes[k]][sizeOf(static_cast<DType>(k))] = static_cast<DType>(k);
-  }
-  return types;
-}();
-
 DType toType(DLDataType given, std::string_view name) {
-  if (given.code < kTypes.size() && given.bits % 8 == 0 && given.lanes == 1) {
-    if (const std::optional<DType> type = kTypes[given.code][given.bits / 8]) return *type;
-  }
+  if (const std::optional<DType> type = rt::fromDlpack(given)) return *type;
   refuse(name, "has an element type that kernels do not have (DLPack code " +
                    std::to_string(given.code) + ", " + std::to_string(given.bits * given.lanes) +
                    " bits)");
@@ -76,8 +61,7 @@ nb::object wrap(const rt::ArrayRef& array, nb::handle owner, bool copied) {
   auto made = std::make_unique<Export<Managed>>();
   std::copy_n(array.shape, array.rank, made->shape);
   setRowMajor(made->shape, array.rank, made->strides);
-  const DLDataType type{kCodes[static_cast<std::size_t>(array.type)],
-                        static_cast<std::uint8_t>(bitsOf(array.type)), 1};
+  const DLDataType type = rt::toDlpack(array.type);
   made->managed.dl_tensor = {
       array.data, toDlDevice(array.device), array.rank, type, made->shape, made->strides, 0};
   made->managed.manager_ctx = made.get();

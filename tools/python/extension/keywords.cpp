@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/support/text.h"
 #include "ndk/error.h"
 #include "tools/python/extension/invocation.h"
 
@@ -9,10 +10,6 @@ namespace ndk::python {
 namespace {
 
 using Kind = Keyword::Kind;
-
-std::string counted(std::size_t count, const std::string& noun) {
-  return std::to_string(count) + " " + noun + (count == 1 ? "" : "s");
-}
 
 DType toElementType(nb::handle value, std::string_view generic) {
   const nb::object name =

@@ -1,4 +1,4 @@
-#include "ndk/dtype.h"
+#include "runtime/types.h"
 
 #include <array>
 
