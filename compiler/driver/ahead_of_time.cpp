@@ -8,6 +8,7 @@
 #include "compiler/driver/header.h"
 #include "compiler/driver/likely_call.h"
 #include "compiler/ir/printer.h"
+#include "compiler/ir/traverse.h"
 #include "compiler/support/text.h"
 #include "ndk/error.h"
 #include "runtime/serialise.h"
@@ -58,6 +59,16 @@ std::vector<std::optional<rt::Binding>> callsToPlanFor(const sema::KernelInfo& i
   }
   calls.emplace_back();
   return calls;
+}
+
+/// Vector code for each instruction set at these rare ranks of `...` would take most of the time
+/// that a build does.
+void keepRareRankScalar(int leadingRank, schedule::Schedule& planned) {
+  constexpr int kCommonLeadingDims = 6;
+  if (leadingRank <= kCommonLeadingDims) return;
+  for (ir::Function& function : planned.functions) {
+    ir::forEachStmt(function.body, [](ir::Stmt& stmt) { stmt.acrossItems = false; });
+  }
 }
 
 /// Leaves out the ranks of `...` at which the kernel has an error, unless that is all of them.
@@ -158,6 +169,7 @@ void Build::planTarget(Planned& kernel, const Analysed& analysed, Target target,
     };
     if (std::ranges::any_of(earlier, admitsItsCalls)) continue;
     earlier.push_back(guards);
+    if (defined.instances().size() > 1) keepRareRankScalar(analysed.instance.leadingRank, planned);
     kernel.variants.push_back(std::move(planned));
   }
 }

@@ -142,7 +142,7 @@ class KernelWriter {
   }
 
   static const char* dlpackCode(DType type) {
-    if (type == DType::Bool) return "kDLBool";
+    if (type == DType::Bool) return "6 /* kDLBool, which DLPack has from 0.8 on */";
     if (isFloat(type)) return "kDLFloat";
     return isSigned(type) ? "kDLInt" : "kDLUInt";
   }

@@ -41,6 +41,14 @@ def test_a_version_1_pickle_loads_and_a_later_one_is_refused():
         pickle.loads(VERSION_1_PICKLE.replace(b"(I1\n", b"(I99\n"))
 
 
+def test_a_version_1_pickle_of_a_file_loads():
+    stored = (
+        b"\x80\x03cndkernel\n_restore\n(K\x01X\x08\x00\x00\x00ones.ndk"
+        b"C\x1d(int32 y) << [] << (): y = 1;)N}tR."
+    )
+    assert pickle.loads(stored).ones() == 1
+
+
 def test_errors_pickle():
     assert type(pickle.loads(pickle.dumps(ndkernel.BoundsError("x")))) is ndkernel.BoundsError
 

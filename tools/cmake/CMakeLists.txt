@@ -27,6 +27,11 @@ install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/ndk ${PROJECT_BINARY_DIR}/includ
         DESTINATION include)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/lib/cmake ${PROJECT_BINARY_DIR}/lib/pkgconfig
         DESTINATION lib)
+# tools/setup fetches this for a machine that has no CUDA toolkit.
+install(FILES ${PROJECT_BINARY_DIR}/nvidia/cu13/nvvm/libdevice/libdevice.10.bc DESTINATION lib
+        OPTIONAL)
+install(FILES ../ndkc/completion.bash DESTINATION share/bash-completion/completions RENAME ndkc)
+install(DIRECTORY ../editor DESTINATION share/ndkernel)
 
 set(CPACK_GENERATOR DEB TGZ)
 set(CPACK_STRIP_FILES ON)
@@ -34,5 +39,6 @@ set(CPACK_PACKAGE_CONTACT "The ndkernel project")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Compiler and runtime for N-dimensional array kernels")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_CONFLICTS libdlpack-dev) # Both hold dlpack/dlpack.h.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS libdlpack-dev)
+set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_SOURCE_DIR}/trim_packages.cmake)
 include(CPack)

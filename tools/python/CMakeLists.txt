@@ -48,6 +48,10 @@ if(TARGET ndkc)
   install(TARGETS ndkernel_python LIBRARY DESTINATION ndkernel ${in_wheel})
   install(TARGETS ndk_compiler LIBRARY DESTINATION ndkernel/lib ${in_wheel} NAMELINK_SKIP)
   install(TARGETS ndkc RUNTIME DESTINATION ndkernel/bin ${in_wheel})
+  if(SKBUILD)
+    install(FILES ../ndkc/completion.bash RENAME ndkc
+            DESTINATION ${SKBUILD_DATA_DIR}/share/bash-completion/completions ${in_wheel})
+  endif()
   install(CODE "
     set(programs $<TARGET_FILE:ndkc>)
     set(destination \${CMAKE_INSTALL_PREFIX}/ndkernel/lib)

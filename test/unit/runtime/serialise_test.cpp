@@ -74,6 +74,35 @@ TEST(Stored, AVersion1DescriptorAlwaysLoadsAndRuns) {
                "not compiled for the target `interp`");
 }
 
+template <class Enum>
+bool countFromZero(std::initializer_list<Enum> values) {
+  int next = 0;
+  for (const Enum value : values) {
+    if (static_cast<int>(value) != next++) return false;
+  }
+  return true;
+}
+
+TEST(Stored, TheNumbersOfVersion1KeepTheirMeanings) {
+  using enum SizeOp;
+  using enum DType;
+  using Kind = Word::Kind;
+  // clang-format off
+  EXPECT_TRUE(countFromZero({
+      Constant, Dummy, Scalar, OnDevice, Extent, Stride, Misalignment, Generic, LeadingRank, Leading,
+      SizeOp::Step, Processors, Add, Sub, Mul, Div, Rem, FloorDiv, Mod, Min, Max, Shl, Shr, And, Or,
+      Xor, Eq, Ne, Lt, Le, Select, Wrap}));
+  EXPECT_TRUE(countFromZero({
+      Bool, Int8, Int16, Int32, Int64, UInt8, UInt16, UInt32, UInt64, Float16, BFloat16, Float32,
+      Float64, Complex64, Complex128}));
+  // clang-format on
+  EXPECT_TRUE(countFromZero({Kind::Array, Kind::Temporary, Kind::Size, Kind::ScalarReal,
+                             Kind::ScalarImag, Kind::Latch, Kind::Tag}));
+  EXPECT_TRUE(countFromZero({Role::Input, Role::Output, Role::InPlace, Role::Scratch}));
+  EXPECT_TRUE(countFromZero({Dim::Kind::Exact, Dim::Kind::Any, Dim::Kind::Broadcast}));
+  EXPECT_TRUE(countFromZero({Target::Cuda, Target::Cpu}));
+}
+
 TEST(Stored, AVariantComesBackAsItWas) {
   const Descriptor descriptor = example();
   const std::string bytes = serialise(descriptor.variants[0]);
