@@ -111,12 +111,10 @@ class Explainer {
         return fmt::format("is not checked, because of `@unchecked`, though {}", index.reason);
       case Settlement::InKernel: break;
     }
-    const std::string dropped =
-        index.safeWhen ? "; the check is dropped when " + conditionText(index.safeWhen) : "";
-    return fmt::format(
-        "is checked in the kernel, because {}{}; an `if` or a `clamp` that keeps it "
-        "in range would remove the check",
-        index.reason, dropped);
+    const std::string remedy =
+        index.safeWhen ? "the check is dropped when " + conditionText(index.safeWhen)
+                       : "an `if` or a `clamp` that keeps it in range would remove the check";
+    return fmt::format("is checked in the kernel, because {}; {}", index.reason, remedy);
   }
 
   void explainBounds(const Stmt& stmt) {

@@ -120,7 +120,7 @@ class Reader:
             case "console":
                 self.run_commands(block)
             case "python" | "pycon":
-                self.run_python(block)
+                self.run_python(block, named[1] if named else block.place)
             case "cpp" | "c" | "cmake":
                 assert named or is_excerpt(block), f"{block.place} is neither saved nor an excerpt"
             case language:
@@ -142,7 +142,8 @@ class Reader:
             assert matches(expected, done.stdout), report
             assert (done.returncode != 0) == ("error:" in expected), report
 
-    def run_python(self, block):
+    def run_python(self, block, file):
+        """Some compilers read a function's source back from its `file`."""
         self.session = self.session or subprocess.Popen(
             [sys.executable, "-c", PYTHON_SESSION],
             cwd=self.folder,
@@ -151,7 +152,7 @@ class Reader:
             stdout=subprocess.PIPE,
             text=True,
         )
-        print(json.dumps([block.place, block.text]), file=self.session.stdin, flush=True)
+        print(json.dumps([file, block.text]), file=self.session.stdin, flush=True)
         problems = json.loads(self.session.stdout.readline() or '"Python ended"')
         assert not problems, f"{block.place}\n{problems}"
 
@@ -171,11 +172,20 @@ def test_examples_do_what_the_page_says(page, tmp_path):
         reader.close()
 
 
+def leads_somewhere(page, link):
+    name, _, anchor = link.partition("#")
+    target = page.parent / name if name else page
+    if not anchor or not target.exists():
+        return target.exists()
+    headings = re.findall(r"(?m)^#+ (.*)$", FENCE.sub("", target.read_text()))
+    return anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
-def test_links_lead_to_files(page):
+def test_links_lead_to_files_and_headings(page):
     prose = re.sub(r"`[^`]*`", "", FENCE.sub("", page.read_text()))
-    targets = re.findall(r"\]\((?!\w+://)([^)#\s]+)", prose)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    links = re.findall(r"\]\((?!\w+://)([^)\s]+)", prose)
+    assert [link for link in links if not leads_somewhere(page, link)] == []
 
 
 @pytest.mark.parametrize(
