@@ -5,14 +5,13 @@
 
 #include "compiler/schedule/accumulations.h"
 #include "compiler/schedule/checks.h"
-#include "compiler/schedule/cpu/schedule_cpu.h"
 #include "compiler/schedule/fills.h"
-#include "compiler/schedule/gpu/schedule_gpu.h"
 #include "compiler/schedule/loops.h"
 #include "compiler/schedule/own_updates.h"
 #include "compiler/schedule/ranges.h"
 #include "compiler/schedule/reshape.h"
 #include "compiler/schedule/specialise.h"
+#include "compiler/schedule/targets.h"
 #include "compiler/schedule/unroll.h"
 
 namespace ndk::schedule {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "compiler/schedule/cpu/vectors.h"
-#include "compiler/schedule/gpu/counter.h"
+#include "compiler/schedule/hoist_counter.h"
 #include "compiler/schedule/loops.h"
 
 namespace ndk::schedule {

@@ -1,5 +1,3 @@
-#include "compiler/schedule/cpu/schedule_cpu.h"
-
 #include <algorithm>
 
 #include "compiler/schedule/accumulations.h"
@@ -10,6 +8,7 @@
 #include "compiler/schedule/own_updates.h"
 #include "compiler/schedule/reshape.h"
 #include "compiler/schedule/specialise.h"
+#include "compiler/schedule/targets.h"
 
 namespace ndk::schedule {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "compiler/schedule/gpu/counter.h"
 #include "compiler/schedule/gpu/plan.h"
 #include "compiler/schedule/gpu/strip_loops.h"
+#include "compiler/schedule/hoist_counter.h"
 #include "compiler/schedule/jam.h"
 #include "compiler/schedule/loops.h"
 #include "compiler/schedule/own_updates.h"

@@ -1,5 +1,3 @@
-#include "compiler/schedule/gpu/schedule_gpu.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -15,6 +13,7 @@
 #include "compiler/schedule/gpu/team.h"
 #include "compiler/schedule/gpu/tile.h"
 #include "compiler/schedule/loops.h"
+#include "compiler/schedule/targets.h"
 
 namespace ndk::schedule {
 namespace {

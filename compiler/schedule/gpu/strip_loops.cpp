@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/ir/cost.h"
 #include "compiler/schedule/loops.h"
 
 namespace ndk::schedule {
@@ -52,8 +53,7 @@ void stripLoops(Workspace& work, const std::vector<Strip>& planned, Block& body)
 void unrollArithmeticLoops(Block& body) {
   const auto isCheapStep = [](const Stmt& stmt) {
     if (stmt.kind != StmtKind::Let && stmt.kind != StmtKind::Assign) return false;
-    const auto isCostly = [](Expr node) { return node.op() == Op::Math || node.op() == Op::Div; };
-    return stmt.operands[0].depth() <= 4 && !anyNode(stmt.operands[0], isCostly);
+    return stmt.operands[0].depth() <= 4 && costOf(stmt.operands[0]) == Cost::Plain;
   };
   forEachStmt(body, [&](Stmt& loop) {
     if (loop.kind != StmtKind::For || loop.unroll != 0 || loop.body.size() > 8) return;

@@ -1,0 +1,75 @@
+"""The folders include each other in one direction only."""
+
+import re
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+
+# What each folder may include, besides itself and all that those may.
+USES = {
+    "include/ndk": [],
+    "runtime": ["include/ndk"],
+    "runtime/api": ["runtime"],
+    "runtime/cpu": ["runtime"],
+    "runtime/cuda": ["runtime"],
+    "compiler/support": ["runtime"],
+    "compiler/syntax": ["compiler/support"],
+    "compiler/ir": ["compiler/support"],
+    "compiler/sema": ["compiler/syntax", "compiler/ir"],
+    "compiler/analysis": ["compiler/ir"],
+    "compiler/schedule": ["compiler/analysis"],
+    "compiler/schedule/cpu": ["compiler/schedule"],
+    "compiler/schedule/gpu": ["compiler/schedule"],
+    "compiler/codegen": ["compiler/ir"],
+    "compiler/interp": ["compiler/analysis"],
+    "compiler/driver": [
+        "compiler/sema",
+        "compiler/schedule",
+        "compiler/codegen",
+        "compiler/interp",
+    ],
+    "tools/ndkc": ["compiler/driver"],
+    "tools/python/extension": ["compiler/driver"],
+}
+
+# The one folder that may include each large library.
+HOMES = {
+    "llvm": "compiler/codegen",
+    "isl": "compiler/analysis",
+    "tao": "compiler/syntax",
+    "nanobind": "tools/python/extension",
+}
+
+
+def includes(opening):
+    """The folder and path of each source, with each name that it includes after `opening`."""
+    for top in ("include", "runtime", "compiler", "tools/ndkc", "tools/python"):
+        for path in (ROOT / top).rglob("*"):
+            if path.suffix in (".h", ".cpp"):
+                file = path.relative_to(ROOT)
+                for name in re.findall(rf"(?m)^#include {opening}([\w./]+)", path.read_text()):
+                    yield str(file.parent), str(file), name
+
+
+def within_reach(folder):
+    return {folder}.union(*map(within_reach, USES[folder]))
+
+
+def folder_of(header):
+    return "include/ndk" if header.startswith("ndk/") else header.rpartition("/")[0]
+
+
+def test_a_folder_uses_only_earlier_ones():
+    order = list(USES)
+    assert all(order.index(used) < order.index(user) for user in USES for used in USES[user])
+
+
+def test_each_include_follows_the_layers():
+    found = list(includes('"'))
+    assert {folder for folder, _, _ in found} == set(USES)
+    assert [(f, name) for at, f, name in found if folder_of(name) not in within_reach(at)] == []
+
+
+def test_each_large_library_stays_in_its_folder():
+    users = {(name.split("/")[0], folder) for folder, _, name in includes("<")}
+    assert {user for user in users if user[0] in HOMES} == set(HOMES.items())
