@@ -86,6 +86,36 @@ std::optional<Shares> packShares(Workspace& work, std::span<const Stmt> atomics,
   return shares;
 }
 
+/// True if `index` is one of `places`, converted to types that hold any `int32` that is not
+/// negative.
+bool isPlace(Expr index, const ExprSet& places) {
+  while (index.op() == Op::Convert && isInteger(index.type()) && sizeOf(index.type()) >= 4)
+    index = index[0];
+  return places.contains(index);
+}
+
+/// Gives `rest` a copy without the range tests of `places`, which lie from `start` to `count` after
+/// it, for the threads whose places are all in range.
+Block testPlacesOnce(Workspace& work, Block rest, const ExprSet& places, Expr start,
+                     std::int64_t count) {
+  const Expr yes = work.context.boolean(true), first = convert(start, Type::Int64);
+  Expr allInside = yes;
+  ExprSet limits;
+  Rewriter dropTests([&](Expr node) {
+    if (node.op() == Op::Le && node[0].is(0) && isPlace(node[1], places)) return yes;
+    const bool isUpperTest = node.op() == Op::Lt && node[1].type() == Type::Int64 &&
+                             node[1].isLaunchInvariant() && isPlace(node[0], places);
+    if (!isUpperTest) return node;
+    if (limits.insert(node[1]).second) allInside = allInside & lt(first + count, node[1]);
+    return yes;
+  });
+  Block untested = freshCopy(work.context, rest);
+  mapUses(untested, std::ref(dropTests));
+  if (limits.empty()) return rest;
+  const Expr isSmall = le(0, first) & lt(first, kNarrowLimit * 2);
+  return {makeIf(isSmall & allInside, std::move(untested), std::move(rest))};
+}
+
 }  // namespace
 
 void scanCounter(Workspace& work, const GpuPlan& plan, const ThreadMap& map, Block& body) {
@@ -98,14 +128,20 @@ void scanCounter(Workspace& work, const GpuPlan& plan, const ThreadMap& map, Blo
   Block out(body.begin(), first);
   const std::span<const Stmt> atomics(first, last);
   std::optional<Shares> shares = packShares(work, atomics, out);
+  const bool takesOneEach = shares.has_value();
   if (!shares) shares = sumShares(atomics, out);
-  const Expr start = reserve(work, plan, map, *first, shares->total, out);
+  const Expr start = define(out, "start", reserve(work, plan, map, *first, shares->total, out));
+  ExprSet places;
   for (std::size_t k = 0; k < atomics.size(); ++k) {
-    for (const Expr result : atomics[k].results)
+    for (const Expr result : atomics[k].results) {
       out.push_back(makeLet(result, start + shares->before[k]));
+      places.insert(result);
+    }
   }
   Block rest(last, body.end());
   substitute(rest, shares->conditions);
+  if (takesOneEach)
+    rest = testPlacesOnce(work, std::move(rest), places, start, std::ssize(atomics));
   append(out, std::move(rest));
   body = std::move(out);
 }
