@@ -3,12 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <tuple>
 
 #include "compiler/driver/header.h"
-#include "compiler/driver/likely_call.h"
+#include "compiler/driver/plan_ahead.h"
 #include "compiler/ir/printer.h"
-#include "compiler/ir/traverse.h"
 #include "compiler/support/text.h"
 #include "ndk/error.h"
 #include "runtime/serialise.h"
@@ -17,59 +15,6 @@ namespace ndk::driver {
 namespace {
 
 using rt::Target;
-
-/// Numbers the guards of several variants, so that equal ones get equal numbers.
-class GuardNumbers {
- public:
-  std::set<int> of(const rt::Variant& variant) {
-    std::vector<int> numbers;
-    for (rt::SizeNode node : variant.sizes) {
-      if (node.op >= rt::SizeOp::Add) {
-        node.a = numbers[node.a];
-        if (node.op != rt::SizeOp::Wrap) node.b = numbers[node.b];
-        if (node.op == rt::SizeOp::Select) node.c = numbers[node.c];
-      }
-      const int next = static_cast<int>(known_.size());
-      numbers.push_back(known_.try_emplace({node.op, node.a, node.b, node.c}, next).first->second);
-    }
-    std::set<int> guards;
-    for (const rt::SizeId guard : variant.guards) guards.insert(numbers[guard]);
-    return guards;
-  }
-
- private:
-  std::map<std::tuple<rt::SizeOp, std::int64_t, int, int>, int> known_;
-};
-
-/// Imagined calls, ending with nothing, which stands for every other call.
-std::vector<std::optional<rt::Binding>> callsToPlanFor(const sema::KernelInfo& info,
-                                                       const Defined& defined, Target target,
-                                                       int leadingRank) {
-  constexpr int kLikelyLeadingDims = 4;
-  if (defined.instances().size() > 1 && (leadingRank == 0 || leadingRank > kLikelyLeadingDims)) {
-    return {std::nullopt};
-  }
-  std::vector<std::optional<rt::Binding>> calls;
-  for (const Sizing sizing : {Sizing::Round, Sizing::Odd}) {
-    try {
-      calls.emplace_back(likelyCall(info, defined.call(), target, sizing, leadingRank));
-    } catch (const ArgumentError&) {
-      // The signature does not admit such sizes, so such a call is not likely.
-    }
-  }
-  calls.emplace_back();
-  return calls;
-}
-
-/// Vector code for each instruction set at these rare ranks of `...` would take most of the time
-/// that a build does.
-void keepRareRankScalar(int leadingRank, schedule::Schedule& planned) {
-  constexpr int kCommonLeadingDims = 6;
-  if (leadingRank <= kCommonLeadingDims) return;
-  for (ir::Function& function : planned.functions) {
-    ir::forEachStmt(function.body, [](ir::Stmt& stmt) { stmt.acrossItems = false; });
-  }
-}
 
 /// Leaves out the ranks of `...` at which the kernel has an error, unless that is all of them.
 std::vector<Analysed> analyseEach(Compilation& compilation, std::size_t kernel,
@@ -139,38 +84,8 @@ Build::Build(Compilation& compilation, BuildOptions options)
     kernel.instances = analyseEach(compilation, index, defined);
     for (const Target target : options_.targets) {
       for (const Analysed& analysed : kernel.instances)
-        planTarget(kernel, analysed, target, defined);
+        planAhead({compilation, index, analysed, defined, target, kernel.symbol}, kernel.variants);
     }
-  }
-}
-
-void Build::planTarget(Planned& kernel, const Analysed& analysed, Target target,
-                       const Defined& defined) const {
-  const sema::KernelInfo& info = compilation_.program().kernels[kernel.index];
-  ir::Context& context = *analysed.kernel.context;
-  GuardNumbers numbers;
-  std::vector<std::set<int>> earlier;
-  for (const auto& call : callsToPlanFor(info, defined, target, analysed.instance.leadingRank)) {
-    schedule::Request request = compilation_.requestFor(analysed, target);
-    request.aheadOfTime = true;
-    request.symbolPrefix = fmt::format("{}_v{}", kernel.symbol, kernel.variants.size());
-    if (call) {
-      request.call = &*call;
-      const auto dummies = defined.call().dummies;
-      for (int i = 0; i < std::ssize(dummies); ++i) {
-        if (dummies[i])
-          request.guards.push_back(eq(context.size(rt::SizeOp::Dummy, i), *dummies[i]));
-      }
-    }
-    schedule::Schedule planned = compilation_.plan(request);
-    const std::set<int> guards = numbers.of(planned.variant);
-    const auto admitsItsCalls = [&](const auto& other) {
-      return std::ranges::includes(guards, other);
-    };
-    if (std::ranges::any_of(earlier, admitsItsCalls)) continue;
-    earlier.push_back(guards);
-    if (defined.instances().size() > 1) keepRareRankScalar(analysed.instance.leadingRank, planned);
-    kernel.variants.push_back(std::move(planned));
   }
 }
 

@@ -40,8 +40,6 @@ class Build {
     std::vector<schedule::Schedule> variants;
   };
 
-  void planTarget(Planned& kernel, const Analysed& analysed, rt::Target target,
-                  const Defined& defined) const;
   std::vector<ir::Function> functionsFor(rt::Target target) const;
   codegen::GpuOptions gpuOptions() const;
 

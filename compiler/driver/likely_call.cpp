@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <functional>
+#include <numeric>
 
 #include "ndk/error.h"
 
@@ -13,6 +15,9 @@ constexpr int kMultiprocessors = 132;
 constexpr int kThreads = 16;
 constexpr std::int64_t kStaticValue = 8;
 constexpr std::int64_t kShortExtent = 4;
+/// A likely call has about 2^kLargeBits elements, and no dim is expected below 2^kThinBits.
+constexpr int kLargeBits = 27;
+constexpr int kThinBits = 6;
 
 bool isUnnamed(const rt::Dim& dim) { return dim.kind == rt::Dim::Kind::Any; }
 
@@ -23,8 +28,8 @@ bool hasShortUnnamedDims(const rt::Signature& signature) {
   });
 }
 
-/// An extent that gives the largest array, or the index space, about 2^26 elements.
-std::int64_t largeExtent(const rt::Signature& signature, int leadingRank) {
+/// How many large dims the largest array, or the index space, has.
+int largeRank(const rt::Signature& signature, int leadingRank) {
   std::size_t rank =
       std::max<std::size_t>(signature.axes.size() + (signature.leading ? leadingRank : 0), 1);
   const auto isLarge = [&](const rt::Dim& dim) {
@@ -35,7 +40,12 @@ std::int64_t largeExtent(const rt::Signature& signature, int leadingRank) {
     const std::size_t dims = std::ranges::count_if(parameter.dims, isLarge);
     rank = std::max(rank, dims + (parameter.leading ? leadingRank : 0));
   }
-  return std::int64_t{1} << std::clamp<std::size_t>(27 / rank, 1, 26);
+  return static_cast<int>(rank);
+}
+
+/// An extent that gives `rank` dims about 2^`bits` elements.
+std::int64_t extentFor(int bits, int rank) {
+  return std::int64_t{1} << std::clamp(bits / rank, 1, bits - 1);
 }
 
 /// A `@static` value sizes local arrays, so a large one is not likely.
@@ -61,16 +71,75 @@ std::optional<rt::Binding> withSmallStatics(const sema::KernelInfo& kernel, rt::
   }
 }
 
-}  // namespace
-
-rt::Binding likelyCall(const sema::KernelInfo& kernel, const rt::Call& given, rt::Target target,
-                       Sizing sizing, int leadingRank) {
-  const std::int64_t extent = largeExtent(kernel.signature, leadingRank);
-  rt::Sketch sketch{sizing == Sizing::Odd ? extent - 1 : extent, DType::Float32, leadingRank};
+rt::Binding callWith(const sema::KernelInfo& kernel, const rt::Call& given, rt::Target target,
+                     std::int64_t extent, int leadingRank) {
+  rt::Sketch sketch{extent, DType::Float32, leadingRank};
   if (hasShortUnnamedDims(kernel.signature)) sketch.unnamedSize = kShortExtent;
   const int processors = target == rt::Target::Cuda ? kMultiprocessors : kThreads;
   if (auto binding = withSmallStatics(kernel, given, sketch, processors)) return *binding;
   return rt::imagine(kernel.signature, given, sketch, processors);
+}
+
+bool fitsInMemory(const rt::Binding& call) {
+  return std::ranges::all_of(call.values, [](const rt::Binding::Value& value) {
+    const rt::Shape shape = value.shape();
+    return std::reduce(shape.begin(), shape.end(), std::int64_t{1}, std::multiplies()) <= 1 << 30;
+  });
+}
+
+bool mayBeBroadcast(const rt::Parameter& parameter) {
+  const auto isBroadcast = [](const rt::Dim& dim) { return dim.kind == rt::Dim::Kind::Broadcast; };
+  return parameter.role == rt::Role::Input && std::ranges::all_of(parameter.dims, isBroadcast);
+}
+
+}  // namespace
+
+rt::Binding likelyCall(const sema::KernelInfo& kernel, const rt::Call& given, rt::Target target,
+                       Sizing sizing, int leadingRank) {
+  const std::int64_t extent = extentFor(kLargeBits, largeRank(kernel.signature, leadingRank));
+  return callWith(kernel, given, target, sizing == Sizing::Odd ? extent - 1 : extent, leadingRank);
+}
+
+std::vector<rt::Binding> callsOfOtherSizes(const sema::KernelInfo& kernel, const rt::Call& given,
+                                           int leadingRank) {
+  const int rank = largeRank(kernel.signature, leadingRank);
+  std::vector<rt::Binding> calls;
+  const auto add = [&](const rt::Call& call, std::int64_t extent) {
+    try {
+      rt::Binding binding = callWith(kernel, call, rt::Target::Cuda, extent, leadingRank);
+      if (fitsInMemory(binding)) calls.push_back(std::move(binding));
+    } catch (const ArgumentError&) {
+      // The signature does not admit such sizes.
+    }
+  };
+  for (int bits = std::min(36 / rank, kLargeBits); bits * rank >= 14 && bits >= kThinBits; --bits)
+    add(given, std::int64_t{1} << bits);
+  for (std::size_t thin = given.dummies.size(); rank > 1 && thin-- > 0;) {
+    std::vector dummies(given.dummies.begin(), given.dummies.end());
+    rt::Call call = given;
+    call.dummies = dummies;
+    for (int bits = kLargeBits / rank; !given.dummies[thin] && bits >= kThinBits; --bits) {
+      dummies[thin] = std::int64_t{1} << bits;
+      add(call, extentFor(kLargeBits - bits, rank - 1));
+    }
+  }
+  return calls;
+}
+
+std::vector<rt::Binding> broadcastingCalls(const rt::Signature& signature,
+                                           const rt::Binding& call) {
+  std::vector<rt::Binding> calls;
+  for (std::size_t p = 0; p < signature.parameters.size(); ++p) {
+    const int last = call.values[p].rank - 1;
+    if (last < 1 || !mayBeBroadcast(signature.parameters[p])) continue;
+    auto& row = calls.emplace_back(call).values[p].strides;
+    std::fill_n(row.begin(), last, 0);
+    auto& column = calls.emplace_back(call).values[p].strides;
+    const std::int64_t length = std::max<std::int64_t>(call.values[p].extents[last], 1);
+    for (int dim = 0; dim < last; ++dim) column[dim] /= length;
+    column[last] = 0;
+  }
+  return calls;
 }
 
 std::string describeCall(const rt::Signature& signature, const rt::CallFacts& call) {

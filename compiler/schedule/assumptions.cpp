@@ -81,14 +81,17 @@ bool Assumptions::prefer(Expr condition) {
   return holds;
 }
 
-std::optional<int> Assumptions::smallValue(Expr size, int limit) {
-  // Ahead of time, a size is fixed only where a guard has pinned it already.
+bool Assumptions::isPinned(Expr size) {
   const auto isOpen = [&](Expr leaf) {
     if (leaf.op() != Op::Size && leaf.op() != Op::Scalar) return false;
     const Expr wide = convert(leaf, Type::Int64);
     return !guarded_.contains(eq(wide, static_cast<std::int64_t>(valueOf(wide))));
   };
-  if (aheadOfTime_ && (!isSizeExpr(size) || anyNode(size, isOpen))) return std::nullopt;
+  return isSizeExpr(size) && !anyNode(size, isOpen);
+}
+
+std::optional<int> Assumptions::smallValue(Expr size, int limit) {
+  if (aheadOfTime_ && !isPinned(size)) return std::nullopt;
   if (!require(le(0, size) & le(size, limit))) return std::nullopt;
   const auto value = static_cast<int>(valueOf(size));
   impose(eq(size, value));

@@ -22,7 +22,10 @@ class Assumptions {
   bool require(ir::Expr condition);
   /// Whether `condition` is likely. Either answer must lead to a correct variant.
   bool prefer(ir::Expr condition);
-  /// The value of `size` whenever the variant runs, if it is at most `limit`.
+  /// True if the guards so far fix the value of `size`.
+  bool isPinned(ir::Expr size);
+  /// The value of `size` whenever the variant runs, if it is at most `limit`. Ahead of time, it
+  /// must be pinned already.
   std::optional<int> smallValue(ir::Expr size, int limit);
   /// The least power of two that is likely to be at least `size`, but at most `limit`.
   int sizeClass(ir::Expr size, int limit);

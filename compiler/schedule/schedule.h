@@ -23,6 +23,8 @@ struct Request {
   /// Ahead of time, `call` is only a likely one: the guards keep to what correctness needs, and no
   /// size becomes a constant.
   bool aheadOfTime = false;
+  /// If false, a small size becomes a constant only where `guards` pins it.
+  bool fixesSmallSizes = true;
   /// Conditions that the variant's guards start with, such as the generic types.
   std::vector<ir::Expr> guards;
   std::string symbolPrefix;  ///< A C identifier that starts each function's name.

@@ -122,6 +122,7 @@ ExprMap smallSizes(Workspace& work, const Program& program) {
     forEachNode(expr, seen, [&](Expr leaf) {
       const bool isScalar = leaf.op() == Op::Scalar && isInteger(leaf.type());
       if (leaf.op() != Op::Size && !(isScalar && scalarsToo)) return;
+      if (!work.request.fixesSmallSizes && !work.assume.isPinned(leaf)) return;
       const int most = work.tuned("fixed_size", isScalar ? kMaxFixedScalar : limit);
       const auto value = work.assume.smallValue(convert(leaf, Type::Int64), most);
       if (!value) return;

@@ -1,0 +1,167 @@
+#include "compiler/driver/plan_ahead.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <tuple>
+
+#include "compiler/driver/likely_call.h"
+#include "compiler/ir/printer.h"
+#include "compiler/ir/traverse.h"
+#include "ndk/error.h"
+
+namespace ndk::driver {
+namespace {
+
+/// Bounds the time to compile a kernel, and the size of its object.
+constexpr std::size_t kMaxSizedVariants = 12;
+constexpr int kLikelyLeadingDims = 4;
+
+/// Numbers the guards of several variants, so that equal ones get equal numbers.
+class GuardNumbers {
+ public:
+  std::set<int> of(const rt::Variant& variant) {
+    std::vector<int> numbers;
+    for (rt::SizeNode node : variant.sizes) {
+      if (node.op >= rt::SizeOp::Add) {
+        node.a = numbers[node.a];
+        if (node.op != rt::SizeOp::Wrap) node.b = numbers[node.b];
+        if (node.op == rt::SizeOp::Select) node.c = numbers[node.c];
+      }
+      const int next = static_cast<int>(known_.size());
+      numbers.push_back(known_.try_emplace({node.op, node.a, node.b, node.c}, next).first->second);
+    }
+    std::set<int> guards;
+    for (const rt::SizeId guard : variant.guards) guards.insert(numbers[guard]);
+    return guards;
+  }
+
+ private:
+  std::map<std::tuple<rt::SizeOp, std::int64_t, int, int>, int> known_;
+};
+
+bool admits(const schedule::Schedule& planned, const rt::Binding& call) {
+  return std::ranges::all_of(planned.variant.guards, [&](rt::SizeId guard) {
+    return rt::evaluate(planned.variant.sizes, guard, call) != 0;
+  });
+}
+
+std::string codeOf(const schedule::Schedule& planned) {
+  std::string code;
+  for (ir::Function function : planned.functions) {
+    function.name.clear();
+    code += ir::print(function);
+  }
+  return code;
+}
+
+/// How loops and sums are shared among threads depends on the sizes; little else does.
+bool hasLoopsOrSums(const ir::Kernel& kernel) {
+  return ir::anyStmt(kernel.body, [](const ir::Stmt& stmt) {
+    return stmt.kind == ir::StmtKind::For || stmt.kind == ir::StmtKind::Accumulate;
+  });
+}
+
+/// Vector code for each instruction set at these rare ranks of `...` would take most of the time
+/// that a build does.
+void keepRareRankScalar(int leadingRank, schedule::Schedule& planned) {
+  constexpr int kCommonLeadingDims = 6;
+  if (leadingRank <= kCommonLeadingDims) return;
+  for (ir::Function& function : planned.functions) {
+    ir::forEachStmt(function.body, [](ir::Stmt& stmt) { stmt.acrossItems = false; });
+  }
+}
+
+class AheadPlanner {
+ public:
+  AheadPlanner(const AheadRequest& request, std::vector<schedule::Schedule>& variants)
+      : request_(request),
+        info_(request.compilation.program().kernels[request.kernel]),
+        leadingRank_(request.analysed.instance.leadingRank),
+        variants_(variants) {}
+
+  void run() {
+    const bool isOnlyRank = request_.defined.instances().size() == 1;
+    const bool isLikelyRank =
+        isOnlyRank || (leadingRank_ > 0 && leadingRank_ <= kLikelyLeadingDims);
+    const std::optional<rt::Binding> round = isLikelyRank ? likely(Sizing::Round) : std::nullopt;
+    const std::optional<rt::Binding> odd = isLikelyRank ? likely(Sizing::Odd) : std::nullopt;
+    const bool isThorough = round && isOnlyRank && request_.target == rt::Target::Cuda;
+    if (isThorough && hasLoopsOrSums(request_.analysed.kernel)) addOtherSizes(*round);
+    if (round) add(plan(&*round, Fit::Loose));
+    if (odd) add(plan(&*odd, Fit::Loose));
+    if (isThorough) {
+      for (const rt::Binding& call : broadcastingCalls(info_.signature, *round))
+        add(plan(&call, Fit::Loose));
+    }
+    add(plan(nullptr, Fit::Loose));
+  }
+
+ private:
+  /// A loose variant takes every call for which it is right, a close one only those that it suits.
+  enum class Fit : std::uint8_t { Loose, Close };
+
+  std::optional<rt::Binding> likely(Sizing sizing) const {
+    try {
+      return likelyCall(info_, request_.defined.call(), request_.target, sizing, leadingRank_);
+    } catch (const ArgumentError&) {
+      return std::nullopt;  // The signature does not admit such sizes.
+    }
+  }
+
+  schedule::Schedule plan(const rt::Binding* call, Fit fit) const {
+    schedule::Request request = request_.compilation.requestFor(request_.analysed, request_.target);
+    request.call = call;
+    request.aheadOfTime = fit == Fit::Loose;
+    request.fixesSmallSizes = false;
+    request.symbolPrefix = fmt::format("{}_v{}", request_.symbol, variants_.size());
+    ir::Context& context = *request_.analysed.kernel.context;
+    const auto dummies = request_.defined.call().dummies;
+    for (int i = 0; call != nullptr && i < std::ssize(dummies); ++i) {
+      if (dummies[i]) request.guards.push_back(eq(context.size(rt::SizeOp::Dummy, i), *dummies[i]));
+    }
+    return request_.compilation.plan(request);
+  }
+
+  /// Leaves out a variant whose calls an earlier one takes.
+  void add(schedule::Schedule planned) {
+    const std::set<int> guards = numbers_.of(planned.variant);
+    const auto admitsItsCalls = [&](const auto& other) {
+      return std::ranges::includes(guards, other);
+    };
+    if (std::ranges::any_of(earlier_, admitsItsCalls)) return;
+    earlier_.push_back(guards);
+    if (request_.defined.instances().size() > 1) keepRareRankScalar(leadingRank_, planned);
+    variants_.push_back(std::move(planned));
+  }
+
+  void addOtherSizes(const rt::Binding& round) {
+    const std::string usual = codeOf(plan(&round, Fit::Loose));
+    std::vector<schedule::Schedule> seen;
+    for (const rt::Binding& call :
+         callsOfOtherSizes(info_, request_.defined.call(), leadingRank_)) {
+      if (earlier_.size() == kMaxSizedVariants) break;
+      if (std::ranges::any_of(seen, [&](const auto& other) { return admits(other, call); }))
+        continue;
+      seen.push_back(plan(&call, Fit::Close));
+      if (codeOf(seen.back()) != usual) add(seen.back());
+    }
+  }
+
+  const AheadRequest& request_;
+  const sema::KernelInfo& info_;
+  int leadingRank_;
+  std::vector<schedule::Schedule>& variants_;
+  GuardNumbers numbers_;
+  std::vector<std::set<int>> earlier_;
+};
+
+}  // namespace
+
+void planAhead(const AheadRequest& request, std::vector<schedule::Schedule>& variants) {
+  AheadPlanner(request, variants).run();
+}
+
+}  // namespace ndk::driver
