@@ -25,6 +25,13 @@ def sparse_rows(random, n, _):
     return starts, random.integers(0, n, count).astype(np.int32), values[:count], values[count:]
 
 
+def rows_with_ties(random, n, m):
+    x = random.choice(np.float32([-np.inf, -2, -0.0, 0, 1, np.inf, np.nan]), (n, m))
+    x[0], x[1], x[2], x[3] = np.nan, np.minimum(x[1], -0.0), np.maximum(x[2], 0), -0.0
+    x[3, ::3] = 0
+    return [x]
+
+
 # `shapes` gives each input's shape from (n, m); `plan` is what `explain` says at round sizes.
 CASES = {
     "flattened": Case(
@@ -127,6 +134,37 @@ CASES = {
         f"(float32 t = 0) {ROWS} float32 s = 0; for (j in m) s += x(i,j); t += s * s;",
         "nm",
         "reducing the items' sums",
+    ),
+    "columns of bytes in odd rows": Case(
+        "(int32[m] t = 5, uint8[m] top = 0) << [i in n, j in m] << (uint8[n,m] x):"
+        " t(j) += x(i,j); top(j) = max(top(j), x(i,j));",
+        "",
+        "every 16 of them are summed as one long row",
+        lambda random, n, m: [
+            random.integers(0, 256, (5 * n + 7, m // 4 * 2 + 33)).astype(np.uint8)
+        ],
+    ),
+    "sums into chosen rows": Case(
+        f"(int32[n,m] t = 0) {MATRIX}): t(i * i % n, j) += int(8 * x(i,j));", "nm", "atomic"
+    ),
+    **{
+        f"search by {test}": Case(
+            f"(int32[n] at, float32[n] top) {ROWS} float32 best = 0; int32 k = -1;"
+            f" for (j in 1:m) if (x(i,j) {test} best) {{ best = x(i,j); k = j; }}"
+            " at(i) = k; top(i) = 1 / best > 0;",
+            "",
+            "keeps only its best round",
+            rows_with_ties,
+        )
+        for test in [">", ">=", "<", "<="]
+    },
+    "search of a whole array": Case(
+        "(int64 at) << [] << (int16[n,m] x): int32 best = 99999; int64 k = 0; for (i in n)"
+        " for (j in m) { int32 v = x(i,j) - x(i,0); if (v < best) { k = i * m + j; best = v; } }"
+        " at = k;",
+        "",
+        "cut into chunks",
+        lambda random, n, m: [random.integers(-999, 999, (n, m)).astype(np.int16)],
     ),
     "rows of bytes": Case(
         "(uint32[n] t = 0) << [i in n, j in m] << (uint8[n,m] x): t(i) += x(i,j);",

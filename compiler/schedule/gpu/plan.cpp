@@ -18,6 +18,8 @@ using namespace ir;
 constexpr int kBytesInFlight = 32;
 constexpr int kLineBytes = 128;
 constexpr int kMaxItemsPerThread = 32;
+/// Threads along the last axis where memory runs two ways, so that a warp spans both.
+constexpr int kCrossedThreads = 8;
 
 constexpr int kResidentThreads = 2048;
 /// Items times statements, beyond which a tile costs more registers and compile time than it saves.
@@ -118,6 +120,7 @@ class Planner {
         work_.assume.prefer(le(work_.processors() * (isLong ? 2048 : 512), items));
     if (canTile(last.index) && hasItemsToSpare) {
       tile.adjacent = vectorWidth(work_, traffic_, traffic_.heavy(), last.index, work_.integer(0));
+      if (updatesSideBySide(last.index)) tile.adjacent = 1;
       tile.adjacent = tuned("adjacent", std::min(tile.adjacent, maxItems_));
       if (plan_.scansCounter && !work_.isMultiple(last.extent, tile.adjacent)) tile.adjacent = 1;
       // Bytes stay packed in registers, so twice as many fit.
@@ -156,6 +159,8 @@ class Planner {
     const Dimension& last = nest_.axes.back();
     if (plan_.scansCounter) return std::max(kCounterItems / tile.adjacent, 1);
     int wanted = tile.adjacent > 1 ? 1 : streamedBytes(last.index) == 1 ? 8 : 4;
+    // A team's loop is unrolled, which puts enough loads on their way.
+    if (wanted == 4 && !plan_.team.loops.empty() && streamsInLoop(last.index)) wanted = 2;
     if (!isLong) {
       const int bytes = streamedBytes(last.index) * tile.adjacent * rows;
       const bool isSlow = tile.adjacent == 1 || waitsForAnIndex();
@@ -173,6 +178,21 @@ class Planner {
     return warps;
   }
 
+  bool streamsInLoop(Expr axis) {
+    return std::ranges::any_of(traffic_.heavy(), [&](const Stream& stream) {
+      return !stream.loops.empty() && traffic_.moves(stream, axis);
+    });
+  }
+
+  /// True if neighbouring items make atomic updates side by side. Those have no wide form, so they
+  /// share a transaction only if neighbouring threads make them.
+  bool updatesSideBySide(Expr axis) {
+    return std::ranges::any_of(traffic_.streams(), [&](const Stream& stream) {
+      return stream.isWrite() && stream.access->kind != StmtKind::Store &&
+             traffic_.denseSlope(stream, axis) == 1;
+    });
+  }
+
   /// True if some load cannot start until another has ended.
   bool waitsForAnIndex() const {
     const ExprSet data = declaredIn(nest_.body);
@@ -188,17 +208,24 @@ class Planner {
     const bool isDeep = overlapping >= 8 || plan_.tiles.back().adjacent == 1;
     int rows = overlapping == 0 ? 1 : isDeep ? 8 : 4;
     for (const Stream& stream : traffic_.streams()) {
-      const bool varies =
-          traffic_.moves(stream, nest_.axes.back().index) ||
-          (!stream.loops.empty() && traffic_.moves(stream, stream.loops.back()->results[0]));
-      if (!stream.isWrite() && varies && !traffic_.moves(stream, axis)) rows = std::max(rows, 4);
-      // What runs through memory along this axis instead needs whole sectors.
-      if (stream.isHeavy && varies && traffic_.denseSlope(stream, axis) == 1 &&
-          !traffic_.denseSlope(stream, nest_.axes.back().index)) {
-        return 64;
-      }
+      if (!stream.isWrite() && varies(stream) && !traffic_.moves(stream, axis))
+        rows = std::max(rows, 4);
     }
-    return rows;
+    return isCrossing(axis) ? 64 : rows;
+  }
+
+  /// True if a stream runs through memory along this outer axis, and so needs whole sectors of it.
+  bool isCrossing(Expr axis) {
+    const Expr last = nest_.axes.back().index;
+    return std::ranges::any_of(traffic_.heavy(), [&](const Stream& stream) {
+      return varies(stream) && traffic_.denseSlope(stream, axis) == 1 &&
+             !traffic_.denseSlope(stream, last);
+    });
+  }
+
+  bool varies(const Stream& stream) {
+    return traffic_.moves(stream, nest_.axes.back().index) ||
+           (!stream.loops.empty() && traffic_.moves(stream, stream.loops.back()->results[0]));
   }
 
   /// Gives each thread several items along the outer axis where they have most in common.
@@ -259,13 +286,26 @@ class Planner {
     if (nest_.axes.empty()) return;
     int left = std::max(tuned("threads", blockThreads()) / plan_.team.lanes, 1);
     const std::size_t last = nest_.axes.size() - 1;
+    const std::optional<std::size_t> crossing = crossingAxis();
     for (std::size_t k = last + 1; k-- > first_ && left > 1;) {
-      const int most = k == last && last > first_ ? std::min(left, innerThreads()) : left;
+      if (crossing && k < last && k > *crossing) continue;
+      const int inner = tuned("inner_threads", crossing ? kCrossedThreads : innerThreads());
+      const int most = k == last && last > first_ ? std::min(left, inner) : left;
       plan_.tiles[k].threads = work_.assume.sizeClass(groupsAlong(k), most);
       left /= plan_.tiles[k].threads;
     }
     const bool isFastTeam = plan_.team.lanes > 1 && plan_.team.isFastest;
     plan_.tiles[isFastTeam ? 0 : last].threads *= left;
+  }
+
+  /// The outer axis, if any, along which the items' own accesses run while others run along the
+  /// last.
+  std::optional<std::size_t> crossingAxis() {
+    for (std::size_t k = first_; k + 1 < nest_.axes.size() && !contains(nest_.body, StmtKind::For);
+         ++k) {
+      if (isCrossing(nest_.axes[k].index)) return k;
+    }
+    return std::nullopt;
   }
 
   /// Rows that share loads share them best within one block.
@@ -275,7 +315,7 @@ class Planner {
       if (plan_.tiles.back().adjacent > 1 && traffic_.overlappingLoads(nest_.axes[k].index) > 0)
         threads = kWarp;
     }
-    return tuned("inner_threads", threads);
+    return threads;
   }
 
   Workspace& work_;

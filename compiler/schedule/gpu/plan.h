@@ -31,6 +31,9 @@ struct TeamLoop {
   /// registers.
   int heldGroups = 0;
   int unroll = 0;
+  /// If not 0, a lane takes this many groups at a time, masking those past the end, so that a short
+  /// loop of unknown length waits for memory only once or twice.
+  int maskedGroups = 0;
   /// If set, so many rounds are taken singly first, after which the groups are aligned.
   ir::Expr lead;
 };

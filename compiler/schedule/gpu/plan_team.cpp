@@ -137,10 +137,14 @@ class TeamFinder {
   double alongAxis_ = 0;
 };
 
+bool isMaskable(const Stmt& loop) {
+  return !hasLoop(loop.body) && isJammable(loop.body) && loop.body.size() <= 48;
+}
+
 /// The number of groups that each lane has of a short loop, or 0 for a long one.
 int heldGroups(Workspace& work, const Stmt& loop, int adjacent, int lanes) {
   const Expr trips = tripsOf(work, loop);
-  if (hasLoop(loop.body) || !isJammable(loop.body) || loop.body.size() > 48) return 0;
+  if (!isMaskable(loop)) return 0;
   if (!work.assume.require(lt(0, trips)) || !work.isMultiple(trips, adjacent)) return 0;
   const int most =
       adjacent == 1 ? kMaxHeldItems / 2 : std::min(kMaxHeldGroups, kMaxHeldItems / adjacent);
@@ -181,7 +185,13 @@ void sizeFastTeam(Workspace& work, const Nest& nest, Team& team) {
     // Unrolling past what a lane has to do would leave all the work to the remainder loop.
     loop.unroll = work.assume.sizeClass(trips / (2 * loop.adjacent * team.lanes), loop.unroll);
     if (loop.root != loop.counter || loop.lead || tuned(work, nest, "hold", 1) == 0) continue;
-    loop.heldGroups = heldGroups(work, loopWith(nest, loop.counter), loop.adjacent, team.lanes);
+    const Stmt& shared = loopWith(nest, loop.counter);
+    loop.heldGroups = heldGroups(work, shared, loop.adjacent, team.lanes);
+    const bool isRagged = mentionsAny(tripsOf(work, shared), declaredIn(nest.body));
+    if (isRagged && loop.adjacent == 1 && isMaskable(shared)) {
+      loop.maskedGroups = tuned(work, nest, "masked",
+                                work.assume.sizeClass(ceilDiv(trips, team.lanes), kGroupsPerLane));
+    }
   }
 }
 

@@ -116,7 +116,12 @@ void alignLastAxis(Workspace& work, Nest& nest) {
   const SplitIndex parts = work.algebra.split(start);
   const bool isSameInEachRow = work.isMultiple(parts.base, width);
   const bool hasLongRows = work.assume.prefer(le(16 * width, nest.axes.back().extent));
-  if (tuned(work, nest, "shift", hasLongRows ? 1 : 0) == 0) return;
+  // A load that runs along another axis is better staged, which shifted tiles would rule out.
+  const bool isTransposed = std::ranges::any_of(heavy, [&](const Stream& stream) {
+    return traffic.slope(stream, last) && traffic.moves(stream, last) &&
+           !traffic.denseSlope(stream, last);
+  });
+  if (tuned(work, nest, "shift", hasLongRows && !isTransposed ? 1 : 0) == 0) return;
   const Expr shift =
       (isSameInEachRow ? work.integer(parts.constant) : work.algebra.canonical(start)) &
       (width - 1);

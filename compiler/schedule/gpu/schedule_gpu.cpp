@@ -7,7 +7,9 @@
 #include "compiler/schedule/gpu/bins.h"
 #include "compiler/schedule/gpu/coalesce.h"
 #include "compiler/schedule/gpu/counter.h"
+#include "compiler/schedule/gpu/fold_rows.h"
 #include "compiler/schedule/gpu/prepare.h"
+#include "compiler/schedule/gpu/searches.h"
 #include "compiler/schedule/gpu/staging.h"
 #include "compiler/schedule/gpu/strip_loops.h"
 #include "compiler/schedule/gpu/team.h"
@@ -54,6 +56,10 @@ std::optional<Nest> splitOffTail(Workspace& work, Nest& nest) {
 std::vector<Nest> splitForGpu(Workspace& work, Nest nest) {
   std::vector<Nest> nests;
   if (std::optional<Nest> tail = splitOffTail(work, nest)) nests.push_back(std::move(*tail));
+  respellSearches(work, nest);
+  if (std::optional<Nest> folded = foldRows(work, nest)) {
+    for (Nest& part : splitForGpu(work, std::move(*folded))) nests.push_back(std::move(part));
+  }
   for (int cuts = 0; cuts < kMaxCuts && contains(nest.body, StmtKind::For); ++cuts) {
     // The cut is made in the nest as it is, which keeps its updates whole; the plan is only a
     // trial.

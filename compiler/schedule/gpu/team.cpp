@@ -96,6 +96,7 @@ class LoopSharer {
       if (stmt.kind != StmtKind::For || stmt.results[0] != shared.counter)
         return into.push_back(std::move(stmt));
       if (shared.lead) return append(into, afterLead(stmt, shared));
+      if (shared.maskedGroups > 1) return into.push_back(severalAtATime(stmt, shared));
       append(into, shared.heldGroups > 0 ? writtenOut(stmt, shared) : strided(stmt, shared));
     });
     append(out, std::move(loops));
@@ -141,7 +142,16 @@ class LoopSharer {
     return out;
   }
 
-  /// A lane past the end repeats the last group, to no effect.
+  Stmt severalAtATime(const Stmt& loop, const TeamLoop& shared) {
+    const Expr trips = tripsOf(work_, loop), round = work_.newIndex("round");
+    const Expr first = work_.newIndex(loop.results[0].name());
+    Block body = maskedRounds(loop, first + round * team_.lanes, trips, 1);
+    Stmt several = makeFor(first, lane_, trips, work_.integer(shared.maskedGroups * team_.lanes),
+                           jam(work_, body, round, shared.maskedGroups));
+    several.unroll = 1;
+    return several;
+  }
+
   Block writtenOut(const Stmt& loop, const TeamLoop& shared) {
     const Expr groups = tripsOf(work_, loop) / shared.adjacent, round = work_.newIndex("round");
     const bool isExact = work_.assume.require(eq(groups, shared.heldGroups * team_.lanes));
@@ -152,7 +162,13 @@ class LoopSharer {
                 whole);
     }
     if (isExact) return out;
-    const Expr last = lane_ + whole * team_.lanes, active = lt(last, groups);
+    append(out, maskedRounds(loop, lane_ + whole * team_.lanes, groups, shared.adjacent));
+    return out;
+  }
+
+  /// A `group` past the end repeats the last one, to no effect.
+  Block maskedRounds(const Stmt& loop, Expr group, Expr groups, int adjacent) {
+    const Expr active = lt(group, groups);
     const std::vector<Expr> sums = assignedBy(loop);
     Block masked = loop.body;
     maskEffects(masked, active);
@@ -163,8 +179,7 @@ class LoopSharer {
           makeUpdate(stmt.target, combine,
                      select(active, operand, identityOf(work_.context, combine, operand.type())));
     });
-    append(out, rounds(loop, masked, min(last, groups - 1), shared.adjacent));
-    return out;
+    return rounds(loop, masked, min(group, groups - 1), adjacent);
   }
 
   Workspace& work_;
