@@ -1,393 +1,460 @@
 """Makes random kernels whose results are the same in any order of their items and sums.
 
-Integers may be anything, since they wrap. Floats are always small whole numbers, so that no
-operation rounds. Each output has one role, which rules out races.
+Each output has one role, which rules out races: its elements belong to one item each, or it takes
+accumulations of one operator, or atomics whose old values are the same set in any order.
 """
 
-import random
-import re
-from dataclasses import dataclass, field
+from kernel_text import Array, Statement
+from random_values import COMPLEX, FLOATS, HALVES, INTEGERS, Scope, Values, kind_of
 
-INTEGERS = ["int8", "uint8", "int16", "uint16", "int32", "int32", "uint32", "int64", "uint64"]
-FLOATS = ["float32", "float32", "float32", "float64"]
-MODES = ["@nearest", "@wrap", "@reflect", "@mirror", "@constant(3)"]
-RANGES = ["{}"] * 9 + ["1:{}-1", "0:{}:2", "{}-1:-1:-1"]
-
-
-@dataclass
-class Array:
-    name: str
-    dtype: str
-    dims: list[str]
-    suffix: str = ""
-    unordered: bool = False  # Items append to it, so only its sorted contents are fixed.
-    in_place: bool = False
-
-    def declaration(self):
-        shape = f"[{','.join(self.dims)}]" if self.dims else ""
-        return f"{self.dtype}{shape} {self.name} {self.suffix}".strip()
+RANGES = ["{}"] * 10 + ["1:{}-1", "0:{}:2", "{}-1:-1:-1", "{}/3:{}"]
+COMPUTED = INTEGERS + FLOATS * 3 + COMPLEX[1:]
+STORED = [*COMPUTED, *HALVES, "bool"]
+EPSILON = {"float32": 2.0**-23, "float64": 2.0**-52}
+ATOMICS = {"+": "Add", "-": "Sub", "min": "Min", "max": "Max", "&": "And", "|": "Or", "^": "Xor"}
 
 
-@dataclass
-class Statement:
-    text: str
-    body: list["Statement"] | None = None
-
-    def lines(self):
-        if self.body is None:
-            return [self.text]
-        inner = ["    " + line for statement in self.body for line in statement.lines()]
-        return [self.text + " {", *inner, "}"]
+def product(extents):
+    return "*".join(extents) or "1"
 
 
-@dataclass
-class Kernel:
-    axes: list[str] = field(default_factory=list)
-    inputs: list[Array] = field(default_factory=list)
-    outputs: list[Array] = field(default_factory=list)
-    body: list[Statement] = field(default_factory=list)
-    attributes: str = ""
-
-    def arguments(self):
-        return self.inputs + [array for array in self.outputs if array.in_place]
-
-    def text_of_body(self):
-        return "".join(f"    {line}\n" for statement in self.body for line in statement.lines())
-
-    def used(self, arrays):
-        words = set(re.findall(r"\w+", self.text_of_body()))
-        return [array for array in arrays if array.name in words]
-
-    def signature(self):
-        outputs, inputs = (
-            ", ".join(array.declaration() for array in self.used(arrays))
-            for arrays in (self.outputs, self.arguments())
-        )
-        if re.search(r"\bq\b", self.text_of_body()):
-            inputs = f"int64 q, {inputs}"  # The extent of long loops, which no shape need mention.
-        return f"({outputs})\n<< [{', '.join(self.axes)}]\n<< ({inputs}){self.attributes}"
-
-    def source(self):
-        return f"{self.signature()}:\n{self.text_of_body()}"
-
-
-@dataclass
-class Scope:
-    """What a statement can name. `indices` maps each axis or loop index to its extent."""
-
-    indices: dict[str, str]
-    offsets: list[str] = field(default_factory=list)
-    locals: dict[str, str] = field(default_factory=dict)
-    loops: int = 0
-
-    def inner(self, loop=False, **indices):
-        return Scope(
-            self.indices | indices, list(self.offsets), dict(self.locals), self.loops + loop
-        )
-
-
-def element(array, indices):
-    return f"{array.name}({', '.join(indices)})" if array.dims else array.name
-
-
-class Generator:
+class Generator(Values):
     def __init__(self, seed):
-        self.random = random.Random(seed)
-        self.pick = self.random.choice
-        self.kernel = Kernel()
-        self.names = 0
+        super().__init__(seed)
         self.axes = dict(list(zip("ijk", "nmp", strict=True))[: self.pick([1, 1, 2, 2, 2, 3])])
-        self.serial = self.chance(0.12)
-        self.owned = []
+        self.serial = self.pick([*self.axes, "t", "t"]) if self.chance(0.12) else None
+        self.owned = []  # Elements that only one item writes, and the indices that they need.
         self.sums = []
-        # Tuned plans are for kernels with few arrays, of one type and indexed directly.
-        self.plain = self.chance(0.65)
-        self.favourite = self.pick(["float32"] * 5 + ["float64", "float16", "int32", "uint8"])
 
-    def chance(self, probability):
-        return self.random.random() < probability
+    def output(self, dtype, dims, suffix="", **traits):
+        array = Array(self.name("y"), dtype, dims, suffix, leading=self.leading, **traits)
+        self.kernel.outputs.append(array)
+        return array
 
-    def name(self, stem):
-        self.names += 1
-        return f"{stem}{self.names}"
+    def range(self, extent):
+        return self.pick(RANGES).replace("{}", extent)
 
-    def dtype(self, types):
-        return self.favourite if self.favourite in types and self.usually() else self.pick(types)
-
-    def usually(self):
-        return self.plain and self.chance(0.85)
-
-    def array(self, group, dtype, dims, suffix=""):
-        group.append(Array(self.name("x" if group is self.kernel.inputs else "y"), dtype, dims))
-        group[-1].suffix = suffix
-        return group[-1]
-
-    def some(self, names, keep):
-        """Each of `names` with probability `keep`, usually in order."""
-        chosen = [name for name in names if self.chance(keep)]
-        return self.random.sample(chosen, len(chosen)) if self.chance(0.25) else chosen
-
-    # Expressions.
-
-    def index(self, scope, name, bounded=False):
-        extent = scope.indices[name]
-        if bounded and self.chance(0.7):
-            return f"{name} + {self.pick([*scope.offsets * 6, '1', '-1', '2', '-3'])}"
-        if self.chance(0.004):
-            return f"{name} + ({self.condition(scope)} && {name} > 5)"  # May fail the call.
-        others = [f"{extent} - 1 - {name}", f"({name} + 1) % {extent}", f"{name} / 2"]
-        others += [f"max({name} - 1, 0)", f"min({name} + 2, {extent} - 1)"]
-        return name if self.usually() or self.chance(0.8) else self.pick(others)
-
-    def load(self, scope, types):
-        inputs = self.kernel.inputs
-        if self.chance(0.03 if self.plain else 0.1):
-            table = self.array(inputs, self.pick(types), ["b"])
-            return element(table, [f"mod({self.integer(scope, 1)}, b)"])
-        names = {extent: name for name, extent in scope.indices.items()}
-        known = [a for a in inputs if a.dtype in types and all(d in names for d in a.dims)]
-        if known and self.chance(0.4):
-            array = self.pick(known)
-        else:
-            dims = self.some(names, 0.75)
-            bounded = dims and self.chance(0.7 if scope.offsets else 0.15)
-            array = self.array(inputs, self.dtype(types), dims, self.pick(MODES) if bounded else "")
-        indices = [self.index(scope, names[dim], array.suffix) for dim in array.dims]
-        if array.dims and self.chance(0.02 if self.plain else 0.08):
-            last = names[array.dims[-1]]
-            return f"({last} > 0 ? {element(array, [*indices[:-1], f'{last} - 1'])} : 2)"
-        return element(array, indices)
-
-    def integer(self, scope, depth):
-        if depth == 0 or self.chance(0.5 if self.plain else 0.25):
-            known = [*scope.indices, *(n for n, t in scope.locals.items() if t in INTEGERS)]
-            if self.usually() or self.chance(0.5):
-                return self.load(scope, [*INTEGERS, "bool"])
-            return self.pick([*known, str(self.random.randrange(9))])
-        a, b = self.integer(scope, depth - 1), self.integer(scope, depth - 1)
-        form = self.pick("++-*&|^/%<>mmc?f")
-        if form == "m":
-            return f"{self.pick(['min', 'max', 'mod', 'floor_div'])}({a}, {b})"
-        if form == "c":
-            return f"{self.pick(INTEGERS)}({a})"
-        if form == "?":
-            return f"({self.condition(scope)} ? {a} : {b})"
-        if form == "f":
-            return f"int32({self.real(scope, depth - 1)})"
-        return f"({a} {form * 2 if form in '<>' else form} {b})"
-
-    def real(self, scope, depth):
-        """At most 4 ** 2 ** depth in magnitude."""
-        if depth == 0 or self.chance(0.25):
-            known = [name for name, dtype in scope.locals.items() if dtype in FLOATS]
-            if known and self.chance(0.3):
-                return f"clamp({self.pick(known)}, -4, 4)"
-            if not self.usually() and self.chance(0.2):
-                return f"float32({self.integer(scope, 0)} % 5)"
-            return self.load(scope, [*FLOATS, "float16"])
-        a, b = self.real(scope, depth - 1), self.real(scope, depth - 1)
-        form = self.pick("++--***ma?")
-        if form == "m":
-            return f"{self.pick(['min', 'max', 'fmin'])}({a}, {b})"
-        if form == "?":
-            return f"({self.condition(scope)} ? {a} : {b})"
-        return f"abs({a})" if form == "a" else f"({a} {form} {b})"
-
-    def value(self, scope, dtype, depth=1):
-        return self.real(scope, depth) if "float" in dtype else self.integer(scope, depth + 1)
-
-    def condition(self, scope):
-        name, other = (self.pick(list(scope.indices)) for _ in range(2))
-        form = self.random.randrange(8)
-        if form < 3:
-            extent = scope.indices[name]
-            return self.pick([f"{name} % 3 == 1", f"{name} <= {other}", f"{name} + 2 < {extent}"])
-        if form == 3:
-            return f"({self.condition(scope)} {self.pick(['&&', '||'])} {self.condition(scope)})"
-        if form < 6:
-            return f"{self.real(scope, 0)} {self.pick(['<', '>=', '!='])} 1"
-        return f"({self.integer(scope, 1)} & 3) {self.pick(['==', '!=', '<'])} 2"
-
-    # Statements.
+    # Updates and locals.
 
     def operator(self, dtype):
-        integer_only = [] if "float" in dtype else ["^", "|", "&", "*"]
-        return self.pick(["+"] * 6 + ["-", "min", "max", *integer_only])
+        if dtype == "bool":
+            return self.pick("|&^")
+        others = {"integer": ["min", "max", *"^|&*"], "real": ["min", "max", "*"], "complex": []}
+        return self.pick(["+"] * 7 + ["-", *others[kind_of(dtype)]])
 
-    def update(self, target, dtype, value, operator=None):
+    def update(self, scope, target, dtype, operator=None, shared=False):
         operator = operator or self.operator(dtype)
+        if operator == "*" and kind_of(dtype) == "real":
+            return [Statement(f"{target} *= {self.condition(scope)} ? -1.0f : 1.0f;")]
+        if kind_of(dtype) == "complex" and self.chance(0.2):
+            part = self.pick(["real", "imag"])
+            return [Statement(f"{target}.{part} {operator}= {self.real(scope, 1)};")]
+        if operator in "+-" and kind_of(dtype) == "integer" and self.chance(0.15):
+            return [Statement(f"{target}{operator * 2};")]
+        value = self.value(scope, dtype)
+        value = f"({value} | 1)" if operator == "*" else value
+        if shared and operator in ATOMICS and dtype not in HALVES and self.chance(0.1):
+            return [Statement(f"atomic{ATOMICS[operator]}({target}, {value});")]
         if operator in ("min", "max"):
             return [Statement(f"{target} = {operator}({target}, {value});")]
-        return [Statement(f"{target} {operator}= {value}{' | 1' if operator == '*' else ''};")]
+        if self.chance(0.1) and "«" not in target:
+            return [Statement(f"{target} = {target} {operator} {value};")]
+        return [Statement(f"{target} {operator}= {value};")]
 
     def result(self, scope, dtype):
-        known = [n for n, t in scope.locals.items() if ("float" in t) == ("float" in dtype)]
-        if known and self.chance(0.7):
+        known = scope.locals_of(kind_of(dtype))
+        if known and self.chance(0.75):
             return self.pick([known[-1], self.pick(known)])
         return self.value(scope, dtype, 2)
 
     def declare(self, scope):
-        name, dtype = self.name("v"), self.dtype(INTEGERS + FLOATS * 3)
-        statement = Statement(
-            f"{dtype} {name} = {0 if self.usually() else self.value(scope, dtype)};"
+        name, dtype = (
+            self.name("v"),
+            self.dtype(COMPUTED) if self.chance(0.95) else self.pick(STORED),
         )
+        start = self.pick([" = 0", ""]) if self.usually() else f" = {self.value(scope, dtype)}"
         scope.locals[name] = dtype
-        return [statement]
+        return [Statement(f"{dtype} {name}{start};")]
 
     def assign(self, scope):
         if not scope.locals:
             return self.declare(scope)
         name = list(scope.locals)[-1] if self.usually() else self.pick(list(scope.locals))
-        value = self.value(scope, scope.locals[name])
-        if not self.usually() and self.chance(0.2):
-            return [Statement(f"{name} = {value};")]
-        return self.update(name, scope.locals[name], value)
+        dtype = scope.locals[name]
+        if self.usually() or self.chance(0.75):
+            return self.update(scope, name, dtype)
+        twins = [other for other, its in scope.locals.items() if its == dtype and other != name]
+        if twins and self.chance(0.5):
+            return [Statement(f"exchange({name}, {self.pick(twins)});")]
+        value = self.value(scope, dtype)
+        if kind_of(dtype) == "real" and self.chance(0.4):
+            return [Statement(f"if ({value} > {name}) {name} = {value};")]
+        return [Statement(f"{name} = {value};")]
+
+    def local_array(self, scope):
+        """Scatters into a small array, perhaps sorts it, and reads an element."""
+        array, dtype = self.name("a"), self.dtype(INTEGERS + FLOATS)
+        size = "w" if "@static" in self.kernel.attributes and self.chance(0.7) else self.pick("347")
+
+        def cell():
+            return f"{array}({self.pick(['0', f'mod({self.integer(scope, 0)}, {size})'])})"
+
+        start = " = {1, 2}" if size != "w" and self.chance(0.3) else ""
+        block = [Statement(f"{dtype}[{size}] {array}{start};")]
+        block += [Statement(f"{cell()} = {self.value(scope, dtype)};")]
+        block += self.update(scope, cell(), dtype, "+")
+        if self.chance(0.3):
+            pair = f"{array}(e - 1), {array}(e)"
+            sink = Statement(f"if ({pair.replace(', ', ' > ')}) exchange({pair});")
+            block += [Statement(f"for (d in {size}) for (e in 1:{size} - d)", [sink])]
+        block += [Statement(f"{dtype} {(name := self.name('v'))} = {cell()};")]
+        scope.locals[name] = dtype
+        return block
+
+    # Outputs.
+
+    def own_element(self, scope, dtype, **traits):
+        """An element of a new output that no other item of this step touches."""
+        names = self.some([n for n in scope.indices if n in self.axes or self.chance(0.7)], 1)
+        dims, indices = [scope.indices[name] for name in names], list(names)
+        if self.chance(0.12):
+            dims, indices = self.reshaped(scope, names, ["{A}*{C}", "padded", "interleaved"])
+        elif self.chance(0.06):
+            indices[-1] = f"{dims[-1]} - 1 - {names[-1]}"
+        array = self.output(dtype, dims, self.pick(["", "", "= 0", "= 3", "= n % 3"]), **traits)
+        if not array.suffix and self.chance(0.3):
+            array.in_place = not self.leading
+        elif not self.leading and self.chance(0.08):
+            array.suffix = f"= {self.input(dtype, dims).name}"
+        return array, array.element(indices), names
 
     def store(self, scope):
-        """Writes an element that is the item's own, in every step of a serial axis."""
-        known = [pair for pair in self.owned if all(name in scope.indices for name in pair[1])]
+        known = [own for own in self.owned if set(own[2]) <= set(scope.indices)]
         if known and self.chance(0.5):
-            array, names = self.pick(known)
-            target = element(array, names)
-            if array.dtype != "float16" and self.chance(0.7):
-                return self.update(target, array.dtype, self.value(scope, array.dtype))
-            value = f"int32({target}) % 5 + {self.value(scope, array.dtype)}"
+            array, target, _ = self.pick(known)
+            if array.dtype not in HALVES and self.chance(0.7):
+                return self.update(scope, target, array.dtype)
+            part = ".real" if kind_of(array.dtype) == "complex" else ""
+            value = f"int32({target}{part}) % 5 + {self.value(scope, array.dtype)}"
             return [Statement(f"{target} = {value};")]
-        names = self.some([n for n in scope.indices if n in self.axes or self.chance(0.7)], 1)
-        dims = [scope.indices[name] for name in names]
-        dtype = self.dtype([*INTEGERS, *FLOATS * 3, "float16"])
-        array = self.array(self.kernel.outputs, dtype, dims, self.pick(["", "= 0", "= 3"]))
-        array.in_place = not array.suffix and bool(dims) and self.chance(0.4)
-        self.owned.append((array, names))
-        if self.chance(0.3) and dtype != "float16":
-            return self.update(element(array, names), dtype, self.value(scope, dtype))
-        return [Statement(f"{element(array, names)} = {self.result(scope, dtype)};")]
+        dtype = self.dtype(STORED)
+        if scope.locals and self.chance(0.7):
+            kind = kind_of(list(scope.locals.values())[-1])
+            dtype = self.dtype([each for each in STORED if kind_of(each) == kind])
+        self.owned.append(self.own_element(scope, dtype))
+        target = self.owned[-1][1]
+        if self.chance(0.25) and dtype not in HALVES:
+            return self.update(scope, target, dtype)
+        return [Statement(f"{target} = {self.result(scope, dtype)};")]
+
+    def scratch(self, scope):
+        dtype, name = self.dtype(COMPUTED), self.name("v")
+        array, target, _ = self.own_element(scope, dtype)
+        array.suffix, array.in_place = "@scratch", False
+        block = self.update(scope, target, dtype, "+") + [Statement(f"{dtype} {name} = {target};")]
+        scope.locals[name] = dtype
+        return block + self.store(scope)
+
+    def shared_element(self, scope, array):
+        names = {extent: name for name, extent in scope.indices.items()}
+        return array.element(
+            self.bin(scope) if dim == "b" else self.index(scope, names[dim]) for dim in array.dims
+        )
+
+    def shared_dims(self, scope):
+        dims = [scope.indices[name] for name in self.some(scope.indices, 0.45)]
+        return [*dims[: self.pick([0, 0, 1])], "b"] if self.chance(0.22) else dims
 
     def accumulate(self, scope):
-        if self.sums and self.chance(0.3):
-            array, operator = self.pick(self.sums)
+        known = [pair for pair in self.sums if set(pair[0].dims) <= {*scope.indices.values(), "b"}]
+        if known and self.chance(0.3):
+            array, operator = self.pick(known)
         else:
-            dims = [scope.indices[name] for name in self.some(scope.indices, 0.45)]
-            dims = [*dims[:1], "b"] if self.chance(0.2) else dims
+            dims = self.shared_dims(scope)
             # A half output rounds just once only where items meet.
             meets = not self.serial and not set(self.axes.values()) <= set(dims)
-            dtype = self.dtype(INTEGERS + FLOATS * 2 + ["float16"] * meets)
-            array = self.array(self.kernel.outputs, dtype, dims, self.pick(["= 0", "= 3"]))
-            operator = self.operator(dtype)
-            self.sums += [] if dtype == "float16" else [(array, operator)]
-        names = {extent: name for name, extent in scope.indices.items()}
-        if not set(array.dims) <= {*names, "b"}:
-            return self.accumulate(scope)
-        indices = [self.bin(scope) if d == "b" else self.index(scope, names[d]) for d in array.dims]
-        value = self.value(scope, array.dtype)
-        return self.update(element(array, indices), array.dtype, value, operator)
+            dtype = self.dtype([*COMPUTED, "bool", *HALVES * meets])
+            array, operator = (
+                self.output(dtype, dims, self.pick(["= 0", "= 3"])),
+                self.operator(dtype),
+            )
+            self.sums += [] if dtype in HALVES else [(array, operator)]
+        return self.update(scope, self.shared_element(scope, array), array.dtype, operator, True)
 
-    def bin(self, scope):
-        return self.pick(["0", "b - 1", *[f"mod({self.integer(scope, 1)}, b)"] * 4])
-
-    def stencil(self, scope):
-        """Sums neighbours of an array without a boundary mode, away from its edges."""
-        array = self.array(self.kernel.inputs, self.dtype(FLOATS), list(self.axes.values()))
-        reach = {name: self.pick([0, 1, 1, 2]) for name in self.axes}
-        inside = [f"{n} >= {r} && {n} < {self.axes[n]} - {r}" for n, r in reach.items()]
-        taps = [
-            element(array, [f"{n} + {self.random.randint(-r, r)}" for n, r in reach.items()])
-            for _ in range(self.random.randint(2, 6))
-        ]
-        name, inner = self.name("v"), scope.inner()
-        inner.locals[name] = "float32"
-        body = [Statement(f"float32 {name} = {' + '.join(taps)};"), *self.store(inner)]
-        if self.chance(0.5) or self.serial:
-            return [Statement(f"if ({' && '.join(inside)})", body)]
-        self.kernel.axes = [f"{n} in {r}:{self.axes[n]}-{r}" for n, r in reach.items()]
-        return body
+    def flag(self, scope):
+        array = self.output(self.pick(STORED), self.shared_dims(scope), "= 0")
+        return [Statement(f"if ({self.condition(scope)}) {self.shared_element(scope, array)} = 1;")]
 
     def append(self, scope):
-        if scope.loops or self.serial:
-            return self.accumulate(scope)
-        count = self.array(self.kernel.outputs, self.pick(["int32", "uint32", "int64"]), [], "= 0")
-        found = self.array(self.kernel.outputs, "int64", ["*".join(self.axes.values())], "= 0")
-        found.unordered = True
-        text = f"{found.name}(atomicAdd({count.name}, 1)) = {self.integer(scope, 1)};"
-        return [Statement(f"if ({self.condition(scope)})", [Statement(text)])]
+        """Takes one or two places from a counter."""
+        count = self.output(self.pick(["int32", "uint32", "int64"]), [], "= 0").element([])
+        dtype, place = self.dtype(INTEGERS + FLOATS), self.name("v")
+        found = self.output(dtype, [product(["2", *scope.nest])], "= 0", unordered=True)
+        amount = "1" if self.chance(0.7) else f"1 + ({self.condition(scope)})"
+        text = f"auto {place} = atomicAdd({count}, {amount}); "
+        text += f"{found.element([place])} = {self.result(scope, dtype)};"
+        return [
+            Statement(
+                f"if ({self.condition(scope)})" if self.chance(0.8) else "", [Statement(text)]
+            )
+        ]
+
+    def atomic(self, scope):
+        """Sums the old values of an atomic whose operands are the same for every item."""
+        dtype = self.pick(STORED)
+        calls = ["Exch({}, 5)", "CAS({}, 3, 1)"] + ["Add({}, 1)"] * (dtype in COMPUTED)
+        calls += ["Max({}, 4)", "Min({}, 1)"] * (kind_of(dtype) != "complex")
+        calls += ["Inc({}, 6)", "Dec({}, 9)", "Xor({}, 6)", "Sub({}, 3)"] * (dtype in INTEGERS)
+        cell = self.shared_element(scope, self.output(dtype, self.shared_dims(scope), "= 3"))
+        total = self.output("int64", [], "= 0").element([])
+        return [Statement(f"{total} += int64(atomic{self.pick(calls).format(cell)});")]
+
+    def recurrence(self, scope):
+        """Reads what this item, or a neighbour, wrote in the step before."""
+        step, others = self.serial, [name for name in self.axes if name != self.serial]
+        dims = [f"{scope.indices[step]}+1", *(f"{self.axes[name]}+2" for name in others)]
+        array = self.output(self.dtype(INTEGERS), dims, "= 1")
+        before = [f"{name} + {self.pick('1102' if step in 'ti' else '1')}" for name in others]
+        value = f"3 * {array.element([step, *before])} + {self.integer(scope, 1)}"
+        return [Statement(f"{array.element(f'{n} + 1' for n in [step, *others])} = {value};")]
+
+    # Floats that round.
+
+    def wild_values(self, scope):
+        dtype, form = self.pick(FLOATS * 2 + HALVES), self.random.randrange(3)
+        if form == 0:
+            target = self.own_element(scope, self.pick([dtype, dtype, self.pick(STORED)]))[1]
+            return [Statement(f"{target} = {self.wild(scope, 2)};")]
+        if form == 1 or scope.loops == 2:
+            array = self.output(
+                dtype, self.shared_dims(scope), self.pick(["= 0", "= -inf", "= inf"])
+            )
+            target = self.shared_element(scope, array)
+            return [
+                Statement(f"atomic{self.pick(['Min', 'Max'])}({target}, {self.wild(scope, 1)});")
+            ]
+        name, (head, inner) = self.name("v"), self.loop_head(scope)
+        value = self.wild(inner, 1)
+        steps = [f"{name} = {pick}({name}, {value});" for pick in ["min", "max", "fmin", "fmax"]]
+        steps += [f"{{ {dtype} e = {value}; if (e > {name}) {name} = e; }}"] * 2
+        steps += [f"{name} += {value};"] * (6 * self.strict)
+        return [
+            Statement(f"{dtype} {name} = {self.pick(['0', '-inf', 'inf', self.wild(scope, 0)])};"),
+            Statement(head, [Statement(self.pick(steps))]),
+            Statement(f"{self.own_element(scope, dtype)[1]} = {name};"),
+        ]
+
+    def rough_values(self, scope):
+        """A sum of N terms, each off by e and at most s, is off by N * (e + N * s) in any order."""
+        dtype, form = self.pick(FLOATS), self.random.randrange(3)
+        head, inner = self.loop_head(scope) if form == 1 and scope.loops < 2 else ("", scope)
+        term = self.rough(inner, dtype, self.pick([1, 2, 2, 3]))
+        count = product(scope.nest if form == 0 else inner.nest[len(scope.nest) :])
+        tolerance = f"{2 * EPSILON[dtype]} * {count} * ({term.error} + {count} * {term.size})"
+        if form == 0:
+            array = self.output(dtype, self.shared_dims(scope), "= 0", tolerance=tolerance)
+            return [Statement(f"{self.shared_element(scope, array)} += {term.text};")]
+        name, target = self.name("v"), self.own_element(scope, dtype, tolerance=tolerance)[1]
+        sum_up = Statement(head, [Statement(f"{name} += {term.text};")])
+        return [Statement(f"{dtype} {name} = 0;"), sum_up, Statement(f"{target} = {name};")]
+
+    # Control flow.
 
     def branch(self, scope):
         head = Statement(f"if ({self.condition(scope)})", self.block(scope.inner(), 2))
-        return [head, Statement("else", self.block(scope.inner(), 1))][: self.pick([1, 1, 2])]
+        return (
+            [head, Statement("else", self.block(scope.inner(), 1))] if self.chance(0.35) else [head]
+        )
+
+    def switch(self, scope):
+        cases = []
+        for label in self.random.sample(
+            ["case 0:", "case 1: case 3:", "default:"], self.pick([2, 3])
+        ):
+            body = self.pick([self.assign, self.store, self.accumulate])(scope.inner())
+            cases.append(Statement(label, body, " break;" if self.chance(0.7) else ""))
+        return [Statement(f"switch ({self.integer(scope, 1)} & 3)", cases)]
 
     def leave(self, scope):
-        word = self.pick(["break", "continue", "return"] if scope.loops else ["return"])
+        word = self.pick(["break", "continue", "return"] if scope.can_break else ["return"])
         return [Statement(f"if ({self.condition(scope)}) {word};")]
+
+    def check(self, scope):
+        name = self.pick(list(scope.indices))
+        limit = "30" if self.may_fail else scope.indices[name]
+        return [Statement(f"assert({self.condition(scope)} || {name} < {limit});")]
+
+    def call(self, scope):
+        passed = dict.fromkeys([*scope.indices, *scope.offsets], "int64 ")
+        passed |= {name: f"{dtype} &" for name, dtype in scope.locals.items()}
+        return [Statement(self.name("f"), self.block(scope.inner(can_break=False), 2), "", passed)]
+
+    def loop_scope(self, scope, extent, **changes):
+        self.kernel.nests.append([*scope.nest, extent])
+        return scope.inner(
+            nest=self.kernel.nests[-1], loops=scope.loops + 1, can_break=True, **changes
+        )
+
+    def loop_head(self, scope):
+        name = self.name("l")
+        form = 0 if self.usually() and self.chance(0.75) else self.random.randrange(9)
+        if form > 6:
+            inner = self.loop_scope(scope, "4", offsets=[*scope.offsets, name])
+            return f"for ({name} in -1:{self.pick('23')})", inner
+        extent = self.pick(["q"] * 8 + ["w", "3", self.pick(list(self.axes.values()))])
+        extent = self.pick("w2345") if "q" in scope.nest else extent
+        inner = self.loop_scope(scope, extent, indices=scope.indices | {name: extent})
+        if form == 2:
+            edge = f"min({self.pick(list(self.axes))}, {extent})"
+            return f"for ({name} in {self.pick([edge, f'{edge}:{extent}'])})", inner
+        if form == 3 and extent == "q":
+            row, starts = self.pick(list(self.axes)), ["int32", "int64"]
+            array = self.input(self.pick(starts), [f"{self.axes[row]}+1"], contents="up to q")
+            return f"for ({name} in {array.element([row])}:{array.element([f'{row} + 1'])})", inner
+        if form == 4:
+            return f"for ({name} in mod({self.integer(scope, 0)}, {extent} + 1))", inner
+        if form in (5, 6):
+            test = f" && {self.condition(scope)}" if form == 5 else ""
+            kind = self.pick(["int32", "int64"])
+            return f"for ({kind} {name} = 0; {name} < {extent}{test}; {name}++)", inner
+        return f"for ({name} in {self.range(extent)})", inner
 
     def loop(self, scope):
         if scope.loops == 2:
             return self.assign(scope)
-        before, name = self.declare(scope), self.name("l")
-        form = 0 if self.usually() and self.chance(0.7) else self.random.randrange(8)
-        extent = "q" if form < 4 and "q" not in scope.indices.values() else self.pick("345")
-        inner = scope.inner(True, **{name: extent})
-        head = f"for ({name} in {self.pick(RANGES).format(extent)})"
-        if form == 2:
-            edge = f"min({self.pick(list(self.axes))}, {extent})"
-            head = f"for ({name} in {self.pick([edge, f'{edge}:{extent}'])})"
-        elif form == 3:
-            head = f"for ({name} in mod({self.integer(scope, 0)}, {extent} + 1))"
-        elif form == 4:
-            head = f"for (int32 {name} = 0; {name} < {extent} && {self.condition(scope)}; {name}++)"
-        elif form > 5:
-            inner = scope.inner(True)
-            inner.offsets.append(name)
-            head = f"for ({name} in -1:{self.pick('23')})"
-        body = self.pick([self.assign] * 4 + [self.store, self.accumulate])(inner)
+        block = self.declare(scope)
+        head, inner = self.loop_head(scope)
+        again = inner.inner()
+        body = self.pick([self.assign] * 5 + [self.store, self.accumulate, self.loop])(inner)
         body += self.block(inner, 2) if self.chance(0.2 if self.plain else 0.5) else []
-        after = self.store(scope) if self.chance(0.6) else []
-        return [*before, Statement(head, body), *after]
+        block.append(Statement(head, body))
+        if self.chance(0.15):  # A second pass over the same row, as in a softmax.
+            block.append(Statement(head, self.pick([self.assign, self.store])(again)))
+        return block + (self.store(scope) if self.chance(0.7) else [])
 
-    def local_array(self, scope):
-        array, name = self.name("a"), self.name("v")
-        slots = [self.pick(["1", f"{self.integer(scope, 0)} & 3"]) for _ in range(3)]
-        text = f"int32[4] {array}; {array}({slots[0]}) = {self.integer(scope, 1)};"
-        text += f" {array}({slots[1]}) += 7; int32 {name} = {array}({slots[2]});"
-        scope.locals[name] = "int32"
-        return [Statement(text)]
-
-    def time_step(self, scope):
-        """Reads what a neighbour wrote in the step before."""
-        array = self.array(self.kernel.outputs, "int32", ["s+1", *self.axes.values()], "= 1")
-        neighbour = [self.pick([n, f"({n} + 1) % {extent}"]) for n, extent in self.axes.items()]
-        value = f"3 * {element(array, ['t', *neighbour])} + {self.integer(scope, 1)}"
-        return [Statement(f"{element(array, ['t + 1', *self.axes])} = {value};")]
+    def open_loop(self, scope):
+        if scope.loops == 2:
+            return self.assign(scope)
+        left, inner = self.name("c"), self.loop_scope(scope, "4")
+        block = [*self.declare(scope), Statement(f"int32 {left} = {self.integer(scope, 0)} & 3;")]
+        inner.locals = dict(scope.locals)
+        body = self.assign(inner) + (self.block(inner, 1) if self.chance(0.5) else [])
+        test = f"while ({left}-- > 0)"
+        block.append(
+            Statement(test, body) if self.chance(0.6) else Statement("do", body, f" {test};")
+        )
+        return block + self.store(scope)
 
     def block(self, scope, most):
         kinds = [self.declare, self.assign, self.store, self.accumulate, self.loop] * 3
-        kinds += [self.branch, self.branch, self.leave, self.append, self.local_array]
-        crowded = len(self.kernel.inputs) + len(self.kernel.outputs) > 12
+        kinds += [self.branch, self.branch, self.branch, self.leave, self.leave, self.append]
+        kinds += [self.local_array, self.switch, self.call, self.call, self.open_loop, self.flag]
+        kinds += [self.atomic, self.check, self.wild_values, self.rough_values, self.scratch]
+        crowded = len(self.kernel.inputs) + len(self.kernel.outputs) > 8
         count = 0 if crowded else self.random.randint(1, most)
         return [statement for _ in range(count) for statement in self.pick(kinds)(scope)]
 
-    def generate(self):
-        kernel, scope = self.kernel, Scope(dict(self.axes))
-        kernel.axes = [f"{name} in {self.pick(RANGES).format(n)}" for name, n in self.axes.items()]
-        if self.serial:
+    # Shapes of kernel that have plans of their own.
+
+    def stencil(self, scope):
+        """Sums neighbours, within a boundary mode, under a test or over a smaller range."""
+        array = self.input(self.dtype(FLOATS + HALVES), list(self.axes.values()))
+        reach = {name: self.pick([0, 1, 1, 2]) for name in self.axes}
+        taps = [
+            array.element(f"{n} + {self.random.randint(-r, r)}" for n, r in reach.items())
+            for _ in range(self.random.randint(2, 9))
+        ]
+        name, inner = self.name("v"), scope.inner()
+        inner.locals[name] = "float32"
+        body = [Statement(f"float32 {name} = {' + '.join(taps)};"), *self.store(inner)]
+        if self.chance(0.4):
+            array.suffix = self.boundary(len(self.axes))
+        elif self.chance(0.5) or self.serial or any(a.broadcasts for a in self.kernel.inputs):
+            inside = [f"{n} >= {r} && {n} < {self.axes[n]} - {r}" for n, r in reach.items()]
+            return [Statement(f"if ({' && '.join(inside)})", body)]
+        else:
+            self.kernel.axes[-len(reach) :] = [
+                f"{n} in {r}:{self.axes[n]}-{r}" for n, r in reach.items()
+            ]
+        return body
+
+    def contraction(self, scope):
+        """A loop with loads that a row of items shares, and others that a column does."""
+        name, counter, dtype = self.name("v"), self.name("l"), self.dtype(COMPUTED)
+        factors = []
+        for left_out in list(self.axes)[-2:]:
+            indices = {n: e for n, e in self.axes.items() if n != left_out} | {counter: "q"}
+            names = self.some(indices, 1)
+            stored = self.pick([dtype] * 3 + HALVES) if dtype == "float32" else dtype
+            factors.append(self.input(stored, [indices[n] for n in names]).element(names))
+        self.kernel.nests.append([*scope.nest, "q"])
+        forms = ["{v} += {} * {};"] * 3 + ["{v} += {} - {};"]
+        forms += ["{v} = min({v}, {} + {});"] * (kind_of(dtype) != "complex")
+        step = Statement(self.pick(forms).format(*factors, v=name))
+        scope.locals[name] = dtype
+        loop = Statement(f"for ({counter} in {self.range('q')})", [step])
+        return [Statement(f"{dtype} {name} = {self.pick('003')};"), loop, *self.store(scope)]
+
+    def transposition(self, scope):
+        name, dtype, names = self.name("v"), self.dtype(STORED), list(self.axes)[::-1]
+        element = self.input(dtype, [self.axes[n] for n in names]).element(names)
+        scope.locals[name] = dtype
+        return [Statement(f"{dtype} {name} = {element};"), *self.store(scope)]
+
+    # The kernel.
+
+    def choose_axes(self):
+        """Gives the scope of the body."""
+        kernel, scope = self.kernel, Scope(dict(self.axes), list(self.axes.values()))
+        for name, extent in self.axes.items():
+            span = self.range(extent)
+            self.whole_axes += [name] if span == extent else []
+            mark = "serial " if name == self.serial else "parallel " if self.chance(0.05) else ""
+            # The recurrence makes the first of several axes serial, unasked.
+            inferred = name == self.serial == "i" and len(self.axes) > 1 and ":2" not in span
+            kernel.axes.append(f"{'' if inferred else mark}{name} in {span}")
+        if self.serial == "t":
             kernel.axes.insert(0, "serial t in s")
             scope.indices["t"] = "s"
-            kernel.body += self.time_step(scope) if self.chance(0.5) else []
+            scope.nest.append("s")
+        kernel.axes[:0] = ["..."] * self.leading
+        kernel.nests.append(scope.nest)
+        return scope
+
+    def choose_attributes(self):
+        options = [""] * 12 + [" @unchecked"] * (not self.may_fail)
+        options += [" @fast"] * (not self.needs_exact_math and not self.strict)
+        if not self.leading and self.serial in (None, "t"):
+            options.append(f" @block({', '.join(self.pick('13588') for _ in self.axes)})")
+        self.kernel.attributes += " @strict" * self.strict + self.pick(options)
+        self.kernel.generic = self.favourite if self.chance(0.08) else ""
+        self.kernel.scalar_extents = self.pick(["", "", "", "q", "qsb"])
+
+    def generate(self):
+        kernel, scope = self.kernel, self.choose_axes()
+        kernel.attributes = " @static(w)" if self.chance(0.05) else ""
+        if self.serial and self.chance(0.6):
+            kernel.body += self.recurrence(scope)
         if self.plain:
-            kinds = [self.loop] * 4 + [self.accumulate, self.accumulate, self.branch, self.append]
-            for _ in range(self.pick([0, 1, 1, 1, 2, 3])):
+            kinds = [self.loop] * 6 + [self.accumulate, self.branch, self.append, self.call]
+            for _ in range(self.pick([0, 0, 0, 1, 1, 2])):
                 kernel.body += self.pick(kinds)(scope)
         else:
             kernel.body += self.block(scope, 3)
-        endings = [self.store] * 3 + [self.accumulate] * 2 + [self.stencil]
+        endings = [self.store, self.accumulate, self.loop] * 3 + [self.stencil] * 2
+        endings += [self.wild_values, self.rough_values, self.append]
+        endings += [self.contraction, self.contraction, self.transposition] * (len(self.axes) > 1)
         kernel.body += self.pick(endings)(scope)
-        block = f" @block({', '.join(self.pick('13588') for _ in self.axes)})"
-        kernel.attributes = self.pick([""] * 12 + [" @strict", block])
+        self.choose_attributes()
         return kernel
 
 
 def random_kernel(seed):
     while True:
         kernel = Generator(seed).generate()
-        if len(kernel.inputs) + len(kernel.outputs) <= 64:
+        results = [array for array in kernel.outputs if array.suffix != "@scratch"]
+        has_leading = any(array.leading for array in kernel.inputs)
+        fits = len(kernel.inputs) + len(kernel.outputs) <= 24
+        if fits and results and has_leading == ("..." in kernel.axes):
             return kernel
         seed = f"{seed}+"

@@ -39,10 +39,12 @@ bool differ(const SplitIndex& a, const SplitIndex& b) {
 }
 
 bool areDisjoint(const Address& a, const Address& b) {
+  // Indices can differ at one offset, in code for rows that an array of one row does not have.
+  if (a.offset.base == b.offset.base) return differ(a.offset, b.offset);
   for (std::size_t dim = 0; dim < a.indices.size(); ++dim) {
     if (differ(a.indices[dim], b.indices[dim])) return true;
   }
-  return differ(a.offset, b.offset);
+  return false;
 }
 
 /// The edge loads that one condition shows to be away from the edge.

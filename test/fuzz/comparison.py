@@ -1,0 +1,201 @@
+"""Runs one case on `interp` and on other devices, and says how they differ."""
+
+import os
+import random
+import sys
+import warnings
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from kernel_text import Kernel, Listing
+from random_calls import Call, aligned_copy, random_call, random_sizes, random_tuning
+from random_kernels import random_kernel
+
+sys.path.append(str(Path(__file__).resolve().parents[2] / "build" / "python"))
+
+import ndkernel
+
+# What `explain` says of each plan.
+PLANS = {
+    "plain small variant": "there is little work",
+    "fixed sizes": "is small, so the code",
+    "check left out": "the check cannot fail",
+    "loop as axis": "so it runs as an axis",
+    "held update": "accumulated in a register",
+    "reduction": "by a reduction tree",
+    "private copies": "in private copies",
+    "atomics": "by an atomic for each",
+    "cut": "is cut into chunks",
+    "folded fill": "needs no fill",
+    "separate pass": "a separate pass",
+    "item sums": "reducing the items' sums",
+    "half shadow": "a launch for widening",
+    "tile": "adjacent items each",
+    "repeated tile": "times over",
+    "shifted tile": "tiles are shifted",
+    "team": "threads share the loop",
+    "held team": "held in registers",
+    "strip": "rounds of this loop at a time",
+    "staging": "through shared memory",
+    "bins": "in private bins",
+    "counter": "with one atomic",
+    "vector items": "- vectorised along",
+    "vector loop": "is vectorised",
+    "interior": "the interior runs apart",
+    "jammed rows": "share their loads",
+    "blocked loop": "a task takes",
+    "panel": "copied to a panel",
+}
+
+
+@dataclass
+class Case:
+    kernel: Kernel
+    tuning: dict[str, int]
+    calls: list[Call]
+
+
+class Fault(NamedTuple):
+    device: str
+    kind: str
+    detail: str = ""
+
+
+def random_case(seed, devices):
+    """A kernel and two calls. The second finds the variant of the first, which its guards must
+    refuse if it does not fit. Where that would cost a compilation by LLVM, it is mostly left out."""
+    kernel, chooser = random_kernel(seed), random.Random(f"case {seed}")
+    tuning = random_tuning(chooser)
+    first, second = (random_call(kernel, 2 * seed + k, tuning, devices) for k in range(2))
+    if tuning.get("fixed_size") == 0 and "@static" not in kernel.attributes:
+        second = replace(first, sizes=random_sizes(kernel, chooser, 1000))
+    elif "general" not in tuning and chooser.random() < 0.9:
+        second.devices = [device for device in devices if device == "cuda-sim"]
+    return Case(kernel, tuning, [call for call in (first, second) if call.devices])
+
+
+def spelled(tuning):
+    return ",".join(f"{name}={value}" for name, value in tuning.items())
+
+
+class GpuView:
+    """A view of a buffer on the GPU, with its strides and alignment. Copying would pack it."""
+
+    def __init__(self, memory, view, dtype):
+        self.memory = memory
+        self.__cuda_array_interface__ = {
+            "version": 3,
+            "typestr": dtype.str,
+            "shape": tuple(view.shape),
+            "strides": tuple(stride * dtype.itemsize for stride in view.strides),
+            "data": (
+                memory.__cuda_array_interface__["data"][0] + view.start * dtype.itemsize,
+                False,
+            ),
+        }
+
+
+class Trial:
+    """The arguments of one call, which can be run on any device."""
+
+    def __init__(self, listing, compiled, call):
+        self.listing, self.compiled, self.call = listing, compiled, call
+        self.views = call.views(listing)
+        self.buffers = call.buffers(listing, self.views)
+
+    def arguments(self, buffers, on_gpu):
+        listing = self.listing
+        arguments = {name: self.call.sizes[name] for name in listing.extents}
+        arguments |= {"T": listing.kernel.generic} if listing.is_generic else {}
+        for name, view in self.views.items():
+            host, is_value = buffers[view.buffer], name[0] == "x" and not view.shape
+            if view.buffer in on_gpu and not (is_value and self.call.seed % 3):
+                arguments[name] = GpuView(on_gpu[view.buffer], view, host.dtype)
+            else:
+                arguments[name] = view.of(host)
+        return arguments
+
+    def run(self, device):
+        """Every buffer and new output after the call, by name; None if a check failed."""
+        buffers = self.fresh_buffers()
+        # The CUDA array interface cannot name bfloat16.
+        moved = [name for name in buffers if device == "cuda" and buffers[name].dtype != "bfloat16"]
+        on_gpu = {name: ndkernel.to_device(buffers[name]) for name in moved}
+        try:
+            returned = self.compiled(**self.arguments(buffers, on_gpu), device=device)
+        except ndkernel.BoundsError:
+            return None
+        results = buffers | {name: memory.get() for name, memory in on_gpu.items()}
+        outputs = [array for array in self.listing.outputs if array.suffix != "@scratch"]
+        for array, value in zip(outputs, returned if len(outputs) > 1 else [returned], strict=True):
+            view = self.views.get(array.name)
+            results[array.name + " "] = view.of(results[view.buffer]) if view else np.array(value)
+            if array.unordered:
+                results[array.name + " "].sort()
+        return results
+
+    def tolerance(self, name):
+        """Of an output, or of a buffer, which holds at most one."""
+        for array in self.listing.outputs:
+            view = self.views.get(array.name)
+            if name in (array.name + " ", view and view.buffer):
+                return eval(array.tolerance, dict(self.call.sizes))
+        return 0
+
+    def difference(self, results, expected):
+        if results is None or expected is None:
+            same = results is expected
+            return (
+                None
+                if same
+                else "a good index failed"
+                if expected
+                else "a bad index went unnoticed"
+            )
+        for name in sorted(results, key=lambda name: not name.endswith(" ")):
+            result, wanted = results[name], expected[name]
+            if result.tobytes() == wanted.tobytes():
+                continue
+            with np.errstate(all="ignore"):
+                agrees = (result == wanted) | ((result != result) & (wanted != wanted))
+                if tolerance := self.tolerance(name):
+                    agrees |= abs(result - wanted) <= tolerance
+            if not agrees.all():
+                at = np.unravel_index(np.argmin(agrees), agrees.shape)
+                what = name.strip() if name.endswith(" ") else f"the memory around {name}"
+                return f"{what}{list(map(int, at))} is {result[at]}, not {wanted[at]}"
+        return None
+
+    def plans(self, device):
+        text = self.compiled.explain(**self.arguments(self.fresh_buffers(), {}), device=device)
+        return [f"{device}: {name}" for name, words in PLANS.items() if words in text]
+
+    def fresh_buffers(self):
+        return {name: aligned_copy(values) for name, values in self.buffers.items()}
+
+
+def compare(case, counts_plans=False, announce=lambda device: None):
+    """Gives the first fault or None, and notes to be counted. `announce` hears of each device."""
+    listing, notes, device = Listing(case.kernel), [], "check"
+    os.environ["NDK_TUNE"] = spelled(case.tuning)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            compiled = ndkernel.nd_kernel(listing.source)
+            for call in case.calls:
+                trial = Trial(listing, compiled, call)
+                announce(device := "interp")
+                expected = trial.run(device)
+                notes.append("calls that ran to the end" if expected else "calls that must fail")
+                for device in call.devices:
+                    announce(device)
+                    if detail := trial.difference(trial.run(device), expected):
+                        return Fault(device, "wrong", detail), notes
+                    if counts_plans and expected and call is case.calls[0]:
+                        notes += trial.plans(device)
+    except ndkernel.Error as error:
+        return Fault(device, type(error).__name__, str(error)), notes
+    finally:
+        del os.environ["NDK_TUNE"]
+    return None, notes
