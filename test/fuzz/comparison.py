@@ -65,7 +65,7 @@ class Fault(NamedTuple):
 
 def random_case(seed, devices):
     """A kernel and two calls. The second finds the variant of the first, which its guards must
-    refuse if it does not fit. Where that would cost a compilation by LLVM, it is mostly left out."""
+    refuse if it does not fit. Where that would take LLVM's time, it is mostly left out."""
     kernel, chooser = random_kernel(seed), random.Random(f"case {seed}")
     tuning = random_tuning(chooser)
     first, second = (random_call(kernel, 2 * seed + k, tuning, devices) for k in range(2))

@@ -112,7 +112,8 @@ class Listing:
         ]
         inputs = [f"int64 {name}" for name in scalars] + [a.declaration() for a in arguments]
         outputs = ", ".join(array.declaration() for array in self.outputs)
-        return f"({outputs})\n<< [{', '.join(kernel.axes)}]\n<< ({', '.join(inputs)}){kernel.attributes}"
+        axes = ", ".join(kernel.axes)
+        return f"({outputs})\n<< [{axes}]\n<< ({', '.join(inputs)}){kernel.attributes}"
 
     def lines(self, block):
         for statement in block:

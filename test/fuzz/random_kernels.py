@@ -151,7 +151,7 @@ class Generator(Values):
         dtype, name = self.dtype(COMPUTED), self.name("v")
         array, target, _ = self.own_element(scope, dtype)
         array.suffix, array.in_place = "@scratch", False
-        block = self.update(scope, target, dtype, "+") + [Statement(f"{dtype} {name} = {target};")]
+        block = [*self.update(scope, target, dtype, "+"), Statement(f"{dtype} {name} = {target};")]
         scope.locals[name] = dtype
         return block + self.store(scope)
 
@@ -427,7 +427,9 @@ class Generator(Values):
         if not self.leading and self.serial in (None, "t"):
             options.append(f" @block({', '.join(self.pick('13588') for _ in self.axes)})")
         self.kernel.attributes += " @strict" * self.strict + self.pick(options)
-        self.kernel.generic = self.favourite if self.chance(0.08) else ""
+        self.kernel.generic = (
+            self.favourite if self.chance(0.08) and self.favourite != "int64" else ""
+        )
         self.kernel.scalar_extents = self.pick(["", "", "", "q", "qsb"])
 
     def generate(self):

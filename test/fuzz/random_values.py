@@ -102,10 +102,10 @@ class Values:
     def index(self, scope, name, bounded=False):
         extent = scope.indices[name]
         if bounded and self.chance(0.7):
-            far = [f"2 * {extent}", f"{name}", f"int8({self.integer(scope, 0)})"][
-                : self.pick([0, 0, 3])
-            ]
-            return f"{name} + {self.pick([*scope.offsets * 6, '1', '-1', '2', '-3', *far])}"
+            shift = self.pick([*scope.offsets * 6, "1", "-1", "2", "-3"])
+            if self.chance(0.1):
+                shift = self.pick([f"2 * {extent}", name, f"int8({self.integer(scope, 0)})"])
+            return f"{name} + {shift}"
         if self.may_fail and self.chance(0.15):
             return f"{name} + ({self.condition(scope)} && {name} > 5)"
         others = [f"{extent} - 1 - {name}", f"({name} + 1) % {extent}", f"{name} / 2"]
@@ -164,7 +164,7 @@ class Values:
         return array.element(indices)
 
     def reshaped(self, scope, names, forms):
-        """Dims for `names`, of which the last is padded, interleaved or shared by two; and indices."""
+        """Dims and indices for `names`. The last dim is padded, interleaved or shared by two."""
         dims, indices = [scope.indices[name] for name in names], list(names)
         form = self.pick(forms)
         if form in PAIRED and len(names) > 1:
@@ -205,7 +205,8 @@ class Values:
         if form == "u":
             return f"{self.pick(['-', '~', '!', 'abs', 'sign', 'popcount', 'clz', 'ctz'])}({a})"
         if form == "k":
-            return f"({a} {self.pick(['/', '%', '*', '>>', '<<', '&'])} {self.pick([2, 3, 7, 8, -4, 33])})"
+            operator = self.pick(["/", "%", "*", ">>", "<<", "&"])
+            return f"({a} {operator} {self.pick([2, 3, 7, 8, -4, 33])})"
         if form == "f":
             return f"({a} + {self.pick(INTEGERS)}({self.real(scope, depth - 1)}))"
         if form == "t":

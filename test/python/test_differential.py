@@ -9,6 +9,7 @@ import pytest
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "fuzz"))
 
+import expressions
 from comparison import Fault, compare, random_case
 from kernel_text import Listing
 from shrinking import Shrinker, report
@@ -22,6 +23,11 @@ def test_random_kernels_agree_with_the_reference(first, target):
         case = random_case(seed, [target])
         fault, _ = compare(case)
         assert fault is None, f"// seed {seed}\n{report(case, fault)}"
+
+
+def test_random_expressions_agree_with_numpy(device):
+    for seed in range(100 if device in ("interp", "cuda-sim") else 15):
+        assert expressions.finding(seed, [device]) is None
 
 
 def test_shrinking_keeps_only_what_the_fault_needs():
