@@ -37,6 +37,8 @@ PLANS = {
     "shifted tile": "tiles are shifted",
     "team": "threads share the loop",
     "held team": "held in registers",
+    "search": "this search keeps",
+    "folded rows": "as one long row",
     "strip": "rounds of this loop at a time",
     "staging": "through shared memory",
     "bins": "in private bins",

@@ -102,6 +102,12 @@ class Listing:
             text = f"{definition}\n{text}" if name in words_in(text) else text
         self.source = text
 
+    def is_callable(self):
+        """True if it returns something, and some input says what its `...` stands for."""
+        has_leading = any(array.leading for array in self.inputs)
+        has_result = any(array.suffix != "@scratch" for array in self.outputs)
+        return has_result and has_leading == ("..." in self.kernel.axes)
+
     def signature(self, words):
         kernel = self.kernel
         arguments = self.inputs + [array for array in self.outputs if array.in_place]

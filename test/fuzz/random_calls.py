@@ -19,6 +19,7 @@ KNOBS = {
     "inner_threads": [8, 32],
     "jam": [2, 3],
     "lanes": [32, 64],
+    "masked": [2, 4],
     "repeat": [1, 2, 4],
     "rows": [2, 4],
     "shift": [1],

@@ -4,7 +4,7 @@ Each output has one role, which rules out races: its elements belong to one item
 accumulations of one operator, or atomics whose old values are the same set in any order.
 """
 
-from kernel_text import Array, Statement
+from kernel_text import Array, Listing, Statement
 from random_values import COMPLEX, FLOATS, HALVES, INTEGERS, Scope, Values, kind_of
 
 RANGES = ["{}"] * 10 + ["1:{}-1", "0:{}:2", "{}-1:-1:-1", "{}/3:{}"]
@@ -189,7 +189,8 @@ class Generator(Values):
         """Takes one or two places from a counter."""
         count = self.output(self.pick(["int32", "uint32", "int64"]), [], "= 0").element([])
         dtype, place = self.dtype(INTEGERS + FLOATS), self.name("v")
-        found = self.output(dtype, [product(["2", *scope.nest])], "= 0", unordered=True)
+        room = ["2"] * (not self.may_fail) + scope.nest
+        found = self.output(dtype, [product(room)], "= 0", unordered=True)
         amount = "1" if self.chance(0.7) else f"1 + ({self.condition(scope)})"
         text = f"auto {place} = atomicAdd({count}, {amount}); "
         text += f"{found.element([place])} = {self.result(scope, dtype)};"
@@ -307,7 +308,7 @@ class Generator(Values):
         if form == 2:
             edge = f"min({self.pick(list(self.axes))}, {extent})"
             return f"for ({name} in {self.pick([edge, f'{edge}:{extent}'])})", inner
-        if form == 3 and extent == "q":
+        if form in (1, 3) and extent == "q":
             row, starts = self.pick(list(self.axes)), ["int32", "int64"]
             array = self.input(self.pick(starts), [f"{self.axes[row]}+1"], contents="up to q")
             return f"for ({name} in {array.element([row])}:{array.element([f'{row} + 1'])})", inner
@@ -395,6 +396,30 @@ class Generator(Values):
         loop = Statement(f"for ({counter} in {self.range('q')})", [step])
         return [Statement(f"{dtype} {name} = {self.pick('003')};"), loop, *self.store(scope)]
 
+    def search(self, scope):
+        """Finds where a key is least or greatest. Ties and NaN are settled by the loop's order."""
+        best, place, dtype = self.name("v"), self.name("v"), self.dtype(INTEGERS + FLOATS * 3)
+        heads, inner = [], scope
+        for _ in range(self.pick([1, 1, 1, 2])):
+            head, inner = self.loop_head(inner)
+            heads.append(head)
+        is_wild = dtype in FLOATS and self.chance(0.6)
+        key = self.wild(inner, self.pick([0, 0, 1])) if is_wild else self.value(inner, dtype)
+        start = self.pick(["0", "-inf", "inf", "nan"] if is_wild else ["0", "-100", "100"])
+        found = self.pick([" + 7 * ".join(list(inner.indices)[-2:])] * 5 + [f"{place} + 1"])
+        steps = [
+            f"{best} = key;",
+            f"{place} = {self.pick([found] * 4 + [self.integer(inner, 0)])};",
+        ]
+        test = f"if (key {self.pick(['<', '>', '<=', '>='])} {best})"
+        body = [Statement(f"{dtype} key = {key};"), Statement(test, list(map(Statement, steps)))]
+        for head in reversed(heads):
+            body = [Statement(head, body)]
+        block = [Statement(f"{dtype} {best} = {start}; int32 {place} = -1;"), *body]
+        for name, its in [(place, "int32"), (best, dtype)][: self.pick([1, 2])]:
+            block.append(Statement(f"{self.own_element(scope, its)[1]} = {name};"))
+        return block
+
     def transposition(self, scope):
         name, dtype, names = self.name("v"), self.dtype(STORED), list(self.axes)[::-1]
         element = self.input(dtype, [self.axes[n] for n in names]).element(names)
@@ -444,7 +469,7 @@ class Generator(Values):
         else:
             kernel.body += self.block(scope, 3)
         endings = [self.store, self.accumulate, self.loop] * 3 + [self.stencil] * 2
-        endings += [self.wild_values, self.rough_values, self.append]
+        endings += [self.wild_values, self.rough_values, self.append, self.search]
         endings += [self.contraction, self.contraction, self.transposition] * (len(self.axes) > 1)
         kernel.body += self.pick(endings)(scope)
         self.choose_attributes()
@@ -454,9 +479,6 @@ class Generator(Values):
 def random_kernel(seed):
     while True:
         kernel = Generator(seed).generate()
-        results = [array for array in kernel.outputs if array.suffix != "@scratch"]
-        has_leading = any(array.leading for array in kernel.inputs)
-        fits = len(kernel.inputs) + len(kernel.outputs) <= 24
-        if fits and results and has_leading == ("..." in kernel.axes):
+        if len(kernel.inputs) + len(kernel.outputs) <= 24 and Listing(kernel).is_callable():
             return kernel
         seed = f"{seed}+"

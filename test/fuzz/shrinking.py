@@ -44,18 +44,12 @@ class Shrinker:
         if value == before or time.monotonic() > self.deadline:
             return False
         setattr(holder, name, value)
-        fault = self.check(self.case) if self.is_valid() else None
+        fault = self.check(self.case) if Listing(self.case.kernel).is_callable() else None
         if fault and fault[:2] == self.fault[:2]:
             self.fault = fault
             return True
         setattr(holder, name, before)
         return False
-
-    def is_valid(self):
-        listing = Listing(self.case.kernel)
-        has_leading = any(array.leading for array in listing.inputs)
-        has_result = any(array.suffix != "@scratch" for array in listing.outputs)
-        return has_result and has_leading == ("..." in self.case.kernel.axes)
 
     def shrink_block(self, holder):
         for at in reversed(range(len(holder.body))):
