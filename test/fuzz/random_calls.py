@@ -42,7 +42,7 @@ def random_tuning(chooser):
     if form < 0.12:
         tuning["ahead"] = 1
     if form < 0.8:
-        tuning["magnify"] = chooser.choice([4, 16, 16, 128, 4096])
+        tuning["magnify"] = chooser.choice([8, 32, 32, 256, 4096])
         tuning["chunk"] = chooser.choice([7, 32, 200])
         tuning |= chooser.choice([{}, {"fixed_size": 4}, {"fixed_size": 0}, {"fixed_size": 0}])
     share = chooser.choice([0, 0.15, 0.4])

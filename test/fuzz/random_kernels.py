@@ -189,9 +189,9 @@ class Generator(Values):
         """Takes one or two places from a counter."""
         count = self.output(self.pick(["int32", "uint32", "int64"]), [], "= 0").element([])
         dtype, place = self.dtype(INTEGERS + FLOATS), self.name("v")
-        room = ["2"] * (not self.may_fail) + scope.nest
-        found = self.output(dtype, [product(room)], "= 0", unordered=True)
-        amount = "1" if self.chance(0.7) else f"1 + ({self.condition(scope)})"
+        room = "b" if self.may_fail else product(["2", *scope.nest])
+        found = self.output(dtype, [room], "= 0", unordered=True)
+        amount = "1" if self.may_fail or self.chance(0.7) else f"1 + ({self.condition(scope)})"
         text = f"auto {place} = atomicAdd({count}, {amount}); "
         text += f"{found.element([place])} = {self.result(scope, dtype)};"
         return [
