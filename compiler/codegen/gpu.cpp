@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/Bitcode/BitcodeReader.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
@@ -177,6 +178,31 @@ void hideWidenedOffsets(llvm::Module& module) {
   }
 }
 
+/// Works round a fault of LLVM 22, whose back end turns `x < 0 ? x : 0` and its like into a minimum
+/// or maximum, which gives the other zero for a zero of the other sign. It leaves integers alone.
+void hideChoicesOfZero(llvm::Module& module) {
+  const auto isNonZero = [](Value* value) {
+    const auto* constant = llvm::dyn_cast<llvm::ConstantFP>(value);
+    return constant && !constant->isZero();
+  };
+  for (llvm::Function& function : module) {
+    for (llvm::Instruction& choice : llvm::make_early_inc_range(llvm::instructions(function))) {
+      Value *a = nullptr, *b = nullptr;
+      if (!llvm::isa<llvm::SelectInst>(choice) || !choice.getType()->isFloatingPointTy()) continue;
+      const auto flavour = llvm::matchSelectPattern(&choice, a, b).Flavor;
+      if (flavour != llvm::SPF_FMINNUM && flavour != llvm::SPF_FMAXNUM) continue;
+      if (isNonZero(a) || isNonZero(b)) continue;
+      llvm::IRBuilder<> builder(&choice);
+      llvm::Type* word = builder.getIntNTy(choice.getType()->getScalarSizeInBits());
+      Value* bits = builder.CreateSelect(choice.getOperand(0),
+                                         builder.CreateBitCast(choice.getOperand(1), word),
+                                         builder.CreateBitCast(choice.getOperand(2), word));
+      choice.replaceAllUsesWith(builder.CreateBitCast(bits, choice.getType()));
+      choice.eraseFromParent();
+    }
+  }
+}
+
 /// The back end compares addresses in pairs. The driver optimises a function without its help too.
 bool hasTooManyAddresses(const llvm::Function& function) {
   constexpr int kMostCompared = 400;
@@ -204,6 +230,7 @@ std::string compileForGpu(std::span<const ir::Function> functions, const GpuOpti
     unit.run(kAfterInlining);
     widenFills(unit.module());
     hideWidenedOffsets(unit.module());
+    hideChoicesOfZero(unit.module());
     if (std::ranges::any_of(unit.module(), hasTooManyAddresses)) unit.hurryBackEnd();
   });
 }
