@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "compiler/schedule/loops.h"
+
 namespace ndk::schedule {
 namespace {
 
@@ -120,11 +122,15 @@ class AccessGuard {
 
 bool isAssert(const Stmt& stmt) { return stmt.kind == StmtKind::Assert; }
 
+bool isRagged(const Stmt& stmt) {
+  return stmt.kind == StmtKind::For &&
+         !std::ranges::all_of(stmt.operands, &Expr::isLaunchInvariant);
+}
+
 /// Ends a loop whose bounds come from data at the first round that is sure to fail, because its
 /// counter is a checked index. A garbage bound would otherwise look like a hang.
 void endAtFirstFailure(Workspace& work, Stmt& loop) {
   const Expr counter = loop.results[0], begin = loop.operands[0];
-  if (begin.isLaunchInvariant() && loop.operands[1].isLaunchInvariant()) return;
   for (const Stmt& check : loop.body) {
     for (std::size_t dim = 0; isAssert(check) && dim < check.indices.size(); ++dim) {
       const Expr extent = work[check.array].shape[dim];
@@ -135,6 +141,31 @@ void endAtFirstFailure(Workspace& work, Stmt& loop) {
       return;
     }
   }
+}
+
+/// Where every round of a loop checks its counter as an index, checks the bounds instead, once. The
+/// loop is skipped if they fail.
+void checkBoundsOnce(Workspace& work, Stmt loop, Block& out) {
+  const Expr counter = loop.results[0], zero = work.integer(0);
+  const bool runsEveryRound =
+      !contains(loop.body, StmtKind::Loop) && !contains(loop.body, StmtKind::Exit);
+  ExprMap settled;
+  for (const Stmt& check : loop.body) {
+    if (!isAssert(check) || check.indices != std::vector{counter}) continue;
+    const Expr extent = work[check.array].shape[0], test = isInside(counter, extent);
+    if (check.operands[0] != test || !runsEveryRound) continue;
+    if (!settled.emplace(test, work.context.boolean(true)).second) continue;
+    const Expr begin = loop.operands[0], end = loop.operands[1];
+    const Expr fits = le(0, begin) & le(end, extent);
+    Stmt& once = out.emplace_back(check);
+    once.operands[0] = fits | le(end, begin);
+    once.indices[0] = select(isInside(begin, extent), extent, begin);
+    // The clamps change nothing, but show that the counter is small.
+    loop.operands[0] = define(out, "begin", max(min(begin, extent), 0));
+    loop.operands[1] = define(out, "end", max(min(select(fits, end, zero), extent), 0));
+  }
+  substitute(loop.body, settled);
+  out.push_back(std::move(loop));
 }
 
 /// The site and indices of the last access or assertion that failed in a thread.
@@ -218,8 +249,15 @@ void guardAccesses(Workspace& work, Nest& nest) {
     out.push_back(std::move(stmt));
   });
   tidy(work, nest.body);
+  bool hasRaggedLoop = false;
+  expandStmts(nest.body, [&](Stmt stmt, Block& out) {
+    if (!isRagged(stmt)) return out.push_back(std::move(stmt));
+    hasRaggedLoop = true;
+    checkBoundsOnce(work, std::move(stmt), out);
+  });
+  if (hasRaggedLoop) tidy(work, nest.body);
   forEachStmt(nest.body, [&](Stmt& stmt) {
-    if (stmt.kind == StmtKind::For) endAtFirstFailure(work, stmt);
+    if (isRagged(stmt)) endAtFirstFailure(work, stmt);
   });
   const auto isEndless = [](const Stmt& stmt) { return stmt.kind == StmtKind::Loop; };
   if (!anyStmt(nest.body, isAssert) || !anyStmt(nest.body, isEndless)) return;
