@@ -17,9 +17,12 @@ using namespace ir;
 /// A multiprocessor needs about this many bytes on their way for each of its threads.
 constexpr int kBytesInFlight = 32;
 constexpr int kLineBytes = 128;
+constexpr int kSectorBytes = 32;
 constexpr int kMaxItemsPerThread = 32;
 /// Threads along the last axis where memory runs two ways, so that a warp spans both.
 constexpr int kCrossedThreads = 8;
+/// More than any other reason to tile an axis asks for.
+constexpr int kCrossingRows = 64;
 
 constexpr int kResidentThreads = 2048;
 /// Items times statements, beyond which a tile costs more registers and compile time than it saves.
@@ -100,7 +103,9 @@ class Planner {
 
   void planTeamPerItem() {
     Team& team = plan_.team;
-    sizeFastTeam(work_, nest_, team);
+    // Fewer, larger blocks have fewer bins to clear and to add up.
+    const bool fillsBins = !plan_.bins.empty() && !hasOwnAxes();
+    sizeFastTeam(work_, nest_, fillsBins ? kLargestBlock : kBlockThreads, team);
     const TeamLoop& loop = team.loops[0];
     const bool isHeld =
         std::ranges::all_of(team.loops, [](const TeamLoop& l) { return l.heldGroups > 0; });
@@ -147,7 +152,8 @@ class Planner {
           std::ranges::count(plan_.strips, counter, &Strip::counter) != 0) {
         continue;
       }
-      const int line = std::min({kLineBytes / stream.bytes, maxItems_, kMaxItemsPerThread});
+      const int bytes = ownsRow && hasEffects(loop) ? kSectorBytes : kLineBytes;
+      const int line = std::min({bytes / stream.bytes, maxItems_, kMaxItemsPerThread});
       const int rounds = work_.assume.sizeClass(typicalTrips(work_, nest_.axes, loop) / 4, line);
       if (rounds == 1) continue;
       plan_.strips.push_back({counter, tuned("strip", rounds)});
@@ -211,7 +217,7 @@ class Planner {
       if (!stream.isWrite() && varies(stream) && !traffic_.moves(stream, axis))
         rows = std::max(rows, 4);
     }
-    return isCrossing(axis) ? 64 : rows;
+    return isCrossing(axis) ? kCrossingRows : rows;
   }
 
   /// True if a stream runs through memory along this outer axis, and so needs whole sectors of it.
@@ -239,6 +245,8 @@ class Planner {
       rows = wanted;
     }
     if (rows == 1) return 1;
+    // A second wide access to each row would find its sector half used.
+    if (crossingAxis() == best) most = std::min(most, std::max(plan_.tiles.back().adjacent, 4));
     rows = std::clamp(rows, 1, std::clamp(most, 1, 8));
     const Expr threads = work_.itemCount(nest_.axes) / plan_.tiles.back().adjacent;
     while (rows > 1 && (!work_.assume.prefer(le(rows * 2, nest_.axes[best].extent)) ||
@@ -264,6 +272,9 @@ class Planner {
         work_.assume.sizeClass(groupsAlong(nest_.axes.size() - 1), tuned("inner_threads", kWarp));
     plan_.team.lanes = tuned("lanes", std::min(kBlockThreads / across,
                                                work_.assume.sizeClass(trips / 2, kBlockThreads)));
+    if (!streamsInLoop(nest_.axes.back().index)) {
+      for (TeamLoop& loop : plan_.team.loops) loop.unroll = std::min(loop.unroll, 2);
+    }
     // The sums of a block's threads meet in shared memory, where there is room for only so many.
     for (AxisTile& tile : plan_.tiles) {
       if (&tile != &plan_.tiles.back()) tile.adjacent = std::min(tile.adjacent, 2);
@@ -331,6 +342,14 @@ const TeamLoop* sharedLoopAt(const GpuPlan& plan, const Stmt& root) {
   return found == plan.team.loops.end() ? nullptr : &*found;
 }
 
+/// More chunks even out the end of a launch, and leave more partial results to be combined.
+int chunksPerProcessor(const GpuPlan& plan) {
+  const int sums = plan.tiles.empty() ? 1 : plan.tiles.back().perThread();
+  if (plan.staging) return sums > 2 ? 2 : 8;
+  if (!plan.bins.empty()) return plan.threads() == kLargestBlock ? 2 : 6;
+  return sums >= 8 ? 8 : 32;
+}
+
 std::optional<Cut> cutAt(Workspace& work, const Nest& nest, const GpuPlan& plan, std::size_t at,
                          Expr blocks) {
   const Stmt& root = nest.body[at];
@@ -340,7 +359,7 @@ std::optional<Cut> cutAt(Workspace& work, const Nest& nest, const GpuPlan& plan,
     return std::nullopt;
   const std::int64_t step =
       isStaged ? plan.staging->depth : std::int64_t{plan.team.lanes} * shared->adjacent;
-  const int perProcessor = tuned(work, nest, "waves", isStaged ? 2 : plan.bins.empty() ? 32 : 6);
+  const int perProcessor = tuned(work, nest, "waves", chunksPerProcessor(plan));
   // With no other axis, the threads that a small team leaves over take chunks of their own.
   const int perBlock =
       nest.axes.empty() ? kBlockThreads / std::min(plan.team.lanes, kBlockThreads) : 1;

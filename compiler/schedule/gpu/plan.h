@@ -9,6 +9,7 @@ namespace ndk::schedule {
 
 constexpr int kWarp = 32;
 constexpr int kBlockThreads = 256;
+constexpr int kLargestBlock = 1024;
 /// The items of a thread that takes part in a counter's scan.
 constexpr int kCounterItems = 16;
 
@@ -96,8 +97,9 @@ int naturalWidth(Traffic& traffic, const std::vector<Stream>& streams, ir::Expr 
 /// The loops that a team could share, with `lanes` left at 1. It is not fastest unless the loops
 /// run through memory, rather than the last axis.
 Team findTeam(Workspace& work, const Nest& nest, Traffic& traffic);
-/// Sets the lanes of a fastest team, and which loops are held in registers.
-void sizeFastTeam(Workspace& work, const Nest& nest, Team& team);
+/// Sets the lanes of a fastest team, and which loops are held in registers. It has more lanes than
+/// `usualLimit` only for a long row that it reads again.
+void sizeFastTeam(Workspace& work, const Nest& nest, int usualLimit, Team& team);
 
 /// Sets the staging and the tiles of `plan`, if staging pays.
 bool planStaging(Workspace& work, const Nest& nest, Traffic& traffic, GpuPlan& plan);

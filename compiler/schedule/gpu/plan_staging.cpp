@@ -42,7 +42,7 @@ class StagingPlanner {
     int sumBytes = 0;
     for (const Expr variable : assignedBy(loop)) sumBytes += std::max(sizeOf(variable.type()), 4);
     const Expr largeTiles = work_.itemCount(nest_.axes) / (128 * 128);
-    const bool isLarge = sumBytes <= 4 && widest == 4 && loop.body.size() <= 12 &&
+    const bool isLarge = sumBytes <= widest && widest <= 8 && loop.body.size() <= 12 &&
                          isAtLeast(across, 96) &&
                          work_.assume.prefer(le(work_.processors(), largeTiles));
     const int side = tuned(work_, nest_, "side",
@@ -55,7 +55,7 @@ class StagingPlanner {
       staging.depth /= 2;
     if (staging.depth < 2) return false;
     plan_.tiles.back() = plan_.tiles[across] = {kSide, adjacent, side / adjacent};
-    plan_.residentBlocks = tuned(work_, nest_, "resident", isLarge ? 2 : 0);
+    plan_.residentBlocks = tuned(work_, nest_, "resident", isLarge && widest == 4 ? 2 : 0);
     plan_.staging = std::move(staging);
     return true;
   }

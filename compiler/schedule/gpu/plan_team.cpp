@@ -110,15 +110,14 @@ class TeamFinder {
     team_.loops.push_back(loop);
   }
 
-  /// Long rows of narrow elements are worth aligning one by one.
+  /// Long rows are worth aligning one by one, if their elements are narrow or too many to be held.
   void alignByLead(const Stmt& loop, const std::vector<Stream>& streams, TeamLoop& shared) {
     const Expr counter = loop.results[0], begin = loop.operands[0];
-    const auto row = std::ranges::find_if(streams, [&](const Stream& stream) {
-      return stream.bytes < 4 && traffic_.denseSlope(stream, counter) == 1;
-    });
-    if (row == streams.end() ||
-        !work_.assume.prefer(le(1024, typicalTrips(work_, nest_.axes, loop))))
-      return;
+    const auto row = std::ranges::find_if(
+        streams, [&](const Stream& stream) { return traffic_.denseSlope(stream, counter) == 1; });
+    if (row == streams.end()) return;
+    const int shortest = row->bytes < 4 ? 1024 : kLargestBlock * kMaxHeldItems / 2 + 1;
+    if (!work_.assume.prefer(le(shortest, typicalTrips(work_, nest_.axes, loop)))) return;
     const Expr start = substitute(row->offset, {{counter, begin}});
     if (mentionsAny(start, declaredIn(loop.body))) return;
     const int width = naturalWidth(traffic_, streams, counter);
@@ -165,7 +164,7 @@ Team findTeam(Workspace& work, const Nest& nest, Traffic& traffic) {
   return TeamFinder(work, nest, traffic).run();
 }
 
-void sizeFastTeam(Workspace& work, const Nest& nest, Team& team) {
+void sizeFastTeam(Workspace& work, const Nest& nest, int usualLimit, Team& team) {
   Expr groups = work.integer(1);
   for (const TeamLoop& loop : team.loops) {
     groups = max(groups, ceilDiv(typicalTrips(work, nest.axes, loopWith(nest, loop.counter)),
@@ -176,9 +175,10 @@ void sizeFastTeam(Workspace& work, const Nest& nest, Team& team) {
   const int perLane = tuned(work, nest, "groups_per_lane",
                             team.loops[0].adjacent == 1 ? 2 * kGroupsPerLane : kGroupsPerLane);
   const int all = work.assume.sizeClass(groups, 16 * 1024);
-  const int most = rereads && all >= 8 * kBlockThreads * 2 ? 2 * kBlockThreads : kBlockThreads;
+  const int most =
+      rereads ? std::clamp(all / kMaxHeldGroups, usualLimit, kLargestBlock) : usualLimit;
   team.lanes = std::clamp(all / perLane, std::min(all, 8), most);
-  if (nest.axes.empty()) team.lanes = std::clamp(all, kWarp, kBlockThreads);
+  if (nest.axes.empty()) team.lanes = std::clamp(all, kWarp, usualLimit);
   team.lanes = tuned(work, nest, "lanes", team.lanes);
   for (TeamLoop& loop : team.loops) {
     const Expr trips = typicalTrips(work, nest.axes, loopWith(nest, loop.counter));
