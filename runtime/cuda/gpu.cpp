@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstdlib>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -14,6 +15,13 @@ namespace ndk::rt::cuda {
 namespace {
 
 void* asOption(std::uintptr_t value) { return reinterpret_cast<void*>(value); }
+
+/// The oldest architecture that some PTX runs on, as in sm_90.
+long architectureOf(const std::string& code) {
+  constexpr std::string_view kDirective = "\n.target sm_";
+  const std::size_t at = code.find(kDirective);
+  return at == std::string::npos ? 0 : std::strtol(&code[at + kDirective.size()], nullptr, 10);
+}
 
 class Event {
  public:
@@ -178,6 +186,10 @@ class Gpu final : public Backend {
     {
       const std::lock_guard lock(modulesMutex_);
       if (const auto found = modules_.find(code); found != modules_.end()) return found->second;
+    }
+    if (const long needed = architectureOf(code); needed > info_.architecture) {
+      throw DeviceError(join("the kernel was compiled for sm_", needed, ", which is newer than ",
+                             info_.name, "; compile it with `--arch sm_", info_.architecture, "`"));
     }
     const OutsideCapture outside(driver_);
     char log[2048] = {};

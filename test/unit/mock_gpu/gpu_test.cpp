@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "compiler/driver/jit.h"
+#include "runtime/backend.h"
 #include "runtime/cuda/driver.h"
 #include "test/support/runtime/device_tests.h"
 #include "test/support/runtime/mock_cuda.h"
@@ -223,6 +224,12 @@ TEST(Gpu, DriverFaultsAreReportedAndLeakNothing) {
   call();
   synchronize();
   EXPECT_EQ(mock.live.size(), live);
+}
+
+TEST(Gpu, CodeForANewerGpuIsRefusedWithAdvice) {
+  const rt::Variant variant{.functions = {"f"}, .code = ".version 8.6\n.target sm_100\n"};
+  EXPECT_ERROR(DeviceError, rt::Backend::Scope(rt::backendOf(kGpu))->load(variant),
+               "compile it with `--arch sm_90`");
 }
 
 TEST(Gpu, DescribesItselfAndTimesByEvents) {
