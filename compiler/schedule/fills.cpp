@@ -32,6 +32,42 @@ bool touches(const Nest& nest, ArrayId array) {
                  [&](const Stmt& stmt) { return stmt.isAccess() && stmt.array == array; });
 }
 
+/// The run of indices along one dim that the items store.
+struct Run {
+  Expr first;
+  Expr length;
+};
+
+/// The box of `array` that the items store, if they store one element each and do no more with it.
+std::optional<std::vector<Run>> storedBox(Workspace& work, const Nest& nest, ArrayId array) {
+  const auto isAccess = [&](const Stmt& stmt) { return stmt.isAccess() && stmt.array == array; };
+  int accesses = 0;
+  forEachStmt(nest.body, [&](const Stmt& stmt) { accesses += isAccess(stmt) ? 1 : 0; });
+  const auto store = std::ranges::find_if(nest.body, isAccess);
+  if (accesses != 1 || store == nest.body.end() || store->kind != StmtKind::Store) return {};
+  std::vector<Dimension> unused = nest.axes;
+  std::vector<Run> box;
+  for (const Expr index : store->indices) {
+    const auto axis = std::ranges::find_if(unused, [&](const Dimension& candidate) {
+      return isSizeExpr(work.algebra.canonical(index - candidate.index));
+    });
+    if (axis == unused.end()) return {};
+    box.push_back({work.algebra.canonical(index - axis->index), axis->extent});
+    unused.erase(axis);
+  }
+  return unused.empty() ? std::optional(box) : std::nullopt;
+}
+
+/// Fills the elements whose index along `dim` is outside `run`.
+Nest fillingAround(Workspace& work, ArrayId id, std::size_t dim, const Run& run) {
+  Nest nest = filling(work, id);
+  nest.purpose = "filling the border of " + work[id].name;
+  auto& [index, extent] = nest.axes[dim];
+  extent = max(extent - run.length, 0);
+  substitute(nest.body, {{index, select(lt(index, run.first), index, index + run.length)}});
+  return nest;
+}
+
 /// One accumulation whose indices are axes becomes a sum in `float32` with a single update.
 bool roundsOnce(const Program& program, ArrayId array) {
   const auto isAxis = [&](Expr index) {
@@ -65,6 +101,27 @@ void redirect(Workspace& work, Block& body, ArrayId array, ArrayId shadow) {
 }
 
 }  // namespace
+
+std::vector<Nest> fillBorders(Workspace& work, Program& program) {
+  constexpr int kWorthTheLaunches = 8192;
+  std::vector<Nest> fills;
+  for (std::size_t k = 0; k < program.overwritten.size() && program.steps.empty(); ++k) {
+    const auto id = static_cast<ArrayId>(k);
+    if (!work.assume.isInformed() || (!work[id].initial && work[id].copyOf == ArrayId::None))
+      continue;
+    const auto box = storedBox(work, program.nest, id);
+    if (!box || work.assume.require(program.overwritten[k]) ||
+        work.assume.prefer(lt(work.elementCount(id), work.processors() * kWorthTheLaunches))) {
+      continue;
+    }
+    for (std::size_t dim = 0; dim < box->size(); ++dim) {
+      if ((*box)[dim].length != work[id].shape[dim])
+        fills.push_back(fillingAround(work, id, dim, (*box)[dim]));
+    }
+    program.overwritten[k] = work.context.boolean(true);
+  }
+  return fills;
+}
 
 std::vector<Nest> fillsFor(Workspace& work, const Program& program, std::vector<Nest>& nests) {
   std::vector<Nest> fills;

@@ -118,12 +118,14 @@ class Scheduler {
   void addSteps() {
     Program program = specialise(work_);
     for (const auto pass : kOpeningPasses) pass(work_, program.nest);
+    std::vector<Nest> borders = fillBorders(work_, program);
     Shadows shadows = shadowHalfOutputs(work_, program);
     std::vector<Nest> nests;
     for (Nest& nest : resolveAccumulations(work_, std::move(program.nest)))
       split(std::move(nest), nests);
 
     std::vector<rt::Step>& steps = schedule_.variant.steps;
+    launch(std::move(borders), steps);
     launch(fillsFor(work_, program, nests), steps);
     launch(std::move(shadows.before), steps);
     std::vector<rt::Step>* innermost = &steps;

@@ -70,6 +70,13 @@ CASES = {
         "nm",
         "tiles are shifted",
     ),
+    "borders": Case(
+        "(float32[n,m] y = x, int8[m,n] z = 7) << [i in 2:n-1, j in 1:m-3] << (float32[n,m] x):"
+        " y(i,j) = x(i-1,j); z(j + 3, i - 2) = 1;",
+        "",
+        "filling the border of z",
+        lambda random, n, m: [random.standard_normal((2 * n, m)).astype(np.float32)],
+    ),
     "guarded stencil": Case(
         f"(float32[n,m] y) {MATRIX}): if (i > 0 && j > 0 && j < m - 1)"
         " y(i,j) = x(i-1,j+1) - x(i,j-1);"
@@ -317,6 +324,14 @@ def test_a_tiled_gather_reports_the_one_bad_index(device):
     take = nd_kernel("(float32[n] y) << [n] << (float32[m] x, int32[n] at): y(i0) = x(at(i0));")
     with pytest.raises(BoundsError, match="123456789"):
         take(np.ones(100, np.float32), index, device=device)
+
+
+@pytest.mark.parametrize("device", SCHEDULED)
+def test_an_output_is_all_border_when_there_are_no_items(device):
+    x = np.random.default_rng(0).random((1_100_000 if device == "cuda" else 150_000, 1), np.float32)
+    y, z = kernel_of("borders")(x, device=device)
+    np.testing.assert_array_equal(y, x)
+    np.testing.assert_array_equal(z, 7)
 
 
 @pytest.mark.parametrize("starts", [[0, 2, 2**60], [-(2**60), 2, 3]])
