@@ -15,6 +15,7 @@ KNOBS = {
     "copies": [1],
     "depth": [4, 8],
     "groups_per_lane": [1, 16],
+    "fold": [0],
     "hold": [0],
     "inner_threads": [8, 32],
     "jam": [2, 3],

@@ -1,223 +1,16 @@
-"""Makes random kernels whose results are the same in any order of their items and sums.
+"""Makes random kernels whose results are the same in any order of their items and sums."""
 
-Each output has one role, which rules out races: its elements belong to one item each, or it takes
-accumulations of one operator, or atomics whose old values are the same set in any order.
-"""
+from kernel_text import Listing, Statement
+from random_values import FLOATS, HALVES, INTEGERS, Scope, kind_of
+from random_writes import COMPUTED, STORED, Writes, product
 
-from kernel_text import Array, Listing, Statement
-from random_values import COMPLEX, FLOATS, HALVES, INTEGERS, Scope, Values, kind_of
-
-RANGES = ["{}"] * 10 + ["1:{}-1", "0:{}:2", "{}-1:-1:-1", "{}/3:{}"]
-COMPUTED = INTEGERS + FLOATS * 3 + COMPLEX[1:]
-STORED = [*COMPUTED, *HALVES, "bool"]
+RANGES = ["{}"] * 16 + ["1:{}-1", "1:{}", "0:{}:2", "{}-1:-1:-1", "{}/3:{}", "1:{}:w", "{}-1:-1:-w"]
 EPSILON = {"float32": 2.0**-23, "float64": 2.0**-52}
-ATOMICS = {"+": "Add", "-": "Sub", "min": "Min", "max": "Max", "&": "And", "|": "Or", "^": "Xor"}
 
 
-def product(extents):
-    return "*".join(extents) or "1"
-
-
-class Generator(Values):
-    def __init__(self, seed):
-        super().__init__(seed)
-        self.axes = dict(list(zip("ijk", "nmp", strict=True))[: self.pick([1, 1, 2, 2, 2, 3])])
-        self.serial = self.pick([*self.axes, "t", "t"]) if self.chance(0.12) else None
-        self.owned = []  # Elements that only one item writes, and the indices that they need.
-        self.sums = []
-
-    def output(self, dtype, dims, suffix="", **traits):
-        array = Array(self.name("y"), dtype, dims, suffix, leading=self.leading, **traits)
-        self.kernel.outputs.append(array)
-        return array
-
+class Generator(Writes):
     def range(self, extent):
         return self.pick(RANGES).replace("{}", extent)
-
-    # Updates and locals.
-
-    def operator(self, dtype):
-        if dtype == "bool":
-            return self.pick("|&^")
-        others = {"integer": ["min", "max", *"^|&*"], "real": ["min", "max", "*"], "complex": []}
-        return self.pick(["+"] * 7 + ["-", *others[kind_of(dtype)]])
-
-    def update(self, scope, target, dtype, operator=None, shared=False):
-        operator = operator or self.operator(dtype)
-        if operator == "*" and kind_of(dtype) == "real":
-            return [Statement(f"{target} *= {self.condition(scope)} ? -1.0f : 1.0f;")]
-        if kind_of(dtype) == "complex" and self.chance(0.2):
-            part = self.pick(["real", "imag"])
-            return [Statement(f"{target}.{part} {operator}= {self.real(scope, 1)};")]
-        if operator in "+-" and kind_of(dtype) == "integer" and self.chance(0.15):
-            return [Statement(f"{target}{operator * 2};")]
-        value = self.value(scope, dtype)
-        value = f"({value} | 1)" if operator == "*" else value
-        if shared and operator in ATOMICS and dtype not in HALVES and self.chance(0.1):
-            return [Statement(f"atomic{ATOMICS[operator]}({target}, {value});")]
-        if operator in ("min", "max"):
-            return [Statement(f"{target} = {operator}({target}, {value});")]
-        if self.chance(0.1) and "«" not in target:
-            return [Statement(f"{target} = {target} {operator} {value};")]
-        return [Statement(f"{target} {operator}= {value};")]
-
-    def result(self, scope, dtype):
-        known = scope.locals_of(kind_of(dtype))
-        if known and self.chance(0.75):
-            return self.pick([known[-1], self.pick(known)])
-        return self.value(scope, dtype, 2)
-
-    def declare(self, scope):
-        name, dtype = (
-            self.name("v"),
-            self.dtype(COMPUTED) if self.chance(0.95) else self.pick(STORED),
-        )
-        start = self.pick([" = 0", ""]) if self.usually() else f" = {self.value(scope, dtype)}"
-        scope.locals[name] = dtype
-        return [Statement(f"{dtype} {name}{start};")]
-
-    def assign(self, scope):
-        if not scope.locals:
-            return self.declare(scope)
-        name = list(scope.locals)[-1] if self.usually() else self.pick(list(scope.locals))
-        dtype = scope.locals[name]
-        if self.usually() or self.chance(0.75):
-            return self.update(scope, name, dtype)
-        twins = [other for other, its in scope.locals.items() if its == dtype and other != name]
-        if twins and self.chance(0.5):
-            return [Statement(f"exchange({name}, {self.pick(twins)});")]
-        value = self.value(scope, dtype)
-        if kind_of(dtype) == "real" and self.chance(0.4):
-            return [Statement(f"if ({value} > {name}) {name} = {value};")]
-        return [Statement(f"{name} = {value};")]
-
-    def local_array(self, scope):
-        """Scatters into a small array, perhaps sorts it, and reads an element."""
-        array, dtype = self.name("a"), self.dtype(INTEGERS + FLOATS)
-        size = "w" if "@static" in self.kernel.attributes and self.chance(0.7) else self.pick("347")
-
-        def cell():
-            return f"{array}({self.pick(['0', f'mod({self.integer(scope, 0)}, {size})'])})"
-
-        start = " = {1, 2}" if size != "w" and self.chance(0.3) else ""
-        block = [Statement(f"{dtype}[{size}] {array}{start};")]
-        block += [Statement(f"{cell()} = {self.value(scope, dtype)};")]
-        block += self.update(scope, cell(), dtype, "+")
-        if self.chance(0.3):
-            pair = f"{array}(e - 1), {array}(e)"
-            sink = Statement(f"if ({pair.replace(', ', ' > ')}) exchange({pair});")
-            block += [Statement(f"for (d in {size}) for (e in 1:{size} - d)", [sink])]
-        block += [Statement(f"{dtype} {(name := self.name('v'))} = {cell()};")]
-        scope.locals[name] = dtype
-        return block
-
-    # Outputs.
-
-    def own_element(self, scope, dtype, **traits):
-        """An element of a new output that no other item of this step touches."""
-        names = self.some([n for n in scope.indices if n in self.axes or self.chance(0.7)], 1)
-        dims, indices = [scope.indices[name] for name in names], list(names)
-        if self.chance(0.12):
-            dims, indices = self.reshaped(scope, names, ["{A}*{C}", "padded", "interleaved"])
-        elif self.chance(0.06):
-            indices[-1] = f"{dims[-1]} - 1 - {names[-1]}"
-        array = self.output(dtype, dims, self.pick(["", "", "= 0", "= 3", "= n % 3"]), **traits)
-        if not array.suffix and self.chance(0.3):
-            array.in_place = not self.leading
-        elif not self.leading and self.chance(0.08):
-            array.suffix = f"= {self.input(dtype, dims).name}"
-        return array, array.element(indices), names
-
-    def store(self, scope):
-        known = [own for own in self.owned if set(own[2]) <= set(scope.indices)]
-        if known and self.chance(0.5):
-            array, target, _ = self.pick(known)
-            if array.dtype not in HALVES and self.chance(0.7):
-                return self.update(scope, target, array.dtype)
-            part = ".real" if kind_of(array.dtype) == "complex" else ""
-            value = f"int32({target}{part}) % 5 + {self.value(scope, array.dtype)}"
-            return [Statement(f"{target} = {value};")]
-        dtype = self.dtype(STORED)
-        if scope.locals and self.chance(0.7):
-            kind = kind_of(list(scope.locals.values())[-1])
-            dtype = self.dtype([each for each in STORED if kind_of(each) == kind])
-        self.owned.append(self.own_element(scope, dtype))
-        target = self.owned[-1][1]
-        if self.chance(0.25) and dtype not in HALVES:
-            return self.update(scope, target, dtype)
-        return [Statement(f"{target} = {self.result(scope, dtype)};")]
-
-    def scratch(self, scope):
-        dtype, name = self.dtype(COMPUTED), self.name("v")
-        array, target, _ = self.own_element(scope, dtype)
-        array.suffix, array.in_place = "@scratch", False
-        block = [*self.update(scope, target, dtype, "+"), Statement(f"{dtype} {name} = {target};")]
-        scope.locals[name] = dtype
-        return block + self.store(scope)
-
-    def shared_element(self, scope, array):
-        names = {extent: name for name, extent in scope.indices.items()}
-        return array.element(
-            self.bin(scope) if dim == "b" else self.index(scope, names[dim]) for dim in array.dims
-        )
-
-    def shared_dims(self, scope):
-        dims = [scope.indices[name] for name in self.some(scope.indices, 0.45)]
-        return [*dims[: self.pick([0, 0, 1])], "b"] if self.chance(0.22) else dims
-
-    def accumulate(self, scope):
-        known = [pair for pair in self.sums if set(pair[0].dims) <= {*scope.indices.values(), "b"}]
-        if known and self.chance(0.3):
-            array, operator = self.pick(known)
-        else:
-            dims = self.shared_dims(scope)
-            # A half output rounds just once only where items meet.
-            meets = not self.serial and not set(self.axes.values()) <= set(dims)
-            dtype = self.dtype([*COMPUTED, "bool", *HALVES * meets])
-            array, operator = (
-                self.output(dtype, dims, self.pick(["= 0", "= 3"])),
-                self.operator(dtype),
-            )
-            self.sums += [] if dtype in HALVES else [(array, operator)]
-        return self.update(scope, self.shared_element(scope, array), array.dtype, operator, True)
-
-    def flag(self, scope):
-        array = self.output(self.pick(STORED), self.shared_dims(scope), "= 0")
-        return [Statement(f"if ({self.condition(scope)}) {self.shared_element(scope, array)} = 1;")]
-
-    def append(self, scope):
-        """Takes one or two places from a counter."""
-        count = self.output(self.pick(["int32", "uint32", "int64"]), [], "= 0").element([])
-        dtype, place = self.dtype(INTEGERS + FLOATS), self.name("v")
-        room = "b" if self.may_fail else product(["2", *scope.nest])
-        found = self.output(dtype, [room], "= 0", unordered=True)
-        amount = "1" if self.may_fail or self.chance(0.7) else f"1 + ({self.condition(scope)})"
-        text = f"auto {place} = atomicAdd({count}, {amount}); "
-        text += f"{found.element([place])} = {self.result(scope, dtype)};"
-        return [
-            Statement(
-                f"if ({self.condition(scope)})" if self.chance(0.8) else "", [Statement(text)]
-            )
-        ]
-
-    def atomic(self, scope):
-        """Sums the old values of an atomic whose operands are the same for every item."""
-        dtype = self.pick(STORED)
-        calls = ["Exch({}, 5)", "CAS({}, 3, 1)"] + ["Add({}, 1)"] * (dtype in COMPUTED)
-        calls += ["Max({}, 4)", "Min({}, 1)"] * (kind_of(dtype) != "complex")
-        calls += ["Inc({}, 6)", "Dec({}, 9)", "Xor({}, 6)", "Sub({}, 3)"] * (dtype in INTEGERS)
-        cell = self.shared_element(scope, self.output(dtype, self.shared_dims(scope), "= 3"))
-        total = self.output("int64", [], "= 0").element([])
-        return [Statement(f"{total} += int64(atomic{self.pick(calls).format(cell)});")]
-
-    def recurrence(self, scope):
-        """Reads what this item, or a neighbour, wrote in the step before."""
-        step, others = self.serial, [name for name in self.axes if name != self.serial]
-        dims = [f"{scope.indices[step]}+1", *(f"{self.axes[name]}+2" for name in others)]
-        array = self.output(self.dtype(INTEGERS), dims, "= 1")
-        before = [f"{name} + {self.pick('1102' if step in 'ti' else '1')}" for name in others]
-        value = f"3 * {array.element([step, *before])} + {self.integer(scope, 1)}"
-        return [Statement(f"{array.element(f'{n} + 1' for n in [step, *others])} = {value};")]
 
     # Floats that round.
 
@@ -296,9 +89,10 @@ class Generator(Values):
             nest=self.kernel.nests[-1], loops=scope.loops + 1, can_break=True, **changes
         )
 
-    def loop_head(self, scope):
+    def loop_head(self, scope, form=None):
         name = self.name("l")
-        form = 0 if self.usually() and self.chance(0.75) else self.random.randrange(9)
+        if form is None:
+            form = 0 if self.usually() and self.chance(0.7) else self.random.randrange(9)
         if form > 6:
             inner = self.loop_scope(scope, "4", offsets=[*scope.offsets, name])
             return f"for ({name} in -1:{self.pick('23')})", inner
@@ -350,6 +144,7 @@ class Generator(Values):
         kinds = [self.declare, self.assign, self.store, self.accumulate, self.loop] * 3
         kinds += [self.branch, self.branch, self.branch, self.leave, self.leave, self.append]
         kinds += [self.local_array, self.switch, self.call, self.call, self.open_loop, self.flag]
+        kinds += [self.scatter, self.store_in_row]
         kinds += [self.atomic, self.check, self.wild_values, self.rough_values, self.scratch]
         crowded = len(self.kernel.inputs) + len(self.kernel.outputs) > 8
         count = 0 if crowded else self.random.randint(1, most)
@@ -396,15 +191,38 @@ class Generator(Values):
         loop = Statement(f"for ({counter} in {self.range('q')})", [step])
         return [Statement(f"{dtype} {name} = {self.pick('003')};"), loop, *self.store(scope)]
 
+    def column_walk(self, scope):
+        """A loop from row to row of an array whose columns are the items."""
+        name, counter, dtype = self.name("v"), self.name("l"), self.dtype(COMPUTED)
+        *outer, last = self.axes
+        extents = [*map(self.axes.get, outer), "q", self.axes[last]]
+        stored = self.pick([dtype] * 3 + HALVES) if dtype == "float32" else dtype
+        term = self.input(stored, extents).element([*outer, counter, last])
+        forms = [f"{name} += {term};"] * 3 + [f"{name} -= {term} * {term};"]
+        forms += [f"{name} = max({name}, {term});"] * (kind_of(dtype) != "complex")
+        inner = self.loop_scope(scope, "q", indices=scope.indices | {counter: "q"})
+        scope.locals[name] = inner.locals[name] = dtype
+        body = [Statement(self.pick(forms))] + (self.store(inner) if self.chance(0.25) else [])
+        loop = Statement(f"for ({counter} in {self.range('q')})", body)
+        return [Statement(f"{dtype} {name} = {self.pick('003')};"), loop, *self.store(scope)]
+
     def search(self, scope):
         """Finds where a key is least or greatest. Ties and NaN are settled by the loop's order."""
-        best, place, dtype = self.name("v"), self.name("v"), self.dtype(INTEGERS + FLOATS * 3)
+        best, place, dtype = (
+            self.name("v"),
+            self.name("v"),
+            self.pick(INTEGERS + ["float32"] * 12 + FLOATS),
+        )
         heads, inner = [], scope
         for _ in range(self.pick([1, 1, 1, 2])):
-            head, inner = self.loop_head(inner)
+            head, inner = self.loop_head(inner, self.pick([0, 0, 0, None]))
             heads.append(head)
         is_wild = dtype in FLOATS and self.chance(0.6)
         key = self.wild(inner, self.pick([0, 0, 1])) if is_wild else self.value(inner, dtype)
+        if self.chance(0.6):
+            contents = "wild" if is_wild else "whole"
+            row = self.input(dtype, list(inner.indices.values()), contents=contents)
+            key = row.element(inner.indices)
         start = self.pick(["0", "-inf", "inf", "nan"] if is_wild else ["0", "-100", "100"])
         found = self.pick([" + 7 * ".join(list(inner.indices)[-2:])] * 5 + [f"{place} + 1"])
         steps = [
@@ -436,7 +254,7 @@ class Generator(Values):
             self.whole_axes += [name] if span == extent else []
             mark = "serial " if name == self.serial else "parallel " if self.chance(0.05) else ""
             # The recurrence makes the first of several axes serial, unasked.
-            inferred = name == self.serial == "i" and len(self.axes) > 1 and ":2" not in span
+            inferred = name == self.serial == "i" and len(self.axes) > 1 and ":" not in span
             kernel.axes.append(f"{'' if inferred else mark}{name} in {span}")
         if self.serial == "t":
             kernel.axes.insert(0, "serial t in s")
@@ -446,10 +264,15 @@ class Generator(Values):
         kernel.nests.append(scope.nest)
         return scope
 
+    def make_loops_of_axes(self):
+        for _ in range(min(self.looped_axes, len(self.axes))):
+            head = f"for ({self.kernel.axes.pop().removeprefix('parallel ')})"
+            self.kernel.body = [Statement(head, self.kernel.body)]
+
     def choose_attributes(self):
         options = [""] * 12 + [" @unchecked"] * (not self.may_fail)
         options += [" @fast"] * (not self.needs_exact_math and not self.strict)
-        if not self.leading and self.serial in (None, "t"):
+        if not self.leading and not self.looped_axes and self.serial in (None, "t"):
             options.append(f" @block({', '.join(self.pick('13588') for _ in self.axes)})")
         self.kernel.attributes += " @strict" * self.strict + self.pick(options)
         self.kernel.generic = (
@@ -469,9 +292,11 @@ class Generator(Values):
         else:
             kernel.body += self.block(scope, 3)
         endings = [self.store, self.accumulate, self.loop] * 3 + [self.stencil] * 2
-        endings += [self.wild_values, self.rough_values, self.append, self.search]
+        endings += [self.wild_values, self.rough_values, self.append]
+        endings += [self.search, self.column_walk] * 2
         endings += [self.contraction, self.contraction, self.transposition] * (len(self.axes) > 1)
         kernel.body += self.pick(endings)(scope)
+        self.make_loops_of_axes()
         self.choose_attributes()
         return kernel
 

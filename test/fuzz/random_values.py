@@ -70,6 +70,8 @@ class Values:
         self.may_fail = self.chance(0.05)
         self.needs_exact_math = False
         self.whole_axes = []  # Those that run over all of their extent.
+        self.owned = []  # Elements that only one item writes, and the indices that they need.
+        self.rows = []  # Outputs in which each item has a row to itself, with its indices.
         # Tuned plans are for kernels with few arrays, of one type and indexed directly.
         self.plain = self.chance(0.6)
         self.favourite = self.pick(["float32"] * 8 + INTEGERS + HALVES + ["float64", "complex64"])
@@ -104,7 +106,7 @@ class Values:
         if bounded and self.chance(0.7):
             shift = self.pick([*scope.offsets * 6, "1", "-1", "2", "-3"])
             if self.chance(0.1):
-                shift = self.pick([f"2 * {extent}", name, f"int8({self.integer(scope, 0)})"])
+                shift = self.pick([f"2 * {extent}", name, f"-{extent}", self.integer(scope, 0)])
             return f"{name} + {shift}"
         if self.may_fail and self.chance(0.15):
             return f"{name} + ({self.condition(scope)} && {name} > 5)"
@@ -183,6 +185,27 @@ class Values:
         dims, indices = self.reshaped(scope, names, [*PAIRED, "padded", "interleaved"])
         return self.input(dtype, dims, contents=contents).element(indices)
 
+    def row_element(self, scope, row):
+        """Any element of the item's own row, which is 3 longer than some extent."""
+        array, names = row
+        extent = array.dims[-1].removesuffix("+3")
+        along = [name for name, its in scope.indices.items() if its == extent] * 8
+        place = self.pick([*along, "0", "0", extent, None])
+        if place is None:
+            return array.element([*names, f"mod({self.integer(scope, 0)}, {extent} + 3)"])
+        return array.element([*names, f"{place} + {self.pick('0012')}"])
+
+    def own_values(self, scope, kind):
+        """The outputs' elements of this kind that the item may read; mostly none."""
+        if not self.chance(0.25):
+            return []
+        rows = [row for row in self.rows if kind_of(row[0].dtype) == kind]
+        return [self.row_element(scope, row) for row in rows[-1:]] + [
+            element
+            for array, element, names in self.owned
+            if kind_of(array.dtype) == kind and set(names) <= set(scope.indices)
+        ]
+
     # Exact values.
 
     def integer(self, scope, depth):
@@ -190,6 +213,8 @@ class Values:
 
     def bare_integer(self, scope, depth):
         if depth == 0 or self.chance(0.5 if self.plain else 0.25):
+            if own := self.own_values(scope, "integer"):
+                return self.pick(own)
             if self.usually() or self.chance(0.5):
                 return self.load(scope, [*INTEGERS, "bool"])
             literals = [
@@ -231,6 +256,8 @@ class Values:
 
     def bare_real(self, scope, depth):
         if depth == 0 or self.chance(0.25):
+            if own := self.own_values(scope, "real"):
+                return f"clamp({self.pick(own)}, -4, 4)"
             if scope.locals_of("real") and self.chance(0.3):
                 return f"clamp({self.pick(scope.locals_of('real'))}, -4, 4)"
             if self.usually() or self.chance(0.75):
