@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from cpu_workloads import Case
 
 WORKLOADS = Path(__file__).resolve().parents[2] / "test/workloads"
+OTHERS = Path(__file__).with_name("others.ndk")
 NAN = float("nan")
 
 
@@ -43,6 +44,7 @@ class Row:
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="workloads, or mandelbrot; all by default")
+    parser.add_argument("--others", action="store_true", help="time others.ndk, without Numba")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--seconds", type=float, default=0.1, help="spent on each timing")
     parser.add_argument("--skip", action="append", default=[], choices=["numba", "tenfold"])
@@ -100,9 +102,12 @@ def compile_in_numba(name: str) -> None:
 def measure(case: "Case", options: argparse.Namespace) -> Row:
     import numpy as np
 
-    from ndkernel import nd_kernel
+    import ndkernel
 
-    kernel = nd_kernel((WORKLOADS / f"{case.name}.ndk").read_text())
+    if options.others:
+        kernel = getattr(ndkernel.load(OTHERS), case.name)
+    else:
+        kernel = ndkernel.nd_kernel((WORKLOADS / f"{case.name}.ndk").read_text())
     inputs = case.inputs(1)
 
     def fresh_inputs() -> list[Any]:
@@ -167,13 +172,16 @@ def main() -> None:
         os.environ[f"{library}_NUM_THREADS"] = str(options.threads)
     # Or OpenBLAS's idle threads spin through the next contender's turn.
     os.environ["OPENBLAS_THREAD_TIMEOUT"] = "16"
-    from cpu_workloads import CASES
+    import cpu_others
+    import cpu_workloads
 
-    if unknown := set(options.names) - {"mandelbrot", *(case.name for case in CASES)}:
+    known = cpu_others.OTHERS if options.others else cpu_workloads.CASES
+    options.skip += ["numba"] if options.others else []
+    if unknown := set(options.names) - {"mandelbrot", *(case.name for case in known)}:
         sys.exit(f"no workload is called {', '.join(sorted(unknown))}")
-    cases = [case for case in CASES if case.name in options.names or not options.names]
+    cases = [case for case in known if case.name in options.names or not options.names]
     if "numba" not in options.skip and (cores := len(os.sched_getaffinity(0))) > 1:
-        with multiprocessing.get_context("spawn").Pool(min(cores, len(CASES))) as pool:
+        with multiprocessing.get_context("spawn").Pool(min(cores, len(cases) or 1)) as pool:
             pool.map(compile_in_numba, [case.name for case in cases], chunksize=1)
     rate = copy_rate(options.threads, options.seconds)
     print(f"Milliseconds with {options.threads} threads, which copy {rate / 1e9:.1f} GB/s.\n")
@@ -186,7 +194,7 @@ def main() -> None:
     if rows:
         mean = statistics.geometric_mean(row.gain for row in rows)
         print(f"\nThe geometric mean of the gain over the faster peer is {mean:.2f}×.")
-    if "mandelbrot" in options.names or not options.names:
+    if "mandelbrot" in options.names or not (options.names or options.others):
         print(mandelbrot(options.seconds))
 
 
