@@ -108,7 +108,7 @@ Value* Builder::dispatch(const ir::Operation& operation, Values operands, bool r
 
 Value* Builder::floatOperation(Op op, Values operands, bool reorder) {
   llvm::FastMathFlags flags;
-  flags.setAllowContract(!strict_);
+  flags.setAllowContract(!strict_ && isGpu());
   flags.setAllowReassoc(reorder && !strict_);
   Value* a = operands.front();
   Value* b = operands.back();
@@ -132,6 +132,15 @@ Value* Builder::floatOperation(Op op, Values operands, bool reorder) {
     case Op::Le: return CreateFCmpOLE(a, b);
     default: throw InternalError("an integer operation has float operands");
   }
+}
+
+Value* Builder::multiplyAdd(Value* x, Value* y, Value* z, bool reorder) {
+  const unsigned lanes = std::max({lanesOf(x), lanesOf(y), lanesOf(z)});
+  std::array operands{x, y, z};
+  for (Value*& operand : operands) operand = lanes == 0 ? operand : splat(operand, lanes);
+  llvm::FastMathFlags flags;
+  flags.setAllowReassoc(reorder);
+  return CreateIntrinsic(operands[0]->getType(), intrinsic::fmuladd, operands, flags);
 }
 
 Value* Builder::integerOperation(Op op, Type type, Values operands) {

@@ -20,6 +20,9 @@ struct Processor {
   const char* name = nullptr;   ///< LLVM's, if it is not the processor of the whole module.
 
   bool isGpu() const { return architecture != 0; }
+  bool hasMaskedMoves(int elementBytes) const {
+    return vectorBits >= (elementBytes >= 4 ? 256U : 512U);
+  }
 };
 
 constexpr unsigned kGlobalSpace = 1;
@@ -63,6 +66,11 @@ class Builder : public llvm::IRBuilder<> {
   Value* binary(ir::Op op, Type type, Value* a, Value* b) {
     return apply({op, type, type}, {a, b});
   }
+
+  /// `x * y + z`, which is fused if the processor can. On a CPU nothing else is, so that a value
+  /// is rounded alike in every copy of its code.
+  Value* multiplyAdd(Value* x, Value* y, Value* z, bool reorder);
+  bool fusesByItself() const { return !isGpu() && !strict_; }
 
   /// 0 for a scalar.
   static unsigned lanesOf(const Value* value);

@@ -7,6 +7,7 @@
 
 #include "compiler/codegen/codegen.h"
 #include "compiler/codegen/emitter.h"
+#include "compiler/codegen/simd_plan.h"
 #include "compiler/codegen/unit.h"
 #include "compiler/support/invariant.h"
 #include "runtime/instruction_set.h"
@@ -83,6 +84,16 @@ std::string compileForCpu(std::span<const ir::Function> functions, const CpuOpti
     unit.verify();
     optimise(unit);
   });
+}
+
+std::vector<ScalarLoop> scalarLoopsIn(const ir::Function& function) {
+  std::vector<ScalarLoop> loops;
+  ir::forEachStmt(function.body, [&](const ir::Stmt& stmt) {
+    if (!wantsVectors(stmt)) return;
+    std::string obstacle = planSimd(function, stmt, hostLevel().vectorBits).obstacle;
+    if (!obstacle.empty()) loops.push_back({stmt.results[0].name(), std::move(obstacle)});
+  });
+  return loops;
 }
 
 std::string hostProcessor() { return hostMachine().processor + " " + hostMachine().features; }

@@ -1,6 +1,7 @@
 #include "compiler/codegen/emitter.h"
 
 #include <llvm/IR/IntrinsicsNVPTX.h>
+#include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Module.h>
 
@@ -11,6 +12,7 @@
 #include "compiler/codegen/memory.h"
 #include "compiler/codegen/simd_loop.h"
 #include "compiler/codegen/unrolling.h"
+#include "compiler/codegen/vector_math.h"
 #include "compiler/ir/traverse.h"
 #include "compiler/support/invariant.h"
 
@@ -75,7 +77,12 @@ class Emitter {
   }
 
   void emitTasks(Value* begin, Value* end) {
+    record_ = failureRecordOf(function_);
+    ir::forEachStmt(function_.body, [&](const Stmt& stmt) { planVectors(stmt); });
     emitCounted(function_.task, {begin, end, b_.getInt64(1)}, function_.body, 0);
+    // Nothing else orders streamed stores before the news that the tasks are done.
+    if (std::ranges::any_of(plans_, [](const auto& plan) { return !plan.second.streamed.empty(); }))
+      b_.CreateIntrinsic(intrinsic::x86_sse_sfence, {});
     b_.CreateRetVoid();
   }
 
@@ -87,6 +94,17 @@ class Emitter {
   };
 
   Storage& storageOf(ir::ArrayId array) { return arrays_[static_cast<std::size_t>(array)]; }
+
+  void planVectors(const Stmt& loop) {
+    if (!wantsVectors(loop)) return;
+    SimdPlan plan = planSimd(function_, loop, b_.processor().vectorBits);
+    if (!plan.obstacle.empty()) return;
+    for (const Expr node : plan.varying) {
+      if (node.op() == ir::Op::Math && hasOwnVectorForm(node.function()))
+        values_.matchVectors(node.function());
+    }
+    plans_.emplace(&loop, std::move(plan));
+  }
 
   void bind(const ir::Argument& argument, Value* word) {
     if (argument.kind == WordKind::Latch) {
@@ -163,7 +181,7 @@ class Emitter {
       case StmtKind::Load: load(stmt); break;
       case StmtKind::Store: store(stmt); break;
       case StmtKind::Atomic: atomic(stmt); break;
-      case StmtKind::Allocate: zero(stmt.array); break;
+      case StmtKind::Allocate: zero(stmt); break;
       case StmtKind::If: branch(stmt); break;
       case StmtKind::For: countedLoop(stmt); break;
       case StmtKind::Loop: endlessLoop(stmt); break;
@@ -196,7 +214,9 @@ class Emitter {
     if (!stmt.results.empty()) values_.declare(stmt.results[0], old);
   }
 
-  void zero(ir::ArrayId id) {
+  void zero(const Stmt& allocation) {
+    if (allocation.acrossItems) return;
+    const ir::ArrayId id = allocation.array;
     const ir::Array& array = function_[id];
     b_.CreateMemSet(baseOf(id), b_.getInt8(0), elementsOf(array) * sizeOf(array.type),
                     llvm::Align(16));
@@ -207,8 +227,9 @@ class Emitter {
     llvm::BasicBlock* then = b_.newBlock("then");
     llvm::BasicBlock* done = b_.newBlock("endif");
     llvm::BasicBlock* otherwise = stmt.otherwise.empty() ? done : b_.newBlock("else");
-    const bool fails =
-        std::ranges::find(stmt.body, StmtKind::Report, &Stmt::kind) != stmt.body.end();
+    const bool fails = std::ranges::any_of(stmt.body, [&](const Stmt& inner) {
+      return inner.kind == StmtKind::Report || (!record_.empty() && inner.target == record_[0]);
+    });
     b_.CreateCondBr(
         condition, then, otherwise,
         fails ? llvm::MDBuilder(b_.getContext()).createUnlikelyBranchWeights() : nullptr);
@@ -227,9 +248,12 @@ class Emitter {
     int unroll = stmt.unroll;
     if (b_.isGpu()) {
       if (unroll == 0) unroll = chooseUnrolling(stmt);
-    } else if (const auto plan = planSimd(function_, stmt, b_.processor().vectorBits)) {
-      emitSimdLoop(b_, values_, function_, stmt, *plan,
-                   [this](ir::ArrayId array) { return baseOf(array); });
+    } else if (const auto plan = plans_.find(&stmt); plan != plans_.end()) {
+      const auto emitScalar = [&](Value* begin, Value* end) {
+        emitCounted(stmt.results[0], {begin, end, Builder::integerLike(begin, 1)}, stmt.body, 1);
+      };
+      emitSimdLoop(b_, values_, function_, stmt, plan->second,
+                   {[this](ir::ArrayId array) { return baseOf(array); }, emitScalar});
       return;
     } else if (stmt.acrossItems) {
       unroll = 0;
@@ -350,6 +374,8 @@ class Emitter {
   Expressions values_;
   std::vector<Storage> arrays_;
   std::unordered_map<int, llvm::BasicBlock*> exits_;
+  std::unordered_map<const Stmt*, SimdPlan> plans_;
+  std::vector<Expr> record_;  ///< Of a failure, on a CPU.
   Value* latch_ = nullptr;
   Value* tag_ = nullptr;
 };
@@ -412,7 +438,7 @@ llvm::Function* emitTasks(llvm::Module& module, const ir::Function& function, Pr
 
 bool hasSimdLoop(const ir::Function& function, Processor processor) {
   return ir::anyStmt(function.body, [&](const Stmt& stmt) {
-    return planSimd(function, stmt, processor.vectorBits).has_value();
+    return wantsVectors(stmt) && planSimd(function, stmt, processor.vectorBits).obstacle.empty();
   });
 }
 

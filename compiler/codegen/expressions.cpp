@@ -110,6 +110,19 @@ Value* Expressions::indexRegister(intrinsic::ID id, int count) {
   return call;
 }
 
+Value* Expressions::fused(Expr expr, bool reorder) {
+  if ((expr.op() != Op::Add && expr.op() != Op::Sub) || !isFloat(expr.type())) return nullptr;
+  const int side = expr[1].op() == Op::Mul ? 1 : 0;
+  if (expr[side].op() != Op::Mul) return nullptr;
+  Value* factor = known(expr[side][0]);
+  Value* addend = known(expr[1 - side]);
+  if (expr.op() == Op::Sub) {
+    Value*& subtracted = side == 1 ? factor : addend;
+    subtracted = b_.CreateFNeg(subtracted);
+  }
+  return b_.multiplyAdd(factor, known(expr[side][1]), addend, reorder);
+}
+
 Value* Expressions::translate(Expr expr, bool reorder) {
   static constexpr intrinsic::ID kBlockIndex[] = {intrinsic::nvvm_read_ptx_sreg_ctaid_x,
                                                   intrinsic::nvvm_read_ptx_sreg_ctaid_y,
@@ -124,9 +137,17 @@ Value* Expressions::translate(Expr expr, bool reorder) {
     case Op::Scalar: throw InternalError("a size or a scalar was not made an argument");
     default: break;
   }
+  if (Value* sum = b_.fusesByItself() ? fused(expr, reorder) : nullptr) return sum;
   llvm::SmallVector<Value*, 3> operands;
   for (Expr operand : expr.operands()) operands.push_back(known(operand));
-  return b_.apply({expr.op(), expr.type(), expr[0].type(), expr.tag()}, operands, reorder);
+  const ir::Operation operation{expr.op(), expr.type(), expr[0].type(), expr.tag()};
+  const auto isVector = [](const Value* operand) { return Builder::lanesOf(operand) != 0; };
+  if (expr.op() != Op::Math || !matched_.contains(expr.function()) ||
+      llvm::any_of(operands, isVector)) {
+    return b_.apply(operation, operands, reorder);
+  }
+  operands[0] = b_.splat(operands[0], b_.processor().vectorBits / bitsOf(expr.type()));
+  return b_.CreateExtractElement(b_.apply(operation, operands), std::uint64_t{0});
 }
 
 }  // namespace ndk::codegen

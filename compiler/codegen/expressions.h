@@ -2,6 +2,7 @@
 
 #include <llvm/ADT/DenseMap.h>
 
+#include <set>
 #include <span>
 
 #include "compiler/codegen/builder.h"
@@ -29,6 +30,9 @@ class Expressions {
   /// register. LLVM cannot do this through the widening of an `int32` that may wrap.
   Offset split(ir::Expr offset, int depth = 4);
 
+  /// From now on, scalars take the vector form of `function`, so that both get the same bits.
+  void matchVectors(ir::MathFunction function) { matched_.insert(function); }
+
   void declare(ir::Expr variable, Value* value);
   void assign(ir::Expr variable, Value* value);
   /// Where a mutable variable is kept. Declaring it again gives it a new place, until `moveTo`.
@@ -45,9 +49,12 @@ class Expressions {
   Value* indexRegister(llvm::Intrinsic::ID id, int count);
   /// The operands must be known.
   Value* translate(ir::Expr expr, bool reorder);
+  /// Null unless `expr` adds or subtracts a float product.
+  Value* fused(ir::Expr expr, bool reorder);
 
   Builder& b_;
   int threads_;
+  std::set<ir::MathFunction> matched_;
   llvm::DenseMap<std::uint32_t, Value*> fixed_;
   llvm::DenseMap<std::uint32_t, Value*> changing_;  ///< Nodes that read a mutable variable.
   llvm::DenseMap<std::uint32_t, llvm::AllocaInst*> slots_;

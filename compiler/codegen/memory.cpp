@@ -43,7 +43,7 @@ class Packing {
 
   llvm::Type* whole() const { return vectorOf(word_, count_ / perWord_); }
   llvm::Align alignment() const {
-    return llvm::Align(static_cast<std::uint64_t>(count_) * sizeOf(type_));
+    return llvm::Align(static_cast<std::uint64_t>(b_.isGpu() ? count_ : 1) * sizeOf(type_));
   }
 
   std::vector<Value*> unpack(Value* whole) const {

@@ -14,7 +14,7 @@ struct Place {
   bool readOnly = false;  ///< Nothing writes it during the launch.
 };
 
-/// Several elements are accessed at once, and must be aligned to their whole size.
+/// Several elements are accessed at once, and on a GPU must be aligned to their whole size.
 std::vector<Value*> emitLoad(Builder& b, const Place& place, int count);
 void emitStore(Builder& b, const Place& place, Values values);
 

@@ -1,5 +1,6 @@
 // Conversions and math functions: the operations that differ most between processors.
 
+#include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/IntrinsicsNVPTX.h>
 #include <llvm/IR/Module.h>
@@ -9,6 +10,7 @@
 #include <string>
 
 #include "compiler/codegen/builder.h"
+#include "compiler/codegen/inline_math.h"
 #include "compiler/codegen/vector_math.h"
 #include "compiler/support/invariant.h"
 
@@ -126,6 +128,8 @@ Floor floorOf(const Value* value, int depth = 12) {
     if (constant->isNegative()) return Floor::None;
     return constant->getValue().isNormal() ? Floor::SmallestNormal : Floor::Zero;
   }
+  if (const Value* lane = value->getType()->isVectorTy() ? llvm::getSplatValue(value) : nullptr)
+    return floorOf(lane, depth);
   const auto* instruction = llvm::dyn_cast<llvm::Instruction>(value);
   if (!instruction || depth == 0) return Floor::None;
   const auto operand = [&](unsigned i) { return floorOf(instruction->getOperand(i), depth - 1); };
@@ -140,15 +144,16 @@ Floor floorOf(const Value* value, int depth = 12) {
   const auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(instruction);
   switch (call ? call->getIntrinsicID() : intrinsic::not_intrinsic) {
     case intrinsic::fabs: return Floor::Zero;
-    case intrinsic::fma: return sum(product(), operand(2));
+    case intrinsic::fma:
+    case intrinsic::fmuladd: return sum(product(), operand(2));
     case intrinsic::maximum: return std::max(operand(0), operand(1));
     default: return Floor::None;
   }
 }
 
 Value* reciprocalRoot(Builder& b, Value* x, Type type) {
-  if (type == Type::Float32 && Builder::lanesOf(x) != 0 && b.processor().vectorBits == 512)
-    return emitRefinedRsqrt(b, x);
+  if (type == Type::Float32 && Builder::lanesOf(x) != 0 && b.processor().vectorBits >= 256)
+    return emitRefinedRsqrt(b, x, b.isFast() || floorOf(x) == Floor::SmallestNormal);
   if (!b.isGpu()) return b.CreateFDiv(realLike(x, 1), b.CreateUnaryIntrinsic(intrinsic::sqrt, x));
   if (type == Type::Float64) return b.CreateIntrinsic(intrinsic::nvvm_rsqrt_approx_d, {x});
   // The form that keeps subnormals takes three more instructions, to scale them.
@@ -249,6 +254,8 @@ constexpr LibraryFunction kLibrary[] = {
 
 /// Calls libm, SLEEF or libdevice.
 Value* callLibrary(Builder& b, MathFunction function, Type type, Values operands) {
+  if (!b.isGpu() && function == MathFunction::Exp) return emitInlineExp(b, operands[0], type);
+  if (!b.isGpu() && function == MathFunction::Log) return emitInlineLog(b, operands[0], type);
   if (Builder::lanesOf(operands[0]) != 0) return emitVectorCall(b, function, type, operands);
   const auto* entry = std::ranges::find(kLibrary, function, &LibraryFunction::function);
   invariant(entry != std::end(kLibrary), "a math function has no implementation");

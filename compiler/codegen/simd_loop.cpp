@@ -1,5 +1,7 @@
 #include "compiler/codegen/simd_loop.h"
 
+#include <llvm/IR/MDBuilder.h>
+
 #include <algorithm>
 #include <map>
 
@@ -30,17 +32,25 @@ bool isTrifling(Statements statements) {
          });
 }
 
+/// What the other lanes of a reduction start from, when the first has `start`.
+Value* neutralFor(Op op, Value* start) {
+  llvm::Type* type = start->getType();
+  if (op != Op::Add && op != Op::Xor && op != Op::Mul) return start;
+  if (type->isIntegerTy()) return llvm::ConstantInt::get(type, op == Op::Mul ? 1 : 0);
+  return llvm::ConstantFP::get(type, op == Op::Mul ? 1.0 : -0.0);
+}
+
 /// A varying value is a vector, and any other a scalar. All but trifling code runs only while some
 /// lane is active, which makes scalar accesses and loops safe.
 class SimdEmitter {
  public:
   SimdEmitter(Builder& b, Expressions& values, const ir::Function& function, const SimdPlan& plan,
-              llvm::function_ref<Value*(ir::ArrayId)> baseOf)
+              const SimdHost& host)
       : b_(b),
         values_(values),
         function_(function),
         plan_(plan),
-        baseOf_(baseOf),
+        host_(host),
         progressions_(b, values, plan),
         maskType_(llvm::FixedVectorType::get(b.getInt1Ty(), plan.lanes)) {}
 
@@ -48,20 +58,25 @@ class SimdEmitter {
     Value* begin = values_(loop.operands[0]);
     Value* end = values_(loop.operands[1]);
     when(b_.CreateICmpSLT(begin, end), [&] {
-      openPartials();
       Value* count = b_.CreateSub(end, begin);
+      openPartials();
       // One masked copy of a large body is nearly as fast as two copies, and compiles sooner.
       constexpr int kLargeBody = 200;
       if (plan_.size > kLargeBody && b_.processor().vectorBits == 512) {
         emitRounds(loop, begin, count, true);
-      } else {
-        Value* rest = b_.CreateAnd(count, plan_.lanes - 1);
-        Value* whole = b_.CreateSub(count, rest);
-        when(b_.CreateIsNotNull(whole), [&] { emitRounds(loop, begin, whole, false); });
-        when(b_.CreateIsNotNull(rest),
-             [&] { emitRound(loop, b_.CreateAdd(begin, whole), firstLanes(rest)); });
+        return closePartials();
       }
-      closePartials();
+      const Rounds whole = wholeRounds(loop, begin, count);
+      when(b_.CreateIsNotNull(whole.count),
+           [&] { emitRounds(loop, whole.begin, whole.count, false); });
+      const bool masks = masksPay(loop);
+      if (!masks) closePartials();
+      forEachRest({begin, count}, whole, [&](Rounds rest) {
+        if (!masks) return host_.emitScalar(rest.begin, b_.CreateAdd(rest.begin, rest.count));
+        if (plan_.streamed.empty()) return emitRound(loop, rest.begin, firstLanes(rest.count));
+        emitRounds(loop, rest.begin, rest.count, true);
+      });
+      if (masks) closePartials();
     });
   }
 
@@ -71,10 +86,67 @@ class SimdEmitter {
     Value* departed = nullptr;  ///< Holds the mask of the lanes that wait at the end.
   };
 
-  void when(Value* condition, llvm::function_ref<void()> emitBody) {
+  struct Rounds {
+    Value* begin = nullptr;
+    Value* count = nullptr;
+  };
+
+  /// Those that fill vectors. A cache line that is only partly streamed is very slow to write, so
+  /// they also fill the lines of the first stream.
+  Rounds wholeRounds(const Stmt& loop, Value* begin, Value* count) {
+    constexpr unsigned kLine = 64;
+    if (plan_.streamed.empty())
+      return {begin, b_.CreateAnd(count, ~std::uint64_t{plan_.lanes - 1})};
+    const std::size_t scope = values_.enter();
+    values_.declare(loop.results[0], begin);
+    const Place first = scalarPlaceOf(*plan_.streamed[0]);
+    values_.leave(scope);
+    const unsigned bytes = sizeOf(first.type);
+    Value* gap =
+        b_.CreateAnd(b_.CreateNeg(b_.CreatePtrToInt(first.address, count->getType())), kLine - 1);
+    Value* skipped = b_.binary(Op::Min, Type::UInt64, count,
+                               b_.CreateUDiv(gap, Builder::integerLike(gap, bytes)));
+    const std::uint64_t unit = std::max(plan_.lanes, kLine / bytes);
+    return {b_.CreateAdd(begin, skipped), b_.CreateAnd(b_.CreateSub(count, skipped), ~(unit - 1))};
+  }
+
+  /// Emits one copy of the code for what is left of `all` after `whole`, and before it.
+  void forEachRest(Rounds all, Rounds whole, llvm::function_ref<void(Rounds)> emitRest) {
+    const auto emitUnlessEmpty = [&](Value* begin, Value* end) {
+      when(b_.CreateICmpNE(begin, end), [&] { emitRest({begin, b_.CreateSub(end, begin)}); });
+    };
+    Value* after = b_.CreateAdd(whole.begin, whole.count);
+    Value* end = b_.CreateAdd(all.begin, all.count);
+    if (whole.begin == all.begin) return emitUnlessEmpty(after, end);
+    llvm::BasicBlock* before = b_.GetInsertBlock();
+    llvm::BasicBlock* top = b_.newBlock("rest");
+    b_.continueIn(top);
+    llvm::PHINode* isHead = b_.CreatePHI(b_.getInt1Ty(), 2);
+    Value* from = b_.CreateSelect(isHead, all.begin, after);
+    emitUnlessEmpty(from, b_.CreateSelect(isHead, whole.begin, end));
+    isHead->addIncoming(b_.getTrue(), before);
+    isHead->addIncoming(b_.getFalse(), b_.GetInsertBlock());
+    llvm::BasicBlock* done = b_.newBlock("endrest");
+    b_.setUnrolling(b_.CreateCondBr(isHead, top, done), 1);
+    b_.SetInsertPoint(done);
+  }
+
+  /// Without an instruction for it, a masked access is a branch for each lane. That is worth it
+  /// only to share a loop among a few lanes.
+  bool masksPay(const Stmt& loop) const {
+    const auto iterates = [](const Stmt& stmt) {
+      return stmt.kind == StmtKind::For || stmt.kind == StmtKind::Loop;
+    };
+    return b_.processor().hasMaskedMoves(plan_.narrowestAccess) ||
+           (plan_.lanes <= 16 && ir::anyStmt(loop.body, iterates));
+  }
+
+  void when(Value* condition, llvm::function_ref<void()> emitBody, bool isRare = false) {
     llvm::BasicBlock* then = b_.newBlock("then");
     llvm::BasicBlock* done = b_.newBlock("endif");
-    b_.CreateCondBr(condition, then, done);
+    b_.CreateCondBr(
+        condition, then, done,
+        isRare ? llvm::MDBuilder(b_.getContext()).createUnlikelyBranchWeights() : nullptr);
     b_.SetInsertPoint(then);
     const std::size_t scope = values_.enter();
     emitBody();
@@ -141,40 +213,42 @@ class SimdEmitter {
       values_.declare(variable, start);
     };
     for (const Expr cell : plan_.record) open(cell, splat(values_(cell)));
-    for (const auto& [variable, combine] : plan_.reductions) {
-      Value* start = values_(variable);
-      llvm::Type* type = start->getType();
-      Value* neutral = start;
-      if (combine.op == Op::Add || combine.op == Op::Xor) {
-        neutral = type->isIntegerTy() ? llvm::ConstantInt::get(type, 0)
-                                      : llvm::ConstantFP::getNegativeZero(type);
-      } else if (combine.op == Op::Mul) {
-        neutral =
-            type->isIntegerTy() ? llvm::ConstantInt::get(type, 1) : llvm::ConstantFP::get(type, 1);
-      }
-      open(variable, b_.CreateInsertElement(splat(neutral), start, std::uint64_t{0}));
+    for (const SimdPlan::Reduction& sum : plan_.reductions) {
+      open(sum.variable, byParts(values_(sum.variable), [&](Value* start) {
+             return b_.CreateInsertElement(splat(neutralFor(sum.combine.op, start)), start,
+                                           std::uint64_t{0});
+           }));
     }
   }
 
   void closePartials() {
-    const auto close = [&](Expr variable, Value* vector, Value* lane) {
+    const auto close = [&](Expr variable, Value* value) {
       values_.moveTo(variable, outerSlots_[variable]);
-      values_.assign(variable, b_.CreateExtractElement(vector, lane));
+      values_.assign(variable, value);
     };
     if (!plan_.record.empty()) {
       Value* failed = b_.CreateIsNotNeg(values_(plan_.record[0]));
       Value* numbers = laneNumbers(b_.getInt32Ty());
       Value* lane = b_.CreateIntMaxReduce(b_.CreateSelect(failed, numbers, splat(b_.getInt32(0))));
-      for (const Expr cell : plan_.record) close(cell, values_(cell), lane);
+      for (const Expr cell : plan_.record)
+        close(cell, b_.CreateExtractElement(values_(cell), lane));
     }
-    for (const auto& [variable, combine] : plan_.reductions) {
-      Value* partials = values_(variable);
-      for (unsigned half = plan_.lanes / 2; half != 0; half /= 2) {
-        Value* low = b_.slice(partials, 0, half);
-        partials = b_.apply(combine, {low, b_.slice(partials, half, half)});
-      }
-      close(variable, partials, b_.getInt32(0));
+    for (const SimdPlan::Reduction& sum : plan_.reductions) {
+      close(sum.variable, byParts(values_(sum.variable), [&](Value* partials) {
+              for (unsigned half = plan_.lanes / 2; half != 0; half /= 2) {
+                Value* low = b_.slice(partials, 0, half);
+                partials = b_.apply(sum.combine, {low, b_.slice(partials, half, half)});
+              }
+              return b_.CreateExtractElement(partials, std::uint64_t{0});
+            }));
     }
+  }
+
+  /// Maps a real value, or each part of a complex one.
+  Value* byParts(Value* value, llvm::function_ref<Value*(Value*)> map) {
+    if (!value->getType()->isStructTy()) return map(value);
+    Value* real = map(b_.real(value));
+    return b_.complex(real, map(b_.imag(value)));
   }
 
   /// The scopes around `stmt` that some lanes may leave from inside it.
@@ -262,7 +336,7 @@ class SimdEmitter {
   Place scalarPlaceOf(const Stmt& access) {
     const Type type = function_[access.array].type;
     llvm::Type* element = llvm::ArrayType::get(b_.getInt8Ty(), sizeOf(type));
-    return {b_.CreateInBoundsGEP(element, baseOf_(access.array), offsetOf(access)), type};
+    return {b_.CreateInBoundsGEP(element, host_.baseOf(access.array), offsetOf(access)), type};
   }
 
   void withLanes(const Stmt& stmt, llvm::function_ref<void(SimdAccess&)> use) {
@@ -275,10 +349,11 @@ class SimdEmitter {
       result = b_.CreateMul(result, Builder::integerLike(result, plan_.lanes));
       return b_.CreateAdd(result, laneNumbers(b_.getInt64Ty()));
     };
-    SimdAccess access{.base = isOwn ? ownArrays_[stmt.array] : baseOf_(stmt.array),
+    SimdAccess access{.base = isOwn ? ownArrays_[stmt.array] : host_.baseOf(stmt.array),
                       .type = function_[stmt.array].type,
                       .lanes = plan_.lanes,
                       .mask = mask_,
+                      .streams = std::ranges::count(plan_.streamed, &stmt) != 0,
                       .offsets = offsets};
     if (isOwn && !plan_.varies(stmt.indices[0])) {
       access.progression = {b_.CreateMul(offsetOf(stmt), b_.getInt64(plan_.lanes)), 1};
@@ -290,10 +365,17 @@ class SimdEmitter {
   }
 
   void load(const Stmt& stmt) {
-    const Expr result = stmt.results[0];
-    if (!plan_.varies(stmt.indices[0]) && !plan_.ownArrays.contains(stmt.array))
-      return declare(result, emitLoad(b_, scalarPlaceOf(stmt), 1)[0]);
-    withLanes(stmt, [&](SimdAccess& access) { declare(result, emitLoad(b_, access)); });
+    const auto count = static_cast<int>(stmt.results.size());
+    std::vector<Value*> loaded;
+    if (!plan_.varies(stmt.indices[0]) && !plan_.ownArrays.contains(stmt.array)) {
+      loaded = emitLoad(b_, scalarPlaceOf(stmt), count);
+    } else {
+      withLanes(stmt, [&](SimdAccess& access) {
+        loaded =
+            count == 1 ? std::vector{emitLoad(b_, access)} : emitTransposingLoad(b_, access, count);
+      });
+    }
+    for (int k = 0; k < count; ++k) declare(stmt.results[k], loaded[k]);
   }
 
   void store(const Stmt& stmt) {
@@ -316,14 +398,19 @@ class SimdEmitter {
       emitIfActive(stmt.otherwise, activeAnd(b_.CreateNot(condition)));
       return;
     }
-    when(condition, [&] { emit(stmt.body, mask_); });
+    when(condition, [&] { emit(stmt.body, mask_); }, recordsFailure(stmt.body));
     if (!stmt.otherwise.empty())
       when(b_.CreateNot(condition), [&] { emit(stmt.otherwise, mask_); });
   }
 
+  bool recordsFailure(Statements block) const {
+    return !plan_.record.empty() && !block.empty() && block[0].target == plan_.record[0];
+  }
+
   void emitIfActive(Statements block, Value* mask) {
-    if (isTrifling(block)) return emit(block, mask);
-    when(b_.anyLane(mask), [&] { emit(block, mask); });
+    const bool isRare = recordsFailure(block);
+    if (!isRare && isTrifling(block)) return emit(block, mask);
+    when(b_.anyLane(mask), [&] { emit(block, mask); }, isRare);
   }
 
   /// The variable is its first value plus a distance, which is the same in all lanes if the step
@@ -413,7 +500,7 @@ class SimdEmitter {
   Expressions& values_;
   const ir::Function& function_;
   const SimdPlan& plan_;
-  llvm::function_ref<Value*(ir::ArrayId)> baseOf_;
+  const SimdHost& host_;
   Progressions progressions_;
   llvm::Type* maskType_;
   Value* mask_ = nullptr;  ///< The active lanes; null for all.
@@ -425,8 +512,8 @@ class SimdEmitter {
 }  // namespace
 
 void emitSimdLoop(Builder& b, Expressions& values, const ir::Function& function, const Stmt& loop,
-                  const SimdPlan& plan, llvm::function_ref<Value*(ir::ArrayId)> baseOf) {
-  SimdEmitter(b, values, function, plan, baseOf).emitLoop(loop);
+                  const SimdPlan& plan, const SimdHost& host) {
+  SimdEmitter(b, values, function, plan, host).emitLoop(loop);
 }
 
 }  // namespace ndk::codegen

@@ -7,9 +7,15 @@
 
 namespace ndk::codegen {
 
-/// Emits `loop` with `plan.lanes` iterations at a time. `baseOf` gives the address of an array.
+/// What a vector loop needs of the scalar code around it.
+struct SimdHost {
+  llvm::function_ref<Value*(ir::ArrayId)> baseOf;
+  /// Runs the rounds of the loop from `begin` up to `end`, one at a time.
+  llvm::function_ref<void(Value* begin, Value* end)> emitScalar;
+};
+
+/// Emits `loop` with `plan.lanes` iterations at a time.
 void emitSimdLoop(Builder& b, Expressions& values, const ir::Function& function,
-                  const ir::Stmt& loop, const SimdPlan& plan,
-                  llvm::function_ref<Value*(ir::ArrayId)> baseOf);
+                  const ir::Stmt& loop, const SimdPlan& plan, const SimdHost& host);
 
 }  // namespace ndk::codegen

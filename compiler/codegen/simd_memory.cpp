@@ -9,6 +9,7 @@ namespace {
 
 /// Elements that are further apart than this are gathered.
 constexpr std::int64_t kWidestStride = 4;
+constexpr int kStreamedPiece = 16;
 
 /// Moves real numbers: the elements, or one part of complex ones.
 class Mover {
@@ -33,6 +34,43 @@ class Mover {
     return part_ == Type::Bool ? b_.CreateIsNotNull(loaded) : loaded;
   }
 
+  /// Takes `count` elements from each lane's address. The lanes are dealt into `count` vectors, in
+  /// blocks of that many, and rounds of perfect shuffles transpose each square.
+  std::vector<Value*> loadTransposed(int count) {
+    Value* starts = addresses(0);
+    if (access_.mask) {
+      Value* spare =
+          b_.constantData(std::string(static_cast<std::size_t>(count) * sizeOf(part_), 0));
+      starts = b_.CreateSelect(access_.mask, starts, b_.splat(spare, lanes_));
+    }
+    std::vector<Value*> vectors;
+    for (int first = 0; first < count; ++first) {
+      llvm::SmallVector<Value*> blocks;
+      for (int lane = first; lane < lanes_; lane += count) {
+        blocks.push_back(b_.CreateAlignedLoad(vectorOf(count),
+                                              b_.CreateExtractElement(starts, lane), alignment_));
+      }
+      vectors.push_back(blocks.size() == 1 ? blocks[0] : llvm::concatenateVectors(b_, blocks));
+    }
+    for (int round = 1; round < count; round *= 2) {
+      std::vector<Value*> next;
+      for (int k = 0; k < count; ++k)
+        next.push_back(interleave(vectors[k / 2], vectors[(k + count) / 2], count, k % 2));
+      vectors = std::move(next);
+    }
+    for (Value*& vector : vectors)
+      vector = part_ == Type::Bool ? b_.CreateIsNotNull(vector) : vector;
+    return vectors;
+  }
+
+  /// False, with nothing done, unless the complex numbers make one whole run.
+  bool storeBothParts(Value* real, Value* imag) {
+    if (stride_ != 2 || access_.mask || access_.progression->guard) return false;
+    Value* run = b_.CreateShuffleVector(real, imag, llvm::createInterleaveMask(lanes_, 2));
+    b_.CreateAlignedStore(run, runAddress(0), alignment_);
+    return true;
+  }
+
   void store(int part, Value* value) {
     value = b_.CreateZExt(value, vectorOf(lanes_));
     const auto scatter = [&] {
@@ -50,8 +88,16 @@ class Mover {
 
   bool isDense() const { return access_.progression && std::abs(stride_) <= kWidestStride; }
 
-  bool hasMaskedMoves() const {
-    return b_.processor().vectorBits >= (sizeOf(part_) >= 4 ? 256U : 512U);
+  bool hasMaskedMoves() const { return b_.processor().hasMaskedMoves(sizeOf(part_)); }
+
+  /// In each block of `count` lanes, alternates the lower or the upper `half` of `x` and `y`.
+  Value* interleave(Value* x, Value* y, int count, int half) {
+    llvm::SmallVector<int> sources;
+    for (int lane = 0; lane < lanes_; ++lane) {
+      const int place = lane % count;
+      sources.push_back(lane - place + (half * count + place) / 2 + place % 2 * lanes_);
+    }
+    return b_.CreateShuffleVector(x, y, sources);
   }
 
   llvm::Type* vectorOf(int count) const { return llvm::FixedVectorType::get(stored_, count); }
@@ -111,7 +157,25 @@ class Mover {
     return b_.CreateShuffleVector(run, positions);
   }
 
+  /// Only aligned pieces can pass the cache by.
+  Value* stream(Value* value, Value* address) {
+    Value* excess = b_.CreateAnd(b_.CreatePtrToInt(address, b_.getInt64Ty()), kStreamedPiece - 1);
+    const auto past = [&] {
+      llvm::StoreInst* store = b_.CreateAlignedStore(value, address, llvm::Align(kStreamedPiece));
+      store->setMetadata(
+          llvm::LLVMContext::MD_nontemporal,
+          llvm::MDNode::get(b_.getContext(), llvm::ConstantAsMetadata::get(b_.getInt32(1))));
+      return store;
+    };
+    return b_.choose(b_.CreateIsNull(excess), past,
+                     [&] { return b_.CreateAlignedStore(value, address, alignment_); });
+  }
+
   Value* storeRun(int part, Value* value) {
+    if (access_.streams && !access_.mask && stride_ == 1 && !access_.progression->guard &&
+        lanes_ * sizeOf(part_) >= kStreamedPiece) {
+      return stream(value, runAddress(part));
+    }
     if (!access_.mask && std::abs(stride_) == 1)
       return b_.CreateAlignedStore(spread(value), runAddress(part), alignment_);
     Value* mask = spread(access_.mask ? access_.mask : b_.splat(b_.getTrue(), lanes_));
@@ -136,8 +200,13 @@ Value* emitLoad(Builder& b, const SimdAccess& access) {
   return isComplex(access.type) ? b.complex(first, mover.load(1)) : first;
 }
 
+std::vector<Value*> emitTransposingLoad(Builder& b, const SimdAccess& access, unsigned count) {
+  return Mover(b, access).loadTransposed(static_cast<int>(count));
+}
+
 void emitStore(Builder& b, const SimdAccess& access, Value* vector) {
   Mover mover(b, access);
+  if (isComplex(access.type) && mover.storeBothParts(b.real(vector), b.imag(vector))) return;
   mover.store(0, isComplex(access.type) ? b.real(vector) : vector);
   if (isComplex(access.type)) mover.store(1, b.imag(vector));
 }

@@ -15,11 +15,15 @@ struct SimdAccess {
   unsigned lanes = 0;
   Value* mask = nullptr;                   ///< Null if all lanes are active. At least one is.
   std::optional<Progression> progression;  ///< Of `int64` offsets.
+  bool streams = false;  ///< A store of whole vectors need not leave them in the cache.
   /// Emits the vector of `int64` offsets, for where the progression does not serve.
   llvm::function_ref<Value*()> offsets;
 };
 
 Value* emitLoad(Builder& b, const SimdAccess& access);
+/// Loads `count` adjacent real elements for each lane: a vector of the first, of the second, and so
+/// on. The lanes are a multiple of `count`, which is a power of two.
+std::vector<Value*> emitTransposingLoad(Builder& b, const SimdAccess& access, unsigned count);
 void emitStore(Builder& b, const SimdAccess& access, Value* vector);
 
 }  // namespace ndk::codegen

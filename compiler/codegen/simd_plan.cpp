@@ -1,8 +1,11 @@
 #include "compiler/codegen/simd_plan.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <bit>
 #include <map>
+#include <optional>
 #include <utility>
 
 namespace ndk::codegen {
@@ -11,14 +14,28 @@ namespace {
 using namespace ir;
 
 constexpr int kMostVectors = 8;
+constexpr unsigned kMostLanes = 128;
 constexpr std::int64_t kMostOwnBytes = 64 << 10;
 /// Beyond this many nodes, vector code takes seconds to compile.
 constexpr int kLargest = 4000;
 
-/// The operation that merges partial results, if `stmt` folds a value into its target.
+/// True of `target = complex(real(target) + a, imag(target) + b)`.
+bool isComplexSum(const Stmt& stmt) {
+  const auto adds = [&](Expr sum, Op part) {
+    return sum.op() == Op::Add && sum[0].op() == part && sum[0][0] == stmt.target &&
+           !mentions(sum[1], stmt.target);
+  };
+  const Expr value = stmt.operands[0];
+  return value.op() == Op::Complex && adds(value[0], Op::Real) && adds(value[1], Op::Imag);
+}
+
+/// The operation that merges partial results, or their parts, if `stmt` folds a value into its
+/// target.
 std::optional<Operation> combineOf(const Stmt& stmt, bool strict) {
   const Expr target = stmt.target;
   const Expr value = stmt.operands[0];
+  if (stmt.reorder && !strict && isComplexSum(stmt))
+    return Operation{Op::Add, partOf(target.type()), partOf(target.type())};
   const auto operands = value.operands();
   const auto reads = [&](Expr operand) { return mentions(operand, target); };
   if (std::ranges::count(operands, target) != 1 || std::ranges::count_if(operands, reads) != 1)
@@ -51,8 +68,17 @@ class Planner {
  public:
   Planner(const Function& function, const Stmt& loop) : function_(function), loop_(loop) {}
 
-  std::optional<SimdPlan> plan(unsigned vectorBits) {
-    if (anyStmt(loop_.body, hasNoVectorForm) || !classifyOuterVariables()) return std::nullopt;
+  SimdPlan plan(unsigned vectorBits) {
+    plan_.obstacle = examine(vectorBits);
+    if (plan_.obstacle.empty()) findStreams();
+    return std::move(plan_);
+  }
+
+ private:
+  /// Gives the obstacle, if there is one.
+  std::string examine(unsigned vectorBits) {
+    if (const Expr carried = classifyOuterVariables())
+      return fmt::format("`{}` cannot be split into a part for each lane", carried.name());
     plan_.varying.insert(loop_.results[0]);
     for (std::size_t known = 0; known != facts() && plan_.varying.size() <= kLargest;) {
       known = facts();
@@ -60,18 +86,26 @@ class Planner {
       visit(loop_.body, 0);
     }
     plan_.size = static_cast<int>(plan_.varying.size());
-    const auto vectors = static_cast<unsigned>(std::clamp(loop_.unroll, 1, kMostVectors));
-    plan_.lanes = vectorBits / laneBits() * std::bit_floor(vectors);
-    if (leavesLoop_ || plan_.size > kLargest || sharesAnElement() || !ownArraysFit())
-      return std::nullopt;
-    return std::move(plan_);
+    if (plan_.size > kLargest) return "its code is too long to compile as vectors";
+    if (leavesLoop_) return "a failed check in it ends a loop around it";
+    const unsigned fewest = vectorBits / laneBits();
+    plan_.lanes = fewest * std::bit_floor<unsigned>(std::clamp(loop_.unroll, 1, kMostVectors));
+    while (plan_.lanes > fewest && (plan_.lanes > kMostLanes || !ownArraysFit())) plan_.lanes /= 2;
+    if (!ownArraysFit()) return "its local arrays are too large for each lane to have its own";
+    if (anyStmt(loop_.body, [&](const Stmt& stmt) { return !hasVectorForm(stmt); }))
+      return "it prints, or makes atomic updates";
+    if (const ArrayId shared = sharedElement(); shared != ArrayId::None)
+      return fmt::format("its rounds read and write one element of `{}`", function_[shared].name);
+    return {};
   }
 
- private:
-  static bool hasNoVectorForm(const Stmt& stmt) {
+  bool hasVectorForm(const Stmt& stmt) const {
     switch (stmt.kind) {
-      case StmtKind::Load: return stmt.results.size() != 1;
-      case StmtKind::Store: return stmt.operands.size() != 1;
+      case StmtKind::Load:
+        return stmt.results.size() == 1 ||
+               (plan_.lanes % stmt.results.size() == 0 && !isComplex(stmt.results[0].type()) &&
+                !plan_.ownArrays.contains(stmt.array));
+      case StmtKind::Store: return stmt.operands.size() == 1;
       case StmtKind::Let:
       case StmtKind::Assign:
       case StmtKind::Allocate:
@@ -79,8 +113,22 @@ class Planner {
       case StmtKind::For:
       case StmtKind::Loop:
       case StmtKind::Scope:
-      case StmtKind::Exit: return false;
-      default: return true;
+      case StmtKind::Exit: return true;
+      default: return false;
+    }
+  }
+
+  /// Streams start where memory is aligned, which must not decide the order of a float sum.
+  void findStreams() {
+    const auto rounds = [](const SimdPlan::Reduction& sum) { return isFloat(sum.combine.result); };
+    if (std::ranges::any_of(plan_.reductions, rounds)) return;
+    ExprSet declared;
+    for (const Stmt& stmt : loop_.body) {
+      declared.insert(stmt.results.begin(), stmt.results.end());
+      if (stmt.kind == StmtKind::Store && stmt.acrossItems && !stmt.indices[0].isMutable() &&
+          !mentionsAny(stmt.indices[0], declared)) {
+        plan_.streamed.push_back(&stmt);
+      }
     }
   }
 
@@ -88,32 +136,19 @@ class Planner {
     return plan_.varying.size() + plan_.masked.size() + plan_.divergentScopes.size();
   }
 
-  /// The variables that a `Report` reads, in the order of its operands.
-  std::vector<Expr> failureRecord() const {
-    std::vector<Expr> cells;
-    ExprSet seen;
-    forEachStmt(function_.body, [&](const Stmt& stmt) {
-      if (stmt.kind != StmtKind::Report) return;
-      forEachUse(stmt, [&](Expr use) {
-        forEachNode(use, seen, [&](Expr node) {
-          if (node.op() == Op::Variable && node.isMutable()) cells.push_back(node);
-        });
-      });
-    });
-    return cells;
-  }
-
-  bool classifyOuterVariables() {
+  /// Gives one that has no vector form, or null.
+  Expr classifyOuterVariables() {
     const std::vector<Expr> outer = assignedBy(loop_);
     plan_.varying.insert(outer.begin(), outer.end());
-    const std::vector<Expr> cells = failureRecord();
+    const std::vector<Expr> cells = failureRecordOf(function_);
     for (const Expr cell : cells) {
       if (plan_.varies(cell)) plan_.record.push_back(cell);
     }
-    if (!plan_.record.empty() && plan_.record[0] != cells[0]) return false;
-    return std::ranges::all_of(outer, [&](Expr variable) {
-      return std::ranges::count(cells, variable) != 0 || addReduction(variable);
-    });
+    if (!plan_.record.empty() && plan_.record[0] != cells[0]) return plan_.record[0];
+    for (const Expr variable : outer) {
+      if (std::ranges::count(cells, variable) == 0 && !addReduction(variable)) return variable;
+    }
+    return {};
   }
 
   bool addReduction(Expr variable) {
@@ -153,7 +188,8 @@ class Planner {
         case StmtKind::Let:
         case StmtKind::Load:
           declaredAt_[stmt.results[0]] = depth;
-          if (varies || plan_.ownArrays.contains(stmt.array)) plan_.varying.insert(stmt.results[0]);
+          if (varies || plan_.ownArrays.contains(stmt.array))
+            plan_.varying.insert(stmt.results.begin(), stmt.results.end());
           break;
         case StmtKind::Assign: visitAssign(stmt, varies, depth); break;
         case StmtKind::Allocate: plan_.ownArrays.insert(stmt.array); break;
@@ -192,14 +228,19 @@ class Planner {
     plan_.divergentScopes.insert(stmt.label);
   }
 
-  /// Whether all lanes write one element of an array that they also read.
-  bool sharesAnElement() const {
-    return anyStmt(loop_.body, [&](const Stmt& store) {
-      return store.kind == StmtKind::Store && !plan_.varies(store.indices[0]) &&
-             !plan_.ownArrays.contains(store.array) && anyStmt(loop_.body, [&](const Stmt& load) {
-               return load.kind == StmtKind::Load && load.array == store.array;
-             });
+  /// An array of which all lanes write one element, and which they also read.
+  ArrayId sharedElement() const {
+    ArrayId found = ArrayId::None;
+    forEachStmt(loop_.body, [&](const Stmt& store) {
+      const auto reads = [&](const Stmt& load) {
+        return load.kind == StmtKind::Load && load.array == store.array;
+      };
+      if (store.kind == StmtKind::Store && !plan_.varies(store.indices[0]) &&
+          !plan_.ownArrays.contains(store.array) && anyStmt(loop_.body, reads)) {
+        found = store.array;
+      }
     });
+    return found;
   }
 
   bool ownArraysFit() const {
@@ -213,14 +254,25 @@ class Planner {
   }
 
   /// Indices, which are 64 bits wide, seldom reach a vector, so the data decide.
-  unsigned laneBits() const {
+  unsigned laneBits() {
+    int widest = 0;
+    plan_.narrowestAccess = sizeOf(Type::Complex128);
+    ExprSet seen;
+    const auto measure = [&](Expr node) {
+      if (plan_.varies(node)) widest = std::max(widest, sizeOf(node.type()));
+    };
+    forEachStmt(loop_.body, [&](const Stmt& stmt) {
+      for (const Expr operand : stmt.operands) forEachNode(operand, seen, measure);
+      if (!stmt.isAccess() || !plan_.varies(stmt.indices[0])) return;
+      const int bytes = sizeOf(partOf(function_[stmt.array].type));
+      plan_.narrowestAccess = std::min(plan_.narrowestAccess, bytes);
+      widest = std::max(widest, bytes);
+    });
+    if (widest == 1 || widest == 2) return 8 * widest;
     const auto has = [&](Type type) {
       return std::ranges::any_of(plan_.varying, [&](Expr node) { return node.type() == type; });
     };
-    const bool movesNarrowData = anyStmt(loop_.body, [&](const Stmt& stmt) {
-      return stmt.isAccess() && sizeOf(function_[stmt.array].type) <= 4;
-    });
-    return !has(Type::Float64) && (has(Type::Float32) || movesNarrowData) ? 32 : 64;
+    return !has(Type::Float64) && (has(Type::Float32) || plan_.narrowestAccess <= 4) ? 32 : 64;
   }
 
   const Function& function_;
@@ -234,10 +286,26 @@ class Planner {
 
 }  // namespace
 
-std::optional<SimdPlan> planSimd(const Function& function, const Stmt& loop, unsigned vectorBits) {
-  if (loop.kind != StmtKind::For || !loop.acrossItems || !loop.operands[2].is(1))
-    return std::nullopt;
+bool wantsVectors(const Stmt& stmt) {
+  return stmt.kind == StmtKind::For && stmt.acrossItems && stmt.operands[2].is(1);
+}
+
+SimdPlan planSimd(const Function& function, const Stmt& loop, unsigned vectorBits) {
   return Planner(function, loop).plan(vectorBits);
+}
+
+std::vector<Expr> failureRecordOf(const Function& function) {
+  std::vector<Expr> cells;
+  ExprSet seen;
+  forEachStmt(function.body, [&](const Stmt& stmt) {
+    if (stmt.kind != StmtKind::Report) return;
+    forEachUse(stmt, [&](Expr use) {
+      forEachNode(use, seen, [&](Expr node) {
+        if (node.op() == Op::Variable && node.isMutable()) cells.push_back(node);
+      });
+    });
+  });
+  return cells;
 }
 
 }  // namespace ndk::codegen

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <optional>
 #include <set>
+#include <string>
 #include <vector>
 
 #include "compiler/ir/evaluate.h"
@@ -18,7 +18,12 @@ struct SimdPlan {
     ir::Operation combine;
   };
 
+  std::string obstacle;  ///< Why the loop has no vector form. If so, the rest means nothing.
   unsigned lanes = 0;
+  int narrowestAccess = 0;  ///< In bytes, of those that vary.
+  /// The stores that are to pass the cache by. Each lane's element follows its neighbour's, and
+  /// their indices need nothing that the loop declares but its counter.
+  std::vector<const ir::Stmt*> streamed;
   int size = 0;         ///< The number of varying nodes, a measure of the code.
   ir::ExprSet varying;  ///< The nodes that may differ between lanes.
   /// The `Assign`s that must spare the idle lanes, and the `Exit`s that only some lanes may take.
@@ -32,8 +37,12 @@ struct SimdPlan {
   bool varies(ir::Expr expr) const { return varying.contains(expr); }
 };
 
-/// Nothing, unless `loop` is a `For` across items, and all that it does has a vector form.
-std::optional<SimdPlan> planSimd(const ir::Function& function, const ir::Stmt& loop,
-                                 unsigned vectorBits);
+/// True of a `For` whose schedule asks for vectors.
+bool wantsVectors(const ir::Stmt& stmt);
+
+SimdPlan planSimd(const ir::Function& function, const ir::Stmt& loop, unsigned vectorBits);
+
+/// The variables that a `Report` reads, in the order of its operands.
+std::vector<ir::Expr> failureRecordOf(const ir::Function& function);
 
 }  // namespace ndk::codegen

@@ -53,7 +53,7 @@ std::unique_ptr<llvm::TargetMachine> createMachine(const Machine& machine) {
   const llvm::Target* target = llvm::TargetRegistry::lookupTarget(triple, error);
   if (!target) throw InternalError(error);
   llvm::TargetOptions options;
-  options.AllowFPOpFusion = llvm::FPOpFusion::Strict;  // Each operation says if it may be fused.
+  options.AllowFPOpFusion = llvm::FPOpFusion::Standard;  // Each operation says if it may be fused.
   return std::unique_ptr<llvm::TargetMachine>(target->createTargetMachine(
       triple, machine.processor, machine.features, options, llvm::Reloc::PIC_,
       llvm::CodeModel::Small, llvm::CodeGenOptLevel::Default));

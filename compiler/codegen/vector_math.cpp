@@ -5,27 +5,30 @@
 #include <llvm/IR/IntrinsicsX86.h>
 
 #include <algorithm>
+#include <limits>
 
-// Each function, its name and accuracy in SLEEF, and the magnitude beyond which SLEEF overflows too
-// soon, or 0.
+// Each function, its name in SLEEF, its accuracy there for `float32` and `float64`, and the
+// magnitude beyond which SLEEF overflows too soon, or 0. Only in the `cinz` and `finz` forms is a
+// lane's result independent of its neighbours.
 // clang-format off
-#define NDK_SLEEF_FUNCTIONS(X)                                                                 \
-  X(Cbrt, cbrt, u10, 0) X(Exp, exp, u10, 0) X(Exp2, exp2, u10, 0) X(Exp10, exp10, u10, 0)      \
-  X(Expm1, expm1, u10, 0) X(Log, log, u10, 0) X(Log2, log2, u10, 0) X(Log10, log10, u10, 0)    \
-  X(Log1p, log1p, u10, 1e37) X(Pow, pow, u10, 0) X(Hypot, hypot, u05, 0) X(Sin, sin, u10, 0)   \
-  X(Cos, cos, u10, 0) X(Tan, tan, u10, 0) X(Asin, asin, u10, 0) X(Acos, acos, u10, 0)          \
-  X(Atan, atan, u10, 0) X(Atan2, atan2, u10, 0) X(Sinh, sinh, u10, 88) X(Cosh, cosh, u10, 88)  \
-  X(Tanh, tanh, u10, 0) X(Asinh, asinh, u10, 1e18) X(Acosh, acosh, u10, 1e18)                  \
-  X(Atanh, atanh, u10, 0) X(Erf, erf, u10, 0) X(Erfc, erfc, u15, 0)
-#define NDK_SLEEF_FORMS(X, name, ulp)                                   \
-  X(Sleef_##name##f4_##ulp##sse2) X(Sleef_##name##d2_##ulp##sse2)       \
-  X(Sleef_##name##f8_##ulp##avx2) X(Sleef_##name##d4_##ulp##avx2)       \
-  X(Sleef_##name##f16_##ulp##avx512f) X(Sleef_##name##d8_##ulp##avx512f)
+#define NDK_SLEEF_FUNCTIONS(X)                                                                  \
+  X(Cbrt, cbrt, u35, u10, 0) X(Exp2, exp2, u10, u10, 0) X(Exp10, exp10, u10, u10, 0)            \
+  X(Expm1, expm1, u10, u10, 0) X(Log2, log2, u10, u10, 0) X(Log10, log10, u10, u10, 0)          \
+  X(Log1p, log1p, u10, u10, 1e37) X(Pow, pow, u10, u10, 0) X(Hypot, hypot, u05, u05, 0)         \
+  X(Sin, sin, u35, u10, 0) X(Cos, cos, u35, u10, 0) X(Tan, tan, u35, u10, 0)                    \
+  X(Asin, asin, u35, u10, 0) X(Acos, acos, u35, u10, 0) X(Atan, atan, u35, u10, 0)              \
+  X(Atan2, atan2, u10, u10, 0) X(Sinh, sinh, u10, u10, 88) X(Cosh, cosh, u10, u10, 88)          \
+  X(Tanh, tanh, u35, u10, 0) X(Asinh, asinh, u10, u10, 1e18) X(Acosh, acosh, u10, u10, 1e18)    \
+  X(Atanh, atanh, u10, u10, 0) X(Erf, erf, u10, u10, 0) X(Erfc, erfc, u15, u15, 0)
+#define NDK_SLEEF_FORMS(X, name, f, d)                                      \
+  X(Sleef_cinz_##name##f4_##f##sse2) X(Sleef_cinz_##name##d2_##d##sse2)     \
+  X(Sleef_finz_##name##f8_##f##avx2) X(Sleef_finz_##name##d4_##d##avx2)     \
+  X(Sleef_finz_##name##f16_##f##avx512f) X(Sleef_finz_##name##d8_##d##avx512f)
 // clang-format on
 
 // sleef.h declares only what the including file is compiled for. Just the addresses are needed.
 #define NDK_DECLARE(symbol) extern "C" void symbol();
-#define NDK_DECLARE_FORMS(function, name, ulp, limit) NDK_SLEEF_FORMS(NDK_DECLARE, name, ulp)
+#define NDK_DECLARE_FORMS(function, name, f, d, limit) NDK_SLEEF_FORMS(NDK_DECLARE, name, f, d)
 NDK_SLEEF_FUNCTIONS(NDK_DECLARE_FORMS)
 
 namespace ndk::codegen {
@@ -36,15 +39,16 @@ using ir::MathFunction;
 struct SleefFunction {
   MathFunction function;
   const char* name;
-  const char* accuracy;
+  const char* singleAccuracy;
+  const char* doubleAccuracy;
   double limit;
 };
 
-#define NDK_ENTRY(function, name, ulp, limit) {MathFunction::function, #name, #ulp, limit},
+#define NDK_ENTRY(function, name, f, d, limit) {MathFunction::function, #name, #f, #d, limit},
 constexpr SleefFunction kSleef[] = {NDK_SLEEF_FUNCTIONS(NDK_ENTRY)};
 
 #define NDK_SYMBOL(symbol) {#symbol, &(symbol)},
-#define NDK_SYMBOL_FORMS(function, name, ulp, limit) NDK_SLEEF_FORMS(NDK_SYMBOL, name, ulp)
+#define NDK_SYMBOL_FORMS(function, name, f, d, limit) NDK_SLEEF_FORMS(NDK_SYMBOL, name, f, d)
 constexpr LibrarySymbol kSymbols[] = {NDK_SLEEF_FUNCTIONS(NDK_SYMBOL_FORMS)};
 
 /// Applies `emit` to `width` lanes at a time.
@@ -76,17 +80,18 @@ Value* callLaneByLane(Builder& caller, MathFunction function, Type type, Values 
 Value* callSleef(Builder& b, const SleefFunction& entry, Type type, Values operands) {
   const unsigned bits = b.processor().vectorBits;
   const char* narrower = bits == 256 ? "avx2" : "sse2";
+  const bool single = type == Type::Float32;
   const std::string name = fmt::format(
-      "Sleef_{}{}{}_{}{}", entry.name, type == Type::Float32 ? 'f' : 'd',
-      Builder::lanesOf(operands[0]), entry.accuracy, bits == 512 ? "avx512f" : narrower);
+      "Sleef_{}inz_{}{}{}_{}{}", bits == 128 ? 'c' : 'f', entry.name, single ? 'f' : 'd',
+      Builder::lanesOf(operands[0]), single ? entry.singleAccuracy : entry.doubleAccuracy,
+      bits == 512 ? "avx512f" : narrower);
   return b.callPure(name, operands);
 }
 
 /// `-lm` brings in these functions of libmvec, from glibc 2.22 on.
 bool isInLibmvec(MathFunction function) {
   using enum MathFunction;
-  return function == Exp || function == Log || function == Sin || function == Cos ||
-         function == Pow;
+  return function == Sin || function == Cos || function == Pow;
 }
 
 Value* callLibmvec(Builder& b, const char* name, Type type, Values operands) {
@@ -129,8 +134,7 @@ Value* lanesToRedo(Builder& b, const SleefFunction& entry, Type type, Value* x, 
                            llvm::ConstantFP::get(value->getType(), limit));
   };
   const bool single = type == Type::Float32;
-  if (entry.function == MathFunction::Pow || (entry.function == MathFunction::Exp && !single))
-    return exceeds(result, single ? 1e38 : 1e308);
+  if (entry.function == MathFunction::Pow) return exceeds(result, single ? 1e38 : 1e308);
   return entry.limit != 0 ? exceeds(x, entry.limit) : nullptr;
 }
 
@@ -154,16 +158,32 @@ Value* emitVectorCall(Builder& b, MathFunction function, Type type, Values opera
       [&] { return b.CreateSelect(beyond, callLaneByLane(b, function, type, operands), result); });
 }
 
-Value* emitRefinedRsqrt(Builder& b, Value* x) {
+Value* emitRefinedRsqrt(Builder& b, Value* x, bool isNormal) {
+  const bool isFine = b.processor().vectorBits == 512;  // 14 bits and subnormals, or else 12 bits.
   Value* estimate = inRegisters(b, x, Type::Float32, [&](Values piece) {
+    if (!isFine) return b.CreateIntrinsic(llvm::Intrinsic::x86_avx_rsqrt_ps_256, {piece[0]});
     return b.CreateIntrinsic(llvm::Intrinsic::x86_avx512_rsqrt14_ps_512,
                              {piece[0], piece[0], b.getInt16(0xffff)});
   });
   const auto real = [&](double value) { return llvm::ConstantFP::get(x->getType(), value); };
   Value* error = b.CreateFMA(b.CreateFNeg(b.CreateFMul(x, estimate)), estimate, real(1));
-  Value* refined = b.CreateFMA(b.CreateFMul(estimate, real(0.5)), error, estimate);
-  // The step makes NaN of zero and infinity, whose estimates are exact.
-  return b.CreateSelect(b.CreateFCmpORD(error, error), refined, estimate);
+  // It is NaN for zero and infinity, whose estimates any positive error leaves as they are.
+  error = b.CreateSelect(b.CreateFCmpOLT(error, real(1)), error, real(1));
+  Value* slope = isFine ? real(0.5) : b.CreateFMA(error, real(0.375), real(0.5));
+  Value* refined = b.CreateFMA(b.CreateFMul(estimate, error), slope, estimate);
+  if (isFine || isNormal) return refined;
+  Value* isTiny = b.CreateFCmpOLT(x, real(std::numeric_limits<float>::min()));
+  return b.choose(
+      b.CreateNot(b.anyLane(isTiny)), [&] { return refined; },
+      [&] {
+        Value* root = b.CreateUnaryIntrinsic(llvm::Intrinsic::sqrt, x);
+        return b.CreateSelect(isTiny, b.CreateFDiv(real(1), root), refined);
+      });
+}
+
+bool hasOwnVectorForm(MathFunction function) {
+  return function == MathFunction::Rsqrt ||
+         std::ranges::count(kSleef, function, &SleefFunction::function) != 0;
 }
 
 std::span<const LibrarySymbol> vectorMathSymbols() { return kSymbols; }

@@ -5,8 +5,10 @@
 #include <algorithm>
 
 #include "compiler/analysis/explain.h"
+#include "compiler/codegen/codegen.h"
 #include "compiler/driver/instance.h"
 #include "compiler/driver/likely_call.h"
+#include "compiler/schedule/cpu/vectors.h"
 #include "ndk/error.h"
 
 namespace ndk::driver {
@@ -79,8 +81,12 @@ std::string explain(Compilation& compilation, std::size_t kernel, rt::Target tar
   const Analysed analysed = compilation.analyse(kernel, instance);
   schedule::Request request = compilation.requestFor(analysed, target);
   request.call = call;
-  return heading(info.signature, target, call) +
-         report(analysed, compilation.plan(request), compilation.source());
+  schedule::Schedule planned = compilation.plan(request);
+  for (const ir::Function& function : planned.functions) {
+    for (const auto& [counter, obstacle] : codegen::scalarLoopsIn(function))
+      schedule::retractVectors(planned.remarks, counter, obstacle);
+  }
+  return heading(info.signature, target, call) + report(analysed, planned, compilation.source());
 }
 
 }  // namespace ndk::driver

@@ -33,9 +33,9 @@ enum class StmtKind : std::uint8_t {
   Let,     ///< Declares `results[0]`, mutable or not, as `operands[0]`.
   Assign,  ///< Sets the mutable `target` to `operands[0]`.
   /// Declares `results` as the element at `indices` and those that follow it in memory. Several
-  /// come only from scheduling, and promise alignment to their whole size (2 to 16 bytes).
+  /// come only from scheduling, and on a GPU are aligned to their size (2 to 16 bytes).
   Load,
-  Store,  ///< Writes `operands`, likewise.
+  Store,  ///< Writes `operands`, likewise. With `acrossItems`, a CPU need not cache them.
   /// Sets the element, of type T, to `T(combine(C(element), operands[0]))`, where C is the
   /// operand's type. Whether other items may meet there is a fact of the analysis. Scheduling
   /// removes it.
@@ -43,7 +43,7 @@ enum class StmtKind : std::uint8_t {
   /// An indivisible update, with operands of the element's type. `results` is the old value, or
   /// empty. Half types compute in `float32`.
   Atomic,
-  Allocate,  ///< Brings the local `array` into scope, all zeros.
+  Allocate,  ///< Brings the local `array` into scope: all zeros, unless `acrossItems`.
   If,        ///< `operands[0]` picks `body` or `otherwise`.
   /// `results[0]` runs over `operands`: begin, end and step, evaluated once, as Python's range.
   /// In a `Function` the type may be `int32`, the step is positive and adding it never wraps.

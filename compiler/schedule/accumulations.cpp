@@ -18,6 +18,7 @@ using Sites = std::set<SiteId>;
 constexpr std::size_t kMaxOptionalGroups = 3;
 constexpr std::int64_t kMaxBinBytes = 32 * 1024;
 constexpr std::int64_t kMaxCpuBinBytes = 1024 * 1024;
+constexpr std::int64_t kMaxBytesOfCopies = 60 * 1024 * 1024;
 
 bool meets(const Stmt& stmt) { return stmt.kind == StmtKind::Accumulate && stmt.acrossItems; }
 
@@ -229,6 +230,14 @@ std::set<ArrayId> arraysMetAt(const Block& body, const std::function<bool(const 
   return arrays;
 }
 
+/// On a CPU, larger bins are copied too if each thread has an item for every 4 bytes of its copy.
+/// With fewer, clearing and combining the copies would cost more than atomics, which seldom meet.
+Expr mostBinBytes(Workspace& work, const Nest& nest) {
+  if (work.isGpu()) return work.integer(kMaxBinBytes);
+  const Expr ofAllCopies = min(work.itemCount(nest.axes) * 4, kMaxBytesOfCopies);
+  return max(ofAllCopies / work.processors(), kMaxCpuBinBytes);
+}
+
 void appendNests(std::vector<Nest>& nests, std::vector<Nest> more) {
   for (Nest& nest : more) nests.push_back(std::move(nest));
 }
@@ -272,7 +281,7 @@ std::vector<Nest> resolveAccumulations(Workspace& work, Nest nest) {
     if (rider && rider->indices.contains(array)) rider.reset();
   }
   const auto mustRepeat = [&](const Stmt& s) { return isLeft(s) && repeatable.contains(s.site); };
-  const std::vector<ArrayId> bins = smallBins(work, nest.body);
+  const std::vector<ArrayId> bins = smallBins(work, nest);
   const auto isBin = [&](const Stmt& s) {
     return isLeft(s) && std::ranges::count(bins, s.array) != 0;
   };
@@ -290,10 +299,10 @@ std::vector<Nest> resolveAccumulations(Workspace& work, Nest nest) {
   return nests;
 }
 
-std::vector<ArrayId> smallBins(Workspace& work, const Block& body) {
+std::vector<ArrayId> smallBins(Workspace& work, const Nest& nest) {
   std::map<ArrayId, Combine> combines;
   std::set<ArrayId> mixed;
-  forEachStmt(body, [&](const Stmt& stmt) {
+  forEachStmt(nest.body, [&](const Stmt& stmt) {
     if (!stmt.isAccess()) return;
     if (!meets(stmt) || combines.emplace(stmt.array, stmt.combine).first->second != stmt.combine) {
       mixed.insert(stmt.array);
@@ -305,7 +314,7 @@ std::vector<ArrayId> smallBins(Workspace& work, const Block& body) {
     const Type type = work[array].type;
     if (mixed.contains(array) || isComplex(type) || !work.assume.isInformed()) continue;
     const Expr total = bytes + work.elementCount(array) * sizeOf(computeTypeOf(type));
-    if (!work.assume.require(le(total, work.isGpu() ? kMaxBinBytes : kMaxCpuBinBytes))) continue;
+    if (!work.assume.require(le(total, mostBinBytes(work, nest)))) continue;
     bytes = total;
     bins.push_back(array);
   }

@@ -10,9 +10,9 @@ namespace ndk::schedule {
 /// sum never depends on timing. What remains marked `acrossItems` may be done in any order.
 std::vector<Nest> resolveAccumulations(Workspace& work, Nest nest);
 
-/// The arrays that `body` only updates across items, with one operator, and that are so small that
+/// The arrays that the items only update together, with one operator, and that are so small that
 /// each block or task can have its own copy.
-std::vector<ir::ArrayId> smallBins(Workspace& work, const ir::Block& body);
+std::vector<ir::ArrayId> smallBins(Workspace& work, const Nest& nest);
 
 void makeAccumulationsAtomic(Workspace& work, ir::Block& body);
 

@@ -174,9 +174,11 @@ class FailureRecord {
   explicit FailureRecord(Workspace& work)
       : work_(work), site_(work.context.mutableVariable("failed_site", Type::Int32)) {}
 
+  /// A CPU predicts a branch around the record, and a GPU does better without one.
   void update(const Stmt& check, Block& out) {
+    Block failed;
     const auto keepUnless = [&](Expr cell, Expr value) {
-      out.push_back(makeAssign(cell, select(holds_, cell, value)));
+      failed.push_back(makeAssign(cell, work_.isGpu() ? select(holds_, cell, value) : value));
     };
     holds_ = define(out, "holds", check.operands[0]);
     keepUnless(site_, work_.context.integer(static_cast<int>(check.site), Type::Int32));
@@ -187,6 +189,7 @@ class FailureRecord {
       keepUnless(indices_[dim], check.indices[dim]);
     }
     arrays_[check.site] = check.array;
+    append(out, work_.isGpu() ? std::move(failed) : Block{makeIf(~holds_, std::move(failed))});
   }
 
   Expr hasFailed() const { return le(0, site_); }

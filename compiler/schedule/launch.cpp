@@ -105,10 +105,10 @@ bool needsLatch(const Workspace& work, const Block& body) {
   });
 }
 
-/// On a CPU, a loop that is still `acrossItems` is one to be run in vectors.
+/// On a CPU, `acrossItems` goes on to code generation, but for atomics.
 void dropSchedulingMarks(const Workspace& work, Block& body) {
   forEachStmt(body, [&](Stmt& stmt) {
-    stmt.acrossItems &= stmt.kind == StmtKind::For && !work.isGpu();
+    stmt.acrossItems &= stmt.kind != StmtKind::Atomic && !work.isGpu();
     if (stmt.kind == StmtKind::For) stmt.reorder = false;
   });
 }

@@ -15,6 +15,7 @@ using namespace ir;
 
 /// All the copies together have about this many elements, unless one alone has more.
 constexpr std::int64_t kElementBudget = 1 << 24;
+constexpr std::int64_t kSpareElements = 1 << 16;
 
 /// The copy is flat, so that the worker's dim does not take it past the greatest rank.
 Element copyOf(Workspace& work, ArrayId copies, Expr worker, const Element& element) {
@@ -69,8 +70,10 @@ std::vector<Nest> privatise(Workspace& work, Nest nest,
     }
   });
   const Expr items = work.itemCount(nest.axes);
+  // Several small copies for each thread let the quicker threads help the others.
+  const Expr spares = min(kSpareElements / elements, 3);
   const Expr wanted = work.isGpu() ? work.processors() * 256
-                                   : max(min(work.processors() * 4, items / elements),
+                                   : max(min(work.processors() * (spares + 1), items / elements),
                                          items / max(elements * 64, 65536));
   const Dimension worker{work.newIndex("worker"),
                          max(min(min(kElementBudget / elements, wanted), items), 1)};

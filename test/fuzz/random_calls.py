@@ -25,6 +25,7 @@ KNOBS = {
     "rows": [2, 4],
     "shift": [1],
     "side": [2, 4],
+    "stream": [1],
     "strip": [2, 4],
     "threads": [64, 128],
     "vectors": [1, 2],

@@ -70,3 +70,18 @@ def run_python():
         return done
 
     return run
+
+
+@pytest.fixture(params=["baseline", "avx2", "avx512"])
+def run_checks(request, run_python):
+    """Runs each `check_` function of the test's module, with each instruction set that there is."""
+    flags = Path("/proc/cpuinfo").read_text().split()
+    if {"baseline": "sse2", "avx2": "avx2", "avx512": "avx512vl"}[request.param] not in flags:
+        pytest.skip(f"no {request.param}")
+    script = f"""
+        import runpy
+        for name, check in runpy.run_path({str(request.path)!r}).items():
+            if name.startswith("check_"):
+                check()
+        """
+    return lambda: run_python(script, NDK_INSTRUCTION_SET=request.param, NDK_NUM_THREADS=2)

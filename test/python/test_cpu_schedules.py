@@ -1,5 +1,7 @@
 """Each kind of CPU plan is chosen where it should be, and gives the reference's values."""
 
+import os
+
 import numpy as np
 import pytest
 
@@ -87,6 +89,42 @@ CASES = {
         [(70, 301)],
         "not vectorised: each round needs `s`",
     ),
+    "border left as it is": (
+        f"(float32[n,m] y) {MATRIX}): if (i > 0 && j > 1 && j + 1 < m && j != m - 3)"
+        " y(i,j) = x(i-1,j) + x(i,j-2) + x(i,j+1); else y(i,j) = j == 0 ? 7 : x(i,j);",
+        [(150, 131)],
+        "the interior runs apart",
+    ),
+    "repeated call": (
+        "(float32[n,m] y) << [i in n] << (float32[n,m] x): float32 s = 0;"
+        " for (j in m) s += exp(x(i,j) / 2); for (j in m) y(i,j) = exp(x(i,j) / 2) / s;",
+        [(70, 301)],
+        "reuses the results",
+    ),
+    "call repeated on other values": (
+        "(float32[n,m] y) << [i in n] << (float32[n,m] x): float32 s = 0, t = 1;"
+        " for (j in m) s += exp(x(i,j) - t); for (k in m) t = max(t, x(i,k));"
+        " for (j in m) y(i,j) = exp(x(i,j) - t) / s;",
+        [(70, 301)],
+        "the loop over j is vectorised",
+    ),
+    "complex sum": (
+        "(complex64[n] t = 0) << [i in n, j in m] << (float32[n,m] x):"
+        " t(i) += complex64(x(i,j), 1) * complex64(2, x(i,j));",
+        [(70, 301)],
+        "the loop over j is vectorised",
+    ),
+    "points to planes": (
+        "(float32[3,n] y) << [k in 3, i in n] << (float32[n,3] x): y(k,i) = x(i,k) + k;",
+        [(7001, 3)],
+        "up to 4096 items",
+    ),
+    "bins of over a megabyte": (
+        "(int32[300000] h = 0) << [i in n, k in 48] << (float32[n] x):"
+        " h((int(abs(x(i)) * 1e5) + k) % 300000) += 1;",
+        [(14_000,)],
+        "private copies",
+    ),
     "varying loop": (
         f"(float32[n,m] y) {MATRIX}): float32 v = abs(x(i,j)) + 0.01;"
         " while (v < 100) v *= 2; y(i,j) = v;",
@@ -96,15 +134,38 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("name", CASES)
-def test_a_plan_is_chosen_and_agrees_with_the_reference(name):
+def try_plan(name):
     source, shapes, plan = CASES[name]
     random = np.random.default_rng(0)
     inputs = [random.standard_normal(shape).astype(np.float32) for shape in shapes]
     kernel = nd_kernel(source)
-    assert plan in kernel.explain(*inputs, device="cpu")
+    assert plan in kernel.explain(*inputs, device="cpu"), name
     wanted = kernel(*inputs, device="interp")
-    np.testing.assert_allclose(kernel(*inputs), wanted, rtol=0, atol=1e-5 * abs(wanted).max())
+    np.testing.assert_allclose(
+        kernel(*inputs), wanted, rtol=0, atol=1e-5 * abs(wanted).max(), err_msg=name
+    )
+
+
+def check_each_plan():
+    os.environ["NDK_TUNE"] = "processors=2"  # So that `explain` plans for the threads that run.
+    for name in CASES:
+        try_plan(name)
+
+
+def test_each_plan_is_chosen_and_agrees_with_the_reference(run_checks):
+    run_checks()
+
+
+def test_explain_says_what_keeps_a_loop_out_of_vectors_at_the_last():
+    kernel = nd_kernel(
+        """(float32[n] y) << [i in n] << (float32[n] x, int32[k] at):
+            float32[8000] table;
+            for (t in k) table(t % 8000) += x(i) * at(t);
+            y(i) = table(k % 8000);"""
+    )
+    text = kernel.explain(np.ones(5000, np.float32), np.ones(100, np.int32), device="cpu")
+    assert "- not vectorised along i: its local arrays are too large" in text
+    assert "- vectorised" not in text
 
 
 @pytest.mark.parametrize("shift", [0, -7, 20_000, -20_001, 2**62, -(2**63)])
@@ -116,7 +177,18 @@ def test_an_interior_may_be_empty(shift):
     np.testing.assert_array_equal(kernel(x, shift), kernel(x, shift, device="interp"))
 
 
-def test_items_take_runs_of_places_from_a_counter():
+def check_single_places_from_a_counter():
+    kernel = nd_kernel(
+        "(int32[n] at, int32 count = 0) << [i in n] << (float32[n] v, float32 limit):"
+        " if (v(i) > limit) at(atomicAdd(count, 1)) = i;"
+    )
+    v = np.random.default_rng(0).random(30_011, np.float32)
+    for limit in (-1, 0.5, 0.9999, 2):
+        at, count = kernel(v, limit)
+        np.testing.assert_array_equal(np.sort(at[: int(count)]), np.flatnonzero(v > limit))
+
+
+def check_runs_of_places_from_a_counter():
     kernel = nd_kernel(
         """(float32[n] v, float32[m] out, int64 count = 5) << [i in n] << (float32[n] v, int64 m):
             float32 old = v(i);

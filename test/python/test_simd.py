@@ -2,7 +2,7 @@
 
 import ctypes
 import mmap
-from pathlib import Path
+import os
 
 import numpy as np
 import pytest
@@ -87,16 +87,69 @@ def check_a_tail_changes_no_value():
         assert np.unique(kernel(np.full(LARGE, value))).size == 1
 
 
-@pytest.mark.parametrize("widest", ["baseline", "avx2", "avx512"])
-def test_each_instruction_set_agrees_with_the_reference(widest, run_python):
-    run_python(
-        f"""
-        import sys
-        sys.path.append({str(Path(__file__).parent)!r})
-        import test_simd
-        for name, check in vars(test_simd).items():
-            if name.startswith("check_"):
-                check()
-        """,
-        NDK_INSTRUCTION_SET=widest,
+def check_an_edge_changes_no_value():
+    for name in ("float32", "float64"):
+        kernel = nd_kernel(
+            f"({name}[n,m] y) << [i in n, j in m] << ({name}[n,m] x @nearest):"
+            " y(i,j) = sin(x(i,j-1)) + pow(x(i,j+1), x(i,j)) * log(x(i,j)) + exp(x(i,j))"
+            " + rsqrt(x(i,j)) + 0.3 * x(i-1,j) + 0.3 * x(i+1,j);"
+        )
+        for value in np.linspace(0.1, 3, 40):
+            assert np.unique(kernel(np.full((131, 131), value, name))).size == 1
+
+
+def check_a_neighbour_changes_no_value():
+    kernel = nd_kernel(
+        "(float32[n] y) << [i in n] << (float32[n] x): y(i) = sin(x(i)) + log(x(i));"
     )
+    x = np.linspace(0.1, 100, LARGE, dtype=np.float32)
+    wanted = kernel(x)[1::2]
+    for odd_one in (1e30, 0, 1e-42):
+        x[::2] = odd_one
+        np.testing.assert_array_equal(kernel(x)[1::2], wanted)
+
+
+def check_transposes_of_each_width():
+    kernel = nd_kernel(
+        "kernel flip<T> (T[m,n] y) << [i in n, j in m] << (T[n,m] x): y(j,i) = x(i,j);"
+    )
+    values = np.random.default_rng(0).integers(0, 100, 299 * 277)
+    for dtype in (bool, np.uint8, np.float16, np.float32, np.float64, np.complex64):
+        x = before_a_gap((values % 2 if dtype is bool else values).astype(dtype)).reshape(299, 277)
+        np.testing.assert_array_equal(kernel(x), x.T)
+
+
+def check_bytes_and_shorts_keep_their_values_in_narrow_lanes():
+    kernel = nd_kernel(
+        """(uint8[n] u, int16[n] s) << [i in n] << (uint8[n] a, int8[n] b, uint16[n] c):
+            int32 mean = (a(i) + 2 * b(i) + 1) / 3;
+            u(i) = a(i) * a(i) > 40000 || b(i) < a(i) - 200 ? mean : max(a(i) - b(i), 100) >> 1;
+            s(i) = (c(i) + a(i)) / 2 + b(i) / (a(i) - 128) - (c(i) >> 3) * ~b(i);"""
+    )
+    random = np.random.default_rng(0)
+    inputs = [
+        before_a_gap(random.integers(0, 1 << 16, LARGE).astype(dtype))
+        for dtype in (np.uint8, np.int8, np.uint16)
+    ]
+    np.testing.assert_array_equal(kernel(*inputs), kernel(*inputs, device="interp"))
+
+
+def check_streams_start_and_end_anywhere():
+    os.environ["NDK_TUNE"] = "stream=1"
+    kernel = nd_kernel(
+        "kernel both<T> (T[n] y, float64[n] z) << [i in n] << (T[n] x): y(i) = x(i); z(i) = x(i);"
+    )
+    del os.environ["NDK_TUNE"]
+    for dtype in (np.uint8, np.float32):
+        x = numbers(LARGE).astype(dtype)
+        assert "straight to memory" in kernel.explain(x, device="cpu")
+        for shift in range(1, 66):
+            y, z = np.full(LARGE + 70, 99, dtype), np.full(LARGE + 70, 99.0)
+            kernel(x, out=(y[shift:][:LARGE], z[shift // 2 :][:LARGE]))
+            for actual, start in ((y, shift), (z, shift // 2)):
+                wanted = np.pad(x, (start, 70 - start), constant_values=99)
+                np.testing.assert_array_equal(actual, wanted)
+
+
+def test_each_instruction_set_agrees_with_the_reference(run_checks):
+    run_checks()

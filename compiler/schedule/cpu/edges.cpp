@@ -11,12 +11,15 @@ using namespace ir;
 
 /// Beyond this, the bounds of the interior could wrap.
 constexpr std::int64_t kFarthestShift = std::int64_t{1} << 61;
+/// Edges are scalar, so only a thin one is made for the sake of a comparison.
+constexpr std::int64_t kThinEdge = 4;
 
 class EdgeSplitter {
  public:
-  EdgeSplitter(Workspace& work, const Stmt& loop, Expr outer)
+  EdgeSplitter(Workspace& work, const Stmt& loop, Expr extent, Expr outer)
       : work_(work),
         loop_(loop),
+        extent_(extent),
         changing_(declaredIn(loop.body)),
         begin_(loop.operands[0]),
         end_(loop.operands[1]) {
@@ -29,7 +32,7 @@ class EdgeSplitter {
   }
 
   std::optional<Interior> run() {
-    if (inside_.empty()) return std::nullopt;
+    if (inside_.empty() && outcomes_.empty()) return std::nullopt;
     const Expr first = loop_.operands[0], last = max(loop_.operands[1], first);
     const Expr begin = min(begin_, last), end = max(end_, begin);
     Interior parts{loop_, {}};
@@ -46,6 +49,8 @@ class EdgeSplitter {
   }
 
  private:
+  static bool isSize(Expr expr) { return expr.op() == Op::Size || expr.op() == Op::Constant; }
+
   bool isFixed(Expr expr) const {
     return !expr.isMutable() && !mentionsAny(expr, changing_) && !mentions(expr, loop_.results[0]);
   }
@@ -64,7 +69,27 @@ class EdgeSplitter {
     return std::nullopt;
   }
 
+  /// `node[side]` may be the counter, give or take a little, and the other side near an end.
+  void admitComparison(Expr node, int side) {
+    const auto isThin = [](std::optional<std::int64_t> n) {
+      return n && *n >= -kThinEdge && *n <= kThinEdge;
+    };
+    const auto shift = work_.algebra.distance(node[side], loop_.results[0]);
+    if (!isThin(shift) || !isFixed(node[1 - side]) || !isSize(extent_)) return;
+    const Expr crossing = work_.algebra.canonical(node[1 - side] - *shift);
+    const bool isAbove = isThin(crossing.integer());
+    if (!isAbove && !isThin(work_.algebra.distance(extent_, crossing))) return;
+    if (!work_.assume.prefer(le(16 * kThinEdge, extent_))) return;
+    if (isAbove) begin_ = max(begin_, crossing + 1);
+    if (!isAbove) end_ = min(end_, crossing);
+    const bool orders = node.op() == Op::Lt || node.op() == Op::Le;
+    outcomes_[node] = orders ? isAbove == (side == 1) : node.op() == Op::Ne;
+  }
+
   void admit(Expr node) {
+    if (node.op() >= Op::Eq && node.op() <= Op::Le && node[0].type() == Type::Int64) {
+      for (const int side : {0, 1}) admitComparison(node, side);
+    }
     if (node.op() != Op::Remap || node.type() != Type::Int64 || !isFixed(node[1])) return;
     const auto range = rangeOf(work_.algebra.canonical(node[0] - loop_.results[0]));
     if (!range) return;
@@ -76,6 +101,8 @@ class EdgeSplitter {
   }
 
   Expr simplified(Expr node) {
+    if (const auto known = outcomes_.find(node); known != outcomes_.end())
+      return work_.context.boolean(known->second);
     const auto isInside = [&](Expr index, Expr extent) {
       const auto found = inside_.find(work_.algebra.canonical(index));
       return found != inside_.end() && (!extent || found->second.contains(extent));
@@ -88,19 +115,21 @@ class EdgeSplitter {
 
   Workspace& work_;
   const Stmt& loop_;
+  Expr extent_;
   ExprSet changing_;
   std::vector<const Stmt*> inner_;
   Expr begin_;
   Expr end_;
   /// For each index, the extents that it stays within in the interior.
   std::unordered_map<Expr, ExprSet> inside_;
+  std::unordered_map<Expr, bool> outcomes_;
 };
 
 }  // namespace
 
-std::optional<Interior> splitOffEdges(Workspace& work, const Stmt& loop, Expr outer) {
+std::optional<Interior> splitOffEdges(Workspace& work, const Stmt& loop, Expr extent, Expr outer) {
   if (loop.operands[0].isMutable() || loop.operands[1].isMutable()) return std::nullopt;
-  return EdgeSplitter(work, loop, outer).run();
+  return EdgeSplitter(work, loop, extent, outer).run();
 }
 
 }  // namespace ndk::schedule

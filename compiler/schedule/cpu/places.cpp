@@ -11,9 +11,22 @@ namespace {
 
 using namespace ir;
 
-constexpr int kFlagsAtOnce = 8;
+constexpr int kFlagsInWord = 64;
+/// So that the total of a task cannot wrap round to 0.
+constexpr std::int64_t kMostPlaces = 1 << 16;
 
 bool isCounter(const Stmt& stmt) { return stmt.kind == StmtKind::Atomic && stmt.acrossItems; }
+
+/// If the items that do nothing from `atomic` on are just those that take no places, and the others
+/// all take the same number: the condition that tells them apart. Otherwise null.
+Expr soleCondition(const Stmt& atomic, const Block& tail) {
+  const Expr amount = atomic.operands[0];
+  const bool isAllOrNone = amount.op() == Op::Select && amount[1].integer() > 0 &&
+                           amount[1].integer() <= kMostPlaces && amount[2].is(0);
+  const bool isOneBranch =
+      tail.size() == 1 && tail[0].kind == StmtKind::If && tail[0].otherwise.empty();
+  return isAllOrNone && isOneBranch && tail[0].operands[0] == amount[0] ? amount[0] : Expr();
+}
 
 /// False for the items that have nothing to do from `atomic` on.
 Expr goesOn(const Stmt& atomic, const Block& tail) {
@@ -74,25 +87,28 @@ class Handover {
   Expr place_;
 };
 
-/// Turns the first `count` flags of `list`, after which it holds zeros, into the positions of those
-/// that are set. Gives how many there are. It has no branch to mispredict, and loads each group of
-/// flags ahead of the stores, whose places they decide.
-Expr listFlagged(Workspace& work, ArrayId list, Expr count, Block& out) {
-  const Expr listed = work.context.mutableVariable("listed", Type::Int64);
-  const Expr group = work.newIndex("group");
-  Block body, stores;
-  Expr next = define(body, "next", listed);
-  for (int k = 0; k < kFlagsAtOnce; ++k) {
-    const Expr at = group * kFlagsAtOnce + k;
-    stores.push_back(makeStore({list, {next}}, convert(at, Type::Int32)));
-    next = next + convert(load(work, body, {list, {at}}), Type::Int64);
-  }
-  append(body, std::move(stores));
-  body.push_back(makeAssign(listed, next));
-  out.push_back(makeLet(listed, work.integer(0)));
-  out.push_back(
-      vectorLoop(group, work.integer(0), ceilDiv(count, kFlagsAtOnce), 0, std::move(body)));
-  return listed;
+/// Runs `body` for each of `columns` whose element of `flags` is not 0, in order. It packs them
+/// into words and visits their set bits, so that few branches are mispredicted.
+Stmt forEachFlagged(Workspace& work, ArrayId flags, const Span& columns, Block body) {
+  Context& context = work.context;
+  const Expr group = work.newIndex("group"), bit = work.newIndex("bit");
+  const Expr word = context.mutableVariable("word", Type::UInt64);
+  Block pack;
+  const Expr flag = load(work, pack, {flags, {group * kFlagsInWord + bit}});
+  pack.push_back(makeUpdate(
+      word, Combine::Or, binary(Op::Shl, convert(flag, Type::UInt64), convert(bit, Type::UInt64))));
+
+  const Expr lowest = convert(math(MathFunction::Ctz, std::array{word}), Type::Int64);
+  body.insert(body.begin(), {makeLet(columns.index, columns.begin + group * kFlagsInWord + lowest),
+                             makeAssign(word, word & (word - 1))});
+  const Expr count = convert(math(MathFunction::Popcount, std::array{word}), Type::Int64);
+  Stmt visit = vectorLoop(work.newIndex("entry"), work.integer(0), count, 0, std::move(body));
+  visit.unroll = 1;
+  return vectorLoop(
+      group, work.integer(0), ceilDiv(columns.end - columns.begin, kFlagsInWord), 0,
+      {makeLet(word, context.integer(0, Type::UInt64)),
+       vectorLoop(bit, work.integer(0), work.integer(kFlagsInWord), 8, std::move(pack)),
+       std::move(visit)});
 }
 
 }  // namespace
@@ -123,39 +139,43 @@ Block runCountingTile(Workspace& work, const CpuPlan& plan, const Block& body,
   const auto atomic = std::ranges::find_if(body, isCounter);
   const Expr amount = atomic->operands[0], place = columns.index - columns.begin;
   Block head(body.begin(), atomic), tail(atomic + 1, body.end());
-  const Expr isListed = convert(goesOn(*atomic, tail), Type::Int32);
+  const Expr sole = soleCondition(*atomic, tail);
+  const Expr isFlagged = convert(sole ? sole : goesOn(*atomic, tail), Type::UInt32);
   Handover handover(work, plan, place);
   ExprMap decided;
-  for (const Expr decision : decisionsIn(amount)) decided[decision] = handover.carry(decision);
-  const Expr ownAmount = handover.carry(amount);
+  if (sole) decided[sole] = context.boolean(true);
+  for (const Expr decision : decisionsIn(amount)) {
+    if (decision != sole) decided[decision] = handover.carry(decision);
+  }
+  const Expr ownAmount = sole ? amount[1] : handover.carry(amount);
   substitute(tail, decided);
   handover.carryVariables(head, tail);
 
   Block out = std::move(handover.arrays);
-  const ArrayId list = allocate(work, out, "list", Type::Int32, {plan.columns});
+  const ArrayId flags = allocate(work, out, "flags", Type::UInt32, {plan.columns});
+  const Expr length = columns.end - columns.begin, spare = work.newIndex("spare");
+  out.push_back(vectorLoop(spare, length, ceilDiv(length, kFlagsInWord) * kFlagsInWord, 0,
+                           {makeStore({flags, {spare}}, context.integer(0, Type::UInt32))}));
   const Expr total = context.mutableVariable("total", amount.type());
   out.push_back(makeLet(total, context.integer(0, amount.type())));
   append(head, std::move(handover.saves));
-  head.push_back(makeStore({list, {place}}, isListed));
+  head.push_back(makeStore({flags, {place}}, isFlagged));
   head.push_back(makeUpdate(total, Combine::Add, amount));
   head.back().reorder = true;
   append(out, freshCopy(context, {vectorLoop(columns.index, columns.begin, columns.end,
                                              plan.vectors, std::move(head))}));
 
-  const Expr listed = listFlagged(work, list, columns.end - columns.begin, out);
-  const Expr base = context.variable("base", amount.type()), entry = work.newIndex("entry");
+  const Expr base = context.variable("base", amount.type());
   const Expr next = context.mutableVariable("next", amount.type());
   Block finish;
-  const Expr item = load(work, finish, {list, {entry}});
-  finish.push_back(makeLet(columns.index, columns.begin + convert(item, Type::Int64)));
   append(finish, std::move(handover.restores));
   finish.push_back(makeLet(atomic->results[0], next));
   finish.push_back(makeUpdate(next, Combine::Add, ownAmount));
   append(finish, std::move(tail));
   out.push_back(
-      makeIf(lt(0, listed),
+      makeIf(sole ? ne(total, 0) : context.boolean(true),
              {makeAtomic(base, elementOf(*atomic), Combine::Add, {total}), makeLet(next, base),
-              vectorLoop(entry, work.integer(0), listed, 0, std::move(finish))}));
+              forEachFlagged(work, flags, columns, std::move(finish))}));
   return out;
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "compiler/schedule/cpu/stores.h"
 #include "compiler/schedule/cpu/vectors.h"
 #include "compiler/schedule/jam.h"
 #include "compiler/schedule/loops.h"
@@ -16,8 +17,12 @@ using namespace ir;
 using Kind = CpuPlan::Kind;
 
 constexpr int kItemsPerTask = 4096;
+/// The ends of each streamed run are written slowly, through the cache.
+constexpr int kStreamedItemsPerTask = 16384;
 /// Twelve vectors of sums leave room for their operands in sixteen registers.
 constexpr int kSumsInRegisters = 12;
+/// How much of each row of its source a tile of a transpose reads.
+constexpr int kTransposedRunBytes = 256;
 constexpr std::size_t kMaxPanels = 4;
 constexpr std::size_t kMaxCarried = 8;
 constexpr int kMaxJammedStatements = 600;
@@ -59,11 +64,19 @@ class Planner {
     plan_.vectors = plan_.obstacle.empty() ? work_.tuned("vectors", vectorsAtOnce()) : 0;
     plan_.columns = work_.tuned("columns", itemsPerTask());
     if (isRegular && plan_.vectors > 0 && !planColumnWalk()) planSharedRows();
+    if (plan_.vectors > 0 && plan_.jammedRows == 1 && streams())
+      plan_.columns = work_.tuned("columns", kStreamedItemsPerTask);
     return plan_;
   }
 
  private:
   bool isAtLeast(Expr size, int least) { return work_.assume.prefer(le(least, size)); }
+
+  bool streams() {
+    return !iterates(nest_.body) &&
+           streamStores(work_, nest_.body, column_, work_.itemCount(nest_.axes),
+                        arraysLoaded(nest_.body));
+  }
 
   /// A chain of operations that wait for each other needs other work to fill the time.
   int vectorsAtOnce() {
@@ -74,9 +87,23 @@ class Planner {
       const bool takesTurns = std::ranges::count(nest_.body, StmtKind::Store, &Stmt::kind) > 1;
       return takesTurns && operations <= 4 && isAtLeast(column_.extent, 256) ? 4 : 1;
     }
+    // One pass through the loops then serves a whole row.
+    const std::int64_t width = column_.extent.integer().value_or(0);
+    if (iterates(nest_.body) && operations <= 8 && width > 8 && width <= 32)
+      return width > 16 ? 4 : 2;
+    if (operations > 32 && operations <= 96 && waitsForOneSum() && isAtLeast(column_.extent, 64))
+      return 4;
     if (operations > 48 || !isAtLeast(column_.extent, 64)) return 1;
     if (operations > 32 || !iterates(nest_.body) || !isJammable(nest_.body)) return 2;
     return operations <= 4 && isAtLeast(column_.extent, 1024) ? 8 : 4;
+  }
+
+  /// True if the item has loops, and the innermost carry a single variable.
+  bool waitsForOneSum() const {
+    const auto carriesSeveral = [](const Stmt& stmt) {
+      return stmt.kind == StmtKind::For && !iterates(stmt.body) && assignedBy(stmt).size() > 1;
+    };
+    return iterates(nest_.body) && isJammable(nest_.body) && !anyStmt(nest_.body, carriesSeveral);
   }
 
   int itemsPerTask() {
@@ -166,11 +193,13 @@ class Planner {
         if (canPack(stream) && plan_.packed.size() < kMaxPanels)
           plan_.packed.insert(stream.access->results[0]);
       }
-      const int rows = isAtLeast(nest_.axes[k].extent, 1024) ? 256 : 64;
-      const int columns = isAtLeast(column_.extent, 1024) ? 256 : 64;
-      plan_.rows = work_.tuned("rows", rows);
-      plan_.columns = work_.tuned("columns", fitting(columns, rows * bytesOf(plan_.packed)));
       std::swap(nest_.axes[k], nest_.axes[nest_.axes.size() - 2]);
+      const int rows = kTransposedRunBytes / crossing[0].bytes;
+      const bool isWide = bytesOf(plan_.packed) * rows <= kTransposedRunBytes &&
+                          crossing[0].bytes >= 4 && streams();
+      plan_.rows = work_.tuned("rows", rows);
+      plan_.columns =
+          work_.tuned("columns", fitting(isWide ? 1024 : 256, rows * bytesOf(plan_.packed)));
       return true;
     }
     return false;
@@ -239,8 +268,8 @@ void describe(Workspace& work, const Nest& nest, const CpuPlan& plan) {
   const auto say = [&](std::string text) { work.remark(SiteId::None, std::move(text)); };
   const std::string& column = nest.axes.back().index.name();
   const Dimension* row = rowAxisOf(nest);
-  say(plan.vectors > 0 ? fmt::format("vectorised along {}", column)
-                       : fmt::format("not vectorised along {}: {}", column, plan.obstacle));
+  say(verdictOnAxis(
+      column, plan.vectors > 0 || !plan.obstacle.empty() ? plan.obstacle : "NDK_TUNE forbids it"));
   say(row != nullptr && plan.rows > 1
           ? fmt::format("a task is a tile of {} along {} by {} along {}", plan.rows,
                         row->index.name(), plan.columns, column)

@@ -31,7 +31,7 @@ struct CpuPlan {
   ir::ExprSet packed;
 };
 
-/// May reorder the axes before the last.
+/// May reorder the axes before the last, and mark stores as streamed.
 CpuPlan planForCpu(Workspace& work, Nest& nest);
 
 /// True if the top-level `loop` steps from row to row of an array whose columns are the last axis.

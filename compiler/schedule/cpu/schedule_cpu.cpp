@@ -1,7 +1,9 @@
 #include <algorithm>
 
 #include "compiler/schedule/accumulations.h"
+#include "compiler/schedule/cpu/narrow_values.h"
 #include "compiler/schedule/cpu/places.h"
+#include "compiler/schedule/cpu/stores.h"
 #include "compiler/schedule/cpu/vectors.h"
 #include "compiler/schedule/jam.h"
 #include "compiler/schedule/loops.h"
@@ -51,11 +53,25 @@ std::optional<Cut> chooseCut(Workspace& work, const Nest& nest) {
   return std::nullopt;
 }
 
+/// True if the items of the axis before the last take turns along some array, as the parts of a
+/// point do.
+bool interleavesRows(Workspace& work, const Nest& nest) {
+  Traffic traffic(work, nest);
+  return std::ranges::any_of(traffic.heavy(), [&](const Stream& stream) {
+    return traffic.denseSlope(stream, rowAxisOf(nest)->index) == 1 &&
+           traffic.denseSlope(stream, nest.axes.back().index) > 1;
+  });
+}
+
 void absorbThinAxes(Workspace& work, Nest& nest) {
-  while (nest.axes.size() > 1 && nest.axes.back().extent.integer().value_or(8) < 8 &&
-         isJammable(nest.body) && nest.body.size() < 64) {
+  const auto isThin = [&](const Dimension* axis) {
+    return axis != nullptr && axis->extent.integer().value_or(8) < 8 && isJammable(nest.body) &&
+           nest.body.size() < 64;
+  };
+  while (nest.axes.size() > 1 && isThin(&nest.axes.back()))
     absorbAxis(work, nest, nest.axes.size() - 1);
-  }
+  if (isThin(rowAxisOf(nest)) && interleavesRows(work, nest))
+    absorbAxis(work, nest, nest.axes.size() - 2);
 }
 
 /// Numbers the tiles, last axis fastest, and gives the rows and columns of the task's own.
@@ -69,7 +85,8 @@ std::pair<Span, Span> placeTask(Workspace& work, const Nest& nest, const CpuPlan
     launch.grid[0] = launch.grid[0] * count;
     const Expr begin = (left == 0 ? rest : rest % count) * length;
     rest = rest / count;
-    return Span{axis.index, begin, length.is(1) ? begin + 1 : min(begin + length, axis.extent)};
+    return Span{axis.index, begin, length.is(1) ? begin + 1 : min(begin + length, axis.extent),
+                axis.extent};
   };
   const Span columns = nextSpan(work.integer(plan.columns));
   Span rows{work.newIndex("row"), work.integer(0), work.integer(1)};
@@ -99,6 +116,7 @@ Launch lowerForCpu(Workspace& work, Nest nest) {
   makeAccumulationsAtomic(work, nest.body);
   if (!nest.isChunked) mergeFreeAxes(work, nest.axes, nest.body);
   absorbThinAxes(work, nest);
+  joinStores(work, nest.body);
   tidy(work, nest.body);
   Launch launch{.when = nest.when, .task = work.newIndex("task")};
   launch.work = work.itemCount(nest.axes) * typicalWork(work, nest.axes, nest.body) *
@@ -118,6 +136,7 @@ Launch lowerForCpu(Workspace& work, Nest nest) {
                                  : runTile(work, plan, std::move(nest.body), rows, columns));
   }
   tidy(work, launch.body);
+  narrowValues(work, launch.body);
   return launch;
 }
 

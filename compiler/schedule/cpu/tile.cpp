@@ -14,6 +14,7 @@ using namespace ir;
 
 /// Keeps the elements of a panel's column out of each other's cache sets.
 constexpr int kPadding = 16;
+constexpr int kWidestLoad = 16;
 
 class Tiler {
  public:
@@ -23,9 +24,10 @@ class Tiler {
   Block plain(Block body) {
     const Stmt row = loopOver(columns_, plan_.vectors, std::move(body));
     const bool splits = work_.assume.isInformed() && !anyStmt(row.body, isVectorLoop);
-    std::optional<Interior> parts = splits ? splitOffEdges(work_, row, rows_.index) : std::nullopt;
+    std::optional<Interior> parts =
+        splits ? splitOffEdges(work_, row, columns_.extent, rows_.index) : std::nullopt;
     if (!parts) return overRows(row);
-    work_.remark(SiteId::None, "the interior runs apart from the edges, without boundary modes");
+    work_.remark(SiteId::None, "the interior runs apart from the edges, without their tests");
     Block out = overRows(parts->loop);
     append(out, fresh(loopOver(rows_, 0, {std::move(parts->edges)})));
     return out;
@@ -36,9 +38,9 @@ class Tiler {
     for (Stmt& stmt : body) {
       if (!isPacked(stmt)) continue;
       const Element cell{allocate(work_, out, "panel", stmt.results[0].type(),
-                                  {plan_.columns, plan_.rows + kPadding}),
-                         {placeIn(columns_), placeIn(rows_)}};
-      append(out, fresh(loopOver(columns_, 0, {loopOver(rows_, 1, redirect(stmt, cell))})));
+                                  {plan_.rows, plan_.columns + kPadding}),
+                         {placeIn(rows_), placeIn(columns_)}};
+      append(out, fresh(loopOver(columns_, 1, copyColumn(stmt, cell))));
     }
     append(out, plain(std::move(body)));
     return out;
@@ -106,6 +108,29 @@ class Tiler {
     return copy;
   }
 
+  /// As `redirect`, for all the rows of one column. Where they are adjacent it loads 16 bytes of
+  /// them at once, which code generation transposes in registers.
+  Block copyColumn(Stmt& access, const Element& cell) {
+    const Type type = access.results[0].type();
+    const Expr slope =
+        work_.algebra.slope(work_.offsetOf(access.array, access.indices), rows_.index);
+    const bool isWide = slope && slope.is(1) && !isComplex(type);
+    const Block single = redirect(access, cell);
+    if (!isWide) return {loopOver(rows_, 0, single)};
+
+    const int count = kWidestLoad / sizeOf(type);
+    const Expr group = work_.newIndex("group"), groups = (rows_.end - rows_.begin) / count;
+    Block wide{makeLoad(work_.context.variable("cell", type), elementOf(single[0]))};
+    for (int k = 0; k < count; ++k) {
+      if (k > 0) wide[0].results.push_back(work_.context.variable("cell", type));
+      wide.push_back(
+          makeStore({cell.array, {cell.indices[0] + k, cell.indices[1]}}, wide[0].results[k]));
+    }
+    substitute(wide, {{rows_.index, rows_.begin + group * count}});
+    return {loopOver({group, work_.integer(0), groups}, 0, std::move(wide)),
+            loopOver({rows_.index, rows_.begin + groups * count, rows_.end}, 0, single)};
+  }
+
   Block overRows(const Stmt& row) {
     const int count = plan_.jammedRows;
     if (count == 1) return fresh(loopOver(rows_, 0, {row}));
@@ -141,6 +166,7 @@ ArrayId allocate(Workspace& work, Block& out, std::string name, Type type,
   for (const int extent : shape) extents.push_back(work.integer(extent));
   const ArrayId array = work.addArray(std::move(name), type, Space::Local, std::move(extents));
   out.push_back(makeAllocate(array));
+  out.back().acrossItems = true;
   return array;
 }
 

@@ -9,13 +9,14 @@ struct Span {
   ir::Expr index;
   ir::Expr begin;
   ir::Expr end;
+  ir::Expr extent;  ///< Of the whole axis.
 };
 
 /// The code of one task. Without a row axis, `rows` has the one value 0.
 ir::Block runTile(Workspace& work, const CpuPlan& plan, ir::Block body, const Span& rows,
                   const Span& columns);
 
-/// Adds a local array, and appends its `Allocate`.
+/// Adds a local array, which starts with no values, and appends its `Allocate`.
 ir::ArrayId allocate(Workspace& work, ir::Block& out, std::string name, ir::Type type,
                      const std::vector<int>& shape);
 

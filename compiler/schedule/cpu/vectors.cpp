@@ -6,6 +6,8 @@
 #include <cmath>
 
 #include "compiler/schedule/cpu/edges.h"
+#include "compiler/schedule/cpu/keep_calls.h"
+#include "compiler/schedule/cpu/stores.h"
 #include "compiler/schedule/loops.h"
 #include "compiler/schedule/specialise.h"
 
@@ -52,6 +54,10 @@ std::string obstacleIn(Workspace& work, Traffic& traffic, const std::vector<Stre
   });
   if ((iterates && !gathersInLoop) || operationsIn(body) >= gathers * kOperationsPerGather)
     return {};
+  if (!work.assume.isInformed()) {
+    return fmt::format("this variant serves any strides of `{}`, and there is little arithmetic",
+                       work[culprit].name);
+  }
   return fmt::format("`{}` is not contiguous along it, and there is little arithmetic{}",
                      work[culprit].name,
                      isInterleaved ? ", so it is left to LLVM's vectoriser" : "");
@@ -96,6 +102,12 @@ void allowReordering(Stmt& loop, const LoopFacts& facts) {
   });
 }
 
+std::string verdictOnLoop(const std::string& counter, const std::string& obstacle) {
+  return obstacle.empty()
+             ? fmt::format("the loop over {} is vectorised", counter)
+             : fmt::format("the loop over {} is not vectorised: {}", counter, obstacle);
+}
+
 /// Gives how many vectors each chosen loop takes at once, by its counter.
 void chooseLoops(Workspace& work, const Nest& nest, Traffic& traffic, const Block& block,
                  std::unordered_map<Expr, int>& chosen) {
@@ -105,11 +117,7 @@ void chooseLoops(Workspace& work, const Nest& nest, Traffic& traffic, const Bloc
       std::string obstacle = obstacleOf(work, traffic, stmt);
       if (obstacle.empty() && isBetterWithin(work, traffic, streamsIn(traffic, stmt), counter))
         obstacle = "a loop inside it is the contiguous one";
-      if (nest.purpose.empty()) {
-        work.remark(stmt.site, fmt::format("the loop over {} is {}vectorised{}{}", counter.name(),
-                                           obstacle.empty() ? "" : "not ",
-                                           obstacle.empty() ? "" : ": ", obstacle));
-      }
+      if (nest.purpose.empty()) work.remark(stmt.site, verdictOnLoop(counter.name(), obstacle));
       if (obstacle.empty()) {
         // Several running sums hide the latency of each.
         const bool waits = !assignedBy(stmt).empty() && operationsIn(stmt.body) < kCallOperations;
@@ -151,6 +159,7 @@ void vectoriseLoops(Workspace& work, Nest& nest) {
   std::unordered_map<Expr, int> chosen;
   Traffic traffic(work, nest);
   chooseLoops(work, nest, traffic, nest.body, chosen);
+  const std::set<ArrayId> loaded = arraysLoaded(nest.body);
   expandStmts(nest.body, [&](Stmt stmt, Block& out) {
     if (stmt.kind != StmtKind::For) return out.push_back(std::move(stmt));
     const LoopFacts facts = examineLoop(work, stmt);
@@ -159,11 +168,30 @@ void vectoriseLoops(Workspace& work, Nest& nest) {
     stmt.acrossItems = found != chosen.end();
     if (!stmt.acrossItems) return out.push_back(std::move(stmt));
     stmt.unroll = found->second;
-    std::optional<Interior> parts = splitOffEdges(work, stmt);
+    const Expr trips = tripsOf(work, stmt);
+    if (nest.purpose.empty())
+      streamStores(work, stmt.body, {stmt.results[0], trips}, work.itemCount(nest.axes) * trips,
+                   loaded);
+    std::optional<Interior> parts = splitOffEdges(work, stmt, stmt.operands[1]);
     if (!parts) return out.push_back(std::move(stmt));
     out.push_back(std::move(parts->loop));
     out.push_back(std::move(parts->edges));
   });
+  keepRepeatedCalls(work, nest.body);
+}
+
+std::string verdictOnAxis(const std::string& axis, const std::string& obstacle) {
+  return obstacle.empty() ? fmt::format("vectorised along {}", axis)
+                          : fmt::format("not vectorised along {}: {}", axis, obstacle);
+}
+
+void retractVectors(std::vector<Remark>& remarks, const std::string& counter,
+                    const std::string& obstacle) {
+  for (Remark& remark : remarks) {
+    for (const auto verdict : {verdictOnAxis, verdictOnLoop}) {
+      if (remark.text == verdict(counter, {})) remark.text = verdict(counter, obstacle);
+    }
+  }
 }
 
 void unmarkLoops(Block& block) {

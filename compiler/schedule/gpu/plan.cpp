@@ -48,7 +48,7 @@ class Planner {
   }
 
   GpuPlan run() {
-    if (!hasOwnAxes()) plan_.bins = smallBins(work_, nest_.body);
+    if (!hasOwnAxes()) plan_.bins = smallBins(work_, nest_);
     if (followAttribute()) return plan_;
     if (!work_.assume.isInformed()) return planBlindly();
     if (!plan_.scansCounter && planStaging(work_, nest_, traffic_, plan_)) return plan_;
