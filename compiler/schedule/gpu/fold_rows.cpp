@@ -53,7 +53,13 @@ int rowsToFold(Workspace& work, const Nest& nest, std::size_t at) {
   std::erase_if(loads, [&](const Stream& stream) { return !stream.isInside(loop); });
   const int width = naturalWidth(traffic, loads, column.index);
   const bool isUnaligned = vectorWidth(work, traffic, loads, column.index, work.integer(0)) < width;
-  return isUnaligned && work.assume.prefer(le(kMinLongRows * width, loop.operands[1])) ? width : 1;
+  const ExprMap corner{{loop.results[0], work.integer(0)}, {column.index, work.integer(0)}};
+  const auto startsAligned = [&](const Stream& stream) {
+    const int count = std::min(width, 16 / stream.bytes);
+    return work.isAligned(stream.access->array, substitute(stream.offset, corner), count);
+  };
+  const bool gains = isUnaligned && std::ranges::all_of(loads, startsAligned);
+  return gains && work.assume.prefer(le(kMinLongRows * width, loop.operands[1])) ? width : 1;
 }
 
 Nest fold(Workspace& work, Nest& nest, std::size_t at, int count) {
