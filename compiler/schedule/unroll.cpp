@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "compiler/schedule/loops.h"
-#include "compiler/schedule/traffic.h"
+#include "compiler/schedule/products.h"
 
 namespace ndk::schedule {
 namespace {
@@ -31,10 +31,8 @@ std::int64_t statementCount(const Block& block) {
 
 /// The counters of loops through rows that belong to one item each and are too long for one thread
 /// to fetch without waste.
-ExprSet loopsForTeams(Workspace& work, const Nest& nest) {
+ExprSet loopsForTeams(Workspace& work, const Nest& nest, Traffic& traffic) {
   ExprSet counters;
-  if (!work.isGpu() || !work.assume.isInformed()) return counters;
-  Traffic traffic(work, nest);
   for (const Stream& stream : traffic.heavy()) {
     if (stream.loops.size() != 1 || stream.isConditional) continue;
     const Stmt& loop = *stream.loops[0];
@@ -54,6 +52,19 @@ ExprSet loopsForTeams(Workspace& work, const Nest& nest) {
     if (stmt.kind != StmtKind::For) continue;
     if (!examineLoop(work, stmt).isParallel()) return {};
     if (constantTrips(stmt) > 4) counters.insert(stmt.results[0]);
+  }
+  return counters;
+}
+
+/// The counters of the short loops that a GPU does better to keep.
+ExprSet loopsToKeep(Workspace& work, const Nest& nest) {
+  if (!work.isGpu() || !work.assume.isInformed() || !contains(nest.body, StmtKind::For)) return {};
+  Traffic traffic(work, nest);
+  ExprSet counters = loopsForTeams(work, nest, traffic);
+  for (const Stmt& stmt : nest.body) {
+    if (stmt.kind == StmtKind::For && constantTrips(stmt) &&
+        isLargeProduct(work, nest, traffic, stmt))
+      counters.insert(stmt.results[0]);
   }
   return counters;
 }
@@ -121,7 +132,7 @@ void scalariseArrays(Workspace& work, Block& block) {
 }  // namespace
 
 void unrollShortLoops(Workspace& work, Nest& nest) {
-  const ExprSet kept = loopsForTeams(work, nest);
+  const ExprSet kept = loopsToKeep(work, nest);
   // Unrolling an outer loop can give an inner one constant bounds.
   bool changed = true;
   for (int round = 0; changed && round < kMaxRounds; ++round) {

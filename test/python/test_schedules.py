@@ -25,6 +25,10 @@ def sparse_rows(random, n, _):
     return starts, random.integers(0, n, count).astype(np.int32), values[:count], values[count:]
 
 
+def points(dims, few, random, n, _):
+    return [random.standard_normal((count, dims)).astype(np.float32) for count in (5 * n, few)]
+
+
 def rows_with_ties(random, n, m):
     x = random.choice(np.float32([-np.inf, -2, -0.0, 0, 1, np.inf, np.nan]), (n, m))
     x[0], x[1], x[2], x[3] = np.nan, np.minimum(x[1], -0.0), np.maximum(x[2], 0), -0.0
@@ -217,6 +221,33 @@ CASES = {
         "nm mm",
         "shared memory",
     ),
+    **{
+        f"distances in {d} dims to {k} points": Case(
+            "(float32[n,m] d) << [i in n, j in m] << (float32[n,p] a, float32[m,p] b):"
+            " float32 r = 0; for (k in p) r += abs(a(i,k) - b(j,k)); d(i,j) = r;",
+            "",
+            "shared memory",
+            functools.partial(points, d, k),
+        )
+        for d, k in [(8, 50), (33, 5), (16, 12), (20, 40)]
+    },
+    "product of few rows": Case(
+        "(float64[n,m] c = 0) << [i in n, j in m, k in p] << (float64[p,n] a, float64[p,m] b):"
+        " c(i,j) += a(k,i) * b(k,j);",
+        "",
+        "shared memory",
+        lambda random, n, m: [random.standard_normal((m, size)) for size in (7, 5 * n)],
+    ),
+    **{
+        f"stencil of {name} pixels": Case(
+            f"({name}[n,m,3] y) << [i in n, j in m, c in 3] << ({name}[n,m,3] x @{mode}):"
+            " y(i,j,c) = x(i-1,j+1,c) - 2 * x(i,j-2,c) + x(i,j,c);",
+            "",
+            "adjacent items",
+            lambda random, n, m, name=name: [random.integers(0, 256, (n, m, 3)).astype(name)],
+        )
+        for name, mode in [("uint8", "reflect"), ("float32", "wrap")]
+    },
     "bins": Case(
         f"(int32[4,8] h = 0) {MATRIX}): h(int(abs(x(i,j)) * 9) % 4, j % 8) += 1;",
         "nm",

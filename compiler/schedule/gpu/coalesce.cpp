@@ -126,30 +126,34 @@ class Coalescer {
     });
   }
 
-  /// The `Remap` that is the index of the load's contiguous dim, if there is one.
-  Expr edgeOf(const Stmt& stmt) {
-    if (written_.contains(stmt.array)) return {};
-    for (std::size_t dim = 0; dim < stmt.indices.size(); ++dim) {
-      const bool isContiguous = work_.layoutOf(stmt.array).strides[dim].is(1);
-      if (isContiguous && stmt.indices[dim].op() == Op::Remap) return stmt.indices[dim];
+  /// The dim of a load whose index is a `Remap`, and which is contiguous but for a few channels.
+  std::optional<std::size_t> edgeDimOf(const Stmt& stmt) {
+    constexpr int kMostChannels = 4;
+    if (written_.contains(stmt.array)) return std::nullopt;
+    for (int stride = 1; stride <= kMostChannels; ++stride) {
+      for (std::size_t dim = 0; dim < stmt.indices.size(); ++dim) {
+        const bool isDense = work_.layoutOf(stmt.array).strides[dim].is(stride);
+        if (isDense && stmt.indices[dim].op() == Op::Remap) return dim;
+      }
     }
-    return {};
+    return std::nullopt;
   }
 
   void join(std::size_t at) {
     const Stmt& stmt = block_[at];
     Window key{stmt.kind, stmt.array};
     SplitIndex offset = addresses_[at].offset;
-    if (const Expr edge = edgeOf(stmt)) {
+    if (const auto dim = edgeDimOf(stmt)) {
+      const Expr edge = stmt.indices[*dim], stride = work_.layoutOf(stmt.array).strides[*dim];
       remapped_[at] = work_.algebra.split(edge[0]);
       key.edgeIndex = remapped_[at].base;
       key.edgeExtent = edge[1];
-      offset = work_.algebra.split(offset.base + offset.constant - edge + edge[0]);
+      offset = work_.algebra.split(offset.base + offset.constant + (edge[0] - edge) * stride);
     }
     key.base = offset.base;
     auto window = std::ranges::find_if(open_, [&](const Window& other) {
       return other.kind == key.kind && other.array == key.array && other.base == key.base &&
-             other.edgeIndex == key.edgeIndex;
+             other.edgeIndex == key.edgeIndex && other.edgeExtent == key.edgeExtent;
     });
     if (window == open_.end()) window = open_.insert(window, std::move(key));
     const auto [member, isNew] = window->members.emplace(offset.constant, at);
@@ -226,10 +230,8 @@ class Coalescer {
     Interior* interior = interiorFor(window, chunk);
     if (interior == nullptr) return;
     Stmt joined = block_[chunk[0]];
-    const Expr edge = edgeOf(joined);
-    for (std::size_t dim = 0; dim < joined.indices.size(); ++dim) {
-      if (work_.layoutOf(joined.array).strides[dim].is(1)) joined.indices[dim] = edge[0];
-    }
+    Expr& edge = joined.indices[*edgeDimOf(joined)];
+    edge = edge[0];
     joined.results.clear();
     Block copies;
     for (const std::size_t at : chunk) {

@@ -129,7 +129,8 @@ class Planner {
       tile.adjacent = tuned("adjacent", std::min(tile.adjacent, maxItems_));
       if (plan_.scansCounter && !work_.isMultiple(last.extent, tile.adjacent)) tile.adjacent = 1;
       // Bytes stay packed in registers, so twice as many fit.
-      const int rows = tileOuterAxis(maxItems_ / std::min(tile.adjacent, 8));
+      const int rows =
+          tileOuterAxis(floorPowerOfTwo(maxItems_ / (std::min(tile.adjacent, 8) * channels())));
       tile.repeat = tuned("repeat", std::min(repeatFor(tile, rows, isLong),
                                              std::max(maxItems_ / tile.adjacent / rows, 1)));
     }
@@ -184,9 +185,21 @@ class Planner {
     return warps;
   }
 
+  /// How many elements side by side an item stores.
+  int channels() {
+    int most = 1;
+    for (const Stream& stream : traffic_.heavy()) {
+      if (stream.isWrite())
+        most = std::max(most, traffic_.denseSlope(stream, nest_.axes.back().index).value_or(1));
+    }
+    return most;
+  }
+
+  /// True if a loop fetches new elements in each round for each item along `axis`.
   bool streamsInLoop(Expr axis) {
     return std::ranges::any_of(traffic_.heavy(), [&](const Stream& stream) {
-      return !stream.loops.empty() && traffic_.moves(stream, axis);
+      return !stream.loops.empty() && traffic_.moves(stream, axis) &&
+             traffic_.moves(stream, stream.loops.back()->results[0]);
     });
   }
 
@@ -345,7 +358,7 @@ const TeamLoop* sharedLoopAt(const GpuPlan& plan, const Stmt& root) {
 /// More chunks even out the end of a launch, and leave more partial results to be combined.
 int chunksPerProcessor(const GpuPlan& plan) {
   const int sums = plan.tiles.empty() ? 1 : plan.tiles.back().perThread();
-  if (plan.staging) return sums > 2 ? 2 : 8;
+  if (plan.staging) return sums > 4 ? 2 : 8;
   if (!plan.bins.empty()) return plan.threads() == kLargestBlock ? 2 : 6;
   return sums >= 8 ? 8 : 32;
 }

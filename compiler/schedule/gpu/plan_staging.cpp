@@ -3,7 +3,7 @@
 #include "compiler/schedule/gpu/plan.h"
 #include "compiler/schedule/jam.h"
 #include "compiler/schedule/loops.h"
-#include "compiler/schedule/specialise.h"
+#include "compiler/schedule/products.h"
 
 namespace ndk::schedule {
 namespace {
@@ -24,37 +24,34 @@ class StagingPlanner {
         last_(nest.axes.back().index),
         written_(arraysWritten(nest.body)) {}
 
-  /// A loop in which each of two axes has loads that the other shares: a matrix product, for one.
   bool planProduct(const Stmt& loop, std::size_t across) {
     const Expr other = nest_.axes[across].index, counter = loop.results[0];
-    if (!hasBlockWideBounds(loop, other)) return false;
+    if (!hasBlockWideBounds(loop, other) || controlsLoop(across)) return false;
     Staging staging{across, counter};
     int alongLast = 0, alongOther = 0, widest = 4;
-    for (const Stream& stream : traffic_.streams()) {
-      if (stream.loops != std::vector{&loop} || !isStageable(stream, counter)) continue;
-      const bool withLast = uses(stream, last_), withOther = uses(stream, other);
-      if (!traffic_.moves(stream, counter) || withLast == withOther) continue;
-      (withLast ? alongLast : alongOther) += stream.bytes;
+    for (const Stream& stream : factorsOf(traffic_, loop, last_, other)) {
+      if (!isStageable(stream, counter)) continue;
+      (isIndexedBy(stream, last_) ? alongLast : alongOther) += stream.bytes;
       widest = std::max(widest, stream.bytes);
       staging.loads.insert(stream.access->results[0]);
     }
-    if (alongLast == 0 || alongOther == 0 || !isWide(across)) return false;
+    if (alongLast == 0 || alongOther == 0 ||
+        !fillsTiles(work_, nest_.axes[across], nest_.axes.back()))
+      return false;
     int sumBytes = 0;
     for (const Expr variable : assignedBy(loop)) sumBytes += std::max(sizeOf(variable.type()), 4);
     const Expr largeTiles = work_.itemCount(nest_.axes) / (128 * 128);
     const bool isLarge = sumBytes <= widest && widest <= 8 && loop.body.size() <= 12 &&
                          isAtLeast(across, 96) &&
                          work_.assume.prefer(le(work_.processors(), largeTiles));
-    const int side = tuned(work_, nest_, "side",
-                           isLarge                                   ? 8
-                           : sumBytes <= 16 && isAtLeast(across, 48) ? 4
-                                                                     : 2);
-    const int adjacent = std::min(side, 16 / widest);
-    staging.depth = tuned(work_, nest_, "depth", 16);
-    while (staging.depth * (kSide * side + 16) * (alongLast + alongOther) > kSharedBytes)
-      staging.depth /= 2;
+    const auto [down, along] = productTiles(across, isLarge ? 8 : sumBytes <= 16 ? 4 : 2, widest);
+    const auto trips = tripsOf(work_, loop).integer();
+    staging.depth = tuned(work_, nest_, "depth", trips && *trips <= 8 ? 8 : 16);
+    const int bytes = (along.perBlock() + 16) * alongLast + (down.perBlock() + 16) * alongOther;
+    while (staging.depth * bytes > kSharedBytes) staging.depth /= 2;
     if (staging.depth < 2) return false;
-    plan_.tiles.back() = plan_.tiles[across] = {kSide, adjacent, side / adjacent};
+    plan_.tiles[across] = down;
+    plan_.tiles.back() = along;
     plan_.residentBlocks = tuned(work_, nest_, "resident", isLarge && widest == 4 ? 2 : 0);
     plan_.staging = std::move(staging);
     return true;
@@ -74,7 +71,9 @@ class StagingPlanner {
       bytes += stream.bytes;
       staging.loads.insert(stream.access->results[0]);
     }
-    if (staging.loads.empty() || staging.loads.size() > 4 || !isWide(across)) return false;
+    if (staging.loads.empty() || staging.loads.size() > 4 || controlsLoop(across) ||
+        !isAtLeast(across, kMinExtent))
+      return false;
     int side = widest == 1 ? 128 : 64;
     while (side > 32 &&
            (side * (side + 4) * bytes > kSharedBytes || !isAtLeast(across, side * 3 / 4)))
@@ -95,9 +94,22 @@ class StagingPlanner {
   }
 
  private:
-  static bool uses(const Stream& stream, Expr variable) {
-    return std::ranges::any_of(stream.access->indices,
-                               [&](Expr i) { return mentions(i, variable); });
+  /// The tiles of the axis `across` and of the last, with at most `most` items a thread along each.
+  /// They make a square, unless one axis is too short for it.
+  std::pair<AxisTile, AxisTile> productTiles(std::size_t across, int most, int widest) {
+    const Expr rows = nest_.axes[across].extent, columns = nest_.axes.back().extent;
+    const bool isThin = !isAtLeast(across, 48) && work_.assume.prefer(le(1024, max(rows, columns)));
+    const int side = tuned(work_, nest_, "side", isThin || isAtLeast(across, 48) ? most : 2);
+    const auto tileOf = [&](int threads, int items) {
+      const int adjacent = std::min(items, 16 / widest);
+      return AxisTile{threads, adjacent, items / adjacent};
+    };
+    if (!isThin) return {tileOf(kSide, side), tileOf(kSide, side)};
+    const int few = work_.assume.sizeClass(ceilDiv(min(rows, columns), side), kSide);
+    const AxisTile thin = tileOf(few, side);
+    const AxisTile wide =
+        tileOf(kBlockThreads / few, tuned(work_, nest_, "rows", std::min(side, few)));
+    return work_.assume.prefer(le(columns, rows)) ? std::pair(wide, thin) : std::pair(thin, wide);
   }
 
   /// True if any thread can work out the load's element, and every item makes the load.
@@ -121,9 +133,8 @@ class StagingPlanner {
         le(extent, min(nest_.axes[across].extent, nest_.axes.back().extent)));
   }
 
-  bool isWide(std::size_t across) {
-    return !traffic_.controlsLoop(last_) && !traffic_.controlsLoop(nest_.axes[across].index) &&
-           isAtLeast(across, kMinExtent);
+  bool controlsLoop(std::size_t across) {
+    return traffic_.controlsLoop(last_) || traffic_.controlsLoop(nest_.axes[across].index);
   }
 
   Workspace& work_;

@@ -140,6 +140,11 @@ bool isMaskable(const Stmt& loop) {
   return !hasLoop(loop.body) && isJammable(loop.body) && loop.body.size() <= 48;
 }
 
+/// True if data give the loop's length.
+bool isRagged(Workspace& work, const Nest& nest, const TeamLoop& loop) {
+  return mentionsAny(tripsOf(work, loopWith(nest, loop.counter)), declaredIn(nest.body));
+}
+
 /// The number of groups that each lane has of a short loop, or 0 for a long one.
 int heldGroups(Workspace& work, const Stmt& loop, int adjacent, int lanes) {
   const Expr trips = tripsOf(work, loop);
@@ -178,6 +183,9 @@ void sizeFastTeam(Workspace& work, const Nest& nest, int usualLimit, Team& team)
   const int most =
       rereads ? std::clamp(all / kMaxHeldGroups, usualLimit, kLargestBlock) : usualLimit;
   team.lanes = std::clamp(all / perLane, std::min(all, 8), most);
+  // What is done once for each row is long beside its rounds, and every lane does it.
+  if (isRagged(work, nest, team.loops[0]) && !rereads)
+    team.lanes = std::clamp(all / (all > 128 ? 16 : 8), 1, most);
   if (nest.axes.empty()) team.lanes = std::clamp(all, kWarp, usualLimit);
   team.lanes = tuned(work, nest, "lanes", team.lanes);
   for (TeamLoop& loop : team.loops) {
@@ -187,8 +195,7 @@ void sizeFastTeam(Workspace& work, const Nest& nest, int usualLimit, Team& team)
     if (loop.root != loop.counter || loop.lead || tuned(work, nest, "hold", 1) == 0) continue;
     const Stmt& shared = loopWith(nest, loop.counter);
     loop.heldGroups = heldGroups(work, shared, loop.adjacent, team.lanes);
-    const bool isRagged = mentionsAny(tripsOf(work, shared), declaredIn(nest.body));
-    if (isRagged && loop.adjacent == 1 && isMaskable(shared)) {
+    if (isRagged(work, nest, loop) && loop.adjacent == 1 && isMaskable(shared)) {
       loop.maskedGroups = tuned(work, nest, "masked",
                                 work.assume.sizeClass(ceilDiv(trips, team.lanes), kGroupsPerLane));
     }

@@ -9,6 +9,7 @@
 #include "compiler/schedule/loops.h"
 #include "compiler/schedule/own_updates.h"
 #include "compiler/schedule/predicate.h"
+#include "compiler/schedule/products.h"
 #include "compiler/schedule/specialise.h"
 
 namespace ndk::schedule {
@@ -28,6 +29,11 @@ void withOwnAxes(Nest& nest, const Change& change) {
   nest.axes.insert(nest.axes.end(), own.begin(), own.end());
 }
 
+bool isRemappedAlong(const Stmt& access, Expr axis) {
+  return std::ranges::any_of(
+      access.indices, [&](Expr index) { return index.op() == Op::Remap && mentions(index, axis); });
+}
+
 /// True of a very short axis along which an array is contiguous, unless it can simply be merged
 /// with the axis before it: one thread then reads those few elements better than several.
 bool isBetterAbsorbed(Workspace& work, const Nest& nest, std::size_t k) {
@@ -37,16 +43,18 @@ bool isBetterAbsorbed(Workspace& work, const Nest& nest, std::size_t k) {
   if (!isJammable(nest.body) || nest.body.size() > 128 || traffic.controlsLoop(axis.index))
     return false;
   const bool isLast = k + 1 == nest.axes.size();
-  bool isContiguous = false, isTransposed = false, isReduced = false;
+  bool isContiguous = false, isTransposed = false, isReduced = false, hasEdge = false;
   for (const Stream& stream : traffic.heavy()) {
     const bool along = traffic.denseSlope(stream, axis.index) == 1;
     isContiguous |= along;
     isReduced |= along && !stream.loops.empty() &&
                  traffic.denseSlope(stream, stream.loops.back()->results[0]);
+    hasEdge |= along && k > 0 && isRemappedAlong(*stream.access, nest.axes[k - 1].index);
     isTransposed |= !along && k > 0 && traffic.moves(stream, axis.index) &&
                     traffic.denseSlope(stream, nest.axes[k - 1].index) == 1;
   }
-  return isReduced || (isContiguous && nest.axes.size() > 1 && (!isLast || isTransposed));
+  return isReduced ||
+         (isContiguous && nest.axes.size() > 1 && (!isLast || isTransposed || hasEdge));
 }
 
 /// A short last axis that fills no whole vectors wastes threads, which costs more than a division
@@ -58,8 +66,13 @@ bool isBetterMerged(Workspace& work, const Nest& nest) {
   if (extent == 0 || extent > kMaxMergedWithDivision) return false;
   Traffic traffic(work, nest);
   const std::vector<Stream> heavy = traffic.heavy();
-  if (extent % naturalWidth(traffic, heavy, last.index) == 0 || traffic.controlsLoop(outer.index))
+  const auto isProduct = [&](const Stmt& stmt) {
+    return isLargeProduct(work, nest, traffic, stmt);
+  };
+  if (extent % naturalWidth(traffic, heavy, last.index) == 0 || traffic.controlsLoop(outer.index) ||
+      std::ranges::any_of(nest.body, isProduct)) {
     return false;
+  }
   return std::ranges::any_of(heavy, &Stream::isWrite) &&
          std::ranges::all_of(heavy, [&](const Stream& stream) {
            return !stream.isWrite() || isContiguousAcross(work, *stream.access, outer, last);
