@@ -230,6 +230,17 @@ def test_own_arrays_give_own_arrays(home):
     assert np.from_dlpack(y, device="cpu").tolist() == [2, 3]
 
 
+def test_an_own_scalar_converts_and_compares_by_value(home):
+    zero, three = (ndkernel.to_device(np.int32(value), home) for value in (0, 3))
+    assert not zero and three
+    assert (int(three), float(three), complex(three), "abcd"[three]) == (3, 3, 3, "d")
+    assert zero == 0 and zero != three and zero < 1 <= three and three > zero >= 0
+    pair = ndkernel.to_device([0, 1], home)
+    assert (pair == 1).tolist() == [False, True]
+    with pytest.raises(ValueError, match="ambiguous"):
+        bool(pair)
+
+
 def test_an_export_shares_memory_and_keeps_it_alive():
     own = ndkernel.to_device(np.float32([1, 2]), "cpu")
     shared, copied = np.from_dlpack(own), np.from_dlpack(own, copy=True)

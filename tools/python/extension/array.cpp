@@ -57,6 +57,15 @@ nb::object asNumpy(const Array& array, nb::handle dtype, nb::handle copy) {
   return dtype.is_none() ? host : host.attr("astype")(dtype, "copy"_a = false);
 }
 
+/// Answers Python's special method `name` as the array's copy on the host does. Left to `object`,
+/// every array would be true, and equal to no number.
+template <class... Others>
+void answerOnHost(nb::class_<Array>& type, const char* name) {
+  type.def(name, [name](const Array& array, Others... others) -> nb::object {
+    return toHost(array).attr(name)(others...);
+  });
+}
+
 /// Reads any array, list or number, for use on the legacy stream.
 void readAnything(Operand& operand) {
   operand.library = libraryOf(operand.object);
@@ -181,10 +190,10 @@ const Library& ownLibrary() {
 }
 
 void defineArray(nb::module_& module) {
-  nb::class_<Array>(module, "Array", nb::is_final(),
-                    "A row-major array that belongs to no other library, usually on a GPU.\n\n"
-                    "Kernels and `to_device` make one. DLPack hands it on without a copy.")
-      .def_prop_ro("shape", [](const Array& array) { return toTuple(array.shape()); })
+  nb::class_<Array> type(module, "Array", nb::is_final(),
+                         "A row-major array that belongs to no other library, usually on a GPU.\n\n"
+                         "Kernels and `to_device` make one. DLPack hands it on without a copy.");
+  type.def_prop_ro("shape", [](const Array& array) { return toTuple(array.shape()); })
       .def_prop_ro("ndim", [](const Array& array) { return array.shape().size(); })
       .def_prop_ro("size", [](const Array& array) { return countOf(array.shape()); })
       .def_prop_ro("dtype",
@@ -198,6 +207,12 @@ void defineArray(nb::module_& module) {
       .def("__dlpack_device__", dlpackDevice)
       .def("__repr__", represent)
       .attr("__module__") = "ndkernel";
+  for (const char* name : {"__bool__", "__int__", "__index__", "__float__", "__complex__"}) {
+    answerOnHost<>(type, name);
+  }
+  for (const char* name : {"__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__"}) {
+    answerOnHost<nb::handle>(type, name);
+  }
   module.def("to_device", copyToDevice, "array"_a.none(), "device"_a = "cuda",
              "Copy an array or a list into a new `Array`, on the current GPU unless `device` names "
              "another.");
