@@ -159,6 +159,7 @@ ArrayAttributes readAttributes(const syntax::Variable& variable, Owner owner, co
     if (!contains(kOnArrays, name)) {
       refuseUnknown(attribute, false, reporter);
     } else if (name == "unchecked") {
+      if (owner == Owner::FuncParameter) refuse("put it on the kernel, or on the kernel's array");
       result.unchecked = flag(attribute, reporter);
     } else if (name == "scratch") {
       if (owner != Owner::Output) refuse("only an output that is not in place can");
