@@ -28,6 +28,30 @@ Expr bySize(Expr z, double ifHuge, double ifTiny, double usual = 1) {
 /// A power of four that takes `z` away from both ends of its range.
 Expr safeScale(Expr z) { return bySize(z, 0x1p-2, 0x1p60); }
 
+/// True only if `x` is 0 or NaN, as is the real part of an imaginary literal times real numbers.
+bool isMultipleOfZero(Expr x, int depth = 8) {
+  if (x == like(x, 0.0) || x == like(x, -0.0)) return true;
+  const auto isOperand = [&](std::size_t k) {
+    return depth > 0 && isMultipleOfZero(x[k], depth - 1);
+  };
+  if (x.op() == ir::Op::Mul) return isOperand(0) || isOperand(1);
+  return (x.op() == ir::Op::Div || x.op() == ir::Op::Neg) && isOperand(0);
+}
+
+/// `cosh(b)` and `sinh(b)`, each divided by `rest`. They may overflow where their products with a
+/// sine do not.
+struct Hyperbolic {
+  Expr cosh;
+  Expr sinh;
+  Expr rest;
+};
+
+Hyperbolic hyperbolicOf(Expr b) {
+  const Expr isLarge = lt(like(b, isSingle(b) ? 88 : 709), magnitude(b));
+  const Expr part = select(isLarge, b * like(b, 0.5), b), cosh = call(Cosh, part);
+  return {cosh, call(Sinh, part), select(isLarge, cosh + cosh, like(b, 1))};
+}
+
 }  // namespace
 
 // Smith's method: dividing through by the larger part of `w` avoids its square.
@@ -50,6 +74,10 @@ Expr complexAngle(Expr z) { return call(Atan2, imagOf(z), realOf(z)); }
 
 Expr complexExp(Expr z) {
   const Expr a = realOf(z), b = imagOf(z);
+  if (isMultipleOfZero(a)) {
+    const Expr modulus = a + like(a, 1);
+    return complexOf(modulus * call(Cos, b), select(eq(b, 0), b, modulus * call(Sin, b)));
+  }
   // A large modulus is applied in two halves, since its product with a cosine may be finite.
   const Expr isLarge = lt(like(a, isSingle(a) ? 88 : 709), a);
   const Expr modulus = call(Exp, select(isLarge, a * like(a, 0.5), a));
@@ -83,14 +111,15 @@ Expr complexSqrt(Expr z) {
 
 Expr complexSin(Expr z) {
   const Expr a = realOf(z), b = imagOf(z);
-  return complexOf(select(eq(a, 0), a, call(Sin, a) * call(Cosh, b)), call(Cos, a) * call(Sinh, b));
+  const auto [cosh, sinh, rest] = hyperbolicOf(b);
+  return complexOf(select(eq(a, 0), a, call(Sin, a) * cosh * rest), call(Cos, a) * sinh * rest);
 }
 
 Expr complexCos(Expr z) {
   const Expr a = realOf(z), b = imagOf(z);
-  return complexOf(
-      call(Cos, a) * call(Cosh, b),
-      -select(eq(a, 0), a * call(Copysign, like(b, 1), b), call(Sin, a) * call(Sinh, b)));
+  const auto [cosh, sinh, rest] = hyperbolicOf(b);
+  return complexOf(call(Cos, a) * cosh * rest, -select(eq(a, 0), a * call(Copysign, like(b, 1), b),
+                                                       call(Sin, a) * sinh * rest));
 }
 
 Expr complexPow(Expr z, Expr w) {
