@@ -83,23 +83,28 @@ Block wholeCall(const ir::Kernel& kernel, const analysis::Facts& facts) {
 }
 
 /// For each site, whether it accumulates through `RunningTotals`: where items meet, and where a
-/// loop does nothing to a half array but accumulate, which compiled code rounds only once too.
+/// loop or a serial axis does nothing to a half array but accumulate, which compiled code rounds
+/// only once too.
 std::vector<bool> totalledSites(const ir::Kernel& kernel, const analysis::Facts& facts) {
   std::vector<bool> totalled(kernel.sites.size());
   for (std::size_t site = 0; site < facts.sites.size(); ++site) {
     totalled.at(site) = facts.sites[site].meets;
   }
-  ir::forEachStmt(kernel.body, [&](const ir::Stmt& loop) {
-    if (loop.kind != StmtKind::For || kernel.attributes.strict) return;
+  if (kernel.attributes.strict) return totalled;
+  const auto markRepeated = [&](const Block& body) {
     std::set<ArrayId> otherwiseUsed;
-    ir::forEachStmt(loop.body, [&](const ir::Stmt& stmt) {
+    ir::forEachStmt(body, [&](const ir::Stmt& stmt) {
       if (stmt.kind != StmtKind::Accumulate) otherwiseUsed.insert(stmt.array);
     });
-    ir::forEachStmt(loop.body, [&](const ir::Stmt& stmt) {
+    ir::forEachStmt(body, [&](const ir::Stmt& stmt) {
       if (!otherwiseUsed.contains(stmt.array) && isHalf(kernel[stmt.array].type)) {
         totalled.at(static_cast<std::size_t>(stmt.site)) = true;
       }
     });
+  };
+  if (!facts.serialOrder.empty()) markRepeated(kernel.body);
+  ir::forEachStmt(kernel.body, [&](const ir::Stmt& stmt) {
+    if (stmt.kind == StmtKind::For) markRepeated(stmt.body);
   });
   return totalled;
 }

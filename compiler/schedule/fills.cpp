@@ -85,6 +85,15 @@ bool roundsOnce(const Program& program, ArrayId array) {
   return !meets || (accesses == 1 && isRegular && program.steps.empty());
 }
 
+/// True if the steps of a serial axis may add to one element, and nothing else touches the array.
+bool isSummedOverSteps(const Request& request, ArrayId array) {
+  const auto isOtherUse = [&](const Stmt& stmt) {
+    return stmt.isAccess() && stmt.array == array && stmt.kind != StmtKind::Accumulate;
+  };
+  return !request.facts.serialOrder.empty() && !request.kernel.attributes.strict &&
+         !anyStmt(request.kernel.body, isOtherUse);
+}
+
 void redirect(Workspace& work, Block& body, ArrayId array, ArrayId shadow) {
   const Type half = work[array].type;
   expandStmts(body, [&](Stmt stmt, Block& out) {
@@ -142,7 +151,8 @@ std::vector<Nest> fillsFor(Workspace& work, const Program& program, std::vector<
 Shadows shadowHalfOutputs(Workspace& work, Program& program) {
   Shadows shadows;
   for (const ArrayId array : arraysWritten(program.nest.body)) {
-    if (!isHalf(work[array].type) || roundsOnce(program, array)) continue;
+    if (!isHalf(work[array].type)) continue;
+    if (roundsOnce(program, array) && !isSummedOverSteps(work.request, array)) continue;
     const std::string name = work[array].name;
     const ArrayId shadow = work.addArray(name, Type::Float32, Space::Temporary, work[array].shape);
     redirect(work, program.nest.body, array, shadow);
