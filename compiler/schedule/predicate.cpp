@@ -30,7 +30,8 @@ bool isCompoundSum(const Stmt& stmt) {
 
 class Flattener {
  public:
-  Flattener(Workspace& work, const Nest& nest) : work_(work), ranges_(nest.axes) {
+  Flattener(Workspace& work, const Nest& nest, bool takesLoops)
+      : work_(work), ranges_(nest.axes), takesLoops_(takesLoops) {
     ExprSet loaded;
     forEachStmt(nest.body, [&](const Stmt& stmt) {
       if (stmt.isAccess()) loaded.insert(stmt.results.begin(), stmt.results.end());
@@ -49,7 +50,8 @@ class Flattener {
   }
 
   void visit(Stmt stmt, Block& out) {
-    if (stmt.kind != StmtKind::If || stmt.operands[0].isLaunchInvariant() || isOnlyWrites(stmt) ||
+    if (stmt.kind != StmtKind::If || isOnlyWrites(stmt) ||
+        (stmt.operands[0].isLaunchInvariant() && !guardsLoop(stmt)) ||
         !canFlatten(stmt, stmt.body) || !canFlatten(stmt, stmt.otherwise)) {
       return out.push_back(std::move(stmt));
     }
@@ -64,8 +66,23 @@ class Flattener {
   }
 
  private:
+  bool guardsLoop(const Stmt& branch) const {
+    return takesLoops_ &&
+           (contains(branch.body, StmtKind::For) || contains(branch.otherwise, StmtKind::For));
+  }
+
+  /// Writes are put off to the end of the branch, so a loop cannot follow one to its arrays.
+  bool canEmpty(const Stmt& loop, const std::set<ArrayId>& written) {
+    const auto follows = [&](const Stmt& stmt) {
+      return stmt.isAccess() && written.contains(stmt.array);
+    };
+    return takesLoops_ && !anyStmt(loop, follows) && examineLoop(work_, loop).isParallel();
+  }
+
   bool canFlatten(const Stmt& branch, const Block& side) {
-    const bool onData = mentionsAny(branch.operands[0], data_);
+    // Beside a loop, a needless load or call costs little.
+    const bool isThrifty = !guardsLoop(branch);
+    const bool onData = isThrifty && mentionsAny(branch.operands[0], data_);
     std::set<ArrayId> written;
     return side.size() <= kMaxStatements && std::ranges::all_of(side, [&](const Stmt& stmt) {
              if (isOnlyWrites(stmt)) {
@@ -73,7 +90,8 @@ class Flattener {
                return true;
              }
              if (stmt.kind == StmtKind::Load)
-               return !written.contains(stmt.array) && canSpeculate(stmt);
+               return !written.contains(stmt.array) && canSpeculate(stmt, isThrifty);
+             if (stmt.kind == StmtKind::For) return canEmpty(stmt, written);
              if (isCompoundSum(stmt)) return false;
              const bool computes = stmt.kind == StmtKind::Let || stmt.kind == StmtKind::Assign;
              return stmt.kind == StmtKind::Assert ||
@@ -81,9 +99,10 @@ class Flattener {
            });
   }
 
-  bool canSpeculate(const Stmt& load) {
+  bool canSpeculate(const Stmt& load, bool isThrifty) {
     const auto isFilled = [&](Expr extent) { return work_.assume.require(lt(0, extent)); };
-    return std::ranges::none_of(load.indices, [&](Expr i) { return mentionsAny(i, data_); }) &&
+    const auto isData = [&](Expr index) { return mentionsAny(index, data_); };
+    return !(isThrifty && std::ranges::any_of(load.indices, isData)) &&
            std::ranges::all_of(work_[load.array].shape, isFilled);
   }
 
@@ -118,6 +137,8 @@ class Flattener {
         continue;
       }
       if (stmt.kind == StmtKind::Load) clamp(stmt);
+      if (stmt.kind == StmtKind::For)
+        stmt.operands[1] = select(condition, stmt.operands[1], stmt.operands[0]);
       if (stmt.kind == StmtKind::Assert) stmt.operands[0] = stmt.operands[0] | ~condition;
       if (stmt.kind == StmtKind::Assign) stmt = conditionalAssignment(stmt, condition);
       out.push_back(std::move(stmt));
@@ -149,17 +170,22 @@ class Flattener {
 
   Workspace& work_;
   std::vector<Dimension> ranges_;
+  bool takesLoops_;
   ExprSet data_;
 };
 
-}  // namespace
-
-void flattenBranches(Workspace& work, Nest& nest) {
+void flatten(Workspace& work, Nest& nest, bool takesLoops) {
   if (!contains(nest.body, StmtKind::If)) return;
-  Flattener flattener(work, nest);
+  Flattener flattener(work, nest, takesLoops);
   expandStmts(nest.body, [&](Stmt stmt, Block& out) { flattener.visit(std::move(stmt), out); });
   tidy(work, nest.body);
 }
+
+}  // namespace
+
+void flattenBranches(Workspace& work, Nest& nest) { flatten(work, nest, false); }
+
+void flattenBranchesRoundLoops(Workspace& work, Nest& nest) { flatten(work, nest, true); }
 
 bool padLastAxis(Workspace& work, Nest& nest, Expr shift, int width) {
   Nest padded = nest;

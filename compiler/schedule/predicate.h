@@ -9,6 +9,10 @@ namespace ndk::schedule {
 /// only writes stay conditional.
 void flattenBranches(Workspace& work, Nest& nest);
 
+/// The same, and also for branches round parallel loops, which then make no rounds where they were
+/// not to run. That leaves them where a team can share them.
+void flattenBranchesRoundLoops(Workspace& work, Nest& nest);
+
 /// Starts the last axis `shift` items early, and ends it at a multiple of `width`; the extra items
 /// write nothing. `shift` is below `width`. Changes nothing, and returns false, unless the result
 /// is straight code.

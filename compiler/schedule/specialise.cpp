@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "compiler/ir/printer.h"
+#include "compiler/schedule/count_loops.h"
 
 namespace ndk::schedule {
 namespace {
@@ -78,6 +79,7 @@ Program countingProgram(Workspace& work) {
     values[axis.index] = axis.begin + dimensions.back().index * axis.step;
   }
   substitute(body, values);
+  countWhileLoops(work, body);
   tidyUnguarded(work, body);
   countLoopsUpByOne(work, body);
   for (std::size_t axis = 0; axis < dimensions.size(); ++axis) {
@@ -192,7 +194,13 @@ Layout parameterLayout(Workspace& work, int parameter) {
 Expr meanRowLength(Workspace& work, const std::vector<Dimension>& axes, const Stmt& loop) {
   Expr length = work.integer(kUnknownTrips);
   anyStmt(loop.body, [&](const Stmt& stmt) {
-    if (stmt.kind != StmtKind::Load || stmt.indices.size() != 1) return false;
+    if (stmt.kind != StmtKind::Load) return false;
+    if (stmt.indices.size() != 1) {
+      const auto along = std::ranges::find(stmt.indices, loop.results[0]);
+      if (along == stmt.indices.end()) return false;
+      length = work[stmt.array].shape[static_cast<std::size_t>(along - stmt.indices.begin())] / 2;
+      return true;
+    }
     if (loop.operands[0].isLaunchInvariant() || !mentions(stmt.indices[0], loop.results[0])) {
       return false;
     }

@@ -202,6 +202,19 @@ CASES = {
         "nm",
         "rounds of this loop at a time",
     ),
+    "rows after a return": Case(
+        f"(float32[n] y = 1, float32[n,m] z) {ROWS} if (x(i,0) < 0 || i % 7 == 3) return;"
+        " float32 s = x(int(x(i,0) * 50) % n, 1); for (j in m) s += x(i,j);"
+        " for (j in i % 5:m) z(i,j) = x(i,j) - s; y(i) = s;",
+        "nm",
+        "share the loop",
+    ),
+    "rows of two kinds": Case(
+        f"(float32[n] y = 1) {ROWS} float32 s = 0; if (x(i,0) > 0) for (j in m) s += x(i,j);"
+        " else { y(i) = 2; for (j in m) s = max(s, x(i,j)); } y(i) += s;",
+        "nm",
+        "share the loop",
+    ),
     "sparse rows": Case(
         "(float32[n] y = 0) << [i in n] << (int32[n+1] at, int32[k] c, float32[k] v, float32[n] x):"
         " for (e in at(i):at(i+1)) y(i) += v(e) * x(c(e));",

@@ -79,6 +79,22 @@ bool isBetterMerged(Workspace& work, const Nest& nest) {
          });
 }
 
+/// A team cannot share a loop under a branch, such as one after an early `return`.
+void uncoverLoops(Workspace& work, Nest& nest) {
+  const auto hidesLoop = [](const Stmt& stmt) {
+    return stmt.kind == StmtKind::If && contains({stmt}, StmtKind::For);
+  };
+  if (std::ranges::none_of(nest.body, hidesLoop)) return;
+  Nest flat = nest;
+  flattenBranchesRoundLoops(work, flat);
+  if (std::ranges::any_of(flat.body, hidesLoop)) return;
+  const std::size_t remarks = work.remarks.size();
+  Traffic traffic(work, flat);
+  const Team team = findTeam(work, flat, traffic);
+  work.remarks.resize(remarks);
+  if (!team.loops.empty() && team.isFastest) nest = std::move(flat);
+}
+
 void reshapeThinAxes(Workspace& work, Nest& nest) {
   for (std::size_t k = nest.axes.size(); k-- > (nest.isChunked ? 1U : 0U);) {
     if (isBetterAbsorbed(work, nest, k)) absorbAxis(work, nest, k);
@@ -157,6 +173,7 @@ void prepareForGpu(Workspace& work, Nest& nest) {
                        [&](std::vector<Dimension>& axes) { mergeAllAxes(work, axes, nest.body); });
   }
   flattenBranches(work, nest);
+  uncoverLoops(work, nest);
   hoistCounter(work, nest);
   withOwnAxes(nest, [&](std::vector<Dimension>& axes) { mergeFreeAxes(work, axes, nest.body); });
   if (!contains(nest.body, StmtKind::Atomic)) reshapeThinAxes(work, nest);
