@@ -7,6 +7,7 @@
 #include "compiler/codegen/codegen.h"
 #include "compiler/driver/instance.h"
 #include "compiler/interp/interp.h"
+#include "compiler/schedule/device_scalars.h"
 #include "ndk/error.h"
 #include "runtime/serialise.h"
 
@@ -48,12 +49,13 @@ std::optional<rt::Variant> findCached(const DiskCache& cache, const std::string&
   return std::nullopt;
 }
 
-rt::Variant compile(const Compilation& compilation, const Analysed& analysed, Target target,
+rt::Variant compile(const Compilation& compilation, Analysed analysed, Target target,
                     const rt::DeviceInfo& device, const rt::CallFacts& call) {
   schedule::Request request = compilation.requestFor(analysed, target);
   // These two let tests run, on any device, the variants that `ndkc compile` would make.
   request.call = request.tuning.contains("general") ? nullptr : &call;
   request.aheadOfTime = request.tuning.contains("ahead");
+  schedule::avoidFetches(request, analysed.facts);
   auto [variant, functions, remarks] = compilation.plan(request);
   switch (target) {
     case Target::Cuda:

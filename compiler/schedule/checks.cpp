@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "compiler/schedule/device_scalars.h"
 #include "compiler/schedule/loops.h"
 
 namespace ndk::schedule {
@@ -260,7 +261,10 @@ void guardAccesses(Workspace& work, Nest& nest) {
   });
   if (hasRaggedLoop) tidy(work, nest.body);
   forEachStmt(nest.body, [&](Stmt& stmt) {
-    if (isRagged(stmt)) endAtFirstFailure(work, stmt);
+    if (stmt.kind != StmtKind::For) return;
+    const auto liesOnDevice = [&](Expr bound) { return needsFetch(work.request, bound); };
+    if (isRagged(stmt) || std::ranges::any_of(stmt.operands, liesOnDevice))
+      endAtFirstFailure(work, stmt);
   });
   const auto isEndless = [](const Stmt& stmt) { return stmt.kind == StmtKind::Loop; };
   if (!anyStmt(nest.body, isAssert) || !anyStmt(nest.body, isEndless)) return;

@@ -6,6 +6,7 @@
 #include <tuple>
 #include <utility>
 
+#include "compiler/schedule/device_scalars.h"
 #include "compiler/schedule/jam.h"
 #include "compiler/schedule/loops.h"
 #include "compiler/schedule/traffic.h"
@@ -77,7 +78,9 @@ Expr restrictToChunk(Workspace& work, Stmt& loop, const Cut& cut, Expr index) {
   const Expr own = work.algebra.canonical(max(min(length, trips - index * length), 0));
   work.chunkLengths.insert(own);
   loop.operands[1] = loop.operands[0] + own;
-  return ceilDiv(trips, length);
+  // If the host cannot tell how many chunks have any rounds, it launches them all.
+  const Expr used = ceilDiv(trips, length);
+  return needsFetch(work.request, used) ? cut.chunks : used;
 }
 
 }  // namespace
@@ -143,6 +146,7 @@ bool promoteLoop(Workspace& work, Nest& nest) {
   if (nest.body.empty() || nest.axes.size() >= kMaxRank) return false;
   const Stmt& loop = nest.body.back();
   if (loop.kind != StmtKind::For || loop.acrossItems || !hasFixedBounds(loop)) return false;
+  if (needsFetch(work.request, tripsOf(work, loop))) return false;
   Block before = slice(nest.body, 0, nest.body.size() - 1);
   const bool isCheap = !contains(before, StmtKind::For) && !contains(before, StmtKind::Loop);
   if (!isCheap || isObservable(before) || !isRepeatable(before, loop)) return false;

@@ -169,6 +169,29 @@ def test_host_arrays_reach_a_gpu_only_on_request():
     assert type(DOUBLE([1], device="cuda")) is ndkernel.Array
 
 
+@pytest.mark.parametrize("n", [4, 100_000])
+@pytest.mark.parametrize(
+    "body",
+    [
+        "[]: for (k in count) y(0) += x(k);",
+        "[]: for (k in count) y(k) = x(k);",
+        "[k in n]: if (k < count) y(k) = x(k);",
+        "[i in n]: for (k in count) y(i) += x(k);",
+    ],
+)
+def test_a_count_on_the_gpu_is_not_fetched(body, n):
+    axes, statement = body.split(":")
+    kernel = ndkernel.nd_kernel(
+        f"(float32[n] y) << {axes} << (float32[n] x, int32 count): {statement}"
+    ).options(check="deferred")
+    x, count = ndkernel.to_device(np.zeros(n, np.float32)), ndkernel.to_device(np.int32(2))
+    kernel(x, 2)
+    kernel(x, count)
+    DRIVER.log.clear()
+    kernel(x, count)
+    assert {action for action, *_ in DRIVER.log} == {"launch"}
+
+
 def test_a_read_only_interface_is_no_output(own):
     with pytest.raises(ndkernel.ArgumentError, match="`y` is read-only"):
         DOUBLE(own, out=interface(None, read_only=True))

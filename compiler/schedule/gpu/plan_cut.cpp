@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "compiler/schedule/device_scalars.h"
 #include "compiler/schedule/gpu/plan.h"
 #include "compiler/schedule/loops.h"
 #include "compiler/schedule/specialise.h"
@@ -36,7 +37,8 @@ std::optional<Cut> cutAt(Workspace& work, const Nest& nest, const GpuPlan& plan,
   const int perBlock =
       nest.axes.empty() ? kBlockThreads / std::min(plan.team.lanes, kBlockThreads) : 1;
   const Expr wanted = ceilDiv(work.processors() * (perProcessor * perBlock), max(blocks, 1));
-  const Expr chunks = max(min(wanted, typicalWork(work, nest.axes, {root}) / (step * 8)), 1);
+  const Expr most = typicalWork(work, nest.axes, {root}) / (step * 8);
+  const Expr chunks = max(needsFetch(work.request, most) ? wanted : min(wanted, most), 1);
   const bool isUnknown = !work.assume.isInformed();
   if (!isUnknown &&
       !work.assume.prefer(le(2, chunks) & lt(blocks, work.processors() * (isStaged ? 1 : 4)))) {
