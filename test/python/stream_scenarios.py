@@ -40,6 +40,8 @@ class Driver:
                 answer(8, kind=ctypes.c_void_p)
             case "cuMemAllocFromPoolAsync":
                 answer(self.allocate(args[1] + 1024), kind=ctypes.c_void_p)
+            case "cuMemAlloc_v2" | "cuMemHostAlloc":
+                answer(self.allocate(args[1]), kind=ctypes.c_void_p)
             case "cuStreamIsCapturing":
                 answer(self.capturing, position=1)
             case "cuLaunchKernel":

@@ -129,7 +129,12 @@ class Contests:
 
     def options(self) -> Contest:
         n, steps = 65536 // self.shrink**2, 256
-        given = *(self._uniform(n) * a + b for a, b in [(80, 60), (20, 90), (1, 1)]), 0.05, 0.2
+        spot, strike, years = (
+            60 + 80 * self._uniform(n),
+            90 + self._uniform(n),
+            1 + self._uniform(n),
+        )
+        given = spot, strike, years, 0.05, 0.2
         return Contest(
             f"{n} American, {steps} steps",
             lambda: options.kernels.put(*given, True, steps),
