@@ -34,6 +34,14 @@ def life(cells: Tensor) -> Tensor:
     return ((around == 3) | ((around == 2) & (cells == 1))).to(torch.uint8)
 
 
+def box_rgb(x: Tensor) -> Tensor:
+    n = len(x)
+    near = torch.arange(-1, n + 1, device=x.device).clamp(0, n - 1)
+    padded = x[near][:, near].short()
+    total: Tensor = sum(padded[a : a + n, b : b + n] for a in range(3) for b in range(3))
+    return (total // 9).to(torch.uint8)
+
+
 def banded_matrix(rows: int, per_row: int) -> Sequence[Tensor]:
     lengths = integers(per_row + 1, rows) + per_row // 2
     starts = functional.pad(lengths.cumsum(0), [1, 0]).int()
@@ -63,6 +71,7 @@ def stencils_and_norms() -> list[Case]:
         Case("jacobi3d", f"{c}³", lambda: (normal(c, c, c),), jacobi3d),
         Case("filter2d", f"{s}², 5×5", lambda: (normal(s, s), normal(5, 5)), filter2d),
         Case("life", "16384²", lambda: (integers(2, 16384, 16384, dtype=torch.uint8),), life),
+        Case("box_rgb", f"{s}²×3", lambda: (normal(s, s, 3, dtype=torch.uint8),), box_rgb),
     ]
 
 
@@ -75,6 +84,7 @@ def sums_and_products() -> list[Case]:
             lambda x: x.sum((0, 2)),
         ),
         Case("middle_max", "64×4096×512", lambda: (normal(64, 4096, 512),), lambda x: x.amax(1)),
+        Case("argmax", "16384×8192", lambda: (normal(16384, 8192),), lambda x: x.argmax(1)),
         Case("matvec", "16384×8192", lambda: (normal(16384, 8192), normal(8192)), torch.mv),
         Case(
             "sparse_matvec",
@@ -84,10 +94,17 @@ def sums_and_products() -> list[Case]:
             skipped_peers=["torch.compile"],
         ),
         Case("distances", "8192², 3 dims", pair(8192, 3), torch.cdist),
+        Case("distances", "8192², 32 dims", pair(8192, 32), torch.cdist, moved=0),
         Case("distances", "8192², 128 dims", pair(8192, 128), torch.cdist, moved=0),
         Case("small_products", "2²² of 3×3", pair(2**22, 3, 3), torch.bmm),
         Case("small_products", "2¹⁹ of 8×8", pair(2**19, 8, 8), torch.bmm),
         Case("matmul_loop", "4096³", pair(4096, 4096), torch.matmul, moved=0),
+        Case(
+            "matmul_loop",
+            "2²⁰×64 by 64×16",
+            lambda: (normal(2**20, 64), normal(64, 16)),
+            torch.matmul,
+        ),
         Case(
             "embed",
             "65536 of 2²⁰×1024",
