@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/ir/cost.h"
 #include "compiler/schedule/loops.h"
 
 namespace ndk::schedule {
@@ -127,6 +128,16 @@ class TileCopy {
   std::vector<Expr> cells_;
 };
 
+/// A round is repeated for each of a thread's items already. A thousand copies of a store, a branch
+/// or a math function gain nothing, and take the driver many seconds to compile.
+int roundsWrittenOut(const Block& round, int depth) {
+  const bool isBulky = anyStmt(round, [](const Stmt& stmt) {
+    const auto isCostly = [](Expr operand) { return costOf(operand) >= Cost::Iterated; };
+    return stmt.isWrite() || !stmt.body.empty() || std::ranges::any_of(stmt.operands, isCostly);
+  });
+  return isBulky ? 1 : round.size() <= 12 ? depth : 2;
+}
+
 class Stager {
  public:
   Stager(Workspace& work, const Nest& nest, const GpuPlan& plan, ThreadMap& map)
@@ -187,7 +198,7 @@ class Stager {
       block[0].unroll = unroll;
       return freshCopy(work_.context, block);
     };
-    Block compute = roundsUpTo(work_.integer(depth), loop.body.size() <= 12 ? depth : 2);
+    Block compute = roundsUpTo(work_.integer(depth), roundsWrittenOut(loop.body, depth));
     if (!work_.isMultiple(trips, depth)) {
       const Expr left = trips - tile * depth;
       compute = {makeIf(le(depth, left), std::move(compute), roundsUpTo(min(left, depth), 1))};
