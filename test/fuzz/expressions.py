@@ -304,7 +304,8 @@ def mismatch(nodes, inputs, device):
         nodes, widest, np.atleast_2d(results) if len(nodes) == 1 else results, strict=True
     ):
         wanted = node.to(name)
-        agrees = (result == wanted) | (np.isnan(result) & np.isnan(wanted))
+        agrees = (result == wanted) & (np.signbit(result) == np.signbit(wanted))
+        agrees |= np.isnan(result) & np.isnan(wanted)
         if not agrees.all():
             at = np.argmin(agrees)
             used = ", ".join(
