@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <memory>
 #include <vector>
 
 #include "runtime/descriptor.h"
@@ -8,6 +9,13 @@
 #include "runtime/layout.h"
 
 namespace ndk::rt {
+
+/// The functions of a variant, on one device.
+struct LoadedCode {
+  std::vector<const void*> functions;
+  /// A captured graph launches one of them, and may outlive every kernel.
+  mutable std::atomic<bool> isInGraph = false;
+};
 
 /// A step whose sizes are known.
 struct Launch {
@@ -64,16 +72,18 @@ class Backend {
   /// Within the device.
   virtual void copyStrided(const StridedCopy& copy, Stream stream) = 0;
 
-  /// A handle for each function, good for as long as `variant` is.
-  virtual std::vector<const void*> load(const Variant& variant) = 0;
+  /// Good for as long as `variant` is.
+  virtual std::shared_ptr<const LoadedCode> load(const Variant& variant) = 0;
+  /// May free code that nobody holds any more, unless `stream` is capturing.
+  virtual void unloadUnused(Stream /*stream*/) {}
   virtual void launch(const Launch& launch, Stream stream) = 0;
 
   /// A clear latch, for one call alone.
   virtual LatchRef borrowLatch() = 0;
   /// No kernel may still be using it.
   virtual void returnLatch(LatchRef latch) noexcept = 0;
-  /// The latch of all the launches that nobody waits for. Null on the host, which has none.
-  virtual void* sharedLatch() { return nullptr; }
+  /// The latch of this thread's launches that nobody waits for. Null on the host, which has none.
+  virtual void* deferredLatch() { return nullptr; }
 
   virtual bool isCapturing(Stream /*stream*/) { return false; }
   virtual void wait(Stream /*stream*/) {}
@@ -106,9 +116,9 @@ namespace cuda {
 /// Runs `Cuda` variants in the device's primary context, which other libraries share.
 Backend& gpuAt(int index);
 
-/// If the shared latch of some GPU has failed, gives its record and clears it. That means a wait,
-/// so it is put off while `stream` captures. Costs one load for each open GPU otherwise.
-bool takeSharedFailure(Stream stream, Failure& failure);
+/// If the latch of `slot` has failed on some GPU, gives its record and clears it. That means a
+/// wait, so it is put off while `stream` captures. Costs two loads for each open GPU otherwise.
+bool takeDeferredFailure(int slot, Stream stream, Failure& failure);
 
 /// Opens nothing.
 void waitForOpenGpus();

@@ -161,7 +161,7 @@ std::string Device::name() const { return is_cuda() ? "cuda:" + std::to_string(i
 void synchronize() {
   rt::cuda::waitForOpenGpus();
   std::fflush(stdout);
-  rt::throwDeferredFailure();
+  rt::throwAnyDeferredFailure();
 }
 
 }  // namespace ndk

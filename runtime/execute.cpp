@@ -46,8 +46,10 @@ class Execution {
     const Variant& variant = *plan_.loaded->variant;
     const bool onHost = !plan_.placement.device.is_cuda();
     const bool wantsWait = (variant.canFail || variant.prints) && !call_.deferred;
-    const bool capturing =
-        (wantsWait || plan_.workspaceBytes > 0) && backend_->isCapturing(call_.stream);
+    // The default stream is never captured, though another's capture can forbid waiting for it.
+    const bool mayCapture = call_.stream != nullptr || wantsWait || plan_.workspaceBytes > 0;
+    const bool capturing = mayCapture && backend_->isCapturing(call_.stream);
+    if (capturing) plan_.loaded->code->isInGraph = true;
     const bool waits = onHost || (wantsWait && !capturing);
     if (plan_.workspaceBytes > 0) findWorkspace(capturing);
     if (plan_.loaded->usesLatch) findLatch(waits && (onHost || variant.canFail));
@@ -87,7 +89,7 @@ class Execution {
   /// A call that waits has a latch to itself, so that it gets its own failure and no other.
   void findLatch(bool alone) {
     if (alone) own_ = backend_->borrowLatch();
-    latch_ = alone ? own_.latch : backend_->sharedLatch();
+    latch_ = alone ? own_.latch : backend_->deferredLatch();
     if (!alone && plan_.loaded->variant->canFail) expectDeferredFailures();
   }
 

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <array>
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
@@ -16,7 +17,9 @@ namespace ndk::rt {
 namespace {
 
 std::atomic<bool> expectingDeferred = false;
-std::atomic<std::string*> deferredOnHost = nullptr;
+std::array<std::atomic<std::string*>, kFailureSlots> deferredOnHost;
+std::atomic<std::uint64_t> slotsTaken = 0;
+thread_local int ownSlot = -1;
 
 /// Keeps the line's tabs, so that the caret lines up however they are shown.
 std::string caretUnder(std::string_view line, int column) {
@@ -41,6 +44,15 @@ void printUnthrownFailures() {
       return;  // The driver has shut down, and the records have gone with it.
     }
   }
+}
+
+void throwFailureIn(int slot, Stream stream) {
+  if (deferredOnHost[slot].load(std::memory_order_relaxed) != nullptr) {
+    const std::unique_ptr<std::string> message(deferredOnHost[slot].exchange(nullptr));
+    if (message) throw BoundsError(*message);
+  }
+  Failure failure;
+  if (cuda::takeDeferredFailure(slot, stream, failure)) throw BoundsError(describeFailure(failure));
 }
 
 }  // namespace
@@ -88,24 +100,32 @@ std::string describeFailure(const Failure& failure) {
 void expectDeferredFailures() {
   if (expectingDeferred.load(std::memory_order_relaxed) || expectingDeferred.exchange(true)) return;
   std::atexit(printUnthrownFailures);
-  pthread_atfork(nullptr, nullptr, [] { deferredOnHost = nullptr; });
+  pthread_atfork(nullptr, nullptr, [] {
+    for (auto& kept : deferredOnHost) kept = nullptr;
+  });
 }
 
 void deferFailure(std::string message) {
   expectDeferredFailures();
   auto* kept = new std::string(std::move(message));
   std::string* none = nullptr;
-  if (!deferredOnHost.compare_exchange_strong(none, kept)) delete kept;
+  if (!deferredOnHost[ownFailureSlot()].compare_exchange_strong(none, kept)) delete kept;
+}
+
+int ownFailureSlot() {
+  if (ownSlot < 0) ownSlot = static_cast<int>(slotsTaken++ % kFailureSlots);
+  return ownSlot;
 }
 
 void throwDeferredFailure(Stream stream) {
-  if (!expectingDeferred.load(std::memory_order_relaxed)) return;
-  if (deferredOnHost.load(std::memory_order_relaxed) != nullptr) {
-    const std::unique_ptr<std::string> message(deferredOnHost.exchange(nullptr));
-    if (message) throw BoundsError(*message);
-  }
-  Failure failure;
-  if (cuda::takeSharedFailure(stream, failure)) throw BoundsError(describeFailure(failure));
+  if (expectingDeferred.load(std::memory_order_relaxed) && ownSlot >= 0)
+    throwFailureIn(ownSlot, stream);
+}
+
+void throwAnyDeferredFailure() {
+  throwDeferredFailure();
+  const auto taken = static_cast<int>(std::min<std::uint64_t>(slotsTaken, kFailureSlots));
+  for (int slot = 0; slot < taken; ++slot) throwFailureIn(slot, nullptr);
 }
 
 }  // namespace ndk::rt

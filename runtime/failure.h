@@ -23,7 +23,15 @@ const SiteTable& lastingSiteTable(const SiteTable& table);
 std::string describeFailure(const std::string& file, const Site& site, Shape index, Shape shape);
 std::string describeFailure(const Failure& failure);
 
-/// Keeps a failure on the host for `throwDeferredFailure`, unless one is kept already.
+/// Deferred failures are kept by thread, so that one thread's neither hides another's nor is thrown
+/// by another's call. A thread takes the next slot when it first needs one, and they go round.
+constexpr int kFailureSlots = 256;
+int ownFailureSlot();
+
+/// `throwDeferredFailure` looks only in this thread's slot; this looks there first, then in all.
+void throwAnyDeferredFailure();
+
+/// Keeps a failure on the host for `throwDeferredFailure`, unless this thread has one kept already.
 void deferFailure(std::string message);
 
 /// From now on `throwDeferredFailure` has something to look for, and a failure that was never

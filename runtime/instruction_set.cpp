@@ -4,6 +4,8 @@
 #include <cstdlib>
 #include <string_view>
 
+#include "runtime/fork_delay.h"
+
 namespace ndk::rt {
 namespace {
 
@@ -23,8 +25,7 @@ InstructionSet cap() {
 }  // namespace
 
 InstructionSet instructionSet() {
-  static const InstructionSet chosen = std::min(detect(), cap());
-  return chosen;
+  return madeOnce([] { return std::min(detect(), cap()); });
 }
 
 bool isInstructionSetCapped() { return instructionSet() != detect(); }

@@ -84,7 +84,7 @@ void Kernel::call(const Call& call) const {
       return callOnCopies(*this, call, plan.placement,
                           misplaced | overlappingInputs(signature_, call));
     }
-    makePlan(signature_, *variants_, call.caller, plan);
+    makePlan(signature_, *variants_, call, plan);
     if (isReusable(plan, variants_->scalarsInSizes())) lease.keep(signature_, *variants_, call);
   }
 

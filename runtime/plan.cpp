@@ -103,11 +103,11 @@ void planSteps(Plan& plan) {
 
 }  // namespace
 
-void makePlan(const Signature& signature, VariantSet& variants, Caller* caller, Plan& plan) {
+void makePlan(const Signature& signature, VariantSet& variants, const Call& call, Plan& plan) {
   plan.backend = &backendOf(plan.placement.device);
   plan.binding.processors =
       plan.placement.target == Target::CudaSim ? 2 : plan.backend->info().processors;
-  plan.loaded = &variants.choose(plan.placement, plan.binding, plan.sizes, caller);
+  plan.loaded = &variants.choose(plan.placement, plan.binding, plan.sizes, call);
   checkBeforeLaunch(signature, plan);
 
   plan.workspaceBytes = 0;
@@ -124,7 +124,7 @@ void makePlan(const Signature& signature, VariantSet& variants, Caller* caller, 
 
 std::optional<Launch> planLaunch(Plan& plan, const Step& step, std::span<std::uint64_t> words) {
   if (step.when != kNoSize && plan.sizes(step.when) == 0) return {};
-  Launch launch{plan.loaded->functions[step.function], {1, 1, 1}, step.threads, false, words};
+  Launch launch{plan.loaded->code->functions[step.function], {1, 1, 1}, step.threads, false, words};
   for (std::size_t d = 0; d < 3; ++d) {
     if (step.grid[d] != kNoSize) launch.grid[d] = clampToInt64(plan.sizes(step.grid[d]));
     if (launch.grid[d] <= 0) return {};

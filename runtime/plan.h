@@ -53,7 +53,7 @@ struct Plan {
 
 /// Completes a plan whose `placement` and `binding` are set. Throws the `BoundsError` of a launch
 /// check that fails.
-void makePlan(const Signature& signature, VariantSet& variants, Caller* caller, Plan& plan);
+void makePlan(const Signature& signature, VariantSet& variants, const Call& call, Plan& plan);
 
 /// Evaluates the sizes of a launch, putting its `Size` words in `words`. Nothing if it is skipped.
 std::optional<Launch> planLaunch(Plan& plan, const Step& step, std::span<std::uint64_t> words);

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "runtime/backend.h"
+#include "runtime/fork_delay.h"
 #include "runtime/message.h"
 #include "runtime/waiting.h"
 
@@ -79,7 +79,7 @@ VariantSet::Entry& VariantSet::add(Variant variant, int architecture) {
 }
 
 const LoadedVariant& VariantSet::choose(const Placement& placement, const Binding& binding,
-                                        Evaluator& sizes, Caller* caller) {
+                                        Evaluator& sizes, const Call& call) {
   const DeviceInfo& device = infoOf(placement.device);
   const auto fits = [&](const Entry& entry) {
     return entry.variant.target == placement.target &&
@@ -93,7 +93,8 @@ const LoadedVariant& VariantSet::choose(const Placement& placement, const Bindin
     if (const LoadedVariant* loaded = entry->loaded.find(isHere)) return *loaded;
   }
 
-  const Waiting waiting(caller);
+  const Waiting waiting(call.caller);
+  const ForkDelay delay;
   const std::lock_guard lock(mutex_);
   Entry* entry = entries_.find(fits);
   if (entry == nullptr) {
@@ -104,14 +105,16 @@ const LoadedVariant& VariantSet::choose(const Placement& placement, const Bindin
     }
   }
   const LoadedVariant* loaded = entry->loaded.find(isHere);
-  return loaded ? *loaded : load(*entry, placement.device);
+  return loaded ? *loaded : load(*entry, placement.device, call.stream);
 }
 
-const LoadedVariant& VariantSet::load(Entry& entry, Device device) {
+const LoadedVariant& VariantSet::load(Entry& entry, Device device, Stream stream) {
+  const Backend::Scope backend(backendOf(device));
+  backend->unloadUnused(stream);
   const Variant& variant = entry.variant;
   const bool outlivesUs = device.is_cuda() && variant.canFail;
   return entry.loaded.add(std::make_unique<LoadedVariant>(LoadedVariant{
-      &variant, device, Backend::Scope(backendOf(device))->load(variant),
+      &variant, device, backend->load(variant),
       outlivesUs ? &lastingSiteTable(entry.sites) : &entry.sites, usesLatch(variant.steps)}));
 }
 

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <utility>
 
+#include "runtime/backend.h"
 #include "runtime/binding.h"
 #include "runtime/evaluator.h"
 #include "runtime/failure.h"
@@ -57,7 +58,7 @@ class GrowingList {
 struct LoadedVariant {
   const Variant* variant = nullptr;
   Device device;
-  std::vector<const void*> functions;
+  std::shared_ptr<const LoadedCode> code;
   const SiteTable* sites = nullptr;
   bool usesLatch = false;
 };
@@ -76,7 +77,7 @@ class VariantSet {
   /// The first variant whose guards admit the call, compiled and loaded if need be. `sizes` is left
   /// set to it and to `binding`.
   const LoadedVariant& choose(const Placement& placement, const Binding& binding, Evaluator& sizes,
-                              Caller* caller);
+                              const Call& call);
 
  private:
   struct Entry {
@@ -87,7 +88,7 @@ class VariantSet {
   };
 
   Entry& add(Variant variant, int architecture);
-  const LoadedVariant& load(Entry& entry, Device device);
+  const LoadedVariant& load(Entry& entry, Device device, Stream stream);
   [[noreturn]] void refuseCall(Target target, const Binding& binding) const;
 
   const Signature& signature_;

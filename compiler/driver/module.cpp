@@ -4,11 +4,13 @@
 #include "compiler/driver/explain.h"
 #include "compiler/driver/jit.h"
 #include "compiler/driver/large_stack.h"
+#include "runtime/fork_delay.h"
 #include "runtime/kernel.h"
 
 namespace ndk::driver {
 
 Module::Module(std::string fileName, std::string text, Options options) {
+  const rt::ForkDelay delay;
   runOnLargeStack([&] {
     compilation_ =
         std::make_shared<Compilation>(std::move(fileName), std::move(text), std::move(options));
@@ -32,6 +34,7 @@ std::shared_ptr<rt::Kernel> Module::kernel(std::size_t kernel) const {
 
 std::string Module::explain(std::size_t kernel, rt::Target target,
                             const rt::CallFacts* call) const {
+  const rt::ForkDelay delay;
   return onLargeStack([&] { return driver::explain(*compilation_, kernel, target, call); });
 }
 

@@ -10,6 +10,7 @@
 
 #include "runtime/backend.h"
 #include "runtime/cpu/thread_pool.h"
+#include "runtime/fork_delay.h"
 #include "runtime/message.h"
 #include "runtime/per_thread.h"
 
@@ -85,8 +86,7 @@ struct ThreadState {
 class Host final : public Backend {
  public:
   const DeviceInfo& info() const override {
-    static const auto* const info = new DeviceInfo{processorName(), 0, threadCount(), 0};
-    return *info;
+    return madeOnce([] { return DeviceInfo{processorName(), 0, threadCount(), 0}; });
   }
 
   void* allocate(std::size_t bytes, Stream) override {
@@ -134,13 +134,13 @@ class Host final : public Backend {
     runTasks(rows, copyRows);
   }
 
-  std::vector<const void*> load(const Variant& variant) override {
+  std::shared_ptr<const LoadedCode> load(const Variant& variant) override {
     if (variant.entries.size() < variant.functions.size()) {
       throw Error("a variant for the host has no code");
     }
-    std::vector<const void*> functions;
-    for (const HostFunction& entry : variant.entries) functions.push_back(&entry);
-    return functions;
+    const auto code = std::make_shared<LoadedCode>();
+    for (const HostFunction& entry : variant.entries) code->functions.push_back(&entry);
+    return code;
   }
 
   void launch(const Launch& launch, Stream) override {

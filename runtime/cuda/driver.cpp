@@ -54,7 +54,6 @@ std::string open(Driver& driver) {
   if (status == 0) status = driver.deviceGetCount(&driver.deviceCount);
   if (status == 0 && driver.deviceCount == 0) status = kNoDevice;
   if (status != 0) return whyInitFailed(driver, status);
-  pthread_atfork(nullptr, nullptr, [] { forkedChild = true; });
   return "";
 }
 
@@ -65,8 +64,17 @@ struct Attempt {
 
 /// Never destroyed, so that memory can be freed during exit.
 const Attempt& attempt() {
-  static const auto* const attempt = new Attempt();
-  return *attempt;
+  static std::atomic<const Attempt*> made = nullptr;
+  if (made.load(std::memory_order_acquire) == nullptr) {
+    pthread_atfork(nullptr, nullptr, [] {
+      // A child is cut off too if another thread was still starting the driver.
+      const Attempt* parents = made;
+      if (parents == nullptr || parents->problem.empty()) forkedChild = true;
+    });
+    static const auto* const once = new Attempt();
+    made = once;
+  }
+  return *made.load(std::memory_order_acquire);
 }
 
 }  // namespace

@@ -40,6 +40,7 @@ struct PoolProperties {
   X(ctxGetDevice, cuCtxGetDevice, (int*))                                                          \
   X(ctxSynchronize, cuCtxSynchronize, ())                                                          \
   X(moduleLoadDataEx, cuModuleLoadDataEx, (Handle*, const void*, unsigned, int*, void**))          \
+  X(moduleUnload, cuModuleUnload, (Handle))                                                        \
   X(moduleGetFunction, cuModuleGetFunction, (Handle*, Handle, const char*))                        \
   X(launchKernel, cuLaunchKernel,                                                                  \
     (Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Handle, void**, \

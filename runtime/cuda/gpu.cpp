@@ -1,6 +1,4 @@
 #include <algorithm>
-#include <cstdlib>
-#include <map>
 #include <mutex>
 #include <optional>
 
@@ -9,19 +7,13 @@
 #include "runtime/cuda/driver.h"
 #include "runtime/cuda/latches.h"
 #include "runtime/cuda/memory.h"
+#include "runtime/cuda/modules.h"
 #include "runtime/message.h"
 
 namespace ndk::rt::cuda {
 namespace {
 
 void* asOption(std::uintptr_t value) { return reinterpret_cast<void*>(value); }
-
-/// The oldest architecture that some PTX runs on, as in sm_90.
-long architectureOf(const std::string& code) {
-  constexpr std::string_view kDirective = "\n.target sm_";
-  const std::size_t at = code.find(kDirective);
-  return at == std::string::npos ? 0 : std::strtol(&code[at + kDirective.size()], nullptr, 10);
-}
 
 class Event {
  public:
@@ -76,7 +68,7 @@ class Gpu final : public Backend {
   void returnWorkspace(void* memory) noexcept override { memory_->returnWorkspace(memory); }
   LatchRef borrowLatch() override { return latches_.borrow(); }
   void returnLatch(LatchRef latch) noexcept override { latches_.giveBack(latch); }
-  void* sharedLatch() override { return latches_.shared(); }
+  void* deferredLatch() override { return latches_.deferred(ownFailureSlot()); }
 
   void zero(void* memory, std::size_t bytes, Stream stream) override {
     driver_.check(driver_.memsetD8Async(memory, 0, bytes, stream), "clear GPU memory");
@@ -100,19 +92,19 @@ class Gpu final : public Backend {
     constexpr int kThreads = 256;
     const auto blocks = static_cast<unsigned>(
         std::min<std::int64_t>((arguments.count + kThreads - 1) / kThreads, 1 << 20));
-    if (!copyKernel_.load()) copyKernel_ = functionOf(moduleOf(kCopyKernel), kCopyKernelName);
     void* parameters[] = {&arguments};
-    driver_.check(driver_.launchKernel(copyKernel_, blocks, 1, 1, kThreads, 1, 1, 0, stream,
+    driver_.check(driver_.launchKernel(copyKernel(), blocks, 1, 1, kThreads, 1, 1, 0, stream,
                                        parameters, nullptr),
                   "copy GPU memory");
   }
 
-  std::vector<const void*> load(const Variant& variant) override {
-    std::vector<const void*> functions;
-    if (variant.functions.empty()) return functions;
-    const Handle module = moduleOf(variant.code);
-    for (const std::string& name : variant.functions) functions.push_back(functionOf(module, name));
-    return functions;
+  std::shared_ptr<const LoadedCode> load(const Variant& variant) override {
+    if (variant.functions.empty()) return std::make_shared<LoadedCode>();
+    return modules_.load(variant.code, variant.functions);
+  }
+
+  void unloadUnused(Stream stream) override {
+    if (!isCapturing(stream)) modules_.unloadUnused();
   }
 
   void launch(const Launch& launch, Stream stream) override {
@@ -180,37 +172,15 @@ class Gpu final : public Backend {
     driver_.ctxPopCurrent(&popped);
   }
 
-  /// A module is never unloaded, since a captured graph may outlive its kernel. Equal code is
-  /// loaded once.
-  Handle moduleOf(const std::string& code) {
-    {
-      const std::lock_guard lock(modulesMutex_);
-      if (const auto found = modules_.find(code); found != modules_.end()) return found->second;
+  /// It is never unloaded.
+  Handle copyKernel() {
+    if (copyKernel_.load() == nullptr) {
+      const std::string name = kCopyKernelName;
+      const auto code = modules_.load(kCopyKernel, {&name, 1});
+      code->isInGraph = true;
+      copyKernel_ = const_cast<Handle>(code->functions[0]);
     }
-    if (const long needed = architectureOf(code); needed > info_.architecture) {
-      throw DeviceError(join("the kernel was compiled for sm_", needed, ", which is newer than ",
-                             info_.name, "; compile it with `--arch sm_", info_.architecture, "`"));
-    }
-    const OutsideCapture outside(driver_);
-    char log[2048] = {};
-    int options[] = {kJitErrorLog, kJitErrorLogSize};
-    void* values[] = {log, asOption(sizeof log - 1)};
-    Handle module = nullptr;
-    if (const int status = driver_.moduleLoadDataEx(&module, code.c_str(), 2, options, values)) {
-      throw DeviceError(join("cannot load the kernel on ", info_.name, " (sm_", info_.architecture,
-                             "): ", driver_.describe(status),
-                             status == kPtxTooNew ? "; update the NVIDIA driver" : "",
-                             *log ? "\n" : "", std::string_view(log)));
-    }
-    const std::lock_guard lock(modulesMutex_);
-    return modules_.try_emplace(code, module).first->second;
-  }
-
-  Handle functionOf(Handle module, const std::string& name) const {
-    const OutsideCapture outside(driver_);
-    Handle function = nullptr;
-    driver_.check(driver_.moduleGetFunction(&function, module, name.c_str()), "load the kernel");
-    return function;
+    return copyKernel_;
   }
 
   const Driver& driver_;
@@ -219,8 +189,7 @@ class Gpu final : public Backend {
   DeviceInfo info_;
   std::optional<Memory> memory_;
   Latches latches_;
-  std::mutex modulesMutex_;
-  std::map<std::string, Handle> modules_;
+  Modules modules_{driver_, info_};
   std::atomic<Handle> copyKernel_ = nullptr;
 };
 
@@ -251,11 +220,11 @@ std::span<std::atomic<Gpu*>> usableGpus() {
 
 Backend& gpuAt(int index) { return openGpu(index); }
 
-bool takeSharedFailure(Stream stream, Failure& failure) {
+bool takeDeferredFailure(int slot, Stream stream, Failure& failure) {
   for (Gpu* gpu : usableGpus()) {
-    if (gpu == nullptr || !gpu->latches().sharedHasFailed()) continue;
+    if (gpu == nullptr || !gpu->latches().deferredHasFailed(slot)) continue;
     const Backend::Scope scope(*gpu);
-    if (!gpu->isCapturing(stream) && gpu->latches().takeSharedFailure(failure)) return true;
+    if (!gpu->isCapturing(stream) && gpu->latches().takeDeferredFailure(slot, failure)) return true;
   }
   return false;
 }

@@ -15,21 +15,22 @@ void Latches::giveBack(LatchRef latch) noexcept {
   free_.push_back(latch);
 }
 
-void* Latches::shared() {
-  if (!hasShared_.load(std::memory_order_acquire)) {
+void* Latches::deferred(int slot) {
+  Deferred& own = deferred_[slot];
+  if (!own.exists.load(std::memory_order_acquire)) {
     const std::lock_guard lock(mutex_);
-    if (!hasShared_) shared_ = takeFree();
-    hasShared_ = true;
+    if (!own.exists) own.latch = takeFree();
+    own.exists = true;
   }
-  return shared_.latch;
+  return own.latch.latch;
 }
 
-bool Latches::takeSharedFailure(Failure& failure) {
+bool Latches::takeDeferredFailure(int slot, Failure& failure) {
   const std::lock_guard lock(mutex_);
-  if (!sharedHasFailed()) return false;
+  if (!deferredHasFailed(slot)) return false;
   driver_.check(driver_.ctxSynchronize(), "wait for the GPU");
-  failure = *shared_.failure;
-  driver_.check(clear(shared_), "clear a failed check");
+  failure = *deferred_[slot].latch.failure;
+  driver_.check(clear(deferred_[slot].latch), "clear a failed check");
   return true;
 }
 
@@ -45,13 +46,17 @@ void Latches::addBatch() {
   constexpr const char* kAction = "allocate a record for failed checks";
   const OutsideCapture outside(driver_);
   if (!stream_) driver_.check(driver_.streamCreate(&stream_, kStreamNonBlocking), kAction);
-  void* onDevice = nullptr;
-  void* onHost = nullptr;
+  void* onDevice = nextOnDevice_;
+  void* onHost = nextOnHost_;
   void* mapped = nullptr;
-  driver_.check(driver_.memAlloc(&onDevice, kBatch * sizeof(Latch)), kAction);
-  driver_.check(
-      driver_.memHostAlloc(&onHost, kBatch * sizeof(Failure), kHostPortable | kHostMapped),
-      kAction);
+  if (!onDevice) driver_.check(driver_.memAlloc(&onDevice, kBatch * sizeof(Latch)), kAction);
+  nextOnDevice_ = onDevice;
+  if (!onHost) {
+    driver_.check(
+        driver_.memHostAlloc(&onHost, kBatch * sizeof(Failure), kHostPortable | kHostMapped),
+        kAction);
+  }
+  nextOnHost_ = onHost;
   driver_.check(driver_.memHostGetDevicePointer(&mapped, onHost, 0), kAction);
   std::memset(onHost, 0, kBatch * sizeof(Failure));
   Latch latches[kBatch];
@@ -63,6 +68,7 @@ void Latches::addBatch() {
   for (std::size_t i = 0; i < kBatch; ++i) {
     free_.push_back({static_cast<Latch*>(onDevice) + i, static_cast<Failure*>(onHost) + i});
   }
+  nextOnDevice_ = nextOnHost_ = nullptr;
 }
 
 int Latches::clear(LatchRef latch) noexcept {

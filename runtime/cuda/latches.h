@@ -1,15 +1,17 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <mutex>
 #include <vector>
 
 #include "runtime/backend.h"
 #include "runtime/cuda/driver.h"
+#include "runtime/failure.h"
 
 namespace ndk::rt::cuda {
 
-/// The latches of one GPU, whose context must be current for all but `sharedHasFailed`.
+/// The latches of one GPU, whose context must be current for all but `deferredHasFailed`.
 class Latches {
  public:
   explicit Latches(const Driver& driver) : driver_(driver) {}
@@ -17,27 +19,33 @@ class Latches {
   LatchRef borrow();
   void giveBack(LatchRef latch) noexcept;
 
-  /// The one that every launch uses which nobody waits for.
-  void* shared();
-  bool sharedHasFailed() const {
-    return hasShared_.load(std::memory_order_acquire) && shared_.failed();
+  /// The one for the launches that nobody waits for, of the threads that have this failure slot.
+  void* deferred(int slot);
+  bool deferredHasFailed(int slot) const {
+    return deferred_[slot].exists.load(std::memory_order_acquire) && deferred_[slot].latch.failed();
   }
-  /// Waits for the whole GPU, as the failing kernel may still run, and clears the shared latch.
-  /// False if another thread did so first.
-  bool takeSharedFailure(Failure& failure);
+  /// Waits for the whole GPU, as the failing kernel may still run, and clears the latch. False if
+  /// another thread did so first.
+  bool takeDeferredFailure(int slot, Failure& failure);
 
  private:
+  struct Deferred {
+    LatchRef latch;
+    std::atomic<bool> exists = false;
+  };
+
   LatchRef takeFree();
   void addBatch();
   int clear(LatchRef latch) noexcept;
 
   const Driver& driver_;
   std::mutex mutex_;
-  Handle stream_ = nullptr;  ///< Our own, which neither joins a capture nor waits for others.
+  Handle stream_ = nullptr;       ///< Our own, which neither joins a capture nor waits for others.
+  void* nextOnDevice_ = nullptr;  ///< These two are kept if making a batch fails half way.
+  void* nextOnHost_ = nullptr;
   std::vector<LatchRef> free_;
   std::size_t count_ = 0;
-  LatchRef shared_;
-  std::atomic<bool> hasShared_ = false;
+  std::array<Deferred, kFailureSlots> deferred_;
 };
 
 }  // namespace ndk::rt::cuda

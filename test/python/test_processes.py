@@ -93,6 +93,28 @@ def test_a_forked_child_runs_kernels(run_python):
     """)
 
 
+def test_a_child_that_is_forked_while_another_thread_compiles_does_not_hang(run_python):
+    script = """
+        import itertools, os, signal, threading, time, ndkernel
+        source = "(int32 y) << [] << (int32 k) @static(k): y = k;"
+        kernel, done = ndkernel.nd_kernel(source), threading.Event()
+        def compile_on():
+            for k in itertools.takewhile(lambda _: not done.is_set(), itertools.count()):
+                kernel(k)
+        threading.Thread(target=compile_on).start()
+        try:
+            for _ in range(5):
+                time.sleep(0.002)
+                if (child := os.fork()) == 0:
+                    signal.alarm(20)
+                    os._exit(0 if kernel(-1) == -1 else 1)
+                assert os.waitpid(child, 0)[1] == 0
+        finally:
+            done.set()
+    """
+    run_python(script, NDK_CACHE_DIR="")
+
+
 def test_a_daemon_thread_in_a_kernel_does_not_spoil_the_exit(run_python):
     done = run_python("""
         import threading, numpy as np, ndkernel

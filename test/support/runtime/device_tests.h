@@ -213,6 +213,22 @@ TEST_P(OnDevice, EachThreadGetsItsOwnFailure) {
   }
 }
 
+TEST_P(OnDevice, ADeferredFailureNeitherHidesNorStopsThatOfAnotherThread) {
+  const auto kernel = compile(kTake);
+  const auto x = ints({5, 6, 7});
+  const auto y = ints({0});
+  const auto good = ints({2});
+  const Array<int, 1> bad[] = {ints({8}), ints({9})};
+  for (const auto& at : bad)
+    std::jthread([&] { run(*kernel, {.deferred = true}, x, at, y); }).join();
+  rt::waitForStream(device, nullptr);
+  run(*kernel, {.deferred = true}, x, good, y);
+  EXPECT_EQ(y.to_vector(), Ints{7});
+  EXPECT_ERROR(BoundsError, synchronize(), "index 8 is out of range");
+  EXPECT_ERROR(BoundsError, synchronize(), "index 9 is out of range");
+  EXPECT_NO_THROW(synchronize());
+}
+
 TEST_P(OnDevice, ConcurrentReductionsKeepTheirTemporariesApart) {
   const auto kernel = compile(kSum);
   std::vector<std::jthread> threads;

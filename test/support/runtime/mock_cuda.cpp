@@ -30,11 +30,13 @@ constexpr int kCaptureUnsupported = 900;
 struct Module {
   std::string code;
   int device;
+  bool isLoaded = true;
 };
 
 struct Function {
   ndk::rt::HostFunction run;  ///< Null for the copy kernel.
   int device;
+  const Module* module;
 };
 
 MockCuda& mock = *mockCuda();
@@ -182,12 +184,16 @@ int cuModuleLoadDataEx(Handle* module, const void* code, unsigned, int*, void**)
         *module = &modules.emplace_back(Module{static_cast<const char*>(code), currentDevice()}));
 }
 
+int cuModuleUnload(Handle module) {
+  ENTRY(NoCapture, --mock.modules; static_cast<Module*>(module)->isLoaded = false);
+}
+
 int cuModuleGetFunction(Handle* function, Handle handle, const char* name) {
   return entry(__func__, Needs::NoCapture, [&] {
     const auto& module = *static_cast<Module*>(handle);
     const ndk::rt::HostFunction run = mock.functions[{module.code, name}];
     if (!run && std::strcmp(name, kCopyKernelName) != 0) return kNotFound;
-    return give(function, &functions.emplace_back(Function{run, module.device}));
+    return give(function, &functions.emplace_back(Function{run, module.device, &module}));
   });
 }
 
@@ -209,6 +215,7 @@ int cuLaunchKernel(Handle handle, unsigned x, unsigned y, unsigned z, unsigned, 
     const std::vector<std::uint64_t> words(
         first, first + (extra ? *static_cast<std::size_t*>(extra[3]) / 8 : 0));
     enqueue(stream, [&function, words, x, y, z] {
+      if (!function.module->isLoaded) violate("a kernel", "runs after it was unloaded", 0);
       const std::int64_t grid[] = {x, y, z};
       function.run(words.data(), grid, 0, grid[0] * y * z);
     });

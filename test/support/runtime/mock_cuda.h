@@ -41,7 +41,7 @@ struct MockCuda {
   // What it observes.
   int launches = 0;
   int waits = 0;
-  int modules = 0;
+  int modules = 0;  ///< That are loaded.
   int allocations = 0;
   int lastLaunchDevice = -1;
   std::vector<std::string> violations;  ///< Of the driver's rules.

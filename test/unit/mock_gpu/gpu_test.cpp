@@ -5,6 +5,7 @@
 #include "compiler/driver/jit.h"
 #include "runtime/backend.h"
 #include "runtime/cuda/driver.h"
+#include "runtime/cuda/modules.h"
 #include "test/support/runtime/device_tests.h"
 #include "test/support/runtime/mock_cuda.h"
 
@@ -32,6 +33,17 @@ MockCuda& openMock() {
 MockCuda& mock = openMock();
 
 /// The mock runs the simulator's functions in place of PTX.
+rt::Variant forMock(rt::Variant simulated) {
+  const std::lock_guard lock(mock.mutex);
+  simulated.target = rt::Target::Cuda;
+  simulated.code = std::to_string(mock.functions.size());
+  for (std::size_t f = 0; f < simulated.functions.size(); ++f) {
+    mock.functions[{simulated.code, simulated.functions[f]}] = simulated.entries[f];
+  }
+  simulated.entries.clear();
+  return simulated;
+}
+
 std::shared_ptr<rt::Kernel> compileForMock(const char* source) {
   const driver::Module module = moduleOf(source);
   const auto supply = [module](rt::Target target, const rt::DeviceInfo& device,
@@ -39,15 +51,7 @@ std::shared_ptr<rt::Kernel> compileForMock(const char* source) {
     const bool onGpu = target == rt::Target::Cuda;
     rt::Variant variant = driver::variantFor(module.compilation(), 0,
                                              onGpu ? rt::Target::CudaSim : target, device, call);
-    if (!onGpu) return variant;
-    const std::lock_guard lock(mock.mutex);
-    variant.target = target;
-    variant.code = std::to_string(mock.functions.size());
-    for (std::size_t f = 0; f < variant.functions.size(); ++f) {
-      mock.functions[{variant.code, variant.functions[f]}] = variant.entries[f];
-    }
-    variant.entries.clear();
-    return variant;
+    return onGpu ? forMock(std::move(variant)) : variant;
   };
   return std::make_shared<rt::Kernel>(rt::Descriptor{module.signature(0), {}}, supply);
 }
@@ -232,6 +236,76 @@ TEST(Gpu, CodeForANewerGpuIsRefusedWithAdvice) {
                "compile it with `--arch sm_90`");
 }
 
+TEST(Gpu, AnyDriverCallMayFailWithoutALeakOrAWrongValue) {
+#define SYMBOL(member, symbol, parameters) #symbol,
+  const auto x = counting<float>({8});
+  const auto at = to_device(Ints(20'000, 1), Device::cpu());
+  const auto call = [&](const rt::Kernel& kernel) {
+    Outputs outputs;
+    run(kernel, {.target = rt::Target::Cuda, .caller = &outputs}, x.slice(0, 0, 8, 2), at);
+    EXPECT_EQ(outputs.values<float>(), std::vector<float>{40'000});
+  };
+  const auto kernel = compileForMock(kGatherSum);
+  call(*kernel);
+  int refused = 0;
+  for (const std::string symbol : {NDK_CUDA_FUNCTIONS(SYMBOL)}) {
+    if (symbol == "cuMemFreeAsync") continue;  // Then the leak is the driver's.
+    SCOPED_TRACE(symbol);
+    synchronize();
+    const std::size_t live = mock.live.size();
+    mock.failNext[symbol] = 999;
+    const std::string message = messageOf<DeviceError>([&] { call(*kernel); });
+    const bool wasCalled = mock.failNext.erase(symbol) == 0;
+    if (!wasCalled) continue;
+    refused += message.starts_with("cannot ") && message.ends_with("(CUDA_ERROR_MOCK)");
+    call(*kernel);
+    synchronize();
+    EXPECT_EQ(mock.live.size(), live);
+  }
+  EXPECT_GE(refused, 5);
+}
+
+/// Makes, calls and drops kernels that all have different code, but are compiled once.
+void churnKernels(std::size_t count, Stream stream = nullptr) {
+  static const driver::Module module = moduleOf("(int32 y) << [] << (): y = 1;");
+  static std::optional<rt::Variant> compiled;
+  const auto supply = [](rt::Target, const rt::DeviceInfo& device, const rt::CallFacts& call) {
+    if (!compiled)
+      compiled = driver::variantFor(module.compilation(), 0, rt::Target::CudaSim, device, call);
+    return forMock(*compiled);
+  };
+  static const auto y = Array<int, 0>::zeros({}, kGpu);
+  for (std::size_t k = 0; k < count; ++k)
+    run(rt::Kernel({module.signature(0), {}}, supply), {.stream = stream}, y);
+}
+
+TEST(Gpu, TheCodeOfDroppedKernelsIsUnloadedUnlessAGraphHasIt) {
+  constexpr int kMostUnused = rt::cuda::Modules::kMostUnused;
+  const auto x = counting({1, 2}, kGpu);
+  const auto inGraph = Array<int, 2>::zeros({1, 2}, kGpu);
+  const auto direct = Array<int, 2>::zeros({1, 2}, kGpu);
+  const auto held = compileForMock(kCopy);
+  run(*held, {}, x, x);
+  MockCuda::Stream* stream = mock.newStream();
+  const auto graph =
+      capture(stream, [&] { run(*compileForMock(kCopy), {.stream = stream}, x, inGraph); });
+  const int before = mock.modules;
+  churnKernels(4 * kMostUnused);
+  EXPECT_LE(mock.modules, before + kMostUnused);
+
+  // Unloading would spoil a capture, so it is put off even when it is due.
+  for (int last = -1; std::exchange(last, mock.modules) < mock.modules;) churnKernels(1);
+  churnKernels(kMostUnused - 1);
+  const int waits = mock.waits;
+  capture(stream, [&] { churnKernels(1, stream); });
+  EXPECT_EQ(mock.waits, waits);
+
+  replay(graph);
+  run(*held, {}, x, direct);
+  EXPECT_EQ(inGraph.to_vector(), (Ints{0, 1}));
+  EXPECT_EQ(direct.to_vector(), (Ints{0, 1}));
+}
+
 TEST(Gpu, DescribesItselfAndTimesByEvents) {
   EXPECT_EQ(rt::infoOf(kGpu).name, "Mock GPU");
   EXPECT_EQ(rt::infoOf(kGpu).architecture, 90);
@@ -284,6 +358,21 @@ TEST_F(FreshDriver, WorksWithoutMemoryPools) {
     _exit(static_cast<int>(outputs.values<std::int64_t>()[0]));
   };
   EXPECT_EXIT(sumWithoutPools(), testing::ExitedWithCode(10), "");
+}
+
+TEST_F(FreshDriver, LosesNoMemoryWhenARecordCannotBeMade) {
+  const auto failThrice = [] {
+    const auto kernel = compileForMock(kTake);
+    const auto x = to_device(Ints{0}, kGpu);
+    const auto y = to_device(Ints{1}, kGpu);
+    for (int round = 0; round < 3; ++round) {
+      mock.failNext["cuMemHostAlloc"] = rt::cuda::kOutOfMemory;
+      std::fputs(messageOf<DeviceError>([&] { run(*kernel, {}, x, x, y); }).c_str(), stderr);
+    }
+    run(*kernel, {}, x, x, y);
+    _exit(static_cast<int>(mock.live.size()));
+  };
+  EXPECT_EXIT(failThrice(), testing::ExitedWithCode(3), "failed checks: out of memory");
 }
 
 TEST_F(FreshDriver, PrintsAnUnthrownFailureAtExit) {
