@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "compiler/codegen/codegen.h"
+#include "compiler/codegen/effort.h"
 #include "compiler/codegen/emitter.h"
 #include "compiler/codegen/simd_plan.h"
 #include "compiler/codegen/unit.h"
@@ -49,22 +50,13 @@ void addData(llvm::Module& module, const DataSymbol& symbol) {
   data->setAlignment(llvm::Align(16));
 }
 
-/// The vectorisers, and then the back end, take time that grows faster than a function does, so
-/// the largest functions go without them.
 void optimise(Unit& unit) {
-  constexpr unsigned kMostVectorised = 8'000;
-  constexpr unsigned kMostOptimised = 20'000;
-  const auto exceeds = [&](unsigned limit) {
-    return std::ranges::any_of(unit.module(), [&](const llvm::Function& function) {
-      return function.getInstructionCount() > limit;
-    });
-  };
   unit.run("function(sroa,early-cse,simplifycfg)");
-  if (!exceeds(kMostVectorised)) {
-    unit.run("default<O3>");
-  } else if (exceeds(kMostOptimised)) {
-    unit.hurryBackEnd();
-  }
+  const Effort effort = effortFor(unit.module());
+  if (effort == Effort::Least) unit.hurryBackEnd();
+  if (effort != Effort::Full) return;
+  spareLongLoops(unit.module());
+  unit.run("default<O3>");
 }
 
 }  // namespace

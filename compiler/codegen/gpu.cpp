@@ -12,6 +12,7 @@
 #include <algorithm>
 
 #include "compiler/codegen/codegen.h"
+#include "compiler/codegen/effort.h"
 #include "compiler/codegen/emitter.h"
 #include "compiler/codegen/unit.h"
 #include "compiler/support/invariant.h"
@@ -226,6 +227,8 @@ std::string compileForGpu(std::span<const ir::Function> functions, const GpuOpti
       emitFunction(unit.module(), function, {architecture});
     unit.verify();
     unit.run(kBeforeInlining);
+    // Judged before math functions bring their own loops.
+    if (effortFor(unit.module()) == Effort::Least) unit.hurryBackEnd();
     linkLibdevice(unit, options.libdevice, architecture);
     unit.run(kAfterInlining);
     widenFills(unit.module());

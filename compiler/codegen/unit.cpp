@@ -29,6 +29,7 @@ void initialiseLlvm() {
     llvm::install_fatal_error_handler([](void*, const char* reason, bool) {
       throw FatalError(std::string("code generation failed: ") + reason);
     });
+    llvm::install_bad_alloc_error_handler([](void*, const char*, bool) { throw std::bad_alloc(); });
     LLVMInitializeNVPTXTargetInfo();
     LLVMInitializeNVPTXTarget();
     LLVMInitializeNVPTXTargetMC();
@@ -77,12 +78,16 @@ std::string Unit::compile(const Machine& machine, Form form,
                           const std::function<void(Unit&)>& build) {
   initialiseLlvm();
   std::unique_ptr<Unit> unit(new Unit(machine, form));
+  // What LLVM left half done cannot safely be destroyed.
+  const auto abandon = [&] { [[maybe_unused]] const Unit* abandoned = unit.release(); };
   try {
     build(*unit);
     return unit->output(form);
   } catch (const FatalError&) {
-    // What LLVM left half done cannot safely be destroyed.
-    [[maybe_unused]] const Unit* abandoned = unit.release();
+    abandon();
+    throw;
+  } catch (const std::bad_alloc&) {
+    abandon();
     throw;
   }
 }

@@ -24,6 +24,9 @@ std::vector<Analysed> analyseEach(Compilation& compilation, std::size_t kernel,
   for (const sema::Instance& instance : defined.instances()) {
     try {
       instances.push_back(compilation.analyse(kernel, instance));
+    } catch (const LimitError&) {
+      if (instances.empty()) throw;
+      break;  // Higher ranks are past it too.
     } catch (const CompileError&) {
       if (!firstError) firstError = std::current_exception();
     }

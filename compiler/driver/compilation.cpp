@@ -11,7 +11,7 @@
 #include "compiler/driver/instance.h"
 #include "compiler/ir/simplify.h"
 #include "compiler/ir/verifier.h"
-#include "ndk/error.h"
+#include "runtime/fork_delay.h"
 
 namespace ndk::driver {
 namespace {
@@ -48,6 +48,10 @@ void append(Diagnostics& diagnostics, const Diagnostic& one) {
   diagnostics.warning(one.name, {}, {}) = one;
 }
 
+bool isPastLimit(const Diagnostics& diagnostics) {
+  return std::ranges::count(diagnostics.all(), "limit", &Diagnostic::name) > 0;
+}
+
 }  // namespace
 
 Compilation::Compilation(std::string fileName, std::string text, Options options)
@@ -69,6 +73,7 @@ Compilation::Compilation(std::string fileName, std::string text, Options options
   bool passed = true;
   for (std::size_t kernel = 0; kernel < program_.kernels.size(); ++kernel) {
     if (isConcrete(program_.kernels[kernel])) passed &= tryCheck(kernel, {}, diagnostics);
+    if (!passed && isPastLimit(diagnostics)) break;
   }
   if (!passed) fail(diagnostics);
 }
@@ -151,9 +156,14 @@ Analysed Compilation::analyse(std::size_t kernel, const sema::Instance& instance
 sema::Instance Compilation::findPlausibleInstance(std::size_t kernel) {
   const std::vector<sema::Instance> instances = plausibleInstances(program_.kernels[kernel]);
   Diagnostics first;
-  for (const sema::Instance& instance : instances) {
+  int pastLimit = 0;
+  for (sema::Instance instance : instances) {
+    // Only smaller sizes can get under a limit.
+    if (pastLimit > 0) std::ranges::fill(instance.statics, 1);
     Diagnostics later;
-    if (tryCheck(kernel, instance, first.hasErrors() ? later : first)) return instance;
+    Diagnostics& errors = first.hasErrors() ? later : first;
+    if (tryCheck(kernel, instance, errors)) return instance;
+    if (isPastLimit(errors) && ++pastLimit == 2) break;
   }
   failInstance(first, kernel, instances.front());
 }
@@ -187,6 +197,7 @@ schedule::Schedule Compilation::plan(const schedule::Request& request) const {
 void Compilation::fail(const Diagnostics& diagnostics, const std::string& note) const {
   std::string text = diagnostics.render(source(), options_.colour) + note;
   if (text.ends_with('\n')) text.pop_back();
+  if (isPastLimit(diagnostics)) throw LimitError(text);
   throw CompileError(text);
 }
 
@@ -224,6 +235,7 @@ void Compilation::addWarnings(std::string_view rendered) {
 
 std::vector<std::string> Compilation::takeWarnings() {
   if (!hasNewWarnings_) return {};
+  const rt::ForkDelay delay;
   const std::lock_guard lock(mutex_);
   hasNewWarnings_ = false;
   return std::exchange(newWarnings_, {});

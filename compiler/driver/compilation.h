@@ -9,8 +9,15 @@
 #include "compiler/driver/module.h"
 #include "compiler/schedule/schedule.h"
 #include "compiler/sema/frontend.h"
+#include "ndk/error.h"
 
 namespace ndk::driver {
+
+/// A source is past a limit. Finding that out can take a second, so nothing more is checked.
+class LimitError : public CompileError {
+ public:
+  using CompileError::CompileError;
+};
 
 /// One instance of a kernel, ready to be scheduled. It is for one thread, and for one variant, so
 /// that no variant's code depends on those that were compiled before it.

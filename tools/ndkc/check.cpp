@@ -6,15 +6,22 @@
 namespace ndk::cli {
 namespace {
 
-template <class Work>
-bool succeeds(const Work& work) {
-  try {
-    driver::runOnLargeStack(work);
-    return true;
-  } catch (const std::runtime_error& error) {
-    printError(error);
-    return false;
+/// False if some kernel has an error, which has been printed.
+bool checkKernels(const driver::Module& module, const std::string& name) {
+  bool passed = true;
+  if (module.kernelCount() == 0 && name.empty()) return passed;
+  for (const std::size_t kernel : kernelsNamed(module, name)) {
+    try {
+      module.compilation().findPlausibleInstance(kernel);
+    } catch (const driver::LimitError&) {
+      throw;
+    } catch (const std::runtime_error& error) {
+      printError(error);
+      passed = false;
+    }
+    printWarnings(module);
   }
+  return passed;
 }
 
 }  // namespace
@@ -22,14 +29,13 @@ bool succeeds(const Work& work) {
 bool check(const Invocation& invocation) {
   bool passed = true;
   for (const std::string& path : invocation.files) {
-    passed &= succeeds([&] {
-      const driver::Module module = loadModule(path, Caching::Off);
-      if (module.kernelCount() == 0 && invocation.kernel.empty()) return;
-      for (const std::size_t kernel : kernelsNamed(module, invocation.kernel)) {
-        if (!succeeds([&] { module.compilation().findPlausibleInstance(kernel); })) passed = false;
-        printWarnings(module);
-      }
-    });
+    try {
+      driver::runOnLargeStack(
+          [&] { passed &= checkKernels(loadModule(path, Caching::Off), invocation.kernel); });
+    } catch (const std::runtime_error& error) {
+      printError(error);
+      passed = false;
+    }
   }
   return passed;
 }
