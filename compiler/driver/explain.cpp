@@ -9,6 +9,7 @@
 #include "compiler/driver/instance.h"
 #include "compiler/driver/likely_call.h"
 #include "compiler/schedule/cpu/vectors.h"
+#include "compiler/support/text.h"
 #include "ndk/error.h"
 
 namespace ndk::driver {
@@ -59,8 +60,9 @@ std::string report(const Analysed& analysed, const schedule::Schedule& planned,
   }
   std::string text;
   for (const auto& [line, sentences] : byLine) {
-    text += fmt::format("\nline {}: {}\n", line, withoutIndent(file.line(line)));
-    for (const std::string& sentence : sentences) text += fmt::format("  - {}\n", sentence);
+    text += fmt::format("\nline {}: {}\n", line, printable(withoutIndent(file.line(line))));
+    for (const std::string& sentence : sentences)
+      text += fmt::format("  - {}\n", printable(sentence));
   }
   return plan.empty() ? text : text + "\nplan:\n" + plan;
 }

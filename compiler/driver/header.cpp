@@ -53,19 +53,23 @@ class KernelWriter {
         signature_(kernel.descriptor->signature),
         name_(std::move(name)),
         resultName_(std::move(resultName)) {
-    NameScope scope;
     for (const rt::Parameter& parameter : signature_.parameters)
-      names_.push_back(scope.claim(parameter.name));
-    for (const std::string& dummy : signature_.dummies) dummies_.push_back(scope.claim(dummy));
+      names_.push_back(scope_.claim(parameter.name));
+    for (const std::string& dummy : signature_.dummies) dummies_.push_back(scope_.claim(dummy));
     for (int g = 0; g < std::ssize(signature_.generics); ++g) {
       fixed_.push_back(fixedType(*kernel.descriptor, g));
-      generics_.push_back(fixed_[g] ? spell(*fixed_[g]) : scope.claim(signature_.generics[g]));
+      // A template's parameter cannot have the name of the template, or of a type inside it.
+      std::string generic = signature_.generics[g];
+      if (generic == name_ || generic == resultName_) generic += "_type";
+      generics_.push_back(fixed_[g] ? spell(*fixed_[g]) : scope_.claim(generic));
     }
-    for (const std::string& parameter : names_) ranks_.push_back(scope.claim(parameter + "_rank"));
-    shape_ = scope.claim("shape");
-    shapeLength_ = scope.claim("shape_length");
+    for (const std::string& parameter : names_) ranks_.push_back(scope_.claim(parameter + "_rank"));
+    shape_ = scope_.claim("shape");
+    shapeLength_ = scope_.claim("shape_length");
     while (std::ranges::count(names_, resultName_) > 0) resultName_ += '_';
   }
+
+  const NameScope& scope() const { return scope_; }
 
   std::string cppFunctions() const {
     const bool allocates =
@@ -284,6 +288,7 @@ class KernelWriter {
   const rt::Signature& signature_;
   std::string name_;
   std::string resultName_;
+  NameScope scope_;
   Strings names_;  ///< Of the parameters.
   Strings ranks_;  ///< Template parameters, for those that start with `...`.
   Strings dummies_;
@@ -299,15 +304,16 @@ constexpr std::string_view kLayout =
 #define {guard}
 
 #include <ndk/ndk.h>
-
+#ifdef __cplusplus
+#include <ndk/call.h>
+#endif
+{hide}
 #ifdef __cplusplus
 extern "C" {{
 #endif
 {declarations}
 #ifdef __cplusplus
 }}
-
-#include <ndk/call.h>
 
 namespace kernels {{
 
@@ -328,7 +334,7 @@ extern "C" {{
 #ifdef __cplusplus
 }}
 #endif
-
+{restore}
 #endif
 )";
 
@@ -343,16 +349,21 @@ std::string generateHeader(std::span<const HeaderKernel> kernels) {
   Strings cpp;
   Strings c;
   Strings definitions;
+  std::set<std::string> identifiers;
   for (std::size_t i = 0; i < kernels.size(); ++i) {
     const KernelWriter writer(kernels[i], names[i], scope.claim(names[i] + "_result"));
     declarations.push_back(writer.handleDeclaration() + ";");
     cpp.push_back(writer.cppFunctions());
     c.push_back(writer.cFunction());
     definitions.push_back(writer.handleDefinition());
+    identifiers.insert(writer.scope().taken().begin(), writer.scope().taken().end());
   }
+  identifiers.insert(scope.taken().begin(), scope.taken().end());
+  const MacroShield shield = shieldFromMacros(identifiers);
   const std::string guard =
       "NDK_HEADER_" + (kernels.empty() ? "EMPTY" : kernels[0].descriptorSymbol);
-  return format(kLayout, fmt::arg("guard", guard),
+  return format(kLayout, fmt::arg("guard", guard), fmt::arg("hide", shield.before),
+                fmt::arg("restore", shield.after),
                 fmt::arg("declarations", join(declarations, "\n")),
                 fmt::arg("cpp", join(cpp, "\n")), fmt::arg("c", join(c, "\n")),
                 fmt::arg("definitions", join(definitions, "\n")));

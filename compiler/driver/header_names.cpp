@@ -1,6 +1,7 @@
 #include "compiler/driver/header_names.h"
 
 #include <algorithm>
+#include "compiler/support/text.h"
 
 namespace ndk::driver {
 namespace {
@@ -36,6 +37,18 @@ bool isReserved(const std::string& name) {
   return kReserved.find(" " + name + " ") != std::string_view::npos;
 }
 
+/// GCC warns of the characters that change the direction of text, and they can disguise code.
+std::string withoutDirectionMarks(std::string_view text) {
+  std::string result;
+  while (!text.empty()) {
+    const auto [code, bytes] = firstCharacter(text).value_or(Character{});
+    const bool turns = (code >= 0x202A && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
+    if (!turns) result += text.substr(0, bytes);
+    text.remove_prefix(bytes);
+  }
+  return result;
+}
+
 }  // namespace
 
 std::string NameScope::claim(std::string_view name) {
@@ -49,12 +62,24 @@ std::string NameScope::claim(std::string_view name) {
   return result;
 }
 
+MacroShield shieldFromMacros(const std::set<std::string>& identifiers) {
+  MacroShield shield;
+  for (const std::string& name : identifiers) {
+    if (std::ranges::none_of(name, isUpper)) continue;
+    shield.before += "#pragma push_macro(\"" + name + "\")\n#undef " + name + "\n";
+    shield.after += "#pragma pop_macro(\"" + name + "\")\n";
+  }
+  if (shield.before.empty()) return shield;
+  return {"\n/* A program may have macros with these names. */\n" + shield.before,
+          "\n" + shield.after};
+}
+
 std::string blockComment(std::string_view text) {
   std::string comment = "/**\n";
   while (!text.empty()) {
     const std::size_t end = std::min(text.find('\n'), text.size());
     std::string line = " * ";
-    for (const char c : text.substr(0, end)) {
+    for (const char c : withoutDirectionMarks(text.substr(0, end))) {
       // Splits what would open or close a comment, or start a trigraph.
       const char before = line.back();
       if ((before == '*' && c == '/') || (before == '/' && c == '*') ||

@@ -13,6 +13,7 @@
 #include "compiler/schedule/specialise.h"
 #include "compiler/schedule/targets.h"
 #include "compiler/schedule/unroll.h"
+#include "compiler/support/text.h"
 
 namespace ndk::schedule {
 namespace {
@@ -46,8 +47,8 @@ std::vector<rt::Site> sitesOf(const Kernel& kernel, const SourceFile& file) {
   forEachStmt(kernel.body, [&](const Stmt& stmt) {
     if (!stmt.isAccess() && stmt.kind != StmtKind::Assert) return;
     rt::Site& site = sites[static_cast<std::size_t>(stmt.site)];
-    site.sourceLine = file.line(site.line).substr(0, 1024);
-    site.subject = stmt.isAccess() ? kernel[stmt.array].name : kernel[stmt.site].message;
+    site.sourceLine = printable(file.line(site.line).substr(0, 1024));
+    site.subject = stmt.isAccess() ? kernel[stmt.array].name : printable(kernel[stmt.site].message);
     site.rank = static_cast<int>(stmt.indices.size());
     if (stmt.isAccess()) site.kind = rt::Site::Kind::Access;
   });

@@ -9,6 +9,7 @@
 #include "compiler/sema/lowering.h"
 #include "compiler/sema/shapes.h"
 #include "compiler/support/invariant.h"
+#include "compiler/support/text.h"
 #include "compiler/syntax/scanner.h"
 
 namespace ndk::sema {
@@ -65,7 +66,7 @@ class KernelLowering {
     KernelInfo info{.range = {source_.range.begin, source_.signature.end}};
     rt::Signature& signature = info.signature;
     signature.name = kernel_.name;
-    signature.file = unit_.source.name();
+    signature.file = printable(unit_.source.name());
     signature.text = textOf(source_.signature);
     signature.dummies = kernel_.dummies;
     for (const syntax::Name& generic : source_.generics)

@@ -23,16 +23,6 @@ constexpr std::string_view kGreen = "1;32";
 constexpr std::string_view kMagenta = "1;35";
 constexpr std::string_view kCyan = "1;36";
 
-/// Takes one character off `text`. What a terminal would obey, or could not decode, is replaced.
-std::string_view takePrintable(std::string_view& text) {
-  const std::optional<Character> character = firstCharacter(text);
-  const std::string_view bytes = text.substr(0, character.value_or(Character{}).bytes);
-  text.remove_prefix(bytes.size());
-  const char32_t code = character.value_or(Character{}).code;
-  const bool isControl = (code < 0x20 && code != '\t') || (code >= 0x7F && code < 0xA0);
-  return isControl ? "\xEF\xBF\xBD" : bytes;
-}
-
 class Renderer {
  public:
   Renderer(const SourceFile& file, bool colour) : file_(file), colour_(colour) {}
@@ -41,15 +31,15 @@ class Renderer {
     const std::string label = diagnostic.severity == Severity::Error
                                   ? painted("error:", kRed)
                                   : painted("warning:", kMagenta);
-    std::string text =
-        fmt::format("{} {} {} [{}]\n{}", place(diagnostic.range), label,
-                    painted(diagnostic.message, kBold), diagnostic.name, excerpt(diagnostic.range));
+    std::string text = fmt::format("{} {} {} [{}]\n{}", place(diagnostic.range), label,
+                                   painted(printable(diagnostic.message), kBold), diagnostic.name,
+                                   excerpt(diagnostic.range));
     for (const Diagnostic::Note& note : diagnostic.notes) {
-      text += fmt::format("{} {} {}\n{}", place(note.range), painted("note:", kCyan), note.message,
-                          excerpt(note.range));
+      text += fmt::format("{} {} {}\n{}", place(note.range), painted("note:", kCyan),
+                          printable(note.message), excerpt(note.range));
     }
     for (const std::string& hint : diagnostic.hints) {
-      text += fmt::format("  {} {}\n", painted("hint:", kCyan), hint);
+      text += fmt::format("  {} {}\n", painted("hint:", kCyan), printable(hint));
     }
     return text;
   }
@@ -61,7 +51,8 @@ class Renderer {
 
   std::string place(SourceRange range) const {
     const SourcePosition position = file_.positionOf(range.begin);
-    return painted(fmt::format("{}:{}:{}:", file_.name(), position.line, position.column), kBold);
+    return painted(
+        fmt::format("{}:{}:{}:", printable(file_.name()), position.line, position.column), kBold);
   }
 
   /// The line on which `range` begins, and a caret under it.
@@ -143,7 +134,7 @@ std::string Diagnostics::render(const SourceFile& file, bool colour) const {
     ++shown;
   }
   if (shown < distinct.size()) {
-    text += fmt::format("{}: {} more not shown\n", file.name(), distinct.size() - shown);
+    text += fmt::format("{}: {} more not shown\n", printable(file.name()), distinct.size() - shown);
   }
   return text;
 }

@@ -58,6 +58,21 @@ std::size_t countCharacters(std::string_view text) {
   return count;
 }
 
+std::string_view takePrintable(std::string_view& text) {
+  const std::optional<Character> character = firstCharacter(text);
+  const std::string_view bytes = text.substr(0, character.value_or(Character{}).bytes);
+  text.remove_prefix(bytes.size());
+  const char32_t code = character.value_or(Character{}).code;
+  const bool isControl = (code < 0x20 && code != '\t') || (code >= 0x7F && code < 0xA0);
+  return isControl ? "\xEF\xBF\xBD" : bytes;
+}
+
+std::string printable(std::string_view text) {
+  std::string result;
+  while (!text.empty()) result += takePrintable(text);
+  return result;
+}
+
 std::optional<std::string> nearestSpelling(std::string_view word,
                                            std::span<const std::string_view> candidates) {
   constexpr std::size_t kLongestWord = 64;

@@ -19,6 +19,11 @@ std::optional<Character> firstCharacter(std::string_view text);
 /// A byte that is not valid UTF-8 counts as one character.
 std::size_t countCharacters(std::string_view text);
 
+/// Takes one character off `text`. What a terminal would obey, or could not decode, is replaced.
+std::string_view takePrintable(std::string_view& text);
+/// The same for all of it, so the result is one line of valid UTF-8.
+std::string printable(std::string_view text);
+
 /// The candidate that `word` is most likely a misspelling of, if any is near enough.
 std::optional<std::string> nearestSpelling(std::string_view word,
                                            std::span<const std::string_view> candidates);

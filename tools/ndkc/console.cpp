@@ -8,9 +8,24 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "compiler/support/text.h"
 #include "ndk/error.h"
 
 namespace ndk::cli {
+namespace {
+
+/// A message may quote a path, an argument or the contents of a file.
+std::string printableLines(std::string_view text) {
+  std::string result;
+  while (!text.empty()) {
+    const bool endsLine = text.starts_with('\n');
+    const std::string_view character = takePrintable(text);
+    result += endsLine ? "\n" : character;
+  }
+  return result;
+}
+
+}  // namespace
 
 bool wantsColour() {
   const char* forbidden = std::getenv("NO_COLOR");
@@ -38,7 +53,7 @@ void printError(const std::exception& error) {
   }
   const bool outOfMemory = dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
   printNote(fmt::format("ndkc: {} {}", wantsColour() ? "\x1B[1;31merror:\x1B[0m" : "error:",
-                        outOfMemory ? "out of memory" : error.what()));
+                        outOfMemory ? "out of memory" : printableLines(error.what())));
 }
 
 }  // namespace ndk::cli
