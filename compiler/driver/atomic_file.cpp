@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <random>
 #include <system_error>
+#include <utility>
 
 namespace ndk::driver {
 namespace {
@@ -36,11 +37,22 @@ AtomicFile::AtomicFile(std::string path) : path_(std::move(path)) {
   target_ = exists ? fs::canonical(path_, error) : fs::absolute(path_, error);
   errno = error.value();
   if (error) fail();
+  if (exists) mode_ = old.st_mode & 0777;
+  stream();
+  if (draft_.empty()) return;
+  // A draft with a name would outlast a Ctrl-C, so it is made again once there is data for it.
+  stream_.reset();
+  unlink(std::exchange(draft_, {}).c_str());
+}
+
+std::FILE* AtomicFile::stream() {
+  if (stream_) return stream_.get();
   const int descriptor = createBeside(target_);
   if (descriptor < 0) fail();
-  if (exists) fchmod(descriptor, old.st_mode & 0777);
+  if (mode_) fchmod(descriptor, *mode_);
   stream_.reset(fdopen(descriptor, "wb"));
   if (!stream_) fail();
+  return stream_.get();
 }
 
 AtomicFile::~AtomicFile() {
@@ -57,11 +69,15 @@ int AtomicFile::createBeside(const fs::path& target) {
 }
 
 void AtomicFile::write(std::string_view bytes) {
-  if (std::fwrite(bytes.data(), 1, bytes.size(), stream_.get()) != bytes.size()) fail();
+  if (std::fwrite(bytes.data(), 1, bytes.size(), stream()) != bytes.size()) fail();
+}
+
+void AtomicFile::flush() {
+  if (std::fflush(stream()) != 0 || std::ferror(stream())) fail();
 }
 
 void AtomicFile::commit() {
-  if (std::fflush(stream_.get()) != 0 || std::ferror(stream_.get())) fail();
+  flush();
   if (target_.empty()) return;
   if (draft_.empty()) {
     draft_ = draftName(target_);

@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -22,16 +23,20 @@ class AtomicFile {
   ~AtomicFile();
 
   void write(std::string_view bytes);
+  /// After this, `commit` needs no more room on the disk for the data.
+  void flush();
   void commit();
 
  private:
   /// Throws the error in `errno`.
   [[noreturn]] void fail() const;
+  std::FILE* stream();
   int createBeside(const std::filesystem::path& target);
 
   std::string path_;
   std::filesystem::path target_;  ///< Empty when writing directly.
   std::filesystem::path draft_;   ///< Empty while the data has no name, and so needs no cleaning.
+  std::optional<unsigned> mode_;  ///< Of the file that it replaces.
   FileHandle stream_;
 };
 

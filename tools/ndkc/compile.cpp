@@ -62,6 +62,7 @@ void writeObject(const std::string& stem, const driver::Build& build) {
   const driver::Build::Files files = build.link();
   object.write(files.object);
   header.write(files.header);
+  header.flush();  // A full disk must not leave a new object beside an old header.
   object.commit();
   header.commit();
 }
