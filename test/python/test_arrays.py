@@ -69,12 +69,12 @@ def test_bfloat16_comes_from_ml_dtypes():
 
 
 @pytest.mark.parametrize("dtype", ["<f4", ">f4"])
-def test_a_read_only_array_is_an_input_only(dtype):
+def test_a_read_only_array_is_an_input_only(dtype, device):
     x = np.arange(3).astype(dtype)
     x.flags.writeable = False
-    assert COPY(np.broadcast_to(x, (2, 3))).tolist() == [[0, 1, 2]] * 2
+    assert COPY(np.broadcast_to(x, (2, 3)), device=device).tolist() == [[0, 1, 2]] * 2
     with pytest.raises(ArgumentError, match="`y` is read-only"):
-        COPY(x, out=x)
+        COPY(x, out=x, device=device)
 
 
 @pytest.mark.parametrize("dtype", ["<f4", ">f4"])
@@ -94,14 +94,37 @@ def test_an_output_may_overlap_an_input(device):
     assert_array_equal(add(a, a.T, out=a, device=device), expected)
 
 
-def test_an_array_may_end_at_an_unmapped_page():
-    pages = np.frombuffer(mmap.mmap(-1, 2 * mmap.PAGESIZE), np.uint8)
-    guard = ctypes.c_void_p(pages.ctypes.data + mmap.PAGESIZE)
-    assert ctypes.CDLL(None).mprotect(guard, mmap.PAGESIZE, 0) == 0
-    floats = pages[: mmap.PAGESIZE].view(np.float32)
+def test_an_array_may_end_or_start_at_an_unmapped_page(device):
+    pages = np.frombuffer(mmap.mmap(-1, 3 * mmap.PAGESIZE), np.uint8).reshape(3, -1)
+    for guard in pages[::2]:
+        assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(guard.ctypes.data), guard.size, 0) == 0
+    floats = pages[1].view(np.float32)
     for length in range(1, 71):
-        GROW(floats[-length:])
-    assert floats[-72:].tolist() == [0, *range(71)]
+        GROW(floats[-length:], device=device)
+        GROW(floats[:length], device=device)
+    assert floats[-72:].tolist() == floats[71::-1].tolist() == [0, *range(71)]
+
+
+@pytest.mark.gpu
+def test_an_array_on_a_gpu_may_end_at_an_unmapped_page():
+    ndkernel.to_device([0])  # Makes the context current.
+    cuda, word = ctypes.CDLL("libcuda.so.1"), ctypes.c_uint64
+    page, address, handle = 2 << 20, word(), word()
+    pinned_on_gpu_0, writable_by_gpu_0 = (ctypes.c_int * 8)(1, 0, 1, 0), (ctypes.c_int * 3)(1, 0, 3)
+    assert cuda.cuMemAddressReserve(ctypes.byref(address), word(2 * page), *[word()] * 3) == 0
+    assert cuda.cuMemCreate(ctypes.byref(handle), word(page), pinned_on_gpu_0, word()) == 0
+    assert cuda.cuMemMap(address, word(page), word(), handle, word()) == 0
+    assert cuda.cuMemSetAccess(address, word(page), writable_by_gpu_0, word(1)) == 0
+
+    def last(length):
+        data = (address.value + page - 4 * length, False)
+        interface = {"shape": (length,), "typestr": "<f4", "data": data, "version": 3}
+        return types.SimpleNamespace(__cuda_array_interface__=interface)
+
+    COPY(np.zeros(72, np.float32), out=last(72), device="cuda")
+    for length in range(1, 71):
+        GROW(last(length))
+    assert COPY(last(72), out=np.ones(72, np.float32), device="cuda").tolist() == [0, *range(71)]
 
 
 def test_empty_arrays_give_empty_results_and_initial_values(workload, device):
@@ -110,11 +133,11 @@ def test_empty_arrays_give_empty_results_and_initial_values(workload, device):
     assert workload("dot")(empty, [], device=device) == 0
 
 
-def test_an_impossible_output_is_an_error(workload):
+def test_an_impossible_output_is_an_error(workload, device):
     with pytest.raises(ArgumentError, match="too large"):
-        workload("mesh_grid")(shape=(2**32, 2**32))
+        workload("mesh_grid")(shape=(2**32, 2**32), device=device)
     with pytest.raises(ndkernel.DeviceError, match="cannot allocate"):
-        workload("mesh_grid")(shape=(2**28, 2**28))
+        workload("mesh_grid")(shape=(2**28, 2**28), device=device)
 
 
 def test_buffers_are_shared_and_array_likes_are_read():

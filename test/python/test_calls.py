@@ -117,8 +117,9 @@ def test_bad_arguments_are_named(workload, args, keywords, message):
         ("complex64", np.complex128(1 + 2j), 1 + 2j),
     ],
 )
-def test_a_scalar_takes_its_parameters_type(dtype, value, expected):
-    assert_array_equal(ECHO(value, T=dtype), np.array(expected, dtype), strict=True)
+def test_a_scalar_takes_its_parameters_type(dtype, value, expected, device):
+    result = np.asarray(ECHO(value, T=dtype, device=device))
+    assert_array_equal(result, np.array(expected, dtype), strict=True)
 
 
 @pytest.mark.parametrize(
@@ -253,6 +254,19 @@ def test_text_that_is_not_code_is_named(tmp_path):
     path.write_text(TWO_KERNELS, encoding="utf-16")
     with pytest.raises(CompileError, match="UTF-16"):
         load(path)
+
+
+def test_how_a_file_is_saved_moves_no_line_or_column(tmp_path, device):
+    path = tmp_path / "résumé.ndk"
+    lines = ["// déjà", "kernel k(int32 y) << [] << (int32[n] x):", "\t/* é */ y = x(x(0));"]
+    path.write_bytes("\r\n".join(lines).encode("utf-8-sig"))
+    kernel = load(path).k
+    assert kernel([1, 7], device=device) == 7
+    with pytest.raises(ndkernel.BoundsError) as caught:
+        kernel([2, 7], device=device)
+    place, *shown = str(caught.value).split("\n")
+    assert place.startswith(f"{path}:3:14: error: index 2")
+    assert shown == [lines[2], "\t" + 12 * " " + "^"]
 
 
 def test_help_and_repr_show_the_signature(workload):

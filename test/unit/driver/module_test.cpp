@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include <numeric>
+#include <thread>
 
 #include "compiler/driver/large_stack.h"
 #include "ndk/error.h"
@@ -104,6 +105,20 @@ TEST_F(CachedModules, WarnAlikeColdAndWarm) {
   EXPECT_NE(warnings[0].find("[possible-race]"), std::string::npos);
   EXPECT_TRUE(cold.takeWarnings().empty());
   EXPECT_EQ(Module("k.ndk", source).takeWarnings(), warnings);
+}
+
+TEST_F(CachedModules, ServeThreadsThatShareThemOrOnlyTheCache) {
+  const char* source = "<T>(T[n] y) << [n] << (T[n] x): y(i0) = 2 * x(i0);";
+  const Module shared("k.ndk", source);
+  std::vector<std::jthread> threads;
+  for (int t = 0; t < 6; ++t) {
+    threads.emplace_back([&, size = 2 + t % 3] {
+      EXPECT_EQ(lastOf(shared, size), 2 * size);
+      EXPECT_EQ(lastOf(Module("k.ndk", source), 200'000), 400'000);
+      EXPECT_NE(shared.explain(0, rt::Target::Cuda, nullptr), "");
+      EXPECT_TRUE(shared.takeWarnings().empty());
+    });
+  }
 }
 
 TEST(Modules, ReportTheErrorsOfEveryKernelAtOnce) {

@@ -1,4 +1,5 @@
 #include <csignal>
+#include <thread>
 
 #include "compiler/driver/atomic_file.h"
 #include "compiler/driver/disk_cache.h"
@@ -99,6 +100,25 @@ TEST_F(DiskCaches, BoundTheNumberOfEntriesAndSpareOtherFiles) {
     cache.add("key", std::to_string(i));
   EXPECT_EQ(cache.find("key").size(), DiskCache::kBucketEntries);
   EXPECT_EQ(read(stranger), "mine");
+}
+
+TEST_F(DiskCaches, GiveOnlyWholeValuesWhileThreadsAddAndEvict) {
+  const DiskCache cache(folder);
+  std::vector<std::jthread> threads;
+  for (char t = 0; t < 4; ++t) {
+    threads.emplace_back([&, t] {
+      constexpr std::size_t kBytes = DiskCache::kBucketBytes / 4;
+      for (char round = 0; round < 5; ++round) {
+        cache.add("key", std::string(kBytes, static_cast<char>(t + round)));
+        for (const std::string& value : cache.find("key")) {
+          EXPECT_TRUE(value == std::string(kBytes, value[0]));
+        }
+      }
+    });
+  }
+  threads.clear();
+  cache.add("key", "last");
+  EXPECT_FALSE(cache.find("key").empty());
 }
 
 TEST_F(DiskCaches, MissWhereTheFolderCannotBeMade) {
