@@ -22,4 +22,14 @@ if(TARGET test_ndkc)
   target_link_libraries(test_ndkc PRIVATE ndk_cli)
 endif()
 
+# Without sanitizers, for a short run. sanitizers/CMakeLists.txt builds them for long ones.
+if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  foreach(fuzzer IN ITEMS fuzz_readers fuzz_source)
+    add_executable(${fuzzer} sanitizers/${fuzzer}.cpp)
+    target_compile_options(${fuzzer} PRIVATE -O0 -fsanitize=fuzzer)
+    target_link_options(${fuzzer} PRIVATE -fsanitize=fuzzer)
+    target_link_libraries(${fuzzer} PRIVATE ndk_cli)
+  endforeach()
+endif()
+
 add_subdirectory(support/runtime)
