@@ -14,6 +14,7 @@ KNOBS = {
     "columns": [8, 16, 24, 64],
     "copies": [1],
     "depth": [4, 8],
+    "device_scalars": [1],
     "groups_per_lane": [1, 16],
     "fold": [0],
     "hold": [0],
