@@ -36,6 +36,7 @@ struct DataSymbol {
 struct CpuOptions {
   bool forThisMachine = true;  ///< Otherwise for any x86-64.
   std::vector<DataSymbol> data;
+  bool hurries = false;  ///< Leaves out LLVM's optimiser, as for the largest functions.
 };
 
 /// Each function becomes a global `rt::CpuEntry` of its name.

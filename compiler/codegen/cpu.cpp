@@ -50,9 +50,9 @@ void addData(llvm::Module& module, const DataSymbol& symbol) {
   data->setAlignment(llvm::Align(16));
 }
 
-void optimise(Unit& unit) {
+void optimise(Unit& unit, bool hurries) {
   unit.run("function(sroa,early-cse,simplifycfg)");
-  const Effort effort = effortFor(unit.module());
+  const Effort effort = hurries ? Effort::Least : effortFor(unit.module());
   if (effort == Effort::Least) unit.hurryBackEnd();
   if (effort != Effort::Full) return;
   spareLongLoops(unit.module());
@@ -74,7 +74,7 @@ std::string compileForCpu(std::span<const ir::Function> functions, const CpuOpti
     for (const ir::Function& function : functions)
       emitFunction(unit.module(), function, processor, wider);
     unit.verify();
-    optimise(unit);
+    optimise(unit, options.hurries);
   });
 }
 

@@ -62,7 +62,10 @@ rt::Variant compile(const Compilation& compilation, Analysed analysed, Target ta
       variant.code =
           codegen::compileForGpu(functions, {device.architecture, compilation.options().libdevice});
       break;
-    case Target::Cpu: variant.code = codegen::compileForCpu(functions, {}); break;
+    case Target::Cpu:
+      variant.code =
+          codegen::compileForCpu(functions, {.hurries = request.tuning.contains("hurry")});
+      break;
     case Target::Interp: interp::attachReference(analysed.kernel, analysed.facts, variant); break;
     case Target::CudaSim: interp::attachSimulator(functions, variant); break;
   }

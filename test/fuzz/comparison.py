@@ -29,6 +29,7 @@ PLANS = {
     "atomics": "by an atomic for each",
     "cut": "is cut into chunks",
     "folded fill": "needs no fill",
+    "border fill": "filling the border",
     "separate pass": "a separate pass",
     "item sums": "reducing the items' sums",
     "half shadow": "a launch for widening",
@@ -48,6 +49,8 @@ PLANS = {
     "interior": "the interior runs apart",
     "jammed rows": "share their loads",
     "blocked loop": "a task takes",
+    "streamed stores": "written straight to memory",
+    "kept calls": "reuses the results",
     "panel": "copied to a panel",
 }
 
@@ -65,12 +68,17 @@ class Fault(NamedTuple):
     detail: str = ""
 
 
-def random_case(seed, devices):
+def random_case(seed, devices, quick_share=0.1):
     """A kernel and two calls. The second finds the variant of the first, which its guards must
-    refuse if it does not fit. Where that would take LLVM's time, it is mostly left out."""
+    refuse if it does not fit. Where that would take LLVM's time, it is mostly left out.
+
+    A quick case has just the first call, and its CPU code goes without LLVM's optimiser.
+    """
     kernel, chooser = random_kernel(seed), random.Random(f"case {seed}")
     tuning = random_tuning(chooser)
     first, second = (random_call(kernel, 2 * seed + k, tuning, devices) for k in range(2))
+    if chooser.random() < quick_share:
+        return Case(kernel, tuning | {"hurry": 1}, [first])
     if tuning.get("fixed_size") == 0 and "@static" not in kernel.attributes:
         second = replace(first, sizes=random_sizes(kernel, chooser, 1000))
     elif "general" not in tuning and chooser.random() < 0.9:
@@ -181,6 +189,7 @@ class Trial:
 def compare(case, counts_plans=False, announce=lambda device: None):
     """Gives the first fault or None, and notes to be counted. `announce` hears of each device."""
     listing, notes, device = Listing(case.kernel), [], "check"
+    notes += ["quick kernels"] * ("hurry" in case.tuning)
     os.environ["NDK_TUNE"] = spelled(case.tuning)
     try:
         with warnings.catch_warnings(action="ignore"):

@@ -48,7 +48,7 @@ class Campaign:
 
     def run_one(self, seed, worker):
         options = self.options
-        case = random_case(seed, options.devices.split(","))
+        case = random_case(seed, options.devices.split(","), options.quick)
         fault, notes = worker.compare(case, options.plans)
         text = fault and f"// seed {seed}\n{finding(case, fault, worker, options.shrink_seconds)}"
         with self.lock:
@@ -81,6 +81,7 @@ def parse_options(arguments=None):
     add("--most-faults", type=int, default=20, help="start no kernel after so many faults")
     add("--patience", type=float, default=120, help="the seconds after which a call has hung")
     add("--shrink-seconds", type=float, default=60, help="the time for shrinking one kernel")
+    add("--quick", type=float, default=0.1, help="the share with one call, and no CPU optimiser")
     add("--keep", type=Path, help="a folder for the shrunk kernels")
     add("--plans", action="store_true", help="count the kernels that reach each plan")
     return parser.parse_args(arguments)

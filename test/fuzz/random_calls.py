@@ -16,6 +16,7 @@ KNOBS = {
     "depth": [4, 8],
     "device_scalars": [1],
     "groups_per_lane": [1, 16],
+    "device_scalars": [1],
     "fold": [0],
     "hold": [0],
     "inner_threads": [8, 32],

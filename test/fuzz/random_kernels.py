@@ -5,6 +5,8 @@ from random_values import FLOATS, HALVES, INTEGERS, Scope, kind_of
 from random_writes import COMPUTED, STORED, Writes, product
 
 RANGES = ["{}"] * 16 + ["1:{}-1", "1:{}", "0:{}:2", "{}-1:-1:-1", "{}/3:{}", "1:{}:w", "{}-1:-1:-w"]
+COUNTS = ["0;{0} < {1};{0}++"] * 3 + ["1;{0} <= {1} - 1;{0} += 3", "{1} - 1;{0} >= 0;{0}--"]
+COUNTS += ["{1} - 1;{0} > 0;{0} -= 2"]
 EPSILON = {"float32": 2.0**-23, "float64": 2.0**-52}
 
 
@@ -50,7 +52,13 @@ class Generator(Writes):
             return [Statement(f"{self.shared_element(scope, array)} += {term.text};")]
         name, target = self.name("v"), self.own_element(scope, dtype, tolerance=tolerance)[1]
         sum_up = Statement(head, [Statement(f"{name} += {term.text};")])
-        return [Statement(f"{dtype} {name} = 0;"), sum_up, Statement(f"{target} = {name};")]
+        block = [Statement(f"{dtype} {name} = 0;"), sum_up, Statement(f"{target} = {name};")]
+        if head and self.chance(0.5):  # The same terms again, as in a softmax.
+            row = self.output(dtype, list(inner.indices.values()), tolerance=tolerance)
+            block.append(
+                Statement(head, [Statement(f"{row.element(inner.indices)} = {term.text};")])
+            )
+        return block
 
     # Control flow.
 
@@ -59,6 +67,14 @@ class Generator(Writes):
         return (
             [head, Statement("else", self.block(scope.inner(), 1))] if self.chance(0.35) else [head]
         )
+
+    def either_store(self, scope):
+        dtype = self.dtype(STORED)
+        target = self.own_element(scope, dtype)[1]
+        return [
+            Statement(head, [Statement(f"{target} = {self.value(scope, dtype)};")])
+            for head in (f"if ({self.condition(scope)})", "else")
+        ]
 
     def switch(self, scope):
         cases = []
@@ -111,7 +127,8 @@ class Generator(Writes):
         if form in (5, 6):
             test = f" && {self.condition(scope)}" if form == 5 else ""
             kind = self.pick(["int32", "int64"])
-            return f"for ({kind} {name} = 0; {name} < {extent}{test}; {name}++)", inner
+            start, goes_on, step = self.pick(COUNTS).format(name, extent).split(";")
+            return f"for ({kind} {name} = {start}; {goes_on}{test}; {step})", inner
         return f"for ({name} in {self.range(extent)})", inner
 
     def loop(self, scope):
@@ -140,11 +157,26 @@ class Generator(Writes):
         )
         return block + self.store(scope)
 
+    def counted_while(self, scope):
+        """A loop whose counter outlives it."""
+        if scope.loops:
+            return self.open_loop(scope)
+        name, last, block = self.name("l"), self.name("v"), self.declare(scope)
+        start, goes_on, step = self.pick(COUNTS).format(name, "q").split(";")
+        inner = self.loop_scope(scope, "q", indices=scope.indices | {name: "q"})
+        body = self.assign(inner)
+        body += [Statement(f"if ({self.condition(inner)}) break;")] if self.chance(0.4) else []
+        # The step is in the tail, so that shrinking cannot make the loop endless.
+        head = f"int32 {name} = {start}; while ({goes_on}) {{"
+        scope.locals[last] = "int32"
+        block += [Statement(head, body, f" {step}; }}"), Statement(f"int32 {last} = {name};")]
+        return block + self.store(scope)
+
     def block(self, scope, most):
         kinds = [self.declare, self.assign, self.store, self.accumulate, self.loop] * 3
         kinds += [self.branch, self.branch, self.branch, self.leave, self.leave, self.append]
         kinds += [self.local_array, self.switch, self.call, self.call, self.open_loop, self.flag]
-        kinds += [self.scatter, self.store_in_row]
+        kinds += [self.scatter, self.store_in_row, self.either_store, self.counted_while]
         kinds += [self.atomic, self.check, self.wild_values, self.rough_values, self.scratch]
         crowded = len(self.kernel.inputs) + len(self.kernel.outputs) > 8
         count = 0 if crowded else self.random.randint(1, most)
@@ -154,15 +186,18 @@ class Generator(Writes):
 
     def stencil(self, scope):
         """Sums neighbours, within a boundary mode, under a test or over a smaller range."""
-        array = self.input(self.dtype(FLOATS + HALVES), list(self.axes.values()))
+        array = self.input(self.dtype(FLOATS + HALVES + INTEGERS[:4]), list(self.axes.values()))
         reach = {name: self.pick([0, 1, 1, 2]) for name in self.axes}
         taps = [
             array.element(f"{n} + {self.random.randint(-r, r)}" for n, r in reach.items())
             for _ in range(self.random.randint(2, 9))
         ]
         name, inner = self.name("v"), scope.inner()
-        inner.locals[name] = "float32"
-        body = [Statement(f"float32 {name} = {' + '.join(taps)};"), *self.store(inner)]
+        dtype, total = "float32", " + ".join(taps)
+        if array.dtype in INTEGERS:
+            dtype, total = array.dtype, f"({total}) {self.pick(['/ 9', '>> 2', '% 200', '* 3'])}"
+        inner.locals[name] = dtype
+        body = [Statement(f"{dtype} {name} = {total};"), *self.store(inner)]
         if self.chance(0.4):
             array.suffix = self.boundary(len(self.axes))
         elif self.chance(0.5) or self.serial or any(a.broadcasts for a in self.kernel.inputs):
@@ -292,7 +327,7 @@ class Generator(Writes):
         else:
             kernel.body += self.block(scope, 3)
         endings = [self.store, self.accumulate, self.loop] * 3 + [self.stencil] * 2
-        endings += [self.wild_values, self.rough_values, self.append]
+        endings += [self.wild_values, self.rough_values, self.append, self.either_store]
         endings += [self.search, self.column_walk] * 2
         endings += [self.contraction, self.contraction, self.transposition] * (len(self.axes) > 1)
         kernel.body += self.pick(endings)(scope)

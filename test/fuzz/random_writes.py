@@ -20,6 +20,8 @@ class Writes(Values):
     def __init__(self, seed):
         super().__init__(seed)
         self.axes = dict(list(zip("ijk", "nmp", strict=True))[: self.pick([1, 1, 2, 2, 2, 3])])
+        if len(self.axes) > 1 and self.chance(0.1):  # The channels of a pixel, say.
+            self.axes[list(self.axes)[-1]] = self.pick("2334")
         self.serial = self.pick([*self.axes, "t", "t"]) if self.chance(0.12) else None
         self.looped_axes = 0 if self.serial or self.chance(0.93) else self.pick([1, 1, 3])
         self.sums = []
