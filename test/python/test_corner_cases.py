@@ -23,3 +23,12 @@ def test_a_tile_may_have_more_rows_than_its_output(tuned):
     )
     row = np.arange(8, dtype=np.int32)
     assert np.array_equal(kernel(10 * row[None], row), 11 * row[None])
+
+
+def test_a_joined_load_sees_a_store_that_was_joined_with_a_later_one(device):
+    kernel = nd_kernel("""(float32[n,4] y = 5) << [i in n] << ():
+        y(i, 1) = 0;
+        y(i, 0) = 2 * y(i, 0) + 1;
+        y(i, 1) += 1;""")
+    rows = 1 << 18 if device == "cuda" else 4096
+    assert np.array_equal(kernel(n=rows, device=device), np.tile([11, 1, 5, 5], (rows, 1)))

@@ -23,7 +23,8 @@ struct Window {
   Expr edgeIndex;
   Expr edgeExtent;
   std::map<std::int64_t, std::size_t> members;  ///< The position in the block, by constant.
-  std::vector<std::size_t> passedWrites;        ///< Of a window of loads: writes since it began.
+  /// Of a window of loads: the writes that lie, or may come to lie, after its start.
+  std::vector<std::size_t> passedWrites;
 };
 
 /// Members of a window that become one access, in the order of their elements.
@@ -139,6 +140,16 @@ class Coalescer {
     return std::nullopt;
   }
 
+  /// The stores so far that may yet move down to join a later one.
+  std::vector<std::size_t> sinkingStores(ArrayId array) const {
+    std::vector<std::size_t> stores;
+    for (const Window& window : open_) {
+      if (window.kind != StmtKind::Store || window.array != array) continue;
+      for (const auto& [constant, at] : window.members) stores.push_back(at);
+    }
+    return stores;
+  }
+
   void join(std::size_t at) {
     const Stmt& stmt = block_[at];
     Window key{stmt.kind, stmt.array};
@@ -155,7 +166,10 @@ class Coalescer {
       return other.kind == key.kind && other.array == key.array && other.base == key.base &&
              other.edgeIndex == key.edgeIndex && other.edgeExtent == key.edgeExtent;
     });
-    if (window == open_.end()) window = open_.insert(window, std::move(key));
+    if (window == open_.end()) {
+      if (!stmt.isWrite()) key.passedWrites = sinkingStores(stmt.array);
+      window = open_.insert(window, std::move(key));
+    }
     const auto [member, isNew] = window->members.emplace(offset.constant, at);
     if (!isNew && !window->edgeIndex)
       instead_[at] = {{makeLet(stmt.results[0], block_[member->second].results[0])}};
