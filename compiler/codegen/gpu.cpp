@@ -14,6 +14,7 @@
 #include "compiler/codegen/codegen.h"
 #include "compiler/codegen/effort.h"
 #include "compiler/codegen/emitter.h"
+#include "compiler/codegen/sincos.h"
 #include "compiler/codegen/unit.h"
 #include "compiler/support/invariant.h"
 #include "ndk/error.h"
@@ -229,6 +230,7 @@ std::string compileForGpu(std::span<const ir::Function> functions, const GpuOpti
     unit.run(kBeforeInlining);
     // Judged before math functions bring their own loops.
     if (effortFor(unit.module()) == Effort::Least) unit.hurryBackEnd();
+    pairSinesWithCosines(unit.module());
     linkLibdevice(unit, options.libdevice, architecture);
     unit.run(kAfterInlining);
     widenFills(unit.module());
