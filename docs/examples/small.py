@@ -12,14 +12,10 @@ import ndkernel
 kernels = ndkernel.load(Path(__file__).with_suffix(".ndk"))
 
 
-def sums_before(x: Array) -> tuple[Array, int]:
-    """The sum of the elements before each one, and the sum of all. `x` is not empty."""
-    sums = kernels.group_sums(x)
-    if sums.shape == (1,):
-        before_group, total = [0], np.asarray(sums).item()
-    else:
-        before_group, total = sums_before(sums)
-    return kernels.sums_within_groups(x, before_group), total
+def sums_before(x: Array) -> Array:
+    """The sum of the elements before each one."""
+    before_group = sums_before(kernels.group_sums(x)) if x.shape[0] > 32 else [0]
+    return kernels.sums_within_groups(x, before_group)
 
 
 def above(x: Array, limit: float) -> Array:
@@ -27,8 +23,7 @@ def above(x: Array, limit: float) -> Array:
     if x.shape[0] == 0:
         return x
     marks, counts = kernels.mark(x, limit)
-    before, total = sums_before(counts)
-    return kernels.move(x, marks, before, m=total)
+    return kernels.move(x, marks, sums_before(counts), m=int(ndkernel.einsum("i->", counts)))
 
 
 @functools.cache

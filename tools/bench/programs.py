@@ -247,6 +247,8 @@ def main() -> int:
     contests = Contests(chosen.device, chosen.shrink)
     wait = contests.xp.cuda.Device().synchronize if chosen.device == "cuda" else lambda: None
 
+    if chosen.device == "cuda":
+        print(contests.xp.cuda.runtime.getDeviceProperties(0)["name"].decode(), end="\n\n")
     print("| Program | Size | ndkernel | Plain | Gain |\n|---|---|--:|--:|--:|")
     failures = 0
     for name in chosen.only:
