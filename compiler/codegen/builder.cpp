@@ -180,9 +180,20 @@ Value* Builder::divide(Op op, Type type, Value* a, Value* b) {
   Value* traps = sign ? CreateICmpULE(CreateAdd(b, one), one) : CreateIsNull(b);
   const bool safe = traps == constant(Type::Bool, {});
   Value* divisor = safe ? b : CreateSelect(traps, one, b);
-  const auto remainder = [&] { return sign ? CreateSRem(a, divisor) : CreateURem(a, divisor); };
+  // No processor divides vectors of integers, but `float64` does it exactly up to 32 bits.
+  const bool byFloats = lanes_ != 0 && bitsOf(type) <= 32 && !llvm::isa<llvm::Constant>(divisor);
+  const auto truncating = [&] {
+    if (!byFloats) return sign ? CreateSDiv(a, divisor) : CreateUDiv(a, divisor);
+    Value* dividend = emitConvert(*this, a, type, Type::Float64);
+    Value* ratio = CreateFDiv(dividend, emitConvert(*this, divisor, type, Type::Float64));
+    return sign ? CreateFPToSI(ratio, a->getType()) : CreateFPToUI(ratio, a->getType());
+  };
+  const auto remainder = [&] {
+    if (byFloats) return CreateSub(a, CreateMul(truncating(), divisor));
+    return sign ? CreateSRem(a, divisor) : CreateURem(a, divisor);
+  };
   const auto quotient = [&] {
-    Value* plain = sign ? CreateSDiv(a, divisor) : CreateUDiv(a, divisor);
+    Value* plain = truncating();
     return safe ? plain : CreateSelect(traps, CreateMul(a, b), plain);
   };
 

@@ -79,7 +79,7 @@ class Emitter {
   void emitTasks(Value* begin, Value* end) {
     record_ = failureRecordOf(function_);
     ir::forEachStmt(function_.body, [&](const Stmt& stmt) { planVectors(stmt); });
-    emitCounted(function_.task, {begin, end, b_.getInt64(1)}, function_.body, 0);
+    emitCounted(function_.task, {begin, end, b_.getInt64(1)}, function_.body, 1);
     // Nothing else orders streamed stores before the news that the tasks are done.
     if (std::ranges::any_of(plans_, [](const auto& plan) { return !plan.second.streamed.empty(); }))
       b_.CreateIntrinsic(intrinsic::x86_sse_sfence, {});

@@ -1,6 +1,7 @@
 #include "compiler/codegen/expressions.h"
 
 #include <llvm/IR/IntrinsicsNVPTX.h>
+#include <llvm/IR/MDBuilder.h>
 
 #include <limits>
 
@@ -86,6 +87,19 @@ std::size_t Expressions::enter() {
 void Expressions::leave(std::size_t entered) {
   changing_.clear();
   while (made_.size() > entered) fixed_.erase(made_.pop_back_val());
+}
+
+void Expressions::when(Value* condition, llvm::function_ref<void()> emitBody, bool isRare) {
+  llvm::BasicBlock* then = b_.newBlock("then");
+  llvm::BasicBlock* done = b_.newBlock("endif");
+  b_.CreateCondBr(
+      condition, then, done,
+      isRare ? llvm::MDBuilder(b_.getContext()).createUnlikelyBranchWeights() : nullptr);
+  b_.SetInsertPoint(then);
+  const std::size_t scope = enter();
+  emitBody();
+  leave(scope);
+  b_.continueIn(done);
 }
 
 Value* Expressions::known(Expr expr) const {

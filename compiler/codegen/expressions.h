@@ -42,6 +42,8 @@ class Expressions {
   /// Values that are made between `enter` and `leave` are not used after them.
   std::size_t enter();
   void leave(std::size_t entered);
+  /// Branches round the code of `emitBody`, whose values are not used after it.
+  void when(Value* condition, llvm::function_ref<void()> emitBody, bool isRare = false);
 
  private:
   Value* known(ir::Expr expr) const;

@@ -292,6 +292,24 @@ Value* saturateVector(Builder& b, Value* x, Type to) {
   return result;
 }
 
+/// Null unless a few products give the power within its bound.
+Value* smallPower(Builder& b, Value* x, const Value* exponent, Type type) {
+  const auto is = [&](int value) { return exponent == realLike(x, value); };
+  if (!is(2) && !is(3) && !is(4)) return nullptr;
+  Value* square = b.binary(ir::Op::Mul, type, x, x);
+  return is(2) ? square : b.binary(ir::Op::Mul, type, square, is(3) ? x : square);
+}
+
+/// Before AVX-512, a vector of `int64` is converted lane by lane. Most hold indices, which are
+/// small.
+Value* convertWideIntegers(Builder& b, Value* integers, llvm::Type* result) {
+  Value* low = b.CreateTrunc(integers, b.typeOf(Type::Int32));
+  Value* fits = b.CreateAndReduce(b.CreateICmpEQ(b.CreateSExt(low, integers->getType()), integers));
+  return b.choose(
+      fits, [&] { return b.CreateSIToFP(low, result); },
+      [&] { return b.CreateSIToFP(integers, result); });
+}
+
 /// Rounds halves away from zero.
 Value* roundAway(Builder& b, Value* x, Type type) {
   const double belowHalf =
@@ -317,6 +335,8 @@ Value* emitConvert(Builder& b, Value* value, Type from, Type to) {
   }
   if (to == Type::Bool) return b.CreateIsNotNull(value);
   if (!isFloat(to)) return b.CreateIntCast(value, result, isSigned(from));
+  if (from == Type::Int64 && result->isVectorTy() && b.processor().vectorBits < 512)
+    return convertWideIntegers(b, value, result);
   return isSigned(from) ? b.CreateSIToFP(value, result) : b.CreateUIToFP(value, result);
 }
 
@@ -342,7 +362,7 @@ Value* emitMath(Builder& b, MathFunction function, Type type, Values operands) {
       if (b.isGpu() && type == Type::Float64) return hypotOnGpu(b, operands);
       break;
     case MathFunction::Pow:
-      if (operands[1] == realLike(x, 2)) return b.binary(ir::Op::Mul, type, x, x);
+      if (Value* power = smallPower(b, x, operands[1], type)) return power;
       break;
     default: break;
   }

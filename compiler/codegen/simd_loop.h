@@ -1,15 +1,12 @@
 #pragma once
 
-#include <llvm/ADT/STLFunctionalExtras.h>
-
-#include "compiler/codegen/expressions.h"
-#include "compiler/codegen/simd_plan.h"
+#include "compiler/codegen/simd_round.h"
 
 namespace ndk::codegen {
 
 /// What a vector loop needs of the scalar code around it.
 struct SimdHost {
-  llvm::function_ref<Value*(ir::ArrayId)> baseOf;
+  BaseOf baseOf;
   /// Runs the rounds of the loop from `begin` up to `end`, one at a time.
   llvm::function_ref<void(Value* begin, Value* end)> emitScalar;
 };

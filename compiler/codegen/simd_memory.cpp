@@ -9,7 +9,6 @@ namespace {
 
 /// Elements that are further apart than this are gathered.
 constexpr std::int64_t kWidestStride = 4;
-constexpr int kStreamedPiece = 16;
 
 /// Moves real numbers: the elements, or one part of complex ones.
 class Mover {
@@ -63,11 +62,12 @@ class Mover {
     return vectors;
   }
 
-  /// False, with nothing done, unless the complex numbers make one whole run.
-  bool storeBothParts(Value* real, Value* imag) {
-    if (stride_ != 2 || access_.mask || access_.progression->guard) return false;
-    Value* run = b_.CreateShuffleVector(real, imag, llvm::createInterleaveMask(lanes_, 2));
-    b_.CreateAlignedStore(run, runAddress(0), alignment_);
+  bool storeInTurn(Values vectors) {
+    const int count = static_cast<int>(vectors.size());
+    if (stride_ != count || access_.mask || access_.progression->guard) return false;
+    Value* run = b_.CreateShuffleVector(llvm::concatenateVectors(b_, vectors),
+                                        llvm::createInterleaveMask(lanes_, count));
+    b_.CreateAlignedStore(b_.CreateZExt(run, vectorOf(lanes_ * count)), runAddress(0), alignment_);
     return true;
   }
 
@@ -204,9 +204,13 @@ std::vector<Value*> emitTransposingLoad(Builder& b, const SimdAccess& access, un
   return Mover(b, access).loadTransposed(static_cast<int>(count));
 }
 
+bool emitInterleavingStore(Builder& b, const SimdAccess& access, Values vectors) {
+  return !isComplex(access.type) && Mover(b, access).storeInTurn(vectors);
+}
+
 void emitStore(Builder& b, const SimdAccess& access, Value* vector) {
   Mover mover(b, access);
-  if (isComplex(access.type) && mover.storeBothParts(b.real(vector), b.imag(vector))) return;
+  if (isComplex(access.type) && mover.storeInTurn({b.real(vector), b.imag(vector)})) return;
   mover.store(0, isComplex(access.type) ? b.real(vector) : vector);
   if (isComplex(access.type)) mover.store(1, b.imag(vector));
 }

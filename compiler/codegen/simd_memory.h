@@ -8,6 +8,9 @@
 
 namespace ndk::codegen {
 
+/// The bytes, and the alignment, of a store that passes the cache by.
+constexpr int kStreamedPiece = 16;
+
 /// One element for each lane. The memory of idle lanes is left alone, and may not exist.
 struct SimdAccess {
   Value* base = nullptr;
@@ -25,5 +28,8 @@ Value* emitLoad(Builder& b, const SimdAccess& access);
 /// on. The lanes are a multiple of `count`, which is a power of two.
 std::vector<Value*> emitTransposingLoad(Builder& b, const SimdAccess& access, unsigned count);
 void emitStore(Builder& b, const SimdAccess& access, Value* vector);
+/// Stores an element of each of the real `vectors` in turn. False, with nothing done, unless
+/// together they make one whole run.
+bool emitInterleavingStore(Builder& b, const SimdAccess& access, Values vectors);
 
 }  // namespace ndk::codegen

@@ -70,7 +70,7 @@ class Planner {
 
   SimdPlan plan(unsigned vectorBits) {
     plan_.obstacle = examine(vectorBits);
-    if (plan_.obstacle.empty()) findStreams();
+    if (plan_.obstacle.empty()) classifyStores();
     return std::move(plan_);
   }
 
@@ -118,18 +118,31 @@ class Planner {
     }
   }
 
-  /// Streams start where memory is aligned, which must not decide the order of a float sum.
-  void findStreams() {
+  void classifyStores() {
+    // Streams start where memory is aligned, which must not decide the order of a float sum.
     const auto rounds = [](const SimdPlan::Reduction& sum) { return isFloat(sum.combine.result); };
-    if (std::ranges::any_of(plan_.reductions, rounds)) return;
+    const bool mayStream = std::ranges::none_of(plan_.reductions, rounds);
     ExprSet declared;
     for (const Stmt& stmt : loop_.body) {
       declared.insert(stmt.results.begin(), stmt.results.end());
-      if (stmt.kind == StmtKind::Store && stmt.acrossItems && !stmt.indices[0].isMutable() &&
-          !mentionsAny(stmt.indices[0], declared)) {
-        plan_.streamed.push_back(&stmt);
+      if (stmt.kind != StmtKind::Store || plan_.ownArrays.contains(stmt.array) ||
+          stmt.indices[0].isMutable() || mentionsAny(stmt.indices[0], declared)) {
+        continue;
       }
+      plan_.plainStores.push_back(&stmt);
+      if (stmt.acrossItems && mayStream) plan_.streamed.push_back(&stmt);
     }
+    plan_.mayRepeat = plan_.reductions.empty() &&
+                      !anyStmt(loop_.body, [&](const Stmt& stmt) { return isUpdate(stmt); });
+  }
+
+  /// True of a store to an array that the loop also loads from, and that the lanes share.
+  bool isUpdate(const Stmt& store) const {
+    const auto reads = [&](const Stmt& load) {
+      return load.kind == StmtKind::Load && load.array == store.array;
+    };
+    return store.kind == StmtKind::Store && !plan_.ownArrays.contains(store.array) &&
+           anyStmt(loop_.body, reads);
   }
 
   std::size_t facts() const {
@@ -231,14 +244,8 @@ class Planner {
   /// An array of which all lanes write one element, and which they also read.
   ArrayId sharedElement() const {
     ArrayId found = ArrayId::None;
-    forEachStmt(loop_.body, [&](const Stmt& store) {
-      const auto reads = [&](const Stmt& load) {
-        return load.kind == StmtKind::Load && load.array == store.array;
-      };
-      if (store.kind == StmtKind::Store && !plan_.varies(store.indices[0]) &&
-          !plan_.ownArrays.contains(store.array) && anyStmt(loop_.body, reads)) {
-        found = store.array;
-      }
+    forEachStmt(loop_.body, [&](const Stmt& stmt) {
+      if (isUpdate(stmt) && !plan_.varies(stmt.indices[0])) found = stmt.array;
     });
     return found;
   }

@@ -21,11 +21,12 @@ struct SimdPlan {
   std::string obstacle;  ///< Why the loop has no vector form. If so, the rest means nothing.
   unsigned lanes = 0;
   int narrowestAccess = 0;  ///< In bytes, of those that vary.
-  /// The stores that are to pass the cache by. Each lane's element follows its neighbour's, and
-  /// their indices need nothing that the loop declares but its counter.
-  std::vector<const ir::Stmt*> streamed;
-  int size = 0;         ///< The number of varying nodes, a measure of the code.
-  ir::ExprSet varying;  ///< The nodes that may differ between lanes.
+  /// The stores that every round makes, at an index that needs nothing of the loop but its counter.
+  std::vector<const ir::Stmt*> plainStores;
+  std::vector<const ir::Stmt*> streamed;  ///< Those of them that are to pass the cache by.
+  bool mayRepeat = false;                 ///< Running a round twice changes nothing.
+  int size = 0;                           ///< The number of varying nodes, a measure of the code.
+  ir::ExprSet varying;                    ///< The nodes that may differ between lanes.
   /// The `Assign`s that must spare the idle lanes, and the `Exit`s that only some lanes may take.
   std::set<const ir::Stmt*> masked;
   std::set<int> divergentScopes;

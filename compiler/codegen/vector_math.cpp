@@ -166,11 +166,15 @@ Value* emitRefinedRsqrt(Builder& b, Value* x, bool isNormal) {
                              {piece[0], piece[0], b.getInt16(0xffff)});
   });
   const auto real = [&](double value) { return llvm::ConstantFP::get(x->getType(), value); };
-  Value* error = b.CreateFMA(b.CreateFNeg(b.CreateFMul(x, estimate)), estimate, real(1));
-  // It is NaN for zero and infinity, whose estimates any positive error leaves as they are.
-  error = b.CreateSelect(b.CreateFCmpOLT(error, real(1)), error, real(1));
-  Value* slope = isFine ? real(0.5) : b.CreateFMA(error, real(0.375), real(0.5));
-  Value* refined = b.CreateFMA(b.CreateFMul(estimate, error), slope, estimate);
+  // One step of Newton's method always falls short. From 12 bits that shows, so it aims high.
+  Value* excess =
+      b.CreateFMA(b.CreateFMul(x, estimate), estimate, real(isFine ? -1 : -1 - 0x1p-22));
+  // Zero and infinity make that x86's negative NaN. As an integer it is beyond -1, which leaves
+  // their exact estimates as they are; and an integer minimum does not compete with the products.
+  Value* bits = b.CreateBinaryIntrinsic(llvm::Intrinsic::umin, b.toBits(excess, Type::Float32),
+                                        b.toBits(real(-1), Type::Float32));
+  Value* refined =
+      b.CreateFMA(b.CreateFMul(estimate, real(-0.5)), b.fromBits(bits, Type::Float32), estimate);
   if (isFine || isNormal) return refined;
   Value* isTiny = b.CreateFCmpOLT(x, real(std::numeric_limits<float>::min()));
   return b.choose(

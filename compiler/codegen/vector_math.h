@@ -9,7 +9,7 @@ namespace ndk::codegen {
 /// A function of the C library, on vectors. Each lane's result depends on that lane alone.
 Value* emitVectorCall(Builder& b, ir::MathFunction function, Type type, Values operands);
 
-/// `Rsqrt` of a `float32` vector, within 2 ulp. Needs AVX2. `isNormal` promises that no lane is a
+/// `Rsqrt` of a `float32` vector, within 3 ulp. Needs AVX2. `isNormal` promises that no lane is a
 /// subnormal.
 Value* emitRefinedRsqrt(Builder& b, Value* x, bool isNormal);
 

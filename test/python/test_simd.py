@@ -134,18 +134,45 @@ def check_bytes_and_shorts_keep_their_values_in_narrow_lanes():
     np.testing.assert_array_equal(kernel(*inputs), kernel(*inputs, device="interp"))
 
 
+def check_division_and_conversion_are_exact():
+    kernel = nd_kernel(
+        "kernel f<T> (T[2,n] y, float32[n] z) << [i in n] << (T[n] a, T[n] b):"
+        " y(0,i) = a(i) / b(i); y(1,i) = a(i) % b(i); z(i) = int64(a(i)) * b(i);"
+    )
+    random = np.random.default_rng(0)
+    for dtype in (np.int32, np.uint32):
+        a, b = (random.integers(-(2**31), 2**31, (2, LARGE)) >> np.arange(LARGE) // 513).astype(
+            dtype
+        )
+        b[::3] >>= 20
+        a[::7], b[::11] = np.iinfo(dtype).min, np.iinfo(dtype).max
+        for actual, wanted in zip(kernel(a, b), kernel(a, b, device="interp"), strict=True):
+            np.testing.assert_array_equal(actual, wanted)
+
+
+def check_the_parts_of_points_are_stored_in_turn():
+    kernel = nd_kernel(
+        "(int32[n,k] y) << [i in n, c in k] << (int32[n] x):"
+        " int32 v = x(i); for (t in 20) v = v * 3 + int32(c); y(i,c) = v;"
+    )
+    x = numbers(LARGE)
+    for k in (2, 3, 4, 5):
+        assert "- vectorised along i" in kernel.explain(x, k=k, device="cpu")
+        np.testing.assert_array_equal(kernel(x, k=k), kernel(x, k=k, device="interp"))
+
+
 def check_streams_start_and_end_anywhere():
     os.environ["NDK_TUNE"] = "stream=1"
     kernel = nd_kernel(
         "kernel both<T> (T[n] y, float64[n] z) << [i in n] << (T[n] x): y(i) = x(i); z(i) = x(i);"
     )
     del os.environ["NDK_TUNE"]
-    for dtype in (np.uint8, np.float32):
-        x = numbers(LARGE).astype(dtype)
+    for dtype, size in ((np.uint8, LARGE), (np.float32, LARGE), (np.float32, 1 << 15)):
+        x = numbers(size).astype(dtype)
         assert "straight to memory" in kernel.explain(x, device="cpu")
         for shift in range(1, 66):
-            y, z = np.full(LARGE + 70, 99, dtype), np.full(LARGE + 70, 99.0)
-            kernel(x, out=(y[shift:][:LARGE], z[shift // 2 :][:LARGE]))
+            y, z = np.full(size + 70, 99, dtype), np.full(size + 70, 99.0)
+            kernel(x, out=(y[shift:][:size], z[shift // 2 :][:size]))
             for actual, start in ((y, shift), (z, shift // 2)):
                 wanted = np.pad(x, (start, 70 - start), constant_values=99)
                 np.testing.assert_array_equal(actual, wanted)

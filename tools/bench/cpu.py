@@ -34,7 +34,6 @@ class Row:
     numpy: float
     numba: float
     moved: int
-    tenfold: float
 
     @property
     def gain(self) -> float:
@@ -46,8 +45,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("names", nargs="*", help="workloads, or mandelbrot; all by default")
     parser.add_argument("--others", action="store_true", help="time others.ndk, without Numba")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
-    parser.add_argument("--seconds", type=float, default=0.1, help="spent on each timing")
-    parser.add_argument("--skip", action="append", default=[], choices=["numba", "tenfold"])
+    parser.add_argument("--seconds", type=float, default=0.1, help="spent on each turn")
+    parser.add_argument("--turns", type=int, default=3, help="that the contenders take")
+    parser.add_argument("--skip", action="append", default=[], choices=["numba", "scaling"])
     return parser.parse_args()
 
 
@@ -118,9 +118,8 @@ def measure(case: "Case", options: argparse.Namespace) -> Row:
     arguments = fresh_inputs() + blanks
     expected = np.array(case.formula(*arguments))
     check(case.name, case.comparable(*outputs), expected)
-    ours = fastest(call, options.seconds)
-    numpy = fastest(lambda: case.formula(*arguments), options.seconds)
-    numba = tenfold = NAN
+    numpy = fastest(partial(case.formula, *arguments), options.seconds)
+    contenders = [call]
     if "numba" not in options.skip:
         import cpu_numba
 
@@ -129,11 +128,32 @@ def measure(case: "Case", options: argparse.Namespace) -> Row:
             peer(*arguments)
             results = arguments[: case.in_place] + arguments[len(inputs) :]
             check(f"{case.name} in Numba", case.comparable(*results), expected)
-            numba = fastest(lambda: peer(*arguments), options.seconds)
-    if case.grows and "tenfold" not in options.skip:
-        tenfold = fastest(prepare(kernel, case, case.inputs(10))[1], options.seconds)
+            contenders.append(partial(peer, *arguments))
+    # Taking turns spreads a disturbance of the machine over both.
+    turns = [[fastest(one, options.seconds) for one in contenders] for _ in range(options.turns)]
+    ours, numba, *_ = [*map(min, zip(*turns, strict=True)), NAN]
     held = sum(getattr(x, "nbytes", 0) for x in (*inputs, *outputs))
-    return Row(case, ours, numpy, numba, held if case.moved is None else case.moved, tenfold)
+    return Row(case, ours, numpy, numba, held if case.moved is None else case.moved)
+
+
+def kilobytes_of(field: str) -> int:
+    return int(Path("/proc/self/status").read_text().split(f"{field}:")[1].split()[0])
+
+
+def scaling(case: "Case", seconds: float) -> str:
+    """Compares 2 and 20 times the usual data, since the usual may fit in the cache."""
+    from ndkernel import nd_kernel
+
+    kernel = nd_kernel((WORKLOADS / f"{case.name}.ndk").read_text())
+    small = fastest(prepare(kernel, case, case.inputs(2))[1], seconds)
+    inputs = case.inputs(20)
+    outputs, call = prepare(kernel, case, inputs)
+    Path("/proc/self/clear_refs").write_text("5")  # Resets the peak of resident memory.
+    before = kilobytes_of("VmRSS")
+    large = fastest(call, 4 * seconds)
+    extra = (kilobytes_of("VmHWM") - before) / 1e3
+    held = sum(getattr(x, "nbytes", 0) for x in (*inputs, *outputs[case.in_place :])) / 1e6
+    return f"| {case.name} | {held:.0f} | {large / small:.1f}× | {extra:.1f} |"
 
 
 def mandelbrot(seconds: float) -> str:
@@ -161,7 +181,6 @@ def line(row: Row, rate: float) -> str:
 
     cells = [cell(1e3 * t, "{:.2f}") for t in (row.ours, row.numpy, row.numba)]
     cells += [cell(row.gain, "{:.2f}×"), cell(row.moved / row.ours / rate, "{:.0%}")]
-    cells += [cell(row.tenfold / row.ours, "{:.1f}×")]
     return f"| {' | '.join([row.case.name, row.case.size, *cells])} |"
 
 
@@ -185,8 +204,8 @@ def main() -> None:
             pool.map(compile_in_numba, [case.name for case in cases], chunksize=1)
     rate = copy_rate(options.threads, options.seconds)
     print(f"Milliseconds with {options.threads} threads, which copy {rate / 1e9:.1f} GB/s.\n")
-    print("| Workload | Size | ndkernel | NumPy or SciPy | Numba | Gain | Of copy | 10× data |")
-    print("|---|---|--:|--:|--:|--:|--:|--:|")
+    print("| Workload | Size | ndkernel | NumPy or SciPy | Numba | Gain | Of copy |")
+    print("|---|---|--:|--:|--:|--:|--:|")
     rows = []
     for case in cases:
         rows.append(measure(case, options))
@@ -196,6 +215,11 @@ def main() -> None:
         print(f"\nThe geometric mean of the gain over the faster peer is {mean:.2f}×.")
     if "mandelbrot" in options.names or not (options.names or options.others):
         print(mandelbrot(options.seconds))
+    if "scaling" not in options.skip and (growing := [case for case in cases if case.grows]):
+        print("\n| Workload | MB of arrays | Time, against a tenth of them | MB more in a call |")
+        print("|---|--:|--:|--:|")
+        for case in growing:
+            print(scaling(case, options.seconds), flush=True)
 
 
 if __name__ == "__main__":

@@ -40,7 +40,7 @@ class Case:
     comparable: Callable[..., Array] = lambda first, *_: first
     """Turns the outputs into what `formula` gives."""
     grows: bool = False
-    """Whether it is also timed on ten times the data."""
+    """Whether it is also timed on more data."""
 
 
 def uniform(*shape: int, end: float = 1, dtype: Any = np.float32) -> Array:
@@ -132,6 +132,7 @@ CASES = [
         lambda v, limit, *_: np.flatnonzero(v > limit),
         moved=int(4 * 2**23 * 1.094),
         comparable=lambda spikes, count: np.sort(spikes[: int(count)]),
+        grows=True,
     ),
     Case(
         "propagate",

@@ -64,8 +64,10 @@ class Planner {
     plan_.vectors = plan_.obstacle.empty() ? work_.tuned("vectors", vectorsAtOnce()) : 0;
     plan_.columns = work_.tuned("columns", itemsPerTask());
     if (isRegular && plan_.vectors > 0 && !planColumnWalk()) planSharedRows();
-    if (plan_.vectors > 0 && plan_.jammedRows == 1 && streams())
+    if (plan_.vectors > 0 && plan_.jammedRows == 1 && streams()) {
       plan_.columns = work_.tuned("columns", kStreamedItemsPerTask);
+      plan_.vectors = work_.tuned("vectors", 2);
+    }
     return plan_;
   }
 

@@ -93,6 +93,12 @@ bool isBetterWithin(Workspace& work, Traffic& traffic, const std::vector<Stream>
   return within < across;
 }
 
+/// True of a round that does little more than change an element, so that counting it would show.
+bool isTinyUpdate(const Block& body) {
+  return body.size() <= 4 && contains(body, StmtKind::Store) && operationsIn(body) <= 2 &&
+         std::ranges::all_of(body, [](const Stmt& stmt) { return stmt.body.empty(); });
+}
+
 void allowReordering(Stmt& loop, const LoopFacts& facts) {
   forEachStmt(loop.body, [&](Stmt& stmt) {
     const auto sum = std::ranges::find(facts.accumulators, stmt.target, &Accumulator::variable);
@@ -108,6 +114,17 @@ std::string verdictOnLoop(const std::string& counter, const std::string& obstacl
              : fmt::format("the loop over {} is not vectorised: {}", counter, obstacle);
 }
 
+/// Several running sums hide the latency of each, and two calls that of a function.
+int vectorsFor(Workspace& work, const Nest& nest, const Stmt& loop) {
+  const int operations = operationsIn(loop.body);
+  const bool isLight = operations < kCallOperations;
+  const bool waits = isLight ? !assignedBy(loop).empty() : operations < 2 * kCallOperations;
+  if (!waits || !work.assume.isInformed() ||
+      !work.assume.prefer(le(256, typicalTrips(work, nest.axes, loop))))
+    return 1;
+  return isLight ? 4 : 2;
+}
+
 /// Gives how many vectors each chosen loop takes at once, by its counter.
 void chooseLoops(Workspace& work, const Nest& nest, Traffic& traffic, const Block& block,
                  std::unordered_map<Expr, int>& chosen) {
@@ -119,11 +136,7 @@ void chooseLoops(Workspace& work, const Nest& nest, Traffic& traffic, const Bloc
         obstacle = "a loop inside it is the contiguous one";
       if (nest.purpose.empty()) work.remark(stmt.site, verdictOnLoop(counter.name(), obstacle));
       if (obstacle.empty()) {
-        // Several running sums hide the latency of each.
-        const bool waits = !assignedBy(stmt).empty() && operationsIn(stmt.body) < kCallOperations;
-        const bool isLong = waits && work.assume.isInformed() &&
-                            work.assume.prefer(le(256, typicalTrips(work, nest.axes, stmt)));
-        chosen[counter] = isLong ? 4 : 1;
+        chosen[counter] = vectorsFor(work, nest, stmt);
         continue;
       }
     }
@@ -166,7 +179,10 @@ void vectoriseLoops(Workspace& work, Nest& nest) {
     if (facts.isParallel()) allowReordering(stmt, facts);
     const auto found = chosen.find(stmt.results[0]);
     stmt.acrossItems = found != chosen.end();
-    if (!stmt.acrossItems) return out.push_back(std::move(stmt));
+    if (!stmt.acrossItems) {
+      if (isTinyUpdate(stmt.body)) stmt.unroll = 4;
+      return out.push_back(std::move(stmt));
+    }
     stmt.unroll = found->second;
     const Expr trips = tripsOf(work, stmt);
     if (nest.purpose.empty())
