@@ -25,8 +25,8 @@ namespace {
 // The scheduler has done what LLVM's standard pipelines spend most of their time on, and the
 // driver optimises again, so a few passes are enough. Calls into libdevice are still single pure
 // instructions during the first, which merge them and move them out of loops.
-constexpr const char* kBeforeInlining =
-    "function(sroa,early-cse,simplifycfg,loop-mssa(licm<allowspeculation>))";
+constexpr const char* kCleaning = "function(sroa,early-cse,simplifycfg)";
+constexpr const char* kBeforeInlining = "function(loop-mssa(licm<allowspeculation>))";
 // Drops the branches that are ruled out, once and not at each place of a call.
 constexpr const char* kAfterReflection = "function(instsimplify,simplifycfg,early-cse,simplifycfg)";
 constexpr const char* kAfterInlining =
@@ -227,16 +227,16 @@ std::string compileForGpu(std::span<const ir::Function> functions, const GpuOpti
     for (const ir::Function& function : functions)
       emitFunction(unit.module(), function, {architecture});
     unit.verify();
-    unit.run(kBeforeInlining);
-    // Judged before math functions bring their own loops.
-    if (effortFor(unit.module()) == Effort::Least) unit.hurryBackEnd();
+    unit.run(kCleaning);
+    const bool isHuge = effortFor(unit.module()) == Effort::Least;
+    if (!isHuge) unit.run(kBeforeInlining);
     pairSinesWithCosines(unit.module());
     linkLibdevice(unit, options.libdevice, architecture);
-    unit.run(kAfterInlining);
+    unit.run(isHuge ? "globaldce" : kAfterInlining);
     widenFills(unit.module());
     hideWidenedOffsets(unit.module());
     hideChoicesOfZero(unit.module());
-    if (std::ranges::any_of(unit.module(), hasTooManyAddresses)) unit.hurryBackEnd();
+    if (isHuge || std::ranges::any_of(unit.module(), hasTooManyAddresses)) unit.hurryBackEnd();
   });
 }
 

@@ -85,7 +85,12 @@ const ExprSet& Traffic::dependentsOf(Expr variable) {
 }
 
 Expr Traffic::slope(const Stream& stream, Expr variable) {
-  if (mentionsAny(stream.offset, dependentsOf(variable))) return {};
+  // Finding dependents takes a walk over the whole nest for each loop, and most offsets need none.
+  const bool mayDepend = anyNode(stream.offset, [&](Expr node) {
+    return node.op() == Op::Variable && node != variable &&
+           std::ranges::count(nest_.axes, node, &Dimension::index) == 0;
+  });
+  if (mayDepend && mentionsAny(stream.offset, dependentsOf(variable))) return {};
   return work_.algebra.slope(stream.offset, variable);
 }
 

@@ -9,6 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import ndkernel
+
 NDKC = Path(__file__).resolve().parents[2] / "build/bin/ndkc"
 HEAD = "kernel k(int32 y) << [] << (int32[n] x, int32 s): "
 
@@ -96,3 +98,10 @@ def test_an_array_whose_header_claims_more_than_it_holds(shape, reason, containe
     (tmp_path / "k.ndk").write_text(HEAD + "y = s;")
     message = refusal("run", "k.ndk", f"x={name}", "s=1", "--device=interp", folder=tmp_path)
     assert f"argument `x` ({name})" in message and reason in message
+
+
+def test_a_kernel_that_is_too_large_to_optimise_is_still_right(device):
+    loops = each(160, "for (t in 0:n) v = v / 2 + x(t); a({k} % 4) += sin(v + i);")
+    kernel = ndkernel.nd_kernel(f"""(float64[5] y) << [i in 5] << (float64[n] x):
+        float64 v = 0; float64[4] a; {loops} y(i) = a(int32(x(0)) & 3);""")
+    np.testing.assert_allclose(kernel(np.ones(100), device=device), 40 * np.sin(2 + np.arange(5)))
