@@ -36,10 +36,27 @@ constexpr void (*kOpeningPasses[])(Workspace&, Nest&) = {
     holdOwnUpdates,
     promoteLoops};
 
+/// Counts on from each to the next, since a generated kernel may be all on one line.
+std::map<std::uint32_t, SourcePosition> positionsOfSites(const Kernel& kernel,
+                                                         const SourceFile& file) {
+  std::map<std::uint32_t, SourcePosition> positions;
+  for (const Site& site : kernel.sites) positions.try_emplace(site.range.begin);
+  std::pair<std::uint32_t, SourcePosition> last{0, {1, 1}};
+  for (auto& [offset, position] : positions) {
+    const std::string_view between = file.textOf({last.first, offset});
+    const bool isSameLine = between.find('\n') == std::string_view::npos;
+    position = isSameLine ? last.second : file.positionOf(offset);
+    if (isSameLine) position.column += static_cast<int>(countCharacters(between));
+    last = {offset, position};
+  }
+  return positions;
+}
+
 std::vector<rt::Site> sitesOf(const Kernel& kernel, const SourceFile& file) {
+  const std::map<std::uint32_t, SourcePosition> positions = positionsOfSites(kernel, file);
   std::vector<rt::Site> sites;
   for (const Site& site : kernel.sites) {
-    const SourcePosition position = file.positionOf(site.range.begin);
+    const SourcePosition position = positions.at(site.range.begin);
     sites.push_back(
         {.kind = rt::Site::Kind::Assertion, .line = position.line, .column = position.column});
   }

@@ -1,12 +1,14 @@
 #include "compiler/sema/frontend.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "compiler/sema/kernel_lowering.h"
 #include "compiler/sema/lowering.h"
 #include "compiler/support/limits.h"
 #include "compiler/syntax/parser.h"
 #include "compiler/syntax/printer.h"
+#include "compiler/syntax/scanner.h"
 
 namespace ndk::sema {
 namespace {
@@ -39,7 +41,32 @@ void checkItemNames(Unit& unit) {
   }
 }
 
-void declareItems(Unit& unit) {
+using Names = std::unordered_set<std::string_view>;
+
+/// The funcs and constants that the text of `kernel` names, those that theirs do, and so on.
+Names itemsWithinReach(const Unit& unit, const syntax::Kernel& kernel) {
+  std::unordered_map<std::string_view, SourceRange> items;
+  for (const syntax::Func& func : unit.file.funcs) {
+    items[func.name.text] = {func.result.range.begin, func.body->range.end};
+  }
+  for (const syntax::Variable& constant : unit.file.constants) {
+    items[constant.name.text] = {constant.type.range.begin, constant.value->range.end};
+  }
+  Names reached;
+  for (std::vector<SourceRange> unread{kernel.range}; !unread.empty();) {
+    const std::string_view text = unit.source.textOf(unread.back());
+    unread.pop_back();
+    for (auto token = syntax::tokenAt(text, 0); !token.text.empty();
+         token = syntax::tokenAt(text, token.range.end)) {
+      const auto item = items.find(token.text);
+      if (item != items.end() && reached.insert(item->first).second) unread.push_back(item->second);
+    }
+  }
+  return reached;
+}
+
+/// Each lowering evaluates constants afresh, so it says which it may need.
+void declareItems(Unit& unit, const std::optional<Names>& needed = std::nullopt) {
   for (const syntax::Func& func : unit.file.funcs) {
     if (func.parameters.size() > kMaxParameters) {
       unit.reporter.pastLimit(func.parameters[kMaxParameters].name.range,
@@ -49,6 +76,7 @@ void declareItems(Unit& unit) {
     unit.funcs.emplace(func.name.text, &func);
   }
   for (const syntax::Variable& constant : unit.file.constants) {
+    if (needed && !needed->contains(constant.name.text)) continue;
     ir::Kernel unused;
     unit.constants.emplace(constant.name.text, Lowering(unit, unused).constant(constant));
   }
@@ -122,9 +150,9 @@ std::optional<ir::Kernel> lower(const Program& program, std::size_t kernel,
   Unit unit(*program.source, *program.tree, diagnostics);
   unit.inlines = true;
   try {
-    declareItems(unit);
-    ir::Kernel result =
-        lowerKernel(unit, program.tree->kernels.at(kernel), program.kernels.at(kernel), instance);
+    const syntax::Kernel& written = program.tree->kernels.at(kernel);
+    declareItems(unit, unit.file.constants.empty() ? Names() : itemsWithinReach(unit, written));
+    ir::Kernel result = lowerKernel(unit, written, program.kernels.at(kernel), instance);
     if (unit.reporter.errorCount() == 0) return result;
   } catch (const Abandoned&) {
     return std::nullopt;

@@ -57,7 +57,11 @@ target_include_directories(threads SYSTEM PRIVATE
   ${dlpack} ${LLVM_INCLUDE_DIRS} ${LLVM_INCLUDE_DIRS}/polly)
 target_link_libraries(threads PRIVATE
   ${llvm_libraries} ${LLVM_LIBRARY_DIR}/libPollyISL.a sleef GTest::gtest_main)
-target_link_options(threads PRIVATE -Wl,--build-id)
+# The tests of the mock driver have an operator new of their own.
+target_link_options(threads PRIVATE -Wl,--build-id -fno-sanitize-link-c++-runtime)
+# Two of the files hold the same tests, for different devices.
+set_source_files_properties(${root}/test/unit/mock_gpu/gpu_test.cpp PROPERTIES
+  COMPILE_DEFINITIONS OnDevice=OnMockDevice SKIP_PRECOMPILE_HEADERS ON)
 
 add_library(ndk_mock_cuda MODULE ${root}/test/support/runtime/mock_cuda.cpp)
 target_compile_options(ndk_mock_cuda PRIVATE -fsanitize=thread)

@@ -70,7 +70,8 @@ def fuzz(target: str, minutes: float) -> bool:
 
 def check_threads() -> bool:
     """Leaves out the tests that fork or count allocations, which ThreadSanitizer disturbs."""
-    skipped = "*Fresh*:*Killed*:*AllocatesNothing:*SmallStack"
+    needs_real_gpu = "Real/*/1"
+    skipped = f"*Fresh*:*Killed*:*AllocatesNothing:*SmallStack:{needs_real_gpu}"
     command = [str(BUILD / "bin/threads"), f"--gtest_filter=-{skipped}", "--gtest_repeat=3"]
     environment = {**os.environ, "LD_LIBRARY_PATH": str(BUILD), "NDK_NUM_THREADS": "4"}
     return subprocess.run([*command, "--gtest_brief=1"], env=environment).returncode == 0

@@ -45,13 +45,14 @@ def stores(count: int) -> str:
 
 
 def kernels(count: int) -> str:
-    other = "kernel k{k}(float32[n] y) << [n] << (float32[n] x): y(i0) = x(i0) + {k};"
-    return each(count, other) + HEAD + TAIL
+    other = "kernel k{k}(float32[n] y) << [n] << (float32[n] x): y(i0) = x(i0) + c{k};"
+    return each(count, "constant float32 c{k} = {k};" + other) + HEAD + TAIL
 
 
 # The size of the large kernel, and its source at any size.
 SHAPES: dict[str, tuple[int, Callable[[int], str]]] = {
     "statements": (1000, body("v = v * v + {k};")),
+    "one-line": (500, lambda count: body("v += x(i) * {k};")(count).replace("\n", " ")),
     "deep-expression": (400, lambda count: HEAD + "v = " + each(count, "v * {k} +") + "1;" + TAIL),
     "nesting": (25, nested),
     "branches": (200, body("if (v > {k}) v = v * v; else v += x(i);")),
