@@ -198,6 +198,7 @@ class Emitter {
   }
 
   void load(const Stmt& stmt) {
+    if (stmt.acrossItems) return;
     const auto loaded = emitLoad(b_, placeOf(stmt), static_cast<int>(stmt.results.size()));
     for (std::size_t i = 0; i < loaded.size(); ++i) values_.declare(stmt.results[i], loaded[i]);
   }

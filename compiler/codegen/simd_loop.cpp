@@ -119,15 +119,14 @@ class LoopEmitter {
   /// Those that fill vectors. A cache line that is both streamed and stored to is very slow to
   /// write, so unless all the rounds can be streamed, they also fill the lines of the first stream.
   Rounds wholeRounds(const Stmt& loop, Value* begin, Value* count) {
-    constexpr unsigned kLine = 64;
     Value* filled = b_.CreateAnd(count, ~std::uint64_t{plan_.lanes - 1});
     if (plan_.streamed.empty()) return {begin, filled};
     const Stmt& store = *plan_.streamed[0];
-    const unsigned perLine = kLine / sizeOf(function_[store.array].type);
-    Value* excess = misalignment(loop, begin, store, kLine);
-    Value* isTidy =
-        b_.CreateAnd(b_.CreateICmpEQ(filled, count),
-                     b_.CreateIsNull(b_.CreateAnd(excess, perLine * kStreamedPiece / kLine - 1)));
+    const unsigned perLine = kCacheLine / sizeOf(function_[store.array].type);
+    Value* excess = misalignment(loop, begin, store, kCacheLine);
+    Value* isTidy = b_.CreateAnd(
+        b_.CreateICmpEQ(filled, count),
+        b_.CreateIsNull(b_.CreateAnd(excess, perLine * kStreamedPiece / kCacheLine - 1)));
     Value* skipped =
         b_.binary(Op::Min, Type::UInt64, count, b_.CreateAnd(b_.CreateNeg(excess), perLine - 1));
     Value* lines = b_.CreateAnd(b_.CreateSub(count, skipped),

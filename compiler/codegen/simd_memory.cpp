@@ -62,6 +62,15 @@ class Mover {
     return vectors;
   }
 
+  void prefetch() {
+    if (access_.mask || stride_ != parts_) return;
+    for (int at = 0; at < runLength(); at += kCacheLine / sizeOf(part_)) {
+      // To be read, into every level of the cache, as data.
+      b_.CreateIntrinsic(b_.getVoidTy(), llvm::Intrinsic::prefetch,
+                         {runAddress(0, at), b_.getInt32(0), b_.getInt32(3), b_.getInt32(1)});
+    }
+  }
+
   bool storeInTurn(Values vectors) {
     const int count = static_cast<int>(vectors.size());
     if (stride_ != count || access_.mask || access_.progression->guard) return false;
@@ -203,6 +212,8 @@ Value* emitLoad(Builder& b, const SimdAccess& access) {
 std::vector<Value*> emitTransposingLoad(Builder& b, const SimdAccess& access, unsigned count) {
   return Mover(b, access).loadTransposed(static_cast<int>(count));
 }
+
+void emitPrefetch(Builder& b, const SimdAccess& access) { Mover(b, access).prefetch(); }
 
 bool emitInterleavingStore(Builder& b, const SimdAccess& access, Values vectors) {
   return !isComplex(access.type) && Mover(b, access).storeInTurn(vectors);

@@ -10,6 +10,7 @@ namespace ndk::codegen {
 
 /// The bytes, and the alignment, of a store that passes the cache by.
 constexpr int kStreamedPiece = 16;
+constexpr int kCacheLine = 64;
 
 /// One element for each lane. The memory of idle lanes is left alone, and may not exist.
 struct SimdAccess {
@@ -27,6 +28,8 @@ Value* emitLoad(Builder& b, const SimdAccess& access);
 /// Loads `count` adjacent real elements for each lane: a vector of the first, of the second, and so
 /// on. The lanes are a multiple of `count`, which is a power of two.
 std::vector<Value*> emitTransposingLoad(Builder& b, const SimdAccess& access, unsigned count);
+/// Does nothing unless all the lanes are active, and make one run.
+void emitPrefetch(Builder& b, const SimdAccess& access);
 void emitStore(Builder& b, const SimdAccess& access, Value* vector);
 /// Stores an element of each of the real `vectors` in turn. False, with nothing done, unless
 /// together they make one whole run.

@@ -139,7 +139,7 @@ class Planner {
   /// True of a store to an array that the loop also loads from, and that the lanes share.
   bool isUpdate(const Stmt& store) const {
     const auto reads = [&](const Stmt& load) {
-      return load.kind == StmtKind::Load && load.array == store.array;
+      return load.kind == StmtKind::Load && !load.acrossItems && load.array == store.array;
     };
     return store.kind == StmtKind::Store && !plan_.ownArrays.contains(store.array) &&
            anyStmt(loop_.body, reads);

@@ -209,6 +209,8 @@ class RoundEmitter {
   }
 
   void load(const Stmt& stmt) {
+    if (stmt.acrossItems)
+      return withLanes(stmt, [&](SimdAccess& access) { emitPrefetch(b_, access); });
     const auto count = static_cast<int>(stmt.results.size());
     std::vector<Value*> loaded;
     if (!plan_.varies(stmt.indices[0]) && !plan_.ownArrays.contains(stmt.array)) {

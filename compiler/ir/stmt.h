@@ -34,7 +34,7 @@ enum class StmtKind : std::uint8_t {
   Assign,  ///< Sets the mutable `target` to `operands[0]`.
   /// Declares `results` as the element at `indices` and those that follow it in memory. Several
   /// come only from scheduling, and on a GPU are aligned to their size (2 to 16 bytes).
-  Load,
+  Load,   ///< With `acrossItems`, a CPU only prefetches the element, which need not exist.
   Store,  ///< Writes `operands`, likewise. With `acrossItems`, a CPU need not cache them.
   /// Sets the element, of type T, to `T(combine(C(element), operands[0]))`, where C is the
   /// operand's type. Whether other items may meet there is a fact of the analysis. Scheduling

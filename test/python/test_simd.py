@@ -178,5 +178,23 @@ def check_streams_start_and_end_anywhere():
                 np.testing.assert_array_equal(actual, wanted)
 
 
+def check_the_plans_for_arrays_beyond_the_cache():
+    os.environ["NDK_TUNE"] = "stream=1,magnify=4"
+    stencil = nd_kernel(
+        "(int32[n,m] y) << [i in n, j in m] << (int32[n,m] x @wrap):"
+        " y(i,j) = x(i,j-2) - x(i+1,j+1);"
+    )
+    passes = nd_kernel(
+        "(int32[n,m] y) << [i in n] << (int32[n,m] x): int32 s = 0;"
+        " for (j in m) s += x(i,j); for (j in m) y(i,j) = s - x(i,j);"
+    )
+    del os.environ["NDK_TUNE"]
+    for kernel in (stencil, passes):
+        for m in (128, 131):
+            x = numbers(600 * m).reshape(600, m)
+            assert "straight to memory" in kernel.explain(x, device="cpu")
+            np.testing.assert_array_equal(kernel(x), kernel(x, device="interp"))
+
+
 def test_each_instruction_set_agrees_with_the_reference(run_checks):
     run_checks()

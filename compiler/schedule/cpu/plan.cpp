@@ -21,8 +21,10 @@ constexpr int kItemsPerTask = 4096;
 constexpr int kStreamedItemsPerTask = 16384;
 /// Twelve vectors of sums leave room for their operands in sixteen registers.
 constexpr int kSumsInRegisters = 12;
-/// How much of each row of its source a tile of a transpose reads.
-constexpr int kTransposedRunBytes = 256;
+/// A tile of a transpose reads so many bytes from each of so many rows, or twice that if it
+/// streams.
+constexpr int kTransposedSide = 256;
+constexpr int kShortRow = 1024;
 constexpr std::size_t kMaxPanels = 4;
 constexpr std::size_t kMaxCarried = 8;
 constexpr int kMaxJammedStatements = 600;
@@ -64,10 +66,7 @@ class Planner {
     plan_.vectors = plan_.obstacle.empty() ? work_.tuned("vectors", vectorsAtOnce()) : 0;
     plan_.columns = work_.tuned("columns", itemsPerTask());
     if (isRegular && plan_.vectors > 0 && !planColumnWalk()) planSharedRows();
-    if (plan_.vectors > 0 && plan_.jammedRows == 1 && streams()) {
-      plan_.columns = work_.tuned("columns", kStreamedItemsPerTask);
-      plan_.vectors = work_.tuned("vectors", 2);
-    }
+    if (plan_.vectors > 0 && plan_.jammedRows == 1 && streams()) planStreams();
     return plan_;
   }
 
@@ -76,8 +75,14 @@ class Planner {
 
   bool streams() {
     return !iterates(nest_.body) &&
-           streamStores(work_, nest_.body, column_, work_.itemCount(nest_.axes),
-                        arraysLoaded(nest_.body));
+           streamStores(work_, nest_, nest_.body, column_, work_.itemCount(nest_.axes));
+  }
+
+  void planStreams() {
+    plan_.buffersRows = !isAtLeast(column_.extent, kShortRow);
+    plan_.columns = work_.tuned("columns", plan_.buffersRows ? kShortRow : kStreamedItemsPerTask);
+    if (plan_.buffersRows) plan_.rows = kStreamedItemsPerTask / kShortRow * 4;
+    plan_.vectors = work_.tuned("vectors", 2);
   }
 
   /// A chain of operations that wait for each other needs other work to fill the time.
@@ -85,9 +90,8 @@ class Planner {
     if (!work_.assume.isInformed()) return 1;
     const int operations = operationsIn(nest_.body);
     if (!iterates(nest_.body) && operations < 24) {
-      // Stores that straddle cache lines are slow if they take turns with another stream's.
-      const bool takesTurns = std::ranges::count(nest_.body, StmtKind::Store, &Stmt::kind) > 1;
-      return takesTurns && operations <= 4 && isAtLeast(column_.extent, 256) ? 4 : 1;
+      // With so little to do, the cost of the loop itself shows.
+      return operations <= 4 && isAtLeast(column_.extent, 256) ? 4 : 1;
     }
     // One pass through the loops then serves a whole row.
     const std::int64_t width = column_.extent.integer().value_or(0);
@@ -196,12 +200,12 @@ class Planner {
           plan_.packed.insert(stream.access->results[0]);
       }
       std::swap(nest_.axes[k], nest_.axes[nest_.axes.size() - 2]);
-      const int rows = kTransposedRunBytes / crossing[0].bytes;
-      const bool isWide = bytesOf(plan_.packed) * rows <= kTransposedRunBytes &&
-                          crossing[0].bytes >= 4 && streams();
+      const int bytes = crossing[0].bytes;
+      const bool isLarge = plan_.packed.size() == 1 && bytes >= 4 &&
+                           isAtLeast(column_.extent, kShortRow) && streams();
+      const int side = kTransposedSide * (isLarge ? 2 : 1), rows = side / bytes;
       plan_.rows = work_.tuned("rows", rows);
-      plan_.columns =
-          work_.tuned("columns", fitting(isWide ? 1024 : 256, rows * bytesOf(plan_.packed)));
+      plan_.columns = work_.tuned("columns", fitting(side, rows * bytesOf(plan_.packed)));
       return true;
     }
     return false;

@@ -20,10 +20,11 @@ struct CpuPlan {
 
   Kind kind = Kind::Plain;
   int columns = 1;
-  int rows = 0;          ///< If 0, as many as make about `columns` items.
-  int jammedRows = 1;    ///< How many run together and share their loads.
-  int vectors = 0;       ///< How many the last axis takes at once; 0 if it fills none.
-  std::string obstacle;  ///< Why it fills none.
+  int rows = 0;              ///< If 0, as many as make about `columns` items.
+  int jammedRows = 1;        ///< How many run together and share their loads.
+  int vectors = 0;           ///< How many the last axis takes at once; 0 if it fills none.
+  bool buffersRows = false;  ///< Short rows that have edges are streamed from a local copy.
+  std::string obstacle;      ///< Why it fills none.
 
   std::size_t loop = 0;  ///< `Blocked`: the top-level statement.
   int depth = 0;

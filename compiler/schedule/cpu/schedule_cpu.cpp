@@ -3,6 +3,7 @@
 #include "compiler/schedule/accumulations.h"
 #include "compiler/schedule/cpu/narrow_values.h"
 #include "compiler/schedule/cpu/places.h"
+#include "compiler/schedule/cpu/prefetch.h"
 #include "compiler/schedule/cpu/stores.h"
 #include "compiler/schedule/cpu/vectors.h"
 #include "compiler/schedule/jam.h"
@@ -137,6 +138,7 @@ Launch lowerForCpu(Workspace& work, Nest nest) {
   }
   tidy(work, launch.body);
   narrowValues(work, launch.body);
+  addPrefetches(work, launch.body);
   return launch;
 }
 

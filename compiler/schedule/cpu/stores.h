@@ -1,7 +1,5 @@
 #pragma once
 
-#include <set>
-
 #include "compiler/schedule/workspace.h"
 
 /// Making stores cheap on a CPU.
@@ -11,10 +9,10 @@ namespace ndk::schedule {
 /// That needs no mask.
 void joinStores(Workspace& work, ir::Block& body);
 
-/// Marks the stores of `body` that fill long runs along `run`, in arrays that are not among the
-/// `loaded`, if it has little else to do and `rounds` passes through it move more than the caches
-/// hold. Such a store need not fetch the line that it overwrites. Returns whether it marked any.
-bool streamStores(Workspace& work, ir::Block& body, const Dimension& run, ir::Expr rounds,
-                  const std::set<ir::ArrayId>& loaded);
+/// Marks the stores of `body`, a part of `nest`, that fill arrays in runs along `run`, if it has
+/// little else to do and `rounds` passes through it move more than the caches hold. Such a store
+/// need not fetch the line that it overwrites. Returns whether it marked any.
+bool streamStores(Workspace& work, const Nest& nest, ir::Block& body, const Dimension& run,
+                  ir::Expr rounds);
 
 }  // namespace ndk::schedule

@@ -1,6 +1,7 @@
 #include "compiler/schedule/cpu/tile.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "compiler/schedule/cpu/edges.h"
 #include "compiler/schedule/cpu/vectors.h"
@@ -28,6 +29,7 @@ class Tiler {
         splits ? splitOffEdges(work_, row, columns_.extent, rows_.index) : std::nullopt;
     if (!parts) return overRows(row);
     work_.remark(SiteId::None, "the interior runs apart from the edges, without their tests");
+    if (plan_.buffersRows) return throughBuffers(row);
     Block out = overRows(parts->loop);
     append(out, fresh(loopOver(rows_, 0, {std::move(parts->edges)})));
     return out;
@@ -129,6 +131,25 @@ class Tiler {
     substitute(wide, {{rows_.index, rows_.begin + group * count}});
     return {loopOver({group, work_.integer(0), groups}, 0, std::move(wide)),
             loopOver({rows_.index, rows_.begin + groups * count, rows_.end}, 0, single)};
+  }
+
+  /// Streams must be whole vectors, so the interior and the edges of each row meet in local arrays.
+  Block throughBuffers(Stmt row) {
+    Block out, flush;
+    for (Stmt& stmt : row.body) {
+      if (stmt.kind != StmtKind::Store || !stmt.acrossItems) continue;
+      const Element cell{allocate(work_, out, "row", stmt.operands[0].type(), {plan_.columns}),
+                         {placeIn(columns_)}};
+      Stmt streamed = std::exchange(stmt, makeStore(cell, stmt.operands[0]));
+      streamed.operands[0] = load(work_, flush, cell);
+      flush.push_back(std::move(streamed));
+    }
+    std::optional<Interior> parts = splitOffEdges(work_, row, columns_.extent, rows_.index);
+    Block each =
+        parts ? Block{std::move(parts->loop), std::move(parts->edges)} : Block{std::move(row)};
+    append(each, fresh(loopOver(columns_, plan_.vectors, std::move(flush))));
+    append(out, fresh(loopOver(rows_, 0, std::move(each))));
+    return out;
   }
 
   Block overRows(const Stmt& row) {

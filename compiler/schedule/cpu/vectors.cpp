@@ -172,7 +172,6 @@ void vectoriseLoops(Workspace& work, Nest& nest) {
   std::unordered_map<Expr, int> chosen;
   Traffic traffic(work, nest);
   chooseLoops(work, nest, traffic, nest.body, chosen);
-  const std::set<ArrayId> loaded = arraysLoaded(nest.body);
   expandStmts(nest.body, [&](Stmt stmt, Block& out) {
     if (stmt.kind != StmtKind::For) return out.push_back(std::move(stmt));
     const LoopFacts facts = examineLoop(work, stmt);
@@ -184,16 +183,17 @@ void vectoriseLoops(Workspace& work, Nest& nest) {
       return out.push_back(std::move(stmt));
     }
     stmt.unroll = found->second;
-    const Expr trips = tripsOf(work, stmt);
-    if (nest.purpose.empty())
-      streamStores(work, stmt.body, {stmt.results[0], trips}, work.itemCount(nest.axes) * trips,
-                   loaded);
     std::optional<Interior> parts = splitOffEdges(work, stmt, stmt.operands[1]);
     if (!parts) return out.push_back(std::move(stmt));
     out.push_back(std::move(parts->loop));
     out.push_back(std::move(parts->edges));
   });
   keepRepeatedCalls(work, nest.body);
+  forEachStmt(nest.body, [&](Stmt& loop) {
+    if (loop.kind != StmtKind::For || !loop.acrossItems) return;
+    const Dimension run{loop.results[0], tripsOf(work, loop)};
+    streamStores(work, nest, loop.body, run, work.itemCount(nest.axes) * run.extent);
+  });
 }
 
 std::string verdictOnAxis(const std::string& axis, const std::string& obstacle) {
