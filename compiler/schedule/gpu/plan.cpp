@@ -332,14 +332,15 @@ class Planner {
     return std::nullopt;
   }
 
-  /// Rows that share loads share them best within one block.
   int innerThreads() {
-    int threads = 64;
-    for (std::size_t k = first_; k + 1 < nest_.axes.size(); ++k) {
-      if (plan_.tiles.back().adjacent > 1 && traffic_.overlappingLoads(nest_.axes[k].index) > 0)
-        threads = kWarp;
-    }
-    return threads;
+    const AxisTile& tile = plan_.tiles.back();
+    // Unaligned stores leave part sectors, which are cheapest if the same warp completes them.
+    if (tile.adjacent == 1) return tile.repeat > 1 && !plan_.isCooperative() ? kWarp : 2 * kWarp;
+    // Rows that share loads share them best within one block.
+    int sharing = 0;
+    for (std::size_t k = first_; k + 1 < nest_.axes.size(); ++k)
+      sharing += traffic_.overlappingLoads(nest_.axes[k].index) > 0 ? 1 : 0;
+    return 2 * kWarp >> std::min(sharing, 2);
   }
 
   Workspace& work_;
