@@ -330,6 +330,7 @@ class Generator(Writes):
         endings += [self.wild_values, self.rough_values, self.append, self.either_store]
         endings += [self.search, self.column_walk] * 2
         endings += [self.contraction, self.contraction, self.transposition] * (len(self.axes) > 1)
+        kernel.body += self.leave(scope) if self.chance(0.08) else []
         kernel.body += self.pick(endings)(scope)
         self.make_loops_of_axes()
         self.choose_attributes()
