@@ -4,7 +4,16 @@ from kernel_text import Listing, Statement
 from random_values import FLOATS, HALVES, INTEGERS, Scope, kind_of
 from random_writes import COMPUTED, STORED, Writes, product
 
-RANGES = ["{}"] * 16 + ["1:{}-1", "1:{}", "0:{}:2", "{}-1:-1:-1", "{}/3:{}", "1:{}:w", "{}-1:-1:-w"]
+RANGES = ["{}"] * 16 + [
+    "1:{}-1",
+    "1:{}",
+    "{}-1",
+    "0:{}:2",
+    "{}-1:-1:-1",
+    "{}/3:{}",
+    "1:{}:w",
+    "{}-1:-1:-w",
+]
 COUNTS = ["0;{0} < {1};{0}++"] * 3 + ["1;{0} <= {1} - 1;{0} += 3", "{1} - 1;{0} >= 0;{0}--"]
 COUNTS += ["{1} - 1;{0} > 0;{0} -= 2"]
 EPSILON = {"float32": 2.0**-23, "float64": 2.0**-52}

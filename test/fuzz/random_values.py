@@ -117,6 +117,7 @@ class Values:
             f"{name} & ~3",
             f"mod({name} - 2, {extent})",
         ]
+        others += [f"uint8({name} * 37) % {extent}"]
         return name if self.usually() or self.chance(0.8) else self.pick(others)
 
     def bin(self, scope):
@@ -125,6 +126,8 @@ class Values:
             contents = "below b, mostly" if self.may_fail else "below b"
             return self.load(scope, ["int32", "int32", "int64", "uint16"], contents)
         value = self.integer(scope, self.pick([0, 1]))
+        if self.chance(0.2):
+            value = f"{self.pick(INTEGERS)}({value} * 99991)"
         return self.pick(["0", "b - 1", f"clamp({value}, 0, b - 1)", *[f"mod({value}, b)"] * 4])
 
     def boundary(self, rank):

@@ -93,8 +93,12 @@ class Writes(Values):
         array, dtype = self.name("a"), self.dtype(INTEGERS + FLOATS)
         size = "w" if "@static" in self.kernel.attributes and self.chance(0.7) else self.pick("347")
 
+        is_fixed = size != "w" and self.chance(0.5)  # Then its elements can become variables.
+
         def cell():
-            return f"{array}({self.pick(['0', f'mod({self.integer(scope, 0)}, {size})'])})"
+            if is_fixed or self.chance(0.3):
+                return f"{array}({self.pick('012' if is_fixed else '0')})"
+            return f"{array}(mod({self.integer(scope, 0)}, {size}))"
 
         start = " = {1, 2}" if size != "w" and self.chance(0.3) else ""
         block = [Statement(f"{dtype}[{size}] {array}{start};")]
