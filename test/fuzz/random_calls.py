@@ -16,13 +16,11 @@ KNOBS = {
     "depth": [4, 8],
     "device_scalars": [1],
     "groups_per_lane": [1, 16],
-    "device_scalars": [1],
     "fold": [0],
     "hold": [0],
     "inner_threads": [8, 32],
     "jam": [2, 3],
     "lanes": [32, 64],
-    "masked": [2, 4],
     "repeat": [1, 2, 4],
     "rows": [2, 4],
     "shift": [1],
@@ -49,6 +47,8 @@ def random_tuning(chooser):
         tuning["magnify"] = chooser.choice([8, 32, 32, 256, 4096])
         tuning["chunk"] = chooser.choice([7, 32, 200])
         tuning |= chooser.choice([{}, {"fixed_size": 4}, {"fixed_size": 0}, {"fixed_size": 0}])
+    if chooser.random() < 0.4:  # Random rows are longer than the planner can guess.
+        tuning["masked"] = chooser.choice([2, 4])
     share = chooser.choice([0, 0.15, 0.4])
     return tuning | {k: chooser.choice(v) for k, v in KNOBS.items() if chooser.random() < share}
 

@@ -250,6 +250,21 @@ class Generator(Writes):
         loop = Statement(f"for ({counter} in {self.range('q')})", body)
         return [Statement(f"{dtype} {name} = {self.pick('003')};"), loop, *self.store(scope)]
 
+    def sparse_rows(self, scope):
+        """Each item has a run of a long array, whose ends it reads from another."""
+        name, counter, dtype = self.name("v"), self.name("l"), self.dtype(COMPUTED)
+        row = list(self.axes)[-1]
+        starts = self.input("int32", [f"{self.axes[row]}+1"], contents="up to q")
+        term = self.input(dtype, ["q"]).element([counter])
+        if self.chance(0.6):
+            column = self.input("int32", ["q"], contents="below b").element([counter])
+            term += f" * {self.input(dtype, ['b']).element([column])}"
+        self.kernel.nests.append([*scope.nest, "q"])
+        head = f"for ({counter} in {starts.element([row])}:{starts.element([f'{row} + 1'])})"
+        scope.locals[name] = dtype
+        loop = Statement(head, [Statement(f"{name} += {term};")])
+        return [Statement(f"{dtype} {name} = 0;"), loop, *self.store(scope)]
+
     def search(self, scope):
         """Finds where a key is least or greatest. Ties and NaN are settled by the loop's order."""
         best, place, dtype = (
@@ -337,7 +352,7 @@ class Generator(Writes):
             kernel.body += self.block(scope, 3)
         endings = [self.store, self.accumulate, self.loop] * 3 + [self.stencil] * 2
         endings += [self.wild_values, self.rough_values, self.append, self.either_store]
-        endings += [self.search, self.column_walk] * 2
+        endings += [self.search, self.column_walk] * 2 + [self.sparse_rows]
         endings += [self.contraction, self.contraction, self.transposition] * (len(self.axes) > 1)
         kernel.body += self.leave(scope) if self.chance(0.08) else []
         kernel.body += self.pick(endings)(scope)

@@ -50,6 +50,8 @@ class Writes(Values):
             return [Statement(f"{target}{operator * 2};")]
         value = self.value(scope, dtype)
         value = f"({value} | 1)" if operator == "*" else value
+        # A sum that grows shows whether it is rounded to a half more than once.
+        value = f"({value} + 9)" if shared and dtype in HALVES else value
         if shared and operator in ATOMICS and dtype not in HALVES and self.chance(0.1):
             return [Statement(f"atomic{ATOMICS[operator]}({target}, {value});")]
         if operator in ("min", "max"):
