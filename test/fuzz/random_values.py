@@ -109,7 +109,8 @@ class Values:
                 shift = self.pick([f"2 * {extent}", name, f"-{extent}", self.integer(scope, 0)])
             return f"{name} + {shift}"
         if self.may_fail and self.chance(0.15):
-            return f"{name} + ({self.condition(scope)} && {name} > 5)"
+            # By data, since an index that fails at every size would not compile.
+            return f"{name} + ({self.load(scope, INTEGERS)} < 1 && {name} > 5)"
         others = [f"{extent} - 1 - {name}", f"({name} + 1) % {extent}", f"{name} / 2"]
         others += [f"max({name} - 1, 0)", f"min({name} + 2, {extent} - 1)", f"int32({name})"]
         others += [
