@@ -8,7 +8,7 @@
 #include "compiler/codegen/codegen.h"
 #include "compiler/driver/instance.h"
 #include "compiler/driver/likely_call.h"
-#include "compiler/schedule/cpu/vectors.h"
+#include "compiler/schedule/targets.h"
 #include "compiler/support/text.h"
 #include "ndk/error.h"
 

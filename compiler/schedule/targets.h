@@ -17,4 +17,8 @@ std::vector<Nest> splitForCpu(Workspace& work, Nest nest);
 /// Makes tasks of the items, and marks the loops that run a vector of rounds at a time.
 Launch lowerForCpu(Workspace& work, Nest nest);
 
+/// Corrects the remarks which say that the axis or loop over `counter` is vectorised.
+void retractVectors(std::vector<Remark>& remarks, const std::string& counter,
+                    const std::string& obstacle);
+
 }  // namespace ndk::schedule
