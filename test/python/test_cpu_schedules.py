@@ -210,3 +210,21 @@ def check_runs_of_places_from_a_counter():
     np.testing.assert_array_equal(np.diff(starts, append=count), v[out[starts].astype(int)])
     with pytest.raises(BoundsError):
         kernel(v.copy(), taken - 5)
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_only_large_work_starts_threads_and_no_more_than_asked(threads, run_python):
+    done = run_python(
+        """
+        import os
+        import numpy as np
+        import ndkernel
+        double = ndkernel.nd_kernel("(float32[n] y) << [n] << (float32[n] x): y(i0) = 2 * x(i0);")
+        before = len(os.listdir("/proc/self/task"))
+        for n in (20_000, 2_000_000):
+            double(np.ones(n, np.float32))
+            print(len(os.listdir("/proc/self/task")) - before)
+        """,
+        NDK_NUM_THREADS=threads,
+    )
+    assert done.stdout.split() == ["0", str(threads - 1)]
