@@ -137,6 +137,16 @@ Value* Expressions::fused(Expr expr, bool reorder) {
   return b_.multiplyAdd(factor, known(expr[side][1]), addend, reorder);
 }
 
+Value* Expressions::rangeTest(Expr expr) {
+  if (expr.op() != Op::And || expr[0].op() != Op::Le || expr[1].op() != Op::Lt) return nullptr;
+  const Expr index = expr[1][0], extent = expr[1][1];
+  if (!expr[0][0].is(0) || expr[0][1] != index || index.type() != Type::Int64 ||
+      Builder::lanesOf(known(expr[1])) != 0)
+    return nullptr;
+  return b_.CreateICmpULT(known(index),
+                          b_.binary(Op::Max, Type::Int64, known(extent), b_.getInt64(0)));
+}
+
 Value* Expressions::translate(Expr expr, bool reorder) {
   static constexpr intrinsic::ID kBlockIndex[] = {intrinsic::nvvm_read_ptx_sreg_ctaid_x,
                                                   intrinsic::nvvm_read_ptx_sreg_ctaid_y,
@@ -152,6 +162,7 @@ Value* Expressions::translate(Expr expr, bool reorder) {
     default: break;
   }
   if (Value* sum = b_.fusesByItself() ? fused(expr, reorder) : nullptr) return sum;
+  if (Value* test = b_.isGpu() ? nullptr : rangeTest(expr)) return test;
   llvm::SmallVector<Value*, 3> operands;
   for (Expr operand : expr.operands()) operands.push_back(known(operand));
   const ir::Operation operation{expr.op(), expr.type(), expr[0].type(), expr.tag()};

@@ -53,6 +53,8 @@ class Expressions {
   Value* translate(ir::Expr expr, bool reorder);
   /// Null unless `expr` adds or subtracts a float product.
   Value* fused(ir::Expr expr, bool reorder);
+  /// Null unless `expr` is `0 <= i && i < n` on scalars, which one unsigned comparison decides.
+  Value* rangeTest(ir::Expr expr);
 
   Builder& b_;
   int threads_;

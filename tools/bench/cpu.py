@@ -118,8 +118,7 @@ def measure(case: "Case", options: argparse.Namespace) -> Row:
     arguments = fresh_inputs() + blanks
     expected = np.array(case.formula(*arguments))
     check(case.name, case.comparable(*outputs), expected)
-    numpy = fastest(partial(case.formula, *arguments), options.seconds)
-    contenders = [call]
+    contenders = [call, partial(case.formula, *arguments)]
     if "numba" not in options.skip:
         import cpu_numba
 
@@ -129,9 +128,9 @@ def measure(case: "Case", options: argparse.Namespace) -> Row:
             results = arguments[: case.in_place] + arguments[len(inputs) :]
             check(f"{case.name} in Numba", case.comparable(*results), expected)
             contenders.append(partial(peer, *arguments))
-    # Taking turns spreads a disturbance of the machine over both.
+    # Taking turns spreads a disturbance of the machine over all.
     turns = [[fastest(one, options.seconds) for one in contenders] for _ in range(options.turns)]
-    ours, numba, *_ = [*map(min, zip(*turns, strict=True)), NAN]
+    ours, numpy, numba, *_ = [*map(min, zip(*turns, strict=True)), NAN]
     held = sum(getattr(x, "nbytes", 0) for x in (*inputs, *outputs))
     return Row(case, ours, numpy, numba, held if case.moved is None else case.moved)
 
@@ -141,12 +140,12 @@ def kilobytes_of(field: str) -> int:
 
 
 def scaling(case: "Case", seconds: float) -> str:
-    """Compares 2 and 20 times the usual data, since the usual may fit in the cache."""
+    """Compares 3 and 30 times the usual data, since the usual may fit in the cache."""
     from ndkernel import nd_kernel
 
     kernel = nd_kernel((WORKLOADS / f"{case.name}.ndk").read_text())
-    small = fastest(prepare(kernel, case, case.inputs(2))[1], seconds)
-    inputs = case.inputs(20)
+    small = fastest(prepare(kernel, case, case.inputs(3))[1], seconds)
+    inputs = case.inputs(30)
     outputs, call = prepare(kernel, case, inputs)
     Path("/proc/self/clear_refs").write_text("5")  # Resets the peak of resident memory.
     before = kilobytes_of("VmRSS")

@@ -23,7 +23,8 @@ class Tiler {
       : work_(work), plan_(plan), rows_(rows), columns_(columns) {}
 
   Block plain(Block body) {
-    const Stmt row = loopOver(columns_, plan_.vectors, std::move(body));
+    Stmt row = loopOver(columns_, plan_.vectors, std::move(body));
+    if (plan_.vectors == 0 && isTinyAndScattered(row.body)) row.unroll = 4;
     const bool splits = work_.assume.isInformed() && !anyStmt(row.body, isVectorLoop);
     std::optional<Interior> parts =
         splits ? splitOffEdges(work_, row, columns_.extent, rows_.index) : std::nullopt;

@@ -93,12 +93,6 @@ bool isBetterWithin(Workspace& work, Traffic& traffic, const std::vector<Stream>
   return within < across;
 }
 
-/// True of a round that does little more than change an element, so that counting it would show.
-bool isTinyUpdate(const Block& body) {
-  return body.size() <= 4 && contains(body, StmtKind::Store) && operationsIn(body) <= 2 &&
-         std::ranges::all_of(body, [](const Stmt& stmt) { return stmt.body.empty(); });
-}
-
 void allowReordering(Stmt& loop, const LoopFacts& facts) {
   forEachStmt(loop.body, [&](Stmt& stmt) {
     const auto sum = std::ranges::find(facts.accumulators, stmt.target, &Accumulator::variable);
@@ -158,6 +152,18 @@ int operationsIn(const Block& block) {
   return count;
 }
 
+bool isTinyAndScattered(const Block& body) {
+  constexpr std::size_t kMostStatements = 6;
+  const ExprSet loaded = declaredIn(body);
+  const auto followsData = [&](const Stmt& stmt) {
+    return stmt.kind != StmtKind::Atomic &&
+           std::ranges::any_of(stmt.indices, [&](Expr i) { return mentionsAny(i, loaded); });
+  };
+  return body.size() <= kMostStatements && operationsIn(body) <= 2 &&
+         std::ranges::any_of(body, followsData) &&
+         std::ranges::all_of(body, [](const Stmt& stmt) { return stmt.body.empty(); });
+}
+
 std::string obstacleAcrossItems(Workspace& work, const Nest& nest) {
   const Dimension& axis = nest.axes.back();
   if (nest.isChunked && nest.axes.size() == 1) return "each is a chunk of a loop";
@@ -179,7 +185,7 @@ void vectoriseLoops(Workspace& work, Nest& nest) {
     const auto found = chosen.find(stmt.results[0]);
     stmt.acrossItems = found != chosen.end();
     if (!stmt.acrossItems) {
-      if (isTinyUpdate(stmt.body)) stmt.unroll = 4;
+      if (isTinyAndScattered(stmt.body)) stmt.unroll = 4;
       return out.push_back(std::move(stmt));
     }
     stmt.unroll = found->second;

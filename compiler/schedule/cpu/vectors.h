@@ -10,6 +10,10 @@ namespace ndk::schedule {
 /// About how many instructions one pass through `block` takes, leaving out index arithmetic.
 int operationsIn(const ir::Block& block);
 
+/// True of a round that does little but reach an element that data choose. Its loop is worth
+/// unrolling.
+bool isTinyAndScattered(const ir::Block& body);
+
 /// Why the last axis of `nest` should not fill the lanes of vectors. Empty if it should.
 std::string obstacleAcrossItems(Workspace& work, const Nest& nest);
 
