@@ -10,6 +10,7 @@
 #include "compiler/schedule/cpu/stores.h"
 #include "compiler/schedule/loops.h"
 #include "compiler/schedule/specialise.h"
+#include "compiler/schedule/targets.h"
 
 namespace ndk::schedule {
 namespace {

@@ -23,10 +23,6 @@ void vectoriseLoops(Workspace& work, Nest& nest);
 /// For `explain`: whether vectors run along an axis, given the obstacle, which may be empty.
 std::string verdictOnAxis(const std::string& axis, const std::string& obstacle);
 
-/// Corrects the remarks which say that the axis or loop over `counter` is vectorised.
-void retractVectors(std::vector<Remark>& remarks, const std::string& counter,
-                    const std::string& obstacle);
-
 /// Clears the mark of every loop.
 void unmarkLoops(ir::Block& block);
 
