@@ -118,7 +118,7 @@ def measure(case: "Case", options: argparse.Namespace) -> Row:
     arguments = fresh_inputs() + blanks
     expected = np.array(case.formula(*arguments))
     check(case.name, case.comparable(*outputs), expected)
-    contenders = [call, partial(case.formula, *arguments)]
+    contenders: list[Callable[[], object]] = [call, partial(case.formula, *arguments)]
     if "numba" not in options.skip:
         import cpu_numba
 
