@@ -12,9 +12,8 @@ namespace ndk::rt {
 
 struct DeviceInfo {
   std::string name;
-  int architecture = 0;   ///< 90 for sm_90; 0 for the host.
-  int processors = 1;     ///< Multiprocessors, or the threads that kernels use.
-  int driverVersion = 0;  ///< 12040 for CUDA 12.4; 0 for the host.
+  int architecture = 0;  ///< 90 for sm_90; 0 for the host.
+  int processors = 1;    ///< Multiprocessors, or the threads that kernels use.
 };
 
 /// For a GPU that cannot be used, the error says why.

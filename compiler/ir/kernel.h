@@ -81,7 +81,4 @@ struct Kernel {
   const Site& operator[](SiteId id) const { return sites[static_cast<std::size_t>(id)]; }
 };
 
-/// How many values `begin:end:step` has.
-Expr tripCount(Expr begin, Expr end, Expr step);
-
 }  // namespace ndk::ir

@@ -19,7 +19,7 @@ constexpr int kMaxFixedLoopBound = 64;
 constexpr int kMaxFixedScalar = 16;
 constexpr int kUnknownTrips = 32;
 
-/// `tripCount`, but exact in wrapping arithmetic too, whatever the step.
+/// How many values `begin:end:step` has; exact in wrapping arithmetic too, whatever the step.
 Expr countOf(Expr begin, Expr end, Expr step) {
   const auto constantStep = step.integer();
   const bool isSize = end.op() == Op::Size && end.sizeLeaf().op != rt::SizeOp::Stride;

@@ -86,7 +86,7 @@ struct ThreadState {
 class Host final : public Backend {
  public:
   const DeviceInfo& info() const override {
-    return madeOnce([] { return DeviceInfo{processorName(), 0, threadCount(), 0}; });
+    return madeOnce([] { return DeviceInfo{processorName(), 0, threadCount()}; });
   }
 
   void* allocate(std::size_t bytes, Stream) override {

@@ -48,7 +48,7 @@ class Gpu final : public Backend {
     char name[256] = {};
     driver.check(driver.deviceGetName(name, sizeof name - 1, device), "query the GPU");
     info_ = {name, 10 * attribute(kCapabilityMajor) + attribute(kCapabilityMinor),
-             attribute(kMultiprocessorCount), driver.version};
+             attribute(kMultiprocessorCount)};
     // Never released: the last release would reset it under every library in the process.
     driver.check(driver.primaryCtxRetain(&context_, device), "open the GPU");
     const Scope scope(*this);
