@@ -1,7 +1,7 @@
 """Makes random kernels whose results are the same in any order of their items and sums."""
 
 from kernel_text import Listing, Statement
-from random_values import FLOATS, HALVES, INTEGERS, Scope, kind_of
+from random_values import FLOATS, HALVES, INTEGERS, Rough, Scope, kind_of
 from random_writes import COMPUTED, STORED, Writes, product
 
 RANGES = ["{}"] * 16 + [
@@ -17,6 +17,12 @@ RANGES = ["{}"] * 16 + [
 COUNTS = ["0;{0} < {1};{0}++"] * 3 + ["1;{0} <= {1} - 1;{0} += 3", "{1} - 1;{0} >= 0;{0}--"]
 COUNTS += ["{1} - 1;{0} > 0;{0} -= 2"]
 EPSILON = {"float32": 2.0**-23, "float64": 2.0**-52}
+
+
+def tolerance_of(term, dtype, count):
+    """A sum of N terms, each off by e and at most s, is off by N * (e + N * s) in any order. Both
+    the device and the reference may be."""
+    return f"{2 * EPSILON[dtype]} * {count} * ({term.error} + {count} * {term.size})"
 
 
 class Generator(Writes):
@@ -50,12 +56,11 @@ class Generator(Writes):
         ]
 
     def rough_values(self, scope):
-        """A sum of N terms, each off by e and at most s, is off by N * (e + N * s) in any order."""
         dtype, form = self.pick(FLOATS), self.random.randrange(3)
         head, inner = self.loop_head(scope) if form == 1 and scope.loops < 2 else ("", scope)
         term = self.rough(inner, dtype, self.pick([1, 2, 2, 3]))
         count = product(scope.nest if form == 0 else inner.nest[len(scope.nest) :])
-        tolerance = f"{2 * EPSILON[dtype]} * {count} * ({term.error} + {count} * {term.size})"
+        tolerance = tolerance_of(term, dtype, count)
         if form == 0:
             array = self.output(dtype, self.shared_dims(scope), "= 0", tolerance=tolerance)
             return [Statement(f"{self.shared_element(scope, array)} += {term.text};")]
@@ -250,6 +255,32 @@ class Generator(Writes):
         loop = Statement(f"for ({counter} in {self.range('q')})", body)
         return [Statement(f"{dtype} {name} = {self.pick('003')};"), loop, *self.store(scope)]
 
+    def two_passes(self, scope):
+        """Sums a function along a row, and stores the same terms, as a softmax does."""
+        dtype, name, counter = self.pick(FLOATS), self.name("v"), self.name("l")
+        indices = self.loop_scope(scope, "q", indices=scope.indices | {counter: "q"}).indices
+        row = self.input(dtype, list(indices.values()), contents="fraction")
+        term = self.smooth(Rough(row.element(indices), 1, 0))
+        tolerance = tolerance_of(term, dtype, "q")
+        terms = self.output(dtype, row.dims, tolerance=tolerance_of(term, dtype, "1"))
+        return [
+            Statement(f"{dtype} {name} = 0;"),
+            Statement(f"for ({counter} in q)", [Statement(f"{name} += {term.text};")]),
+            Statement(f"for ({counter} in q) {terms.element(indices)} = {term.text};"),
+            Statement(f"{self.own_element(scope, dtype, tolerance=tolerance)[1]} = {name};"),
+        ]
+
+    def column_sums(self, scope):
+        """Of whole rows, which can be read as longer ones."""
+        dtype, counter, last = self.dtype(COMPUTED), self.name("l"), list(self.axes)[-1]
+        term = self.input(dtype, ["q", self.axes[last]]).element([counter, last])
+        self.kernel.nests.append([*scope.nest, "q"])
+        if not self.serial:
+            self.kernel.axes[-1] = f"{last} in {self.axes[last]}"
+        scope.locals[(name := self.name("v"))] = dtype
+        text = f"{dtype} {name} = 1; for ({counter} in q) {name} += {term};"
+        return [Statement(text), *self.store(scope)]
+
     def sparse_rows(self, scope):
         """Each item has a run of a long array, whose ends it reads from another."""
         name, counter, dtype = self.name("v"), self.name("l"), self.dtype(COMPUTED)
@@ -327,6 +358,8 @@ class Generator(Writes):
         for _ in range(min(self.looped_axes, len(self.axes))):
             head = f"for ({self.kernel.axes.pop().removeprefix('parallel ')})"
             self.kernel.body = [Statement(head, self.kernel.body)]
+            for array in self.kernel.inputs:
+                array.broadcasts = False  # That takes an axis.
 
     def choose_attributes(self):
         options = [""] * 12 + [" @unchecked"] * (not self.may_fail)
@@ -354,6 +387,7 @@ class Generator(Writes):
         endings += [self.wild_values, self.rough_values, self.append, self.either_store]
         endings += [self.search, self.column_walk] * 2 + [self.sparse_rows]
         endings += [self.contraction, self.contraction, self.transposition] * (len(self.axes) > 1)
+        endings += [self.two_passes] + [self.column_sums] * (len(self.axes) == 1)
         kernel.body += self.leave(scope) if self.chance(0.08) else []
         kernel.body += self.pick(endings)(scope)
         self.make_loops_of_axes()

@@ -346,6 +346,11 @@ class Values:
             return marked("r", f"({test} ? {b} : {a})")
         return marked("r", f"({a} {form} {b})")
 
+    def smooth(self, a):
+        self.needs_exact_math = True
+        error = 2 * (a.error + a.size + 1) + 5 * (a.size + 2)
+        return Rough(self.pick(SMOOTH).format(a.text), a.size + 2, error)
+
     def rough(self, scope, dtype, depth):
         """Allows an epsilon for each rounding, and 5 for a math function."""
         self.needs_exact_math = True
@@ -353,8 +358,7 @@ class Values:
             return Rough(self.load(scope, [dtype], "fraction"), 1, 0)
         a, form = self.rough(scope, dtype, depth - 1), self.pick("+-**/ffff")
         if form == "f":
-            error = 2 * (a.error + a.size + 1) + 5 * (a.size + 2)
-            return Rough(self.pick(SMOOTH).format(a.text), a.size + 2, error)
+            return self.smooth(a)
         b = self.rough(scope, dtype, depth - 1)
         if form == "/":
             error = a.error + a.size * (b.error + b.size + 2)
