@@ -225,7 +225,8 @@ class Writes(Values):
         room = "b" if self.may_fail else product(["2", *scope.nest])
         found = self.output(dtype, [room], "= 0", unordered=True)
         amount = "1" if self.may_fail or self.chance(0.7) else f"1 + ({self.condition(scope)})"
-        text = f"auto {place} = atomicAdd({count}, {amount}); "
+        text = f"int32 {place}_many = {amount}; auto {place} = atomicAdd({count}, {place}_many); "
+        text += f"if ({place}_many == 2) {found.element([f'{place} + 1'])} = 7; " * (amount != "1")
         text += f"{found.element([place])} = {self.result(scope, dtype)};"
         return [
             Statement(
