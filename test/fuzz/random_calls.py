@@ -33,6 +33,7 @@ KNOBS = {
 }
 LAYOUTS = ["permuted", "reversed", "stepped", "padded", "offset", "broadcast", "packed", "packed"]
 GUARD_ELEMENTS = 64  # Around each array, where a stray write shows.
+MOST_BINS = 2_000_000
 SPECIAL_FLOATS = [np.nan, np.inf, -np.inf, -0.0, 0.0, 0.5, -2.5, 1e-40, 1e-310, 65520, 2**31, 3e38]
 
 
@@ -76,6 +77,9 @@ def random_sizes(kernel, chooser, most_work):
     for name in shares:
         size = awkward(min(sizes[name], most_work), chooser, is_round)
         sizes[name] = 0 if chooser.random() < 0.015 else size
+    for array in kernel.outputs:
+        if array.dims[1:] == ["b"]:
+            sizes["b"] = min(sizes["b"], MOST_BINS // max(sizes.get(array.dims[0], 1), 1))
     return sizes
 
 
