@@ -212,6 +212,13 @@ Value* scaleByPowerOfTwo(Builder& b, Value* x, Value* exponent, Type type) {
 }
 
 /// The intrinsic that is exact for `function` on every processor, if there is one.
+/// Works round a fault of LLVM 22, whose AVX-512 code for `fmin` and `fmax` gives NaN for one NaN
+/// operand if it knows that the other is a number. The NaN is replaced by that other one first.
+std::array<Value*, 2> withoutLoneNan(Builder& b, Value* x, Value* y) {
+  if (llvm::isa<llvm::Constant>(x) || llvm::isa<llvm::Constant>(y)) return {x, y};
+  return {b.CreateSelect(b.CreateFCmpUNO(x, x), y, x), b.CreateSelect(b.CreateFCmpUNO(y, y), x, y)};
+}
+
 intrinsic::ID exactIntrinsicOf(MathFunction function) {
   switch (function) {
     case MathFunction::Abs: return intrinsic::fabs;
@@ -343,6 +350,9 @@ Value* emitConvert(Builder& b, Value* value, Type from, Type to) {
 Value* emitMath(Builder& b, MathFunction function, Type type, Values operands) {
   Value* x = operands[0];
   if (const intrinsic::ID exact = exactIntrinsicOf(function); exact != intrinsic::not_intrinsic) {
+    const bool skipsNan = function == MathFunction::Fmin || function == MathFunction::Fmax;
+    if (skipsNan && !b.isGpu() && b.processor().vectorBits == 512)
+      return b.CreateIntrinsic(x->getType(), exact, withoutLoneNan(b, x, operands[1]));
     return b.CreateIntrinsic(x->getType(), exact, operands);
   }
   switch (function) {
