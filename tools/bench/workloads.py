@@ -42,9 +42,11 @@ def blur(padded: Tensor, w: Tensor, axis: int) -> Tensor:
 
 
 def potential(xp: Any, x: Tensor, y: Tensor, z: Tensor, mass: Tensor) -> Tensor:
+    """In bands of rows, since those who do not fuse it hold several matrices at once."""
+
     def pull(rows: slice) -> Tensor:
-        squared = sum((c[rows, None] - c[None, :]) ** 2 for c in (x, y, z)) + 1e-3
-        return (mass[None, :] * squared**-0.5).sum(1)
+        squared: Tensor = sum((c[rows, None] - c[None, :]) ** 2 for c in (x, y, z)) + 1e-3
+        return (mass[None, :] * (squared.rsqrt() if xp is torch else 1 / xp.sqrt(squared))).sum(1)
 
     return mass * xp.concatenate([pull(slice(i, i + 8192)) for i in range(0, len(x), 8192)])
 
