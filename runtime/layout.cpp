@@ -79,8 +79,6 @@ class BoundedSum {
   int budget_ = 1 << 18;
 };
 
-Wide addressOf(const ArrayRef& array) { return reinterpret_cast<std::uintptr_t>(array.data); }
-
 /// The dims of an array, from the smallest stride to the largest.
 std::array<int, kMaxRank> innermostFirst(const Dims& strides, int rank) {
   std::array<int, kMaxRank> order{};
@@ -139,42 +137,60 @@ ByteRange rangeOf(const ArrayRef& array) {
           saturatingMul(range.end, sizeOf(array.type))};
 }
 
-bool mayOverlap(const ArrayRef& a, const ArrayRef& b) {
-  const ByteRange inA = rangeOf(a);
-  const ByteRange inB = rangeOf(b);
-  if (a.device != b.device || inA.end == 0 || inB.end == 0) return false;
-  // A byte lies some way above the start of `a`, and the rest of this distance below the end of
-  // `b`.
-  const Wide distance = addressOf(b) + inB.end - addressOf(a) - inA.begin;
-  int unit = std::min(sizeOf(a.type), sizeOf(b.type));
+Footprint::Footprint(const ArrayRef& array)
+    : Footprint(array.data, sizeOf(array.type), shapeOf(array), stridesOf(array).data(),
+                sizeOf(array.type)) {}
+
+Footprint::Footprint(const void* data, int elementBytes, Shape shape, const std::int64_t* strides,
+                     int strideBytes)
+    : elementBytes_(elementBytes) {
+  if (countOf(shape) == 0) return;
+  begin_ = reinterpret_cast<std::uintptr_t>(data);
+  end_ = begin_ + elementBytes;
+  for (std::size_t d = 0; d < shape.size(); ++d) {
+    if (shape[d] == 1) continue;
+    const Wide stride = Wide{strides[d]} * strideBytes;
+    Wide& side = stride < 0 ? begin_ : end_;
+    side = saturatingAdd(side, saturatingMul(stride, shape[d] - 1));
+    runs_[count_++] = {stride < 0 ? -stride : stride, shape[d] - 1};
+  }
+  std::ranges::sort(std::span(runs_).first(count_), {}, &Run::stride);
+}
+
+int Footprint::grain() const {
+  int grain = elementBytes_;
+  for (const Run& run : runs()) {
+    while ((run.stride & (grain - 1)) != 0) grain /= 2;
+  }
+  return grain;
+}
+
+bool Footprint::mayOverlap(const Footprint& other) const {
+  if (std::max(begin_, other.begin_) >= std::min(end_, other.end_)) return false;
+  // A byte lies some way above the start of this one, and the rest of this distance below the end
+  // of the other.
+  const Wide distance = other.end_ - begin_;
+  int unit = std::min(grain(), other.grain());
   while (distance % unit != 0) unit /= 2;
   BoundedSum sum;
-  for (const ArrayRef* array : {&a, &b}) {
-    const Dims strides = stridesOf(*array);
-    const Wide units = sizeOf(array->type) / unit;
-    sum.add(1, units - 1);
-    for (int d = 0; d < array->rank; ++d) {
-      if (array->shape[d] > 1) sum.add(std::abs(strides[d]) * units, array->shape[d] - 1);
-    }
+  for (const Footprint* footprint : {this, &other}) {
+    sum.add(1, footprint->elementBytes_ / unit - 1);
+    for (const Run& run : footprint->runs()) sum.add(run.stride / unit, run.last);
   }
   return sum.mayEqual(distance / unit - 1);
 }
 
-bool mayOverlapItself(const ArrayRef& array) {
-  if (array.strides == nullptr || countOf(shapeOf(array)) == 0) return false;
-  const auto order = innermostFirst(stridesOf(array), array.rank);
-  Wide reach = 0;  // Of the dims so far.
-  for (int i = 0; i < array.rank; ++i) {
-    const Wide last = array.shape[order[i]] - 1;
-    if (last == 0) continue;
-    const Wide stride = std::abs(array.strides[order[i]]);
+bool Footprint::mayOverlapItself() const {
+  const int unit = grain();
+  Wide reach = elementBytes_ - unit;  // Of an element and the dims so far.
+  for (std::size_t i = 0; i < count_; ++i) {
+    const auto [stride, last] = runs_[i];
     if (stride <= reach) {
-      // Can steps either way along the inner dims undo some steps along this one?
+      // Can steps either way, within an element and along the inner dims, undo some along this one?
       BoundedSum sum;
       sum.add(stride, last - 1);
-      for (int j = 0; j < i; ++j) {
-        sum.add(std::abs(array.strides[order[j]]), 2 * Wide{array.shape[order[j]] - 1});
-      }
+      sum.add(unit, 2 * Wide{elementBytes_ / unit - 1});
+      for (const Run& inner : runs().first(i)) sum.add(inner.stride, 2 * inner.last);
       if (sum.mayEqual(reach - stride)) return true;
     }
     reach += stride * last;

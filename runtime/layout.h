@@ -46,12 +46,46 @@ struct ByteRange {
 
 ByteRange rangeOf(const ArrayRef& array);
 
-/// Whether two arrays share a byte. Exact, but for layouts so tangled that it gives up and says
-/// they do.
-bool mayOverlap(const ArrayRef& a, const ArrayRef& b);
+/// The bytes that hold the elements of an array, whose strides need not be whole elements.
+class Footprint {
+ public:
+  explicit Footprint(const ArrayRef& array);
+  /// A stride of 1 is a step of `strideBytes`.
+  Footprint(const void* data, int elementBytes, Shape shape, const std::int64_t* strides,
+            int strideBytes);
 
-/// Whether two indices of one array name the same element, with the same proviso.
-bool mayOverlapItself(const ArrayRef& array);
+  /// Whether they share a byte. Exact, but for layouts so tangled that it gives up and says they
+  /// do. Devices share one space of addresses, and managed memory can be named as either's.
+  bool mayOverlap(const Footprint& other) const;
+
+  /// Whether two elements share a byte, with the same proviso.
+  bool mayOverlapItself() const;
+
+ private:
+  /// A dim of more than one element.
+  struct Run {
+    Wide stride;  ///< In bytes, and not negative.
+    Wide last;
+  };
+
+  std::span<const Run> runs() const { return std::span(runs_).first(count_); }
+  /// The largest power of two that divides the size of an element, and every stride.
+  int grain() const;
+
+  int elementBytes_;
+  std::array<Run, kMaxRank> runs_;  ///< From the smallest stride to the largest.
+  std::size_t count_ = 0;
+  Wide begin_ = 0;  ///< An address, as is the next. They are equal for an empty array.
+  Wide end_ = 0;
+};
+
+inline bool mayOverlap(const ArrayRef& a, const ArrayRef& b) {
+  return Footprint(a).mayOverlap(Footprint(b));
+}
+
+inline bool mayOverlapItself(const ArrayRef& array) {
+  return array.strides != nullptr && Footprint(array).mayOverlapItself();
+}
 
 /// A copy between two arrays of one shape, in as few dims as it can have: at least one, with the
 /// smallest stride of the destination first.

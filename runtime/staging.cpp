@@ -2,7 +2,6 @@
 
 #include <deque>
 
-#include "runtime/layout.h"
 #include "runtime/message.h"
 #include "runtime/waiting.h"
 
@@ -101,20 +100,27 @@ class Stage final : public Caller {
 
 }  // namespace
 
+void requireApart(const Signature& signature, std::size_t p, const Footprint& a, std::size_t q,
+                  const Footprint& b) {
+  if (!a.mayOverlap(b)) return;
+  refuse(signature, "the outputs ", quoted(signature.parameters[p].name), " and ",
+         quoted(signature.parameters[q].name), " overlap; each needs memory of its own");
+}
+
 ParameterSet overlappingInputs(const Signature& signature, const Call& call) {
   ParameterSet inputs = 0;
   for (std::size_t p = 0; p < call.arguments.size(); ++p) {
     const ArrayRef* output = memoryOf(signature, call, p);
     if (!output || signature.parameters[p].role == Role::Input) continue;
+    const Footprint written(*output);
     for (std::size_t q = 0; q < call.arguments.size(); ++q) {
       const ArrayRef* other = memoryOf(signature, call, q);
-      const bool isInput = signature.parameters[q].role == Role::Input;
-      if (!other || (!isInput && q <= p) || !mayOverlap(*output, *other)) continue;
-      if (!isInput) {
-        refuse(signature, "the outputs ", quoted(signature.parameters[p].name), " and ",
-               quoted(signature.parameters[q].name), " overlap; each needs memory of its own");
+      if (!other) continue;
+      if (signature.parameters[q].role == Role::Input) {
+        if (written.mayOverlap(Footprint(*other))) inputs |= setOf(q);
+      } else if (q > p) {
+        requireApart(signature, p, written, q, Footprint(*other));
       }
-      inputs |= setOf(q);
     }
   }
   return inputs;

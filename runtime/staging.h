@@ -1,9 +1,15 @@
 #pragma once
 
+#include "runtime/layout.h"
 #include "runtime/variant_set.h"
 
 /// Calls whose arrays cannot be used where they lie. All of this needs arguments that bind.
 namespace ndk::rt {
+
+/// Throws `ArgumentError` if the outputs `p` and `q`, which lie at `a` and `b`, share memory.
+/// Whoever passes a copy in place of an output must ask this about the original.
+void requireApart(const Signature& signature, std::size_t p, const Footprint& a, std::size_t q,
+                  const Footprint& b);
 
 /// The inputs that share memory with an output. Throws `ArgumentError` if two outputs do.
 ParameterSet overlappingInputs(const Signature& signature, const Call& call);

@@ -84,7 +84,7 @@ TEST(Sizes, OnlyWhatDependsOnAStepIsForgotten) {
 
 /// A layout at made-up addresses, and every byte that it covers.
 struct RandomLayout {
-  explicit RandomLayout(std::mt19937& random) {
+  RandomLayout(std::mt19937& random, bool wholeElements) {
     constexpr DType kTypes[] = {DType::UInt8, DType::Float32, DType::Float32, DType::Complex128};
     array = {reinterpret_cast<void*>(4096 + random() % 16 * (random() % 4 ? 4 : 1)),
              kTypes[random() % 4],
@@ -94,6 +94,7 @@ struct RandomLayout {
              Device(),
              shape.data(),
              strides.data()};
+    strideBytes = wholeElements ? sizeOf(array.type) : static_cast<int>(1 + random() % 6);
     std::vector<std::int64_t> offsets = {0};
     for (int d = 0; d < array.rank; ++d) {
       shape[d] = static_cast<int>(random() % 5);
@@ -104,16 +105,24 @@ struct RandomLayout {
     }
     for (const std::int64_t offset : offsets) {
       for (int byte = 0; byte < sizeOf(array.type); ++byte) {
-        repeats |= !bytes
-                        .insert(reinterpret_cast<std::intptr_t>(array.data) +
-                                offset * sizeOf(array.type) + byte)
-                        .second;
+        repeats |=
+            !bytes.insert(reinterpret_cast<std::intptr_t>(array.data) + offset * strideBytes + byte)
+                 .second;
       }
     }
   }
 
+  Footprint footprint() const {
+    return {array.data, sizeOf(array.type), shapeOf(array), array.strides, strideBytes};
+  }
+
+  bool meets(const RandomLayout& other) const {
+    return std::ranges::any_of(bytes, [&](auto byte) { return other.bytes.contains(byte); });
+  }
+
   Dims shape{};
   Dims strides{};
+  int strideBytes = 0;
   ArrayRef array;
   std::set<std::int64_t> bytes;
   bool repeats = false;
@@ -122,13 +131,26 @@ struct RandomLayout {
 TEST(Overlap, AgreesWithEnumeration) {
   std::mt19937 random(1);
   for (int round = 0; round < 20000; ++round) {
-    const RandomLayout a(random);
-    const RandomLayout b(random);
-    const bool shares =
-        std::ranges::any_of(a.bytes, [&](auto byte) { return b.bytes.contains(byte); });
-    ASSERT_EQ(mayOverlap(a.array, b.array), shares) << round;
+    const RandomLayout a(random, true);
+    const RandomLayout b(random, true);
+    ASSERT_EQ(mayOverlap(a.array, b.array), a.meets(b)) << round;
     ASSERT_EQ(mayOverlapItself(a.array), a.repeats) << round;
   }
+}
+
+TEST(Overlap, StridesNeedNotBeWholeElements) {
+  std::mt19937 random(2);
+  for (int round = 0; round < 20000; ++round) {
+    const RandomLayout a(random, false);
+    const RandomLayout b(random, round % 2 == 0);
+    ASSERT_EQ(a.footprint().mayOverlap(b.footprint()), a.meets(b)) << round;
+    ASSERT_EQ(a.footprint().mayOverlapItself(), a.repeats) << round;
+  }
+}
+
+TEST(Overlap, ManagedMemoryIsTheSameOnEveryDevice) {
+  const ArrayRef onHost{.data = reinterpret_cast<void*>(4096)};
+  EXPECT_TRUE(mayOverlap(onHost, {.data = onHost.data, .device = Device::cuda(0)}));
 }
 
 TEST(Overlap, HugeInterleavedViewsAreToldApart) {

@@ -5,6 +5,7 @@
 #include "compiler/driver/compilation.h"
 #include "compiler/driver/likely_call.h"
 #include "ndk/error.h"
+#include "runtime/staging.h"
 #include "tools/python/extension/literals.h"
 
 namespace ndk::python {
@@ -12,6 +13,10 @@ namespace {
 
 bool isOnGpu(const Operand& operand) {
   return operand.library != nullptr && operand.array.device.is_cuda();
+}
+
+bool isWrittenArray(const Operand& operand) {
+  return operand.written && operand.library != nullptr;
 }
 
 }  // namespace
@@ -40,9 +45,23 @@ void Invocation::readArguments() {
   for (std::size_t k = 0; k < count; ++k) {
     if (operands_[k].object.is_valid() && operands_[k].library == nullptr) readLiteral(k);
   }
+  if (std::ranges::any_of(operands_, &Operand::staged)) [[unlikely]]
+    checkStagedOutputs();
   call_.arguments = {arguments_.begin(), count};
   call_.dummies = dummies_;
   call_.generics = generics_;
+}
+
+/// The runtime sees only the copy of a staged array, which overlaps nothing.
+void Invocation::checkStagedOutputs() {
+  for (std::size_t p = 0; p < signature_.parameters.size(); ++p) {
+    for (std::size_t q = p + 1; q < signature_.parameters.size(); ++q) {
+      const Operand& a = operands_[p];
+      const Operand& b = operands_[q];
+      if (!isWrittenArray(a) || !isWrittenArray(b)) continue;
+      rt::requireApart(signature_, p, a.library->footprintOf(a), q, b.library->footprintOf(b));
+    }
+  }
 }
 
 /// The first array on the GPU of the call, of those whose library tells, gives the stream.
@@ -131,7 +150,7 @@ bool Invocation::joinStreams() {
 
 void Invocation::finish(bool joined) {
   for (Operand& operand : operands_) {
-    if (operand.written && operand.library != nullptr) operand.library->markWritten(operand);
+    if (isWrittenArray(operand)) operand.library->markWritten(operand);
     if (joined && operand.stream && numberOf(*operand.stream) != numberOf(call_.stream)) {
       rt::orderStreams(operand.array.device, call_.stream, *operand.stream);
     }

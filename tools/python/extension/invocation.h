@@ -59,6 +59,7 @@ class Invocation final : private rt::Caller {
   void chooseStream();
   DType typeFor(const rt::Parameter& parameter, Operand& operand);
   void readLiteral(std::size_t index);
+  void checkStagedOutputs();
 
   // Around the launch.
   bool joinStreams();

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "runtime/array_ref.h"
+#include "runtime/layout.h"
 #include "tools/python/extension/support.h"
 
 namespace ndk::python {
@@ -26,6 +26,7 @@ struct Operand {
   std::string_view name;
   nb::handle object;
   bool written = false;
+  bool staged = false;               ///< `array` is a copy, which `markWritten` brings back.
   const Library* library = nullptr;  ///< Null for a number or a list.
 
   rt::ArrayRef array;
@@ -65,6 +66,10 @@ class Library {
   /// ends, and might free or read the memory too soon.
   virtual std::optional<Stream> currentStream(const Operand& operand) const {
     return operand.stream;
+  }
+  /// Where the elements of `operand.object` lie, even if it is staged.
+  virtual rt::Footprint footprintOf(const Operand& operand) const {
+    return rt::Footprint(operand.array);
   }
   /// Called after a kernel that may have written the array.
   virtual void markWritten(Operand& /*operand*/) const {}

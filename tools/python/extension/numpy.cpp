@@ -46,6 +46,12 @@ bool describe(PyArrayObject* array, Operand& operand) {
   return operand.scaleStrides() && PyArray_ISNOTSWAPPED(array);
 }
 
+rt::Footprint footprintOfArray(PyArrayObject* array) {
+  const rt::Shape shape(PyArray_DIMS(array), PyArray_NDIM(array));
+  return {PyArray_DATA(array), static_cast<int>(PyArray_ITEMSIZE(array)), shape,
+          PyArray_STRIDES(array), 1};
+}
+
 /// An array that is byte-swapped or misaligned is replaced by a copy, in `operand.keep`.
 void readNumpy(nb::handle object, Operand& operand) {
   PyArrayObject* array = asArray(object);
@@ -59,11 +65,10 @@ void readNumpy(nb::handle object, Operand& operand) {
   operand.array.readOnly = !PyArray_ISWRITEABLE(array);
   if (describe(array, operand)) return;
 
-  for (int dim = 0; operand.written && dim < operand.array.rank; ++dim) {
-    if (PyArray_DIM(array, dim) > 1 && PyArray_STRIDE(array, dim) == 0) {
-      refuse(operand.name, "is written, but several of its elements share their memory");
-    }
+  if (operand.written && footprintOfArray(array).mayOverlapItself()) {
+    refuse(operand.name, "is written, but several of its elements share their memory");
   }
+  operand.staged = operand.written;
   operand.keep = owned(PyArray_FromArray(array, newDescr(type), NPY_ARRAY_ENSURECOPY));
   describe(asArray(operand.keep), operand);
 }
@@ -72,8 +77,13 @@ class Numpy : public Library {
  public:
   void read(Operand& operand) const override { readNumpy(operand.object, operand); }
 
+  rt::Footprint footprintOf(const Operand& operand) const override {
+    return operand.staged ? footprintOfArray(asArray(operand.object))
+                          : Library::footprintOf(operand);
+  }
+
   void markWritten(Operand& operand) const override {
-    if (!operand.keep.is_valid()) return;
+    if (!operand.staged) return;
     if (PyArray_CopyInto(asArray(operand.object), asArray(operand.keep)) < 0) {
       throw nb::python_error();
     }
@@ -97,14 +107,12 @@ class ArrayLike final : public Numpy {
         shares ? owned(PyMemoryView_FromObject(operand.object.ptr())) : nb::borrow(operand.object);
     nb::object view = owned(PyArray_FROM_O(source.ptr()));
     readNumpy(view, operand);
-    if (operand.written && (!shares || operand.keep.is_valid())) {
+    if (operand.written && (!shares || operand.staged)) {
       refuse(operand.name, "is written, but a " + typeNameOf(operand.object) +
                                " may hand over a copy; pass a NumPy array");
     }
     if (!operand.keep.is_valid()) operand.keep = std::move(view);
   }
-
-  void markWritten(Operand& /*operand*/) const override {}
 };
 
 nb::object bfloat16Dtype() {
