@@ -20,7 +20,6 @@ if(SKBUILD)
   return()
 endif()
 
-set_target_properties(ndkc PROPERTIES INSTALL_RPATH "$ORIGIN/../lib")
 install(TARGETS ndkc ndk_runtime ndk_runtime_shared ndk_compiler
         RUNTIME DESTINATION bin LIBRARY DESTINATION lib ARCHIVE DESTINATION lib)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/ndk ${PROJECT_BINARY_DIR}/include/dlpack

@@ -22,6 +22,9 @@ file(GLOB sources CONFIGURE_DEPENDS extension/*.cpp)
 nanobind_add_module(ndkernel_python NB_STATIC NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
 set_target_properties(ndkernel_python PROPERTIES
   OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN/lib)
+if(NOT SKBUILD)
+  set_property(TARGET ndkernel_python APPEND PROPERTY INSTALL_RPATH $ORIGIN/../../lib)
+endif()
 target_compile_definitions(ndkernel_python PRIVATE NDK_VERSION="${PROJECT_VERSION}")
 # A call passes through many small functions, and what it costs is mostly the code that it touches.
 target_compile_definitions(ndkernel_python PRIVATE NDEBUG)
@@ -41,8 +44,6 @@ endforeach()
 # The wheel: ndkernel/ holds the package, with ndkc in bin/ and every library in lib/.
 if(TARGET ndkc)
   set(in_wheel COMPONENT python EXCLUDE_FROM_ALL)
-  set_property(TARGET ndk_compiler APPEND PROPERTY INSTALL_RPATH $ORIGIN)
-  set_property(TARGET ndkc APPEND PROPERTY INSTALL_RPATH $ORIGIN/../lib)
   install(FILES ${scripts} DESTINATION ndkernel ${in_wheel})
   install(FILES _ndkernel_ndkc.py DESTINATION . ${in_wheel})
   install(TARGETS ndkernel_python LIBRARY DESTINATION ndkernel ${in_wheel})
