@@ -1,9 +1,10 @@
 """ndkc's files and printing, against NumPy's own."""
 
+import io
 import json
 import os
 import pty
-import resource
+import re
 import subprocess
 import zipfile
 from pathlib import Path
@@ -24,8 +25,8 @@ def in_scratch_folder(tmp_path, monkeypatch):
     Path("copy.ndk").write_text(COPY)
 
 
-def ndkc(*words, status=0, **options):
-    done = subprocess.run([NDKC, *words], capture_output=True, text=True, **options)
+def ndkc(*words, status=0, under=(), **options):
+    done = subprocess.run([*under, NDKC, *words], capture_output=True, text=True, **options)
     assert done.returncode == status, done.stderr
     return done
 
@@ -94,6 +95,47 @@ def test_the_fields_of_archives_past_4_gib_are_read(save, monkeypatch):
     assert copied("in.npz:x").tolist() == [0, 1, 2, 3, 4]
 
 
+@pytest.mark.parametrize("name", ["out", "out.NPZ", "out.zip", "out.0", "out.tmp", "a.csv/out"])
+def test_a_name_that_claims_no_other_format_gets_an_archive(name):
+    os.mkdir("a.csv")
+    copy("x=[1,2]", "-o", name)
+    assert np.load(name)["y"].tolist() == [1, 2]
+
+
+def test_an_archive_can_go_down_a_pipe():
+    command = [NDKC, "run", "copy.ndk", "x=[1,2]", "--device=interp", "-o", "/dev/stdout"]
+    assert np.load(io.BytesIO(subprocess.check_output(command)))["y"].tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("name", ["out.h5", "out.JSON", "out.npy.gz", ".csv"])
+def test_a_name_of_another_format_is_refused_before_the_kernel_runs(name):
+    Path("loud.ndk").write_text('(int32 y) << [] << (): printf("ran"); y = 1;')
+    done = ndkc("run", "loud.ndk", "--device=interp", "-o", name, status=2)
+    assert f"-o writes .npz and .npy files, not .{name.split('.')[-1].lower()};" in done.stderr
+    assert done.stdout == "" and not os.path.exists(name)
+
+
+@pytest.mark.parametrize(
+    ("name", "module", "read"),
+    [
+        ('my "own".csv', "numpy", lambda np, name: np.loadtxt(name, delimiter=",")),
+        ("y.tsv", "numpy", lambda np, name: np.loadtxt(name, delimiter="\t")),
+        ("y.txt", "numpy", lambda np, name: np.loadtxt(name)),
+        ("y.raw", "numpy", lambda np, name: np.fromfile(name).reshape(2, 2)),
+        ("y.mat", "scipy.io", lambda io, name: io.loadmat(name)["y"]),
+        ("y.pt", "torch", lambda torch, name: torch.load(name)["y"]),
+        ("y.png", "matplotlib.image", lambda image, name: image.imread(name)[..., 0] > 0.5),
+    ],
+)
+def test_the_suggested_conversion_works(name, module, read):
+    reader = pytest.importorskip(module)
+    message = copy("x=[[0.,1],[1,1]]", "-o", name, status=2).stderr
+    archive, line = re.search("use -o (.*), and convert that in Python:\n  (.*)", message).groups()
+    copy("x=[[0.,1],[1,1]]", "-o", archive)
+    exec(line, {})
+    assert read(reader, name).tolist() == [[0, 1], [1, 1]]
+
+
 def test_a_passed_output_keeps_its_layout_and_its_file():
     np.save("y.npy", np.zeros((2, 3), np.int64, order="F"))
     copy("x=[[1,2,3],[4,5,6]]", "y=y.npy", "-o", "out.npy")
@@ -130,12 +172,9 @@ def test_a_damaged_archive_never_gives_wrong_values(save):
 
 
 def test_a_failed_write_leaves_the_earlier_file():
-    def limit_file_size():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
-
     np.save("x.npy", np.arange(10_000))
     Path("out.npz").write_text("earlier")
-    done = copy("x=x.npy", "-o", "out.npz", status=1, preexec_fn=limit_file_size)
+    done = copy("x=x.npy", "-o", "out.npz", status=1, under=["prlimit", "--fsize=1000"])
     assert "cannot write out.npz: File too large" in done.stderr
     assert Path("out.npz").read_text() == "earlier"
     assert sorted(os.listdir()) == ["copy.ndk", "out.npz", "x.npy"]

@@ -1,6 +1,5 @@
 #include <fmt/format.h>
 
-#include "ndk/error.h"
 #include "runtime/kernel.h"
 #include "tools/ndkc/array_format.h"
 #include "tools/ndkc/commands.h"
@@ -8,6 +7,7 @@
 #include "tools/ndkc/loading.h"
 #include "tools/ndkc/npy.h"
 #include "tools/ndkc/npz.h"
+#include "tools/ndkc/output_name.h"
 
 namespace ndk::cli {
 namespace {
@@ -68,20 +68,17 @@ void run(const Invocation& invocation) {
   LoadedCall loaded = loadCall(invocation, Caching::On);
 
   // A file that cannot be written is reported before the work that it would hold.
-  const std::size_t resultCount = loaded.info().signature.results.size();
-  const bool single = invocation.output && invocation.output->ends_with(".npy");
-  if (single && resultCount != 1) {
-    throw ArgumentError(fmt::format("{} can hold one array, but `{}` has {} outputs; use .npz",
-                                    *invocation.output, loaded.info().signature.name, resultCount));
-  }
-  if (invocation.output == "-") throw UsageError("-o needs a file; without it, run prints");
+  OutputFormat format{};
   std::optional<driver::AtomicFile> file;
-  if (invocation.output) file.emplace(*invocation.output);
+  if (invocation.output) {
+    format = outputFormatFor(*invocation.output, loaded.info().signature);
+    file.emplace(*invocation.output);
+  }
 
   const std::vector<NamedArray> results = HostCaller(loaded).run(device);
   printNote("ndkc: ran on " + describe(device));
   if (!file) return printResults(results);
-  if (single) {
+  if (format == OutputFormat::Npy) {
     writeNpy(*file, results.front().array);
   } else {
     writeNpz(*file, results);
