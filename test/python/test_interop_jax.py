@@ -47,6 +47,55 @@ def test_jax_arrays_are_never_written(put):
         DOUBLE(put([1]), out=put([1]))
 
 
+def test_no_deprecated_part_of_jax_is_used(run_python):
+    run_python("""
+        import warnings, jax, ndkernel
+        x = jax.numpy.ones(2)
+        warnings.simplefilter("error")
+        assert isinstance(ndkernel.einsum("i,i", x, x), jax.Array)
+    """)
+
+
+@pytest.mark.parametrize("jit_is_off", [False, True])
+def test_results_share_no_memory(put, jit_is_off):
+    with jax.disable_jit(jit_is_off):
+        results = [DOUBLE(put(k)) for k in range(3)]
+    assert all(y.devices() == put(0).devices() for y in results)
+    assert [y.tolist() for y in results] == [0, 2, 4]
+
+
+@pytest.mark.parametrize("old", [np.nan, np.inf])
+def test_debugging_does_not_trip_on_reused_memory(put, old):
+    spoiled, ones = put([old] * 100), put([1] * 100)
+    for _ in range(20):
+        DOUBLE(spoiled)
+        with jax.debug_nans(True), jax.debug_infs(True):
+            assert DOUBLE(ones).tolist() == [2] * 100
+
+
+TRANSFORMS = {
+    "jit": lambda f: jax.jit(f),
+    "vmap": lambda f: jax.vmap(f),
+    "checkpoint": lambda f: jax.checkpoint(f),
+    "jvp": lambda f: lambda x: jax.jvp(f, (x,), (x,))[0],
+    "vjp": lambda f: lambda x: jax.vjp(f, x)[0],
+    "scan": lambda f: lambda x: jax.lax.map(f, x),
+}
+
+
+@pytest.mark.parametrize("transform", TRANSFORMS)
+def test_every_tracer_is_refused(put, transform):
+    for f in (DOUBLE, lambda x: DOUBLE([x])):
+        with pytest.raises(ArgumentError, match="`x` is being traced"):
+            TRANSFORMS[transform](f)(put([1, 2]))
+
+
+@pytest.mark.parametrize("transform", TRANSFORMS)
+def test_an_array_from_outside_a_trace_never_changes_and_so_is_taken(put, transform):
+    weight = put(3)
+    assert TRANSFORMS[transform](lambda x: x * DOUBLE(weight))(put([1, 2])).tolist() == [6, 12]
+
+
 def test_a_tracer_is_refused_with_advice_that_works():
     x = jax.device_put(np.float32([1]), jax.devices("cpu")[0])
     with pytest.raises(ArgumentError, match="`x` is being traced.*pure_callback"):

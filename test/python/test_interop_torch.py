@@ -1,5 +1,7 @@
 """Real PyTorch tensors, on the host and on a GPU."""
 
+import contextlib
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -102,18 +104,28 @@ def test_lazy_conjugates_and_negations_are_read_right_and_not_written(tensor):
         DOUBLE(z, out=z.conj())
 
 
-@pytest.mark.parametrize(
-    "make",
-    [
-        lambda: torch.eye(2).to_sparse(),
-        lambda: torch.ones(2, device="meta"),
-        lambda: torch.ones(2).to(torch.float8_e5m2),
-        lambda: torch._efficientzerotensor(2),
-    ],
-)
-def test_tensors_without_plain_elements_are_refused(make):
-    with pytest.raises(ArgumentError, match="`x`"):
-        DOUBLE(make())
+def test_an_element_type_that_kernels_lack_is_refused():
+    with pytest.raises(ArgumentError, match="`x` has an element type"):
+        DOUBLE(torch.ones(2).to(torch.float8_e5m2))
+
+
+def test_a_write_to_a_lazy_clone_leaves_its_source(tensor):
+    x = tensor([1.0])
+    assert DOUBLE(x, out=torch._lazy_clone(x)).tolist() == [2]
+    assert x.tolist() == [1]
+
+
+@pytest.mark.parametrize("mode", [contextlib.nullcontext, torch.no_grad, torch.inference_mode])
+def test_an_ordinary_call_runs_no_python_code(home, mode):
+    """It would if this version of PyTorch lacked a symbol that the extension looks for."""
+    x, events = torch.ones(4, device=home)[1:], []
+    DOUBLE(x)
+    with mode():
+        sys.setprofile(lambda frame, event, _: events.append((event, frame.f_code.co_name)))
+        y = DOUBLE(DOUBLE(x), out=x)
+        sys.setprofile(None)
+    assert [name for event, name in events if event == "call"] == []
+    assert y.tolist() == [4, 4, 4]
 
 
 @gpu

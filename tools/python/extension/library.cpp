@@ -44,7 +44,9 @@ bool isInstance(nb::handle object, const char* moduleName, const char* className
 const Library* libraryByType(nb::handle object) {
   if (isNumpyArray(object)) return &numpyLibrary();
   if (nb::isinstance<Array>(object)) return &ownLibrary();
-  if (isInstance(object, "torch", "Tensor")) return &torchLibrary(object);
+  if (isInstance(object, "torch", "Tensor") || isInstance(object, "torch.fx", "Proxy")) {
+    return &torchLibrary(object);
+  }
   if (isInstance(object, "cupy", "ndarray")) return &cupyLibrary();
   if (isInstance(object, "jax", "Array")) return &jaxLibrary();
   return nullptr;

@@ -38,6 +38,27 @@ rt::Number elementOf(const Operand& operand, nb::handle item) {
   refuse(operand.name, "holds a " + typeNameOf(item) + ", which is not a number");
 }
 
+/// NumPy would take the values of a row without asking whether they are real, or being traced.
+void checkRows(std::string_view name, nb::handle item, int depth) {
+  if (PyList_Check(item.ptr()) || PyTuple_Check(item.ptr())) {
+    if (depth > kMaxRank) refuse(name, "is a list of over " + std::to_string(kMaxRank) + " dims");
+    for (const nb::handle inner : item) checkRows(name, inner, depth + 1);
+    return;
+  }
+  const Library* library = libraryOf(item);
+  if (library == nullptr || library == &numpyLibrary() || library == &arrayLikeLibrary()) return;
+  Operand row;
+  row.name = name;
+  row.object = item;
+  row.library = library;
+  readArray(row);
+}
+
+nb::list itemsOf(Operand& operand) {
+  checkRows(operand.name, operand.object, 0);
+  return flatten(operand);
+}
+
 void store(std::byte* address, Bits bits, DType type) {
   const auto size = static_cast<std::size_t>(sizeOf(partOf(type)));
   std::memcpy(address, &bits.real, size);
@@ -64,13 +85,13 @@ std::optional<rt::Number> toNumber(nb::handle object) {
 
 DType naturalTypeOf(Operand& operand) {
   if (isNumpyScalar(operand.object)) return requireType(operand.object.attr("dtype"), operand.name);
-  for (const nb::handle item : flatten(operand)) elementOf(operand, item);
+  for (const nb::handle item : itemsOf(operand)) elementOf(operand, item);
   const nb::object array = nb::module_::import_("numpy").attr("asarray")(operand.object);
   return requireType(array.attr("dtype"), operand.name);
 }
 
 void convertLiteral(Operand& operand, DType type) {
-  const nb::list items = flatten(operand);
+  const nb::list items = itemsOf(operand);
   // An array that is not returned needs no ml_dtypes.
   const DType storage = type == DType::BFloat16 && !operand.written ? DType::UInt16 : type;
   Allocation array = numpyLibrary().allocate({.type = storage, .shape = operand.extents()});

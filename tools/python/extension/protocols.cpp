@@ -32,13 +32,16 @@ class Dlpack : public Library {
     result.written = true;
     result.array.device = request.device;
     acquire(result, request.stream);
-    if (result.array.readOnly) return defaultLibrary(request.device).allocate(request);
+    if (result.array.device != request.device || !mayFill(result.array)) {
+      return defaultLibrary(request.device).allocate(request);
+    }
     return {std::move(made), result.array.data};
   }
 
  private:
   /// The helper that makes an array of this library, or gives None.
   virtual const char* allocator() const { return "empty_in_namespace"; }
+  virtual bool mayFill(const rt::ArrayRef& made) const { return !made.readOnly; }
 };
 
 class Jax final : public Dlpack {
@@ -59,6 +62,8 @@ class Jax final : public Dlpack {
 
  private:
   const char* allocator() const override { return "empty_jax"; }
+  /// JAX calls every array read-only, but nobody has seen this one yet.
+  bool mayFill(const rt::ArrayRef& /*made*/) const override { return true; }
 };
 
 class CudaInterface final : public Library {

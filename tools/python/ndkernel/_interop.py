@@ -13,6 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ._errors import ArgumentError
+from ._torch_checks import has_own_dispatch as has_own_dispatch
+from ._torch_checks import torch_intercepting_keys as torch_intercepting_keys
+from ._torch_checks import torch_obstacle as torch_obstacle
 
 _Shape = tuple[int, ...]
 
@@ -87,17 +90,11 @@ def read_cuda_interface(array: Any) -> CudaInterface:
     )
 
 
-def needs_gradient(tensor: Any) -> bool:
-    torch = sys.modules["torch"]
-    if tensor.requires_grad and torch.is_grad_enabled():
-        return True
-    return torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None
-
-
 def torch_capsule(tensor: Any) -> Any:
     """Unlike `__dlpack__`, this orders no streams and takes a tensor of any GPU."""
-    plain = tensor.detach().resolve_conj().resolve_neg()
-    return sys.modules["torch"].utils.dlpack.to_dlpack(plain)
+    torch = sys.modules["torch"]
+    with torch._C._DisableFuncTorch():
+        return torch.utils.dlpack.to_dlpack(tensor.resolve_conj().resolve_neg())
 
 
 def torch_stream(gpu: int) -> int:
@@ -113,7 +110,9 @@ def empty_torch(shape: _Shape, dtype: str, device: str, stream: int | None) -> A
     """The allocator reuses memory in the order of the stream that is current when it is asked."""
     torch = sys.modules["torch"]
     if stream is None:
-        return torch.empty(shape, dtype=getattr(torch, dtype), device=device)
+        # A transform of torch.func would wrap it in a tensor that has no memory.
+        with torch._C._DisableFuncTorch():
+            return torch.empty(shape, dtype=getattr(torch, dtype), device=device)
     if stream in (0, 1):
         user = torch.cuda.default_stream(device)
     else:
@@ -152,17 +151,26 @@ def empty_jax(like: Any, shape: _Shape, dtype: str) -> Any:
     """A compiled function's result is a buffer that nothing shares, so it can still be filled."""
     jax = sys.modules["jax"]
     (device,) = like.devices()
-    # Without this, JAX would narrow a 64-bit result.
     enable_x64 = (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64
-    with enable_x64(True):
+    with (
+        enable_x64(True),  # JAX would narrow a 64-bit result,
+        jax.core.eval_context(),  # give a tracer inside `jit`,
+        jax.disable_jit(False),  # ignore the device,
+        jax.debug_nans(False),  # or complain of what the memory held before.
+        jax.debug_infs(False),
+    ):
         return _jax_allocator(device)(shape, dtype)
 
 
 @functools.cache
 def _jax_allocator(device: Any) -> Any:
     jax = sys.modules["jax"]
+    on_one_device = (
+        getattr(jax.sharding, "make_single_device_sharding", None)
+        or jax.sharding.SingleDeviceSharding
+    )
     return jax.jit(
         lambda shape, dtype: jax.numpy.empty(shape, dtype),
         static_argnums=(0, 1),
-        out_shardings=jax.sharding.SingleDeviceSharding(device),
+        out_shardings=on_one_device(device),
     )
