@@ -1,7 +1,9 @@
 """Runs the test suites of a finished build on every core, and counts their results."""
 
 import argparse
+import ast
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -10,21 +12,37 @@ from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 from xml.etree import ElementTree
 
 ROOT = Path(__file__).resolve().parents[1]
 CORES = len(os.sched_getaffinity(0))
 ENVIRONMENT = {**os.environ, "NDK_VERIFY": "1", "NDK_CACHE_DIR": "", "PYTHONUNBUFFERED": "1"}
 
-Tally = Counter[str]
+
+class Outcome(NamedTuple):
+    kind: str
+    reason: str = ""  # Of a skip.
 
 
-def outcome(case: ElementTree.Element) -> str:
+PASSED, FAILED = Outcome("passed"), Outcome("failed")
+Tally = Counter[Outcome]
+
+
+def skip_reason(skipped: ElementTree.Element) -> str:
+    message = skipped.get("message", "")
+    if message == "collection skipped":  # pytest's text is then a tuple: file, line and reason.
+        message = ast.literal_eval(skipped.text or "")[2].removeprefix("Skipped: ")
+    # GoogleTest puts the file and line first.
+    return " ".join(re.sub(r"^.*:\d+\n", "", message).split()) or "no reason given"
+
+
+def outcome(case: ElementTree.Element) -> Outcome:
     if case.find("failure") is not None or case.find("error") is not None:
-        return "failed"
-    if case.find("skipped") is not None or case.get("status") == "notrun":
-        return "skipped"
-    return "passed"
+        return FAILED
+    if (skipped := case.find("skipped")) is not None:
+        return Outcome("skipped", skip_reason(skipped))
+    return Outcome("skipped", "disabled") if case.get("status") == "notrun" else PASSED
 
 
 def run(command: list[str], report_flag: str, *, quiet: bool = False) -> Tally:
@@ -44,7 +62,7 @@ def run(command: list[str], report_flag: str, *, quiet: bool = False) -> Tally:
     if done.returncode != 0 or not tally:
         print((done.stdout or b"").decode(errors="replace"), end="")
         print(f"{' '.join(command)} ended with status {done.returncode}", flush=True)
-        tally["failed"] = max(tally["failed"], 1)
+        tally[FAILED] = max(tally[FAILED], 1)
     return tally
 
 
@@ -72,7 +90,14 @@ SUITES: dict[str, Callable[[], Tally]] = {"unit": unit, "lit": lit, "python": py
 
 
 def summary(tally: Tally) -> str:
-    return ", ".join(f"{tally[kind]} {kind}" for kind in ("passed", "failed", "skipped"))
+    kinds = Counter(each.kind for each in tally.elements())
+    return ", ".join(f"{kinds[kind]} {kind}" for kind in ("passed", "failed", "skipped"))
+
+
+def skips(tally: Tally) -> list[str]:
+    return [
+        f"  {count} skipped: {each.reason}" for each, count in tally.most_common() if each.reason
+    ]
 
 
 def main() -> int:
@@ -85,16 +110,17 @@ def main() -> int:
     if unknown := set(options.suites) - set(SUITES):
         parser.error(f"there is no suite {', '.join(unknown)}")
 
-    total = Tally(failed=len(options.failed))
+    total = Tally({FAILED: len(options.failed)})
     lines = [f"{step}: failed" for step in options.failed]
     for name in options.suites or SUITES:
         print(f"tests: {name}", flush=True)
         start = time.monotonic()
         tally = SUITES[name]()
         lines.append(f"{name}: {summary(tally)} in {time.monotonic() - start:.0f} s")
+        lines += skips(tally)
         total += tally
     print("", *lines, summary(total), sep="\n")
-    return 1 if total["failed"] else 0
+    return 1 if total[FAILED] else 0
 
 
 if __name__ == "__main__":
