@@ -13,6 +13,7 @@
 #include "runtime/fork_delay.h"
 #include "runtime/message.h"
 #include "runtime/per_thread.h"
+#include "runtime/stack.h"
 
 namespace ndk::rt::cpu {
 namespace {
@@ -20,6 +21,7 @@ namespace {
 constexpr std::size_t kCacheLine = 64;
 constexpr std::size_t kHugePage = 2 << 20;
 constexpr std::size_t kLargestWorkspace = 4 << 20;
+constexpr std::size_t kAmpleStack = 4 << 20;
 /// What one thread fills or copies at a time.
 constexpr std::int64_t kPiece = 1 << 20;
 
@@ -81,6 +83,11 @@ struct ThreadState {
   std::size_t workspaceBytes = 0;
   Latch latch{};
   Failure failure{};
+};
+
+/// The calling thread runs tasks too. It does so on this stack if its own has little room.
+struct KernelStack : Stack {
+  KernelStack() : Stack(kStackBytes) {}
 };
 
 class Host final : public Backend {
@@ -149,8 +156,9 @@ class Host final : public Backend {
       function(launch.words.data(), launch.grid.data(), begin, end);
     };
     const std::int64_t tasks = launch.grid[0] * launch.grid[1] * launch.grid[2];
-    if (!launch.parallel) return run(0, tasks);
-    runTasks(tasks, run);
+    const auto runAll = [&] { return launch.parallel ? runTasks(tasks, run) : run(0, tasks); };
+    if (stackLeft() >= kAmpleStack) return runAll();
+    perThread<KernelStack>().run(runAll);
   }
 
   LatchRef borrowLatch() override {

@@ -25,8 +25,6 @@ namespace ndk::rt::cpu {
 namespace {
 
 constexpr int kMostThreads = 1024;
-/// Vectors of an item's local arrays lie on the stack.
-constexpr std::size_t kStackBytes = 16 << 20;
 /// Bridges the gap between the calls of a loop, at a fraction of the cost of waking a thread.
 constexpr std::chrono::microseconds kSpinTime{100};
 

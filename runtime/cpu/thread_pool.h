@@ -1,8 +1,12 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 namespace ndk::rt::cpu {
+
+/// The stack of a thread that runs tasks, on which their tiles and local arrays lie.
+constexpr std::size_t kStackBytes = 16 << 20;
 
 /// NDK_NUM_THREADS, or else as many threads as this process's affinity and CPU quota let run.
 /// Throws `DeviceError` if the variable is not a positive number.
