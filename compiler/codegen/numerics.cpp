@@ -10,6 +10,7 @@
 #include <string>
 
 #include "compiler/codegen/builder.h"
+#include "compiler/codegen/exact_powers.h"
 #include "compiler/codegen/inline_math.h"
 #include "compiler/codegen/vector_math.h"
 #include "compiler/support/invariant.h"
@@ -286,6 +287,19 @@ Value* hypotOnGpu(Builder& b, Values operands) {
   return b.CreateSelect(dwarfs(y, x), y, result);
 }
 
+/// Calls the library, and mends its result where that should be an integer. libm's `pow` needs
+/// no mending, and `emitVectorCall` sees to that of vectors.
+Value* callPower(Builder& b, MathFunction function, Type type, Values operands) {
+  Value* x = operands[0];
+  Value* estimate = callLibrary(b, function, type, operands);
+  if (b.isFast()) return estimate;
+  if (function == MathFunction::Cbrt) return exactIfWholeRoot(b, x, estimate);
+  if (Builder::lanesOf(x) != 0) return estimate;
+  if (function == MathFunction::Exp10) return exactIfWhole(b, realLike(x, 10), x, estimate);
+  return b.isGpu() && function == MathFunction::Pow ? exactIfWhole(b, x, operands[1], estimate)
+                                                    : estimate;
+}
+
 /// LLVM's own saturating conversion takes a vector apart.
 Value* saturateVector(Builder& b, Value* x, Type to) {
   Value* result = isSigned(to) ? b.CreateFPToSI(x, b.typeOf(to)) : b.CreateFPToUI(x, b.typeOf(to));
@@ -373,7 +387,9 @@ Value* emitMath(Builder& b, MathFunction function, Type type, Values operands) {
       break;
     case MathFunction::Pow:
       if (Value* power = smallPower(b, x, operands[1], type)) return power;
-      break;
+      [[fallthrough]];
+    case MathFunction::Exp10:
+    case MathFunction::Cbrt: return callPower(b, function, type, operands);
     default: break;
   }
   return callLibrary(b, function, type, operands);

@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "compiler/codegen/exact_powers.h"
+
 // Each function, its name in SLEEF, its accuracy there for `float32` and `float64`, and the
 // magnitude beyond which SLEEF overflows too soon, or 0. Only in the `cinz` and `finz` forms is a
 // lane's result independent of its neighbours.
@@ -138,13 +140,24 @@ Value* lanesToRedo(Builder& b, const SleefFunction& entry, Type type, Value* x, 
   return entry.limit != 0 ? exceeds(x, entry.limit) : nullptr;
 }
 
+/// `result`, but with libm's in `lanes`, which are seldom any.
+Value* redone(Builder& b, MathFunction function, Type type, Values operands, Value* result,
+              Value* lanes) {
+  return b.choose(
+      b.CreateNot(b.anyLane(lanes)), [&] { return result; },
+      [&] { return b.CreateSelect(lanes, callLaneByLane(b, function, type, operands), result); });
+}
+
 }  // namespace
 
 Value* emitVectorCall(Builder& b, MathFunction function, Type type, Values operands) {
   const auto* entry = std::ranges::find(kSleef, function, &SleefFunction::function);
   if (!b.processor().hasSleef && isInLibmvec(function)) {
-    return inRegisters(b, operands, type,
-                       [&](Values piece) { return callLibmvec(b, entry->name, type, piece); });
+    Value* result = inRegisters(
+        b, operands, type, [&](Values piece) { return callLibmvec(b, entry->name, type, piece); });
+    if (function != MathFunction::Pow || b.isFast()) return result;
+    return redone(b, function, type, operands, result,
+                  mayBeWholePower(b, operands[0], operands[1]));
   }
   if (entry == std::end(kSleef) || !b.processor().hasSleef)
     return callLaneByLane(b, function, type, operands);
@@ -152,10 +165,7 @@ Value* emitVectorCall(Builder& b, MathFunction function, Type type, Values opera
                               [&](Values piece) { return callSleef(b, *entry, type, piece); });
   result = keepTinyArguments(b, function, operands[0], result);
   Value* beyond = lanesToRedo(b, *entry, type, operands[0], result);
-  if (!beyond) return result;
-  return b.choose(
-      b.CreateNot(b.anyLane(beyond)), [&] { return result; },
-      [&] { return b.CreateSelect(beyond, callLaneByLane(b, function, type, operands), result); });
+  return beyond ? redone(b, function, type, operands, result, beyond) : result;
 }
 
 Value* emitRefinedRsqrt(Builder& b, Value* x, bool isNormal) {

@@ -72,6 +72,21 @@ std::optional<int> Lowering::soleAxisOf(ir::ArrayId array, std::size_t dim) cons
   return false;
 }
 
+/// Indices are `int64`, in which the upper half of `uint64` is negative. Under a boundary mode,
+/// this gives an index in the lower half that names the same element.
+Value Lowering::belowSignBit(Value index, const ArrayView& array, std::size_t dim) const {
+  if (!index || index.type() != Type::UInt64) return index;
+  const bool hasOwnModes = !array.boundary.empty() || array.id == ir::ArrayId::None;
+  const std::vector<ir::Boundary>& modes =
+      hasOwnModes ? array.boundary : kernel_[array.id].boundary;
+  if (dim >= modes.size() || !array.shape[dim]) return index;
+  const Expr extent = ir::convert(array.shape[dim], Type::UInt64);
+  if (modes[dim] == ir::Boundary::Nearest) return {min(index.expr, extent)};
+  if (modes[dim] == ir::Boundary::Constant) return index;
+  const Expr period = modes[dim] == ir::Boundary::Mirror ? 2 * extent - 2 : 2 * extent;
+  return {index.expr % period};
+}
+
 Place Lowering::element(const Node& node, const Application& access) {
   Place place{.array = arrayNamed(*access.base), .range = node.range};
   const Nodes nodes = Nodes(access.arguments).subspan(startsWithEllipsis(access) ? 1 : 0);
@@ -79,7 +94,8 @@ Place Lowering::element(const Node& node, const Application& access) {
   if (!hasRightRank(node, access, *place.array)) return {};
   if (place.array->hasLeading && leadingIndices_) place.indices = *leadingIndices_;
   for (std::size_t dim = 0; dim < nodes.size(); ++dim) {
-    place.indices.push_back(integer(indices[dim], *nodes[dim], "index-type", "an index"));
+    const Value index = belowSignBit(indices[dim], *place.array, place.indices.size());
+    place.indices.push_back(integer(index, *nodes[dim], "index-type", "an index"));
     const int axis = place.array->boundary.empty() ? bareAxis(*nodes[dim]) : -1;
     int& sole = indexedBy_.try_emplace({place.array->id, dim}, axis).first->second;
     if (sole != axis) sole = -1;

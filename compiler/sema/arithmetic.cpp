@@ -4,6 +4,7 @@
 
 #include "compiler/sema/complex_math.h"
 #include "compiler/sema/floats.h"
+#include "compiler/sema/integer_powers.h"
 
 namespace ndk::sema {
 namespace {
@@ -78,6 +79,15 @@ Expr complexArithmetic(Op op, Value a, Value b, Type type) {
   return complexOf(ir::binary(op, x, realOf(y)), scales ? x * imagOf(y) : imagOf(y));
 }
 
+Value realArithmetic(Op op, Value a, Value b, Kind kind) {
+  Value result{ir::binary(op, as(a, kind.type), as(b, kind.type)), kind.isWeak};
+  if (const auto exact = op == Op::Div ? std::nullopt : exactPair(a, b)) {
+    result.exact = ir::binary(op, exact->first.exact, exact->second.exact);
+    result.isWhole = exact->first.isWhole & exact->second.isWhole;
+  }
+  return result;
+}
+
 Value integerOperation(Op op, Value a, Value b, const Operation& at) {
   for (const Value operand : {a, b}) {
     if (isIntegral(operand.type())) continue;
@@ -150,6 +160,7 @@ std::optional<Kind> comparableKind(Value a, Value b) {
 }
 
 Expr as(Value value, Type type) {
+  if (keepsExactBits(value, type)) return exactInteger(value, type);
   const Expr x = value.expr;
   // `c ? 0.1 : 0.2` then leaves no float64 work for run time.
   if (value.isWeak && x.op() == Op::Select && (isConstant(x[1]) || isConstant(x[2]))) {
@@ -169,6 +180,7 @@ Value applyUnary(Operator op, Value a, const Operation& at) {
     refuseType(at, "an integer", a.type());
     return {};
   }
+  if (a.exact) return op == Operator::Add ? a : Value{-a.expr, true, -a.exact, a.isWhole};
   const Expr x = as(a, promoted(a.type()));
   return {op == Operator::Add ? x : op == Operator::Subtract ? -x : ~x, a.isWeak};
 }
@@ -182,7 +194,7 @@ Value applyBinary(Operator op, Value a, Value b, const Operation& at) {
     case Op::Mul:
     case Op::Div:
       if (isComplex(kind.type)) return {complexArithmetic(operation, a, b, kind.type), kind.isWeak};
-      return {ir::binary(operation, as(a, kind.type), as(b, kind.type)), kind.isWeak};
+      return realArithmetic(operation, a, b, kind);
     case Op::Lt:
     case Op::Le:
       if (isComplex(kind.type)) {

@@ -25,7 +25,11 @@ Kind commonKind(Kind a, Kind b);
 std::optional<Kind> comparableKind(Value a, Value b);
 
 Expr as(Value value, Type type);
-inline Value as(Value value, Kind kind) { return {as(value, kind.type), kind.isWeak}; }
+inline Value as(Value value, Kind kind) {
+  return value.exact && kind.isWeak && kind.type == value.type()
+             ? value
+             : Value{as(value, kind.type), kind.isWeak};
+}
 
 /// These give null, and report why, if the operator does not apply to the types.
 Value applyUnary(syntax::Operator op, Value a, const Operation& at);

@@ -2,6 +2,7 @@
 
 #include "compiler/sema/arithmetic.h"
 #include "compiler/sema/floats.h"
+#include "compiler/sema/integer_powers.h"
 #include "compiler/sema/lowering.h"
 
 namespace ndk::sema {
@@ -128,6 +129,10 @@ Value Lowering::update(const Node& node, Use use) {
                                             const Operation& at) {
   const Value model = applyBinary(op, {context_.integer(0, place.type())}, operand, at);
   if (!model) return;
+  if (keepsExactBits(model, place.type()) && isItemsOwn(place)) {
+    store(place, applyBinary(op, read(place), operand, at), at.range);
+    return;
+  }
   const bool staysComplex = isComplex(place.type()) || place.type() == Type::Bool;
   Expr term = convert(operand, staysComplex ? model.type() : partOf(model.type()), at.range);
   if (op == Operator::Subtract) term = -term;

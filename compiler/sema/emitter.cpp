@@ -74,6 +74,10 @@ Expr Emitter::valueAt(const Point& point, Expr expr) {
   return earlier;
 }
 
+Value Emitter::valueAt(const Point& point, Value value) {
+  return value.mapped([&](Expr part) { return valueAt(point, part); });
+}
+
 Expr Emitter::shallow(Expr expr) {
   constexpr int kDeepest = 100;
   return expr && expr.depth() > kDeepest ? let("t", expr) : expr;

@@ -58,6 +58,7 @@ class Emitter {
   Point here() const { return {block_->size(), assignments_}; }
   /// The value that `expr` had at `point`. Later points of this block are void afterwards.
   Expr valueAt(const Point& point, Expr expr);
+  Value valueAt(const Point& point, Value value);
   /// `expr`, or a variable in its place if it is deep enough to trouble a recursive pass.
   Expr shallow(Expr expr);
 

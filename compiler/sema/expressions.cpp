@@ -2,6 +2,7 @@
 
 #include "compiler/sema/arithmetic.h"
 #include "compiler/sema/floats.h"
+#include "compiler/sema/integer_powers.h"
 #include "compiler/sema/lowering.h"
 #include "compiler/support/limits.h"
 
@@ -21,6 +22,17 @@ bool overflows(Operator op, Value a, Value b, Value result) {
                      : op == Operator::Multiply ? x * y
                                                 : 0;
   return exact < minOf(Type::Int64) || exact > maxOf(Type::Int64);
+}
+
+/// Makes one value of `kind` from two, by calling `join` on each pair of their expressions.
+template <class Join>
+Value pairwise(const std::array<Value, 2>& arms, Kind kind, const Join& join) {
+  Value result{join(as(arms[0], kind.type), as(arms[1], kind.type)), kind.isWeak};
+  if (const auto exact = exactPair(arms[0], arms[1])) {
+    result.exact = join(exact->first.exact, exact->second.exact);
+    result.isWhole = join(exact->first.isWhole, exact->second.isWhole);
+  }
+  return result;
 }
 
 [[gnu::noinline]] void refuseForm(const syntax::Expr& node, Reporter& reporter) {
@@ -76,7 +88,7 @@ Value Lowering::dispatch(const Node& node, Use use) {
 Value Lowering::finish(Value value, const Node& node) {
   countWork(node.range);
   if (mode_ == Mode::Body) {
-    value.expr = out_.shallow(value.expr);
+    value = value.mapped([&](Expr part) { return out_.shallow(part); });
     if (value) lastNode_ = std::max(lastNode_, value.expr.id());
     return value;
   }
@@ -97,7 +109,7 @@ std::vector<Value> Lowering::values(Nodes nodes) {
     points.push_back(out_.here());
   }
   for (std::size_t i = results.size(); i-- > 0;) {
-    results[i].expr = out_.valueAt(points[i], results[i].expr);
+    results[i] = out_.valueAt(points[i], results[i]);
   }
   return results;
 }
@@ -208,7 +220,7 @@ Value Lowering::binary(const Node& node, Value left, Use use) {
   const Emitter::Point point = out_.here();
   const Value right = value(node[1]);
   if (!left || !right) return {};
-  left.expr = out_.valueAt(point, left.expr);
+  left = out_.valueAt(point, left);
   const Value result = applyBinary(node.op, left, right, operationAt(node.word));
   if (mode_ != Mode::Size || !overflows(node.op, left, right, result)) return result;
   reporter_.error("invalid-shape", node.range, "this size does not fit in 64 bits");
@@ -265,14 +277,16 @@ Value Lowering::conditional(const Node& node, Use use) {
   }
   if (isPure(blocks[0]) && isPure(blocks[1])) {
     for (ir::Block& block : blocks) out_.append(std::move(block));
-    return {select(condition, as(arms[0], kind.type), as(arms[1], kind.type)), kind.isWeak};
+    return pairwise(arms, kind, [&](Expr a, Expr b) { return select(condition, a, b); });
   }
-  const Expr result = out_.variable("t", context_.integer(0, kind.type));
-  for (std::size_t arm = 0; arm < 2; ++arm) {
-    ir::append(blocks[arm], out_.capture([&] { out_.assign(result, as(arms[arm], kind.type)); }));
-  }
+  const Value result = pairwise(arms, kind, [&](Expr a, Expr b) {
+    const Expr cell = out_.variable("t", context_.integer(0, a.type()));
+    ir::append(blocks[0], out_.capture([&] { out_.assign(cell, a); }));
+    ir::append(blocks[1], out_.capture([&] { out_.assign(cell, b); }));
+    return cell;
+  });
   out_.branch(condition, std::move(blocks[0]), std::move(blocks[1]));
-  return {result, kind.isWeak};
+  return result;
 }
 
 }  // namespace ndk::sema

@@ -1,6 +1,7 @@
 #include "compiler/sema/frontend.h"
 
 #include <algorithm>
+#include <set>
 #include <unordered_set>
 
 #include "compiler/sema/kernel_lowering.h"
@@ -41,32 +42,36 @@ void checkItemNames(Unit& unit) {
   }
 }
 
-using Names = std::unordered_set<std::string_view>;
-
-/// The funcs and constants that the text of `kernel` names, those that theirs do, and so on.
-Names itemsWithinReach(const Unit& unit, const syntax::Kernel& kernel) {
-  std::unordered_map<std::string_view, SourceRange> items;
-  for (const syntax::Func& func : unit.file.funcs) {
-    items[func.name.text] = {func.result.range.begin, func.body->range.end};
-  }
-  for (const syntax::Variable& constant : unit.file.constants) {
-    items[constant.name.text] = {constant.type.range.begin, constant.value->range.end};
-  }
-  Names reached;
+/// The constants that the text of `kernel` names, or that of the items which it names, and so on.
+/// They are given by their places in the file.
+std::set<std::size_t> constantsWithinReach(const Program& program, const syntax::Kernel& kernel) {
+  std::set<std::size_t> constants;
+  if (program.tree->constants.empty()) return constants;
+  std::unordered_set<std::string_view> reached;
   for (std::vector<SourceRange> unread{kernel.range}; !unread.empty();) {
-    const std::string_view text = unit.source.textOf(unread.back());
+    const std::string_view text = program.source->textOf(unread.back());
     unread.pop_back();
     for (auto token = syntax::tokenAt(text, 0); !token.text.empty();
          token = syntax::tokenAt(text, token.range.end)) {
-      const auto item = items.find(token.text);
-      if (item != items.end() && reached.insert(item->first).second) unread.push_back(item->second);
+      const auto item = program.items.find(token.text);
+      if (item == program.items.end() || !reached.insert(item->first).second) continue;
+      unread.push_back(item->second.range);
+      if (item->second.constant) constants.insert(*item->second.constant);
     }
   }
-  return reached;
+  return constants;
 }
 
-/// Each lowering evaluates constants afresh, so it says which it may need.
-void declareItems(Unit& unit, const std::optional<Names>& needed = std::nullopt) {
+void listItems(Program& program) {
+  for (const syntax::Func& func : program.tree->funcs)
+    program.items[func.name.text] = {{func.result.range.begin, func.body->range.end}};
+  for (std::size_t k = 0; k < program.tree->constants.size(); ++k) {
+    const syntax::Variable& constant = program.tree->constants[k];
+    program.items[constant.name.text] = {{constant.type.range.begin, constant.value->range.end}, k};
+  }
+}
+
+void declareFuncs(Unit& unit) {
   for (const syntax::Func& func : unit.file.funcs) {
     if (func.parameters.size() > kMaxParameters) {
       unit.reporter.pastLimit(func.parameters[kMaxParameters].name.range,
@@ -75,11 +80,11 @@ void declareItems(Unit& unit, const std::optional<Names>& needed = std::nullopt)
     }
     unit.funcs.emplace(func.name.text, &func);
   }
-  for (const syntax::Variable& constant : unit.file.constants) {
-    if (needed && !needed->contains(constant.name.text)) continue;
-    ir::Kernel unused;
-    unit.constants.emplace(constant.name.text, Lowering(unit, unused).constant(constant));
-  }
+}
+
+void declareConstant(Unit& unit, const syntax::Variable& constant) {
+  ir::Kernel unused;
+  unit.constants.emplace(constant.name.text, Lowering(unit, unused).constant(constant));
 }
 
 /// A depth-first search with a stack of its own, since a chain of calls can be very long.
@@ -129,7 +134,8 @@ std::optional<Program> check(std::shared_ptr<const SourceFile> source, Diagnosti
   Unit unit(*source, *program.tree, diagnostics);
   try {
     checkItemNames(unit);
-    declareItems(unit);
+    declareFuncs(unit);
+    for (const syntax::Variable& constant : unit.file.constants) declareConstant(unit, constant);
     checkFuncs(unit);
     for (const syntax::Kernel& kernel : program.tree->kernels) {
       program.kernels.push_back(checkKernel(unit, kernel));
@@ -142,6 +148,7 @@ std::optional<Program> check(std::shared_ptr<const SourceFile> source, Diagnosti
     return std::nullopt;
   }
   if (unit.reporter.errorCount() != 0) return std::nullopt;
+  listItems(program);
   return program;
 }
 
@@ -151,7 +158,10 @@ std::optional<ir::Kernel> lower(const Program& program, std::size_t kernel,
   unit.inlines = true;
   try {
     const syntax::Kernel& written = program.tree->kernels.at(kernel);
-    declareItems(unit, unit.file.constants.empty() ? Names() : itemsWithinReach(unit, written));
+    declareFuncs(unit);
+    // Each lowering evaluates constants afresh, so it keeps to those that it may need.
+    for (const std::size_t constant : constantsWithinReach(program, written))
+      declareConstant(unit, unit.file.constants[constant]);
     ir::Kernel result = lowerKernel(unit, written, program.kernels.at(kernel), instance);
     if (unit.reporter.errorCount() == 0) return result;
   } catch (const Abandoned&) {

@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "compiler/ir/kernel.h"
@@ -42,6 +43,13 @@ struct Program {
   std::shared_ptr<const SourceFile> source;
   std::shared_ptr<const syntax::File> tree;
   std::vector<KernelInfo> kernels;
+
+  /// A func or a constant.
+  struct Item {
+    SourceRange range;
+    std::optional<std::size_t> constant;  ///< Its place among the file's constants.
+  };
+  std::unordered_map<std::string_view, Item> items;
 };
 
 /// Parses `source`, and reports every error that does not depend on an `Instance`, those in bodies

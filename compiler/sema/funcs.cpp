@@ -77,8 +77,8 @@ Lowering::Argument Lowering::argument(const Node& node, const Variable& paramete
     return result;
   }
   if (parameter.shape.empty()) {
-    result.value = value(node);
-    result.value.expr = out_.freeze(result.value.expr, parameter.name.text);
+    result.value =
+        value(node).mapped([&](Expr part) { return out_.freeze(part, parameter.name.text); });
     result.axis = bareAxis(node);
     return result;
   }

@@ -7,6 +7,7 @@
 #include "compiler/sema/arithmetic.h"
 #include "compiler/sema/complex_math.h"
 #include "compiler/sema/floats.h"
+#include "compiler/sema/integer_powers.h"
 
 namespace ndk::sema {
 namespace {
@@ -44,12 +45,22 @@ Value anyMath(const Builtin& self, Arguments arguments, const Operation& at) {
   return isComplex(x.type()) ? Value{OnComplex(x.expr), x.isWeak} : realMath(self, arguments, at);
 }
 
-Value power(const Builtin& self, Arguments arguments, const Operation& at) {
+/// A huge odd integer becomes an even float, so the sign is put back.
+Expr realPower(Expr base, Value exponent) {
+  const Expr rounded = as(exponent, base.type()), result = call(Pow, base, rounded);
+  if (!isInteger(exponent.type())) return result;
+  const int digits = base.type() == Type::Float32 ? 24 : 53;
+  const bool isSmall = lt(magnitude(rounded), like(base, 0x1p24)).is(1);
+  if (bitsOf(exponent.type()) <= digits || isSmall) return result;
+  return select(ne(exponent.expr & 1, 0), call(Copysign, result, base), result);
+}
+
+Value power(const Builtin&, Arguments arguments, const Operation&) {
   const Kind kind = floatKind(arguments);
   const Expr base = as(arguments[0], kind.type), exponent = as(arguments[1], kind.type);
   if (!isComplex(kind.type)) {
-    if (exponent == like(base, 2)) return {base * base, kind.isWeak};
-    return realMath(self, arguments, at);
+    const Expr result = exponent == like(base, 2) ? base * base : realPower(base, arguments[1]);
+    return withExactPower({result, kind.isWeak}, arguments[0], arguments[1]);
   }
   constexpr int kLargestUnrolled = 100;
   const Expr whole = ir::convert(exponent, Type::Int8);

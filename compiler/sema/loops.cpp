@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <bit>
+#include <limits>
 
 #include "compiler/sema/arithmetic.h"
 #include "compiler/sema/lowering.h"
@@ -24,6 +25,12 @@ namespace {
 bool declares(const Stmt& stmt, std::string_view name) {
   return std::ranges::any_of(stmt.variables,
                              [&](const auto& one) { return one.name.text == name; });
+}
+
+/// A huge `uint64` bound must not turn negative, which would skip its loop.
+Value withinInt64(Value bound) {
+  if (!bound || bound.type() != Type::UInt64) return bound;
+  return {min(bound.expr, std::numeric_limits<std::int64_t>::max())};
 }
 
 /// The variable that `i++`, `i += c` or `i = i + c` changes, or null.
@@ -93,7 +100,8 @@ void Lowering::loopBody(const Stmt& body) {
   const std::vector<Value> bounds = values(nodes);
   std::array<Expr, 3> range = {context_.integer(0), {}, context_.integer(1)};
   for (std::size_t k = 0; k < nodes.size(); ++k) {
-    range[isRange ? k : 1] = integer(bounds[k], *nodes[k], "type-mismatch", "a loop's bound");
+    range[isRange ? k : 1] =
+        integer(withinInt64(bounds[k]), *nodes[k], "type-mismatch", "a loop's bound");
   }
   if (range[2] && range[2].is(0)) {
     reporter_.error("zero-step", nodes[2]->range, "the step of a range cannot be 0");

@@ -127,6 +127,7 @@ class Lowering {
   // accesses.cpp
   std::shared_ptr<const ArrayView> arrayNamed(const Node& node) const;
   Place element(const Node& node, const Application& access);
+  Value belowSignBit(Value index, const ArrayView& array, std::size_t dim) const;
   bool hasRightRank(const Node& node, const Application& access, const ArrayView& array);
   int bareAxis(const Node& node) const;
   Place writablePlace(const Node& node);

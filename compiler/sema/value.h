@@ -18,9 +18,18 @@ struct Value {
   Expr expr;
   /// Made of float literals and integers alone. It is held in 64 bits, until it meets a float.
   bool isWeak = false;
+  /// Set if a weak value holds a power of integers, which may have more digits than `expr` can: the
+  /// true value modulo 2^64, as a `uint64`. It is right where the `bool` `isWhole` holds.
+  Expr exact;
+  Expr isWhole;
 
   explicit operator bool() const { return static_cast<bool>(expr); }
   Type type() const { return expr.type(); }
+  /// This value with `map` applied to each of its expressions.
+  template <class Map>
+  Value mapped(const Map& map) const {
+    return exact ? Value{map(expr), isWeak, map(exact), map(isWhole)} : Value{map(expr), isWeak};
+  }
 };
 
 }  // namespace ndk::sema
