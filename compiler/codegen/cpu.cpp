@@ -54,9 +54,13 @@ void optimise(Unit& unit, bool hurries) {
   unit.run("function(sroa,early-cse,simplifycfg)");
   const Effort effort = hurries ? Effort::Least : effortFor(unit.module());
   if (effort == Effort::Least) unit.hurryBackEnd();
-  if (effort != Effort::Full) return;
   spareLongLoops(unit.module());
-  unit.run("default<O3>");
+  if (hasLongBlocks(unit.module())) {
+    // What does not change in a loop could not leave it afterwards.
+    if (effort != Effort::Least) unit.run("function(loop-mssa(licm<allowspeculation>))");
+    outlineLongBlocks(unit.module());
+  }
+  if (effort == Effort::Full) unit.run("default<O3>");
 }
 
 }  // namespace

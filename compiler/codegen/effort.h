@@ -19,6 +19,16 @@ enum class Effort : std::uint8_t {
 /// What the largest function can be given.
 Effort effortFor(const llvm::Module& module);
 
+bool hasLongBlocks(const llvm::Module& module);
+
+/// The back end takes quadratic time over a very long run of code without a branch. This splits
+/// each into blocks, which stay apart only if the back end is hurried.
+void splitLongBlocks(llvm::Module& module);
+
+/// Moves those blocks into functions of their own, whose calls cost little beside them. That also
+/// bounds the constants of a function, which x86's back end compares in pairs.
+void outlineLongBlocks(llvm::Module& module);
+
 /// Keeps LLVM's loop vectoriser away from loops with very long bodies.
 void spareLongLoops(llvm::Module& module);
 

@@ -4,6 +4,7 @@
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/Module.h>
+#include <llvm/IR/PatternMatch.h>
 #include <llvm/Linker/Linker.h>
 #include <llvm/Support/MemoryBuffer.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
@@ -205,6 +206,34 @@ void hideChoicesOfZero(llvm::Module& module) {
   }
 }
 
+/// Works round a fault of NVIDIA's assembler, which converts a float whose bits are a choice of 1
+/// or 0 as if it were that integer. The choice is made after the conversion instead.
+void convertChoicesOfBits(llvm::Module& module) {
+  using namespace llvm::PatternMatch;
+  for (llvm::Function& function : module) {
+    for (llvm::Instruction& user : llvm::make_early_inc_range(llvm::instructions(function))) {
+      Value* condition = nullptr;
+      const bool converts = user.isCast() || llvm::isa<llvm::IntrinsicInst>(user);
+      if (!converts || user.getNumOperands() == 0 ||
+          !user.getOperand(0)->getType()->isFloatingPointTy() ||
+          !match(user.getOperand(0), m_BitCast(m_ZExt(m_Value(condition)))) ||
+          !condition->getType()->isIntegerTy(1)) {
+        continue;
+      }
+      llvm::IRBuilder<> b(&user);
+      llvm::Type* real = user.getOperand(0)->getType();
+      const auto convertedFrom = [&](int bits) {
+        llvm::Instruction* copy = b.Insert(user.clone());
+        copy->setOperand(0, b.CreateBitCast(b.getIntN(real->getScalarSizeInBits(), bits), real));
+        return copy;
+      };
+      Value* one = convertedFrom(1);
+      user.replaceAllUsesWith(b.CreateSelect(condition, one, convertedFrom(0)));
+      user.eraseFromParent();
+    }
+  }
+}
+
 /// The back end compares addresses in pairs. The driver optimises a function without its help too.
 bool hasTooManyAddresses(const llvm::Function& function) {
   constexpr int kMostCompared = 400;
@@ -236,7 +265,10 @@ std::string compileForGpu(std::span<const ir::Function> functions, const GpuOpti
     widenFills(unit.module());
     hideWidenedOffsets(unit.module());
     hideChoicesOfZero(unit.module());
-    if (isHuge || std::ranges::any_of(unit.module(), hasTooManyAddresses)) unit.hurryBackEnd();
+    convertChoicesOfBits(unit.module());
+    if (!isHuge && std::ranges::none_of(unit.module(), hasTooManyAddresses)) return;
+    unit.hurryBackEnd();
+    splitLongBlocks(unit.module());
   });
 }
 

@@ -1,14 +1,17 @@
 #include "compiler/codegen/unit.h"
 
 #include <llvm-c/Target.h>
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/DiagnosticInfo.h>
 #include <llvm/IR/DiagnosticPrinter.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Target/TargetMachine.h>
+#include <llvm/Transforms/Utils/LoopUtils.h>
 
 #include <mutex>
 
@@ -47,6 +50,22 @@ void recordError(const llvm::DiagnosticInfo* diagnostic, void* error) {
   llvm::DiagnosticPrinterRawOStream printer(stream);
   diagnostic->print(printer);
 }
+
+/// Works round a fault of LLVM 22. If a conditional division has the same operands in every lane,
+/// its loop vectoriser makes it for the first lane alone, or not at all if that lane is idle, and
+/// gives the result to all the others. No processor divides vectors of integers anyway.
+struct SpareDividingLoops : llvm::PassInfoMixin<SpareDividingLoops> {
+  static llvm::PreservedAnalyses run(llvm::Function& function,
+                                     llvm::FunctionAnalysisManager& analyses) {
+    const llvm::LoopInfo& loops = analyses.getResult<llvm::LoopAnalysis>(function);
+    for (const llvm::Instruction& instruction : llvm::instructions(function)) {
+      llvm::Loop* loop = loops.getLoopFor(instruction.getParent());
+      if (loop && instruction.isIntDivRem() && !llvm::isSafeToSpeculativelyExecute(&instruction))
+        llvm::addStringMetadataToLoop(loop, "llvm.loop.isvectorized", 1);
+    }
+    return llvm::PreservedAnalyses::all();
+  }
+};
 
 std::unique_ptr<llvm::TargetMachine> createMachine(const Machine& machine) {
   const llvm::Triple triple(machine.triple);
@@ -102,6 +121,10 @@ void Unit::run(const std::string& pipeline) {
   llvm::PipelineTuningOptions tuning;
   tuning.SLPVectorization = true;
   llvm::PassBuilder builder(machine_.get(), tuning);
+  builder.registerVectorizerStartEPCallback(
+      [](llvm::FunctionPassManager& passes, llvm::OptimizationLevel) {
+        passes.addPass(SpareDividingLoops());
+      });
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
   llvm::CGSCCAnalysisManager cycles;
