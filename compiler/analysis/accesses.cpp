@@ -90,13 +90,15 @@ class Walker {
     const Region* otherwise = under(region, ~condition);
     const std::size_t firstStore = result_.stores.size();
 
-    ir::ExprMap thenValues = current_;
+    const std::vector<Expr> targets = ir::assignedBy(stmt);
+    ir::ExprMap thenValues;
+    for (const Expr target : targets) thenValues[target] = current_.at(target);
     const Exits thenExits = walk(stmt.body, then);
-    std::swap(thenValues, current_);
+    for (const Expr target : targets) std::swap(thenValues[target], current_[target]);
     const Exits otherExits = walk(stmt.otherwise, otherwise);
 
     const bool thenLeaves = anyOf(thenExits).is(1), otherLeaves = anyOf(otherExits).is(1);
-    for (const Expr target : ir::assignedBy(stmt)) {
+    for (const Expr target : targets) {
       if (thenLeaves) break;
       const Expr a = thenValues.at(target), b = current_.at(target);
       current_[target] = otherLeaves ? a : limited(ir::select(condition, a, b));

@@ -65,6 +65,25 @@ void convertAccumulation(const ir::Kernel& kernel, ir::Stmt& stmt, bool meets,
   if (array.type == DType::Bool) stmt.combine = logicalCombine(stmt.combine);
 }
 
+void markRunningTotalsIn(const ir::Block& repeated, Facts& facts) {
+  std::set<ir::ArrayId> otherwiseUsed;
+  ir::forEachStmt(repeated, [&](const ir::Stmt& stmt) {
+    if (stmt.kind != StmtKind::Accumulate) otherwiseUsed.insert(stmt.array);
+  });
+  ir::forEachStmt(repeated, [&](const ir::Stmt& stmt) {
+    if (!otherwiseUsed.contains(stmt.array))
+      facts.sites[static_cast<std::size_t>(stmt.site)].isRunningTotal = true;
+  });
+}
+
+void markRunningTotals(const ir::Kernel& kernel, Facts& facts) {
+  if (kernel.attributes.strict) return;
+  if (!facts.serialOrder.empty()) markRunningTotalsIn(kernel.body, facts);
+  ir::forEachStmt(kernel.body, [&](const ir::Stmt& stmt) {
+    if (stmt.isLoop()) markRunningTotalsIn(stmt.body, facts);
+  });
+}
+
 /// The axes that `...` stands for count as one, as none, or each by itself.
 void checkBlockRank(const ir::Kernel& kernel, const Facts& facts, Diagnostics& diagnostics) {
   const std::size_t given = kernel.attributes.block.size();
@@ -110,6 +129,7 @@ Facts analyse(ir::Kernel& kernel, const SourceFile& file, Diagnostics& diagnosti
     if (!Access{&stmt}.isAccumulation()) return;
     convertAccumulation(kernel, stmt, facts[stmt.site].meets, diagnostics);
   });
+  markRunningTotals(kernel, facts);
   return facts;
 }
 

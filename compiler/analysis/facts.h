@@ -39,6 +39,9 @@ struct SiteFacts {
   /// Of an `Accumulate`: another item that runs in the same launch, on another thread, may touch
   /// the element. Its operand then has the type `computeTypeOf(element)`.
   bool meets = false;
+  /// Of an `Accumulate` in a kernel that is not strict: a loop or a serial axis around it does
+  /// nothing to the array but accumulate, so the element need not be rounded at each update.
+  bool isRunningTotal = false;
 };
 
 /// The call is refused unless `holds`; `index` is then that of an item that would fail.

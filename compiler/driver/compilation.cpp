@@ -88,6 +88,7 @@ void Compilation::checkAxes() const {
 }
 
 std::string Compilation::cacheKey(std::size_t kernel, const sema::Instance& instance) const {
+  if (!cache_.isOn()) return {};
   std::string key = buildId_;
   const auto add = [&](std::string_view part) { key += fmt::format("\n{}:{}", part.size(), part); };
   add(source().name());

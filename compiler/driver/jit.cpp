@@ -56,7 +56,7 @@ rt::Variant compile(const Compilation& compilation, Analysed analysed, Target ta
   request.call = request.tuning.contains("general") ? nullptr : &call;
   request.aheadOfTime = request.tuning.contains("ahead");
   schedule::avoidFetches(request, analysed.facts);
-  auto [variant, functions, remarks] = compilation.plan(request);
+  auto [variant, functions, remarks, wishes] = compilation.plan(request);
   switch (target) {
     case Target::Cuda:
       variant.code =

@@ -90,13 +90,12 @@ class AheadPlanner {
     const std::optional<rt::Binding> odd = isLikelyRank ? likely(Sizing::Odd) : std::nullopt;
     const bool isThorough = round && isOnlyRank && request_.target == rt::Target::Cuda;
     if (isThorough && hasLoopsOrSums(request_.analysed.kernel)) addOtherSizes(*round);
-    if (round) add(plan(&*round, Fit::Loose));
-    if (odd) add(plan(&*odd, Fit::Loose));
+    if (round) addLoose(&*round);
+    if (odd) addLoose(&*odd);
     if (isThorough) {
-      for (const rt::Binding& call : broadcastingCalls(info_.signature, *round))
-        add(plan(&call, Fit::Loose));
+      for (const rt::Binding& call : broadcastingCalls(info_.signature, *round)) addLoose(&call);
     }
-    add(plan(nullptr, Fit::Loose));
+    addLoose(nullptr);
   }
 
  private:
@@ -111,7 +110,8 @@ class AheadPlanner {
     }
   }
 
-  schedule::Schedule plan(const rt::Binding* call, Fit fit) const {
+  schedule::Schedule plan(const rt::Binding* call, Fit fit,
+                          const std::vector<ir::Expr>& wishes = {}) const {
     schedule::Request request = request_.compilation.requestFor(request_.analysed, request_.target);
     request.call = call;
     request.aheadOfTime = fit == Fit::Loose;
@@ -122,7 +122,22 @@ class AheadPlanner {
     for (int i = 0; call != nullptr && i < std::ssize(dummies); ++i) {
       if (dummies[i]) request.guards.push_back(eq(context.size(rt::SizeOp::Dummy, i), *dummies[i]));
     }
+    request.guards.insert(request.guards.end(), wishes.begin(), wishes.end());
     return request_.compilation.plan(request);
+  }
+
+  /// A variant that is right for sums of any length may come after one for short sums. The general
+  /// variant gets one only if that saves launches.
+  void addLoose(const rt::Binding* call) {
+    const schedule::Schedule careful = plan(call, Fit::Loose);
+    if (!careful.wishes.empty()) {
+      schedule::Schedule quick = plan(call, Fit::Loose, careful.wishes);
+      if (call != nullptr || quick.functions.size() < careful.functions.size()) {
+        add(std::move(quick));
+        return add(plan(call, Fit::Loose));  // Its functions are named after its place in the list.
+      }
+    }
+    add(careful);
   }
 
   /// Leaves out a variant whose calls an earlier one takes.
@@ -138,7 +153,7 @@ class AheadPlanner {
   }
 
   void addOtherSizes(const rt::Binding& round) {
-    const std::string usual = codeOf(plan(&round, Fit::Loose));
+    const std::string usual = codeOf(plan(&round, Fit::Loose, plan(&round, Fit::Loose).wishes));
     std::vector<schedule::Schedule> seen;
     for (const rt::Binding& call :
          callsOfOtherSizes(info_, request_.defined.call(), leadingRank_)) {

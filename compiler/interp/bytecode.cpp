@@ -227,7 +227,9 @@ class Translator {
     const Opcode enter = stage_ == Stage::Kernel ? Opcode::EnterRange : Opcode::EnterCountUp;
     const std::uint32_t skip = emit({enter, 0, range, 0, 0, {.result = index.type()}});
     block(stmt.body);
-    emit({Opcode::Advance, skip + 1, range});
+    // A loop of the source has a site, and an axis has none.
+    const bool endsAtFailure = stage_ == Stage::Kernel && stmt.site != ir::SiteId::None;
+    emit({Opcode::Advance, skip + 1, range, endsAtFailure ? 1U : 0U});
     landHere(skip);
   }
 

@@ -27,7 +27,7 @@ enum class Opcode : std::uint8_t {
   Repeat,        ///< Jumps unless an item has failed.
   EnterRange,    ///< The registers from `a` hold index, end and step; jumps if there is no value.
   EnterCountUp,  ///< Likewise, holding the range to the rules of a scheduled `For`.
-  Advance,       ///< Jumps if the range at `a` has another value.
+  Advance,       ///< Jumps if the range at `a` has another value, unless `b` and an item has failed.
   // These use no register.
   Perform,       ///< Has the host carry out effect `a`.
   Suspend,       ///< Stops at effect `a`, for which threads must meet.

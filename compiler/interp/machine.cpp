@@ -111,7 +111,7 @@ const Effect* resume(const Program& program, Thread& thread, Host& host) {
         break;
       case Opcode::Advance:
         registers[instruction.a] += registers[instruction.a + 2];
-        jumps = --registers[instruction.a + 1] != 0;
+        jumps = --registers[instruction.a + 1] != 0 && (instruction.b == 0 || !host.hasFailed());
         break;
       case Opcode::Perform: host.perform(program.effects[instruction.a], thread); break;
       case Opcode::Suspend: thread.next = next; return &program.effects[instruction.a];

@@ -1,12 +1,12 @@
 #include <algorithm>
 #include <cstdio>
 #include <memory>
-#include <set>
 
 #include "compiler/interp/effects.h"
 #include "compiler/interp/elements.h"
 #include "compiler/interp/interp.h"
 #include "compiler/interp/running_totals.h"
+#include "compiler/ir/local_sums.h"
 #include "compiler/ir/size_builder.h"
 #include "compiler/ir/traverse.h"
 #include "compiler/support/invariant.h"
@@ -82,31 +82,23 @@ Block wholeCall(const ir::Kernel& kernel, const analysis::Facts& facts) {
   return call;
 }
 
-/// For each site, whether it accumulates through `RunningTotals`: where items meet, and where a
-/// loop or a serial axis does nothing to a half array but accumulate, which compiled code rounds
-/// only once too.
-std::vector<bool> totalledSites(const ir::Kernel& kernel, const analysis::Facts& facts) {
-  std::vector<bool> totalled(kernel.sites.size());
-  for (std::size_t site = 0; site < facts.sites.size(); ++site) {
-    totalled.at(site) = facts.sites[site].meets;
-  }
-  if (kernel.attributes.strict) return totalled;
-  const auto markRepeated = [&](const Block& body) {
-    std::set<ArrayId> otherwiseUsed;
-    ir::forEachStmt(body, [&](const ir::Stmt& stmt) {
-      if (stmt.kind != StmtKind::Accumulate) otherwiseUsed.insert(stmt.array);
-    });
-    ir::forEachStmt(body, [&](const ir::Stmt& stmt) {
-      if (!otherwiseUsed.contains(stmt.array) && isHalf(kernel[stmt.array].type)) {
-        totalled.at(static_cast<std::size_t>(stmt.site)) = true;
-      }
-    });
-  };
-  if (!facts.serialOrder.empty()) markRepeated(kernel.body);
-  ir::forEachStmt(kernel.body, [&](const ir::Stmt& stmt) {
-    if (stmt.kind == StmtKind::For) markRepeated(stmt.body);
-  });
-  return totalled;
+/// Carries each `float32` sum that a loop makes in a local in `float64`, unless `kernel` is strict.
+ir::Kernel withAccurateSums(ir::Kernel kernel) {
+  if (kernel.attributes.strict) return kernel;
+  ir::widenLocalSums(
+      *kernel.context, kernel.arrays, kernel.body, [](const ir::Stmt&, const ir::LocalSum& sum) {
+        const ir::Type type = sum.old.type();
+        const bool drifts = sum.combine == ir::Combine::Add && partOf(type) == ir::Type::Float32;
+        return drifts ? std::optional(ir::doublePrecisionOf(type)) : std::nullopt;
+      });
+  return kernel;
+}
+
+/// True if an accumulation goes through `RunningTotals`. An item's own `float32` product does not,
+/// since it must overflow where compiled code does.
+bool isTotalled(const analysis::SiteFacts& site, ir::Combine combine, ir::Type type) {
+  const bool isOwnTotal = site.isRunningTotal && (isHalf(type) || combine == ir::Combine::Add);
+  return (site.meets || isOwnTotal) && RunningTotals::improves(combine, type);
 }
 
 // What every run of it shares.
@@ -140,7 +132,6 @@ struct Reference {
   std::vector<Input> inputs;
   std::vector<Value> item;
   std::vector<analysis::SiteFacts> sites;
-  std::vector<bool> totalled;
   Observer observer;
 };
 
@@ -236,7 +227,8 @@ class Run final : public Host {
     return {words[1], words[2]};
   }
 
-  bool hasFailed() const override { return sink_.hasFailed(); }
+  /// An observer is shown every access, so for it no failure ends a loop.
+  bool hasFailed() const override { return !reference_.observer && sink_.hasFailed(); }
 
   void perform(const Effect& effect, Thread& thread) override {
     if (effect.kind == StmtKind::Print) return print(effect, thread);
@@ -269,9 +261,9 @@ class Run final : public Host {
   }
 
   void accessAt(const Effect& effect, Memory& memory, std::byte* address) {
-    if (effect.kind == StmtKind::Accumulate &&
-        reference_.totalled[static_cast<std::size_t>(effect.site)] &&
-        RunningTotals::improves(effect.combine, memory.type)) {
+    const auto site = static_cast<std::size_t>(effect.site);
+    if (effect.kind == StmtKind::Accumulate && site < reference_.sites.size() &&
+        isTotalled(reference_.sites[site], effect.combine, memory.type)) {
       const Value operand = effect.operands[0];
       memory.totals.accumulate(address, memory.type, effect.combine, thread_.get(operand),
                                operand.type);
@@ -319,6 +311,8 @@ class Run final : public Host {
     using analysis::Settlement;
     invariant(effect.site != SiteId::None, "a fill leaves its array");
     const auto site = static_cast<std::size_t>(effect.site);
+    // A loop that a failure ended has not met the condition that later proofs rest on.
+    if (hasFailed()) return;
     if (site >= reference_.sites.size() || d >= reference_.sites[site].indices.size()) return;
     const Settlement settlement = reference_.sites[site].indices[d].settlement;
     const std::int64_t index = thread_.integer(effect.indices[d]);
@@ -330,7 +324,7 @@ class Run final : public Host {
 
   void fail(const Effect& effect, const Memory& memory) {
     for (const Value result : effect.results) thread_.set(result, {});
-    if (hasFailed()) return;
+    if (sink_.hasFailed()) return;
     std::vector<std::int64_t> values;
     for (std::size_t d = 0; d < memory.dims.size(); ++d) {
       values.push_back(thread_.integer(effect.indices[d]));
@@ -362,8 +356,9 @@ class Run final : public Host {
 
 }  // namespace
 
-void attachReference(const ir::Kernel& kernel, const analysis::Facts& facts, rt::Variant& variant,
+void attachReference(const ir::Kernel& written, const analysis::Facts& facts, rt::Variant& variant,
                      Observer observer) {
+  const ir::Kernel kernel = withAccurateSums(written);
   Translation translation = translate(wholeCall(kernel, facts), Stage::Kernel);
   auto reference = std::make_shared<Reference>();
   WordList words(variant.sizes);
@@ -378,7 +373,6 @@ void attachReference(const ir::Kernel& kernel, const analysis::Facts& facts, rt:
   }
   reference->program = std::move(translation.program);
   reference->sites = facts.sites;
-  reference->totalled = totalledSites(kernel, facts);
   reference->observer = std::move(observer);
 
   // The reference trusts no proof: any access may fail, and every output starts as promised.

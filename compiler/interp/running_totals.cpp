@@ -1,6 +1,7 @@
 #include "compiler/interp/running_totals.h"
 
 #include "compiler/interp/elements.h"
+#include "compiler/ir/local_sums.h"
 
 namespace ndk::interp {
 
@@ -14,7 +15,7 @@ bool RunningTotals::improves(Combine combine, Type type) {
 
 void RunningTotals::accumulate(std::byte* address, Type element, Combine combine, Bits operand,
                                Type operandType) {
-  const Type wide = isComplex(element) ? Type::Complex128 : Type::Float64;
+  const Type wide = ir::doublePrecisionOf(element);
   const auto [entry, isNew] = totals_.try_emplace(address);
   Bits& total = entry->second;
   if (isNew) total = converted(loadElement(address, element), element, wide);

@@ -7,8 +7,8 @@
 
 namespace ndk::interp {
 
-/// Keeps in `float64` the sums and products that many items make in one narrower array, so that
-/// their rounding errors do not grow with the number of items.
+/// Keeps in `float64` the sums and products that many updates make in one narrower array, so that
+/// their rounding errors do not grow with the number of updates.
 class RunningTotals {
  public:
   /// True if such updates of an element of `type` lose less by coming here.

@@ -1,6 +1,9 @@
 #include <algorithm>
+#include <span>
+#include <utility>
 
 #include "compiler/ir/cost.h"
+#include "compiler/ir/expr_table.h"
 #include "compiler/ir/simplify.h"
 #include "compiler/ir/traverse.h"
 
@@ -9,20 +12,53 @@ namespace {
 
 constexpr int kMaxSubstitutedDepth = 48;
 
+/// The known values of mutable variables. A block's changes are undone in time that does not depend
+/// on how many variables there are.
+class KnownValues {
+ public:
+  /// Null if unknown.
+  Expr operator[](Expr variable) const { return values_[variable]; }
+
+  Expr set(Expr variable, Expr value) {
+    undoLog_.emplace_back(variable, values_[variable]);
+    return values_.set(variable, value);
+  }
+
+  void forget(Expr variable) { set(variable, {}); }
+  std::size_t mark() const { return undoLog_.size(); }
+
+  /// The present values of the variables that have changed since `mark`.
+  ExprMap changesSince(std::size_t mark) const {
+    ExprMap changes;
+    for (const auto& [variable, earlier] : std::span(undoLog_).subspan(mark))
+      changes.emplace(variable, values_[variable]);
+    return changes;
+  }
+
+  void rewind(std::size_t mark) {
+    for (; undoLog_.size() > mark; undoLog_.pop_back())
+      values_.set(undoLog_.back().first, undoLog_.back().second);
+  }
+
+ private:
+  ExprTable<Expr> values_;
+  std::vector<std::pair<Expr, Expr>> undoLog_;
+};
+
 class Propagator {
  public:
   explicit Propagator(Context& context) : context_(context) {}
 
-  /// What is learnt inside a block is forgotten after it, except through `valuesAtEnd`.
-  Block nested(Block block, ExprMap* valuesAtEnd = nullptr) {
-    ExprMap before = current_;
-    const std::size_t mark = computedLog_.size();
+  /// What is learnt inside a block is forgotten after it, except through `changes`.
+  Block nested(Block block, ExprMap* changes = nullptr) {
+    const std::size_t before = current_.mark(), mark = computedLog_.size();
     Block out;
+    out.reserve(block.size());
     run(std::move(block), out);
     for (; computedLog_.size() > mark; computedLog_.pop_back())
-      computed_.erase(computedLog_.back());
-    if (valuesAtEnd != nullptr) *valuesAtEnd = std::move(current_);
-    current_ = std::move(before);
+      computed_.set(computedLog_.back(), {});
+    if (changes != nullptr) *changes = current_.changesSince(before);
+    current_.rewind(before);
     return out;
   }
 
@@ -48,7 +84,7 @@ class Propagator {
       case StmtKind::Loop: return loop(std::move(stmt), out);
       case StmtKind::Scope:
         stmt.body = nested(std::move(stmt.body));
-        for (const Expr target : assignedBy(stmt)) current_.erase(target);
+        for (const Expr target : assignedBy(stmt)) current_.forget(target);
         break;
       case StmtKind::Assert:
         if (stmt.operands[0].is(1)) return;
@@ -59,23 +95,24 @@ class Propagator {
   }
 
   Expr resolve(Expr expr, ExprMap& seen, Block& out) {
-    ExprMap& memo = expr.isMutable() ? seen : definitions_;
-    if (const auto found = memo.find(expr); found != memo.end()) return found->second;
+    if (const Expr known = definitions_[expr]) return known;
+    if (const auto found = seen.find(expr); found != seen.end()) return found->second;
     if (expr.op() == Op::Variable && expr.isMutable()) return read(expr, out);
     std::array<Expr, 3> operands;
     const std::size_t count = expr.operands().size();
     for (std::size_t i = 0; i < count; ++i) operands.at(i) = resolve(expr[i], seen, out);
-    return memo[expr] = rebuild(expr, {operands.data(), count});
+    const Expr result = rebuild(expr, {operands.data(), count});
+    return expr.isMutable() ? seen[expr] = result : definitions_.set(expr, result);
   }
 
   /// An integer of unknown value is read through a name of its own, so that a condition on it
   /// still speaks of the index that it later becomes.
   Expr read(Expr variable, Block& out) {
-    if (const auto found = current_.find(variable); found != current_.end()) return found->second;
+    if (const Expr known = current_[variable]) return known;
     if (!isIntegral(variable.type())) return variable;
     const Expr snapshot = context_.variable(variable.name(), variable.type());
     out.push_back(makeLet(snapshot, variable));
-    return current_[variable] = snapshot;
+    return current_.set(variable, snapshot);
   }
 
   /// An immutable expression for `value`: itself, an earlier variable, or else `name`, declared
@@ -84,8 +121,8 @@ class Propagator {
     if (!value.isMutable()) {
       const int limit = isIntegral(value.type()) ? kMaxSubstitutedDepth : 1;
       if (value.depth() <= limit) return value;
-      const auto [found, isNew] = computed_.emplace(value, name);
-      if (!isNew) return found->second;
+      if (const Expr earlier = computed_[value]) return earlier;
+      computed_.set(value, name);
       computedLog_.push_back(value);
     }
     out.push_back(makeLet(name, value));
@@ -95,7 +132,7 @@ class Propagator {
 
   Expr track(Expr variable, Expr value, bool reorder, Block& out) {
     const Expr name = context_.variable(variable.name(), variable.type());
-    return current_[variable] = bind(name, value, reorder, out);
+    return current_.set(variable, bind(name, value, reorder, out));
   }
 
   void declare(Stmt stmt, Block& out) {
@@ -104,14 +141,14 @@ class Propagator {
       const Expr value = track(variable, stmt.operands[0], stmt.reorder, out);
       out.push_back(makeLet(variable, value));
     } else {
-      definitions_[variable] = bind(variable, stmt.operands[0], stmt.reorder, out);
+      definitions_.set(variable, bind(variable, stmt.operands[0], stmt.reorder, out));
     }
   }
 
   /// A variable that a loop carries keeps its updates as written, so that reductions stay plain.
   void assign(Stmt stmt, Block& out) {
     if (carried_.contains(stmt.target)) {
-      current_.erase(stmt.target);
+      current_.forget(stmt.target);
     } else {
       stmt.operands[0] = track(stmt.target, stmt.operands[0], stmt.reorder, out);
     }
@@ -128,7 +165,7 @@ class Propagator {
     if (isSpeculable(stmt.body) && isSpeculable(stmt.otherwise)) {
       return replaceBySelects(std::move(stmt), values, out);
     }
-    for (const Expr target : assignedBy(stmt)) current_.erase(target);
+    for (const Expr target : assignedBy(stmt)) current_.forget(target);
     out.push_back(std::move(stmt));
   }
 
@@ -150,7 +187,8 @@ class Propagator {
     for (const Expr target : targets) {
       const auto valueIn = [&](const ExprMap& side) {
         const auto found = side.find(target);
-        return found == side.end() ? target : found->second;
+        const Expr known = found == side.end() ? current_[target] : found->second;
+        return known ? known : target;
       };
       assign(makeAssign(target, select(condition, valueIn(values[0]), valueIn(values[1]))), out);
     }
@@ -159,7 +197,7 @@ class Propagator {
   void loop(Stmt stmt, Block& out) {
     if (stmt.kind == StmtKind::For && neverRuns(stmt)) return;
     std::vector<Expr> targets = assignedBy(stmt);
-    for (const Expr target : targets) current_.erase(target);
+    for (const Expr target : targets) current_.forget(target);
     std::erase_if(targets, [&](Expr target) { return !carried_.insert(target).second; });
     stmt.body = nested(std::move(stmt.body));
     for (const Expr target : targets) carried_.erase(target);
@@ -172,9 +210,9 @@ class Propagator {
   }
 
   Context& context_;
-  ExprMap definitions_;  ///< What each immutable expression has become.
-  ExprMap current_;      ///< The known values of mutable variables.
-  ExprMap computed_;     ///< The variable in scope that already holds a value.
+  ExprTable<Expr> definitions_;  ///< What each immutable expression has become.
+  KnownValues current_;
+  ExprTable<Expr> computed_;  ///< The variable in scope that already holds a value.
   std::vector<Expr> computedLog_;
   ExprSet carried_;
 };

@@ -1,7 +1,10 @@
 #include "compiler/ir/simplify.h"
 
 #include <algorithm>
+#include <ranges>
 
+#include "compiler/ir/expr_table.h"
+#include "compiler/ir/local_sums.h"
 #include "compiler/ir/traverse.h"
 
 namespace ndk::ir {
@@ -13,31 +16,42 @@ class DeadCodeRemover {
 
   void run(Block& block) {
     // Only a loop lets a later statement feed an earlier one, so this soon settles.
-    std::size_t before = 0;
     do {
-      before = live_.size();
+      changed_ = false;
+      position_ = 0;
       mark(block);
-    } while (live_.size() != before);
+    } while (changed_);
+    position_ = 0;
     sweep(block);
   }
 
  private:
+  /// Statements are numbered in the order in which this is done with them.
   bool mark(const Block& block) {
     bool any = false;
-    for (std::size_t i = block.size(); i-- > 0;) {
-      const Stmt& stmt = block[i];
+    for (const Stmt& stmt : block | std::views::reverse) {
       const bool inBody = mark(stmt.body), inOtherwise = mark(stmt.otherwise);
-      if (!inBody && !inOtherwise && !isNeeded(stmt)) continue;
-      any = true;
-      if (!live_.insert(&stmt).second) continue;
-      forEachUse(stmt, [&](Expr use) { forEachNode(use, needed_, [](Expr) {}); });
+      const std::size_t position = position_++;
+      if (position == live_.size()) live_.push_back(false);
+      if (!live_[position] && (inBody || inOtherwise || isNeeded(stmt))) {
+        live_[position] = changed_ = true;
+        for (const Expr index : stmt.indices) need(index);
+        for (const Expr operand : stmt.operands) need(operand);
+      }
+      any = any || live_[position];
     }
     return any;
   }
 
+  void need(Expr expr) {
+    if (needed_[expr]) return;
+    needed_.set(expr, true);
+    for (const Expr operand : expr.operands()) need(operand);
+  }
+
   bool isNeeded(const Stmt& stmt) const {
     switch (stmt.kind) {
-      case StmtKind::Assign: return needed_.contains(stmt.target);
+      case StmtKind::Assign: return needed_[stmt.target];
       case StmtKind::Load: return keepLoads_ || isResultUsed(stmt);
       case StmtKind::Let:
       case StmtKind::Shuffle: return isResultUsed(stmt);
@@ -49,24 +63,27 @@ class DeadCodeRemover {
   }
 
   bool isResultUsed(const Stmt& stmt) const {
-    return std::ranges::any_of(stmt.results, [&](Expr result) { return needed_.contains(result); });
+    return std::ranges::any_of(stmt.results, [&](Expr result) { return needed_[result]; });
   }
 
   void sweep(Block& block) {
-    Block out;
-    for (Stmt& stmt : block) {
-      if (!live_.contains(&stmt)) continue;
+    auto kept = block.rbegin();
+    for (Stmt& stmt : block | std::views::reverse) {
       sweep(stmt.body);
       sweep(stmt.otherwise);
+      if (!live_[position_++]) continue;
       if (stmt.kind == StmtKind::Atomic && !keepLoads_ && !isResultUsed(stmt)) stmt.results.clear();
-      out.push_back(std::move(stmt));
+      if (&*kept != &stmt) *kept = std::move(stmt);
+      ++kept;
     }
-    block = std::move(out);
+    block.erase(block.begin(), kept.base());
   }
 
   bool keepLoads_;
-  ExprSet needed_;
-  std::unordered_set<const Stmt*> live_;
+  bool changed_ = false;
+  std::size_t position_ = 0;
+  ExprTable<bool> needed_;
+  std::vector<bool> live_;
 };
 
 }  // namespace
@@ -80,6 +97,10 @@ void normalise(Kernel& kernel) {
     propagateValues(*kernel.context, kernel.body);
     DeadCodeRemover(true).run(kernel.body);
   }
+  if (kernel.attributes.strict) return;
+  widenLocalSums(*kernel.context, kernel.arrays, kernel.body, [](const Stmt&, const LocalSum& sum) {
+    return isHalf(sum.old.type()) ? std::optional(Type::Float32) : std::nullopt;
+  });
 }
 
 }  // namespace ndk::ir

@@ -80,7 +80,7 @@ struct Stmt {
   /// `For`, in a `Function`: unroll by this factor. 0 leaves it to the back end; 1 forbids it.
   int unroll = 0;
   /// `Let` and `Assign`, in a `Function`: the outermost operation may be reassociated.
-  /// `For`, during scheduling: its float sums may be taken in any order.
+  /// A loop, during scheduling: its float sums may be taken in any order.
   bool reorder = false;
   /// `For`: its iterations are items; a CPU runs them in SIMD lanes, `unroll` vectors at a time.
   /// In scheduling, `Accumulate`: other items may meet there; `Atomic`: a block makes it together.
@@ -90,6 +90,7 @@ struct Stmt {
   Block otherwise;
 
   bool isAccess() const { return kind >= StmtKind::Load && kind <= StmtKind::Atomic; }
+  bool isLoop() const { return kind == StmtKind::For || kind == StmtKind::Loop; }
   bool isWrite() const { return kind >= StmtKind::Store && kind <= StmtKind::Atomic; }
 };
 

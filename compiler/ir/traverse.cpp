@@ -14,6 +14,16 @@ Expr mapOperands(Expr expr, Map& map) {
   return rebuild(expr, {operands.data(), count});
 }
 
+/// As `anyNode`, for a test that may see a node twice. Remembering the nodes of a shallow
+/// expression costs more than that.
+template <class Test>
+bool reaches(Expr expr, const Test& test) {
+  constexpr int kShallow = 6;
+  if (expr.depth() > kShallow) return anyNode(expr, test);
+  return test(expr) ||
+         std::ranges::any_of(expr.operands(), [&](Expr operand) { return reaches(operand, test); });
+}
+
 class Substitution {
  public:
   explicit Substitution(const ExprMap& replacements) : replacements_(replacements) {}
@@ -60,6 +70,7 @@ bool anyStmt(const Stmt& stmt, const std::function<bool(const Stmt&)>& test) {
 }
 
 void expandStmts(Block& block, const std::function<void(Stmt, Block&)>& expand) {
+  if (block.empty()) return;
   Block out;
   out.reserve(block.size());
   for (Stmt& stmt : block) {
@@ -112,11 +123,12 @@ bool anyNode(Expr expr, const std::function<bool(Expr)>& test) {
 }
 
 bool mentions(Expr expr, Expr node) {
-  return anyNode(expr, [&](Expr other) { return other == node; });
+  if (expr.depth() <= node.depth() || (node.isMutable() && !expr.isMutable())) return expr == node;
+  return reaches(expr, [&](Expr other) { return other == node; });
 }
 
 bool mentionsAny(Expr expr, const ExprSet& nodes) {
-  return anyNode(expr, [&](Expr other) { return nodes.contains(other); });
+  return reaches(expr, [&](Expr other) { return nodes.contains(other); });
 }
 
 Expr Rewriter::operator()(Expr expr) {

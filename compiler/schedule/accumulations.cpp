@@ -186,7 +186,8 @@ void removeIf(Workspace& work, Block& body, const std::function<bool(const Stmt&
 std::optional<Nest> extract(Workspace& work, const Nest& nest, const Group& group) {
   Nest part = nest;
   part.purpose = "a separate pass for the sums into " + work[group.indices.begin()->first].name;
-  const bool needsChecks = contains(nest.body, StmtKind::Loop);
+  const bool needsChecks =
+      anyStmt(nest.body, [](const Stmt& stmt) { return stmt.isLoop() && stmt.label != 0; });
   removeIf(work, part.body, [&](const Stmt& stmt) {
     if (stmt.kind == StmtKind::Assert) return !needsChecks;
     if (stmt.isWrite() && (work[stmt.array].space == Space::Local || !stmt.results.empty()))
@@ -236,10 +237,6 @@ Expr mostBinBytes(Workspace& work, const Nest& nest) {
   if (work.isGpu()) return work.integer(kMaxBinBytes);
   const Expr ofAllCopies = min(work.itemCount(nest.axes) * 4, kMaxBytesOfCopies);
   return max(ofAllCopies / work.processors(), kMaxCpuBinBytes);
-}
-
-void appendNests(std::vector<Nest>& nests, std::vector<Nest> more) {
-  for (Nest& nest : more) nests.push_back(std::move(nest));
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "compiler/schedule/assumptions.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace ndk::schedule {
 namespace {
@@ -34,6 +35,10 @@ class MagnifiedCall : public rt::CallFacts {
   int factor_;
 };
 
+Expr liesOnHost(Expr scalar) {
+  return eq(scalar.context().size(rt::SizeOp::OnDevice, scalar.tag()), 0);
+}
+
 }  // namespace
 
 Assumptions::Assumptions(const rt::CallFacts* call, bool aheadOfTime, int magnification)
@@ -48,10 +53,8 @@ void Assumptions::settleForSmall() { small_ = true; }
 // A scalar that lies on the device is never fetched just to choose a variant.
 bool Assumptions::isKnowable(Expr expr) {
   if (!isInformed() || !isSizeExpr(expr)) return false;
-  return !anyNode(expr, [&](Expr node) {
-    if (node.op() != Op::Scalar) return false;
-    return !require(eq(node.context().size(rt::SizeOp::OnDevice, node.tag()), 0));
-  });
+  return !anyNode(expr,
+                  [&](Expr node) { return node.op() == Op::Scalar && !require(liesOnHost(node)); });
 }
 
 Wide Assumptions::valueOf(Expr expr) {
@@ -70,6 +73,24 @@ bool Assumptions::require(Expr condition) {
   if (!isKnowable(condition)) return false;
   const bool holds = valueOf(condition) != 0;
   if (holds || !aheadOfTime_) impose(holds ? condition : ~condition);
+  return holds;
+}
+
+bool Assumptions::requireOrWish(Expr condition) {
+  if (const auto known = condition.integer()) return *known != 0;
+  if (guarded_.contains(condition)) return true;
+  if (!isSizeExpr(condition)) return false;
+  if (call_ == nullptr || (aheadOfTime_ && !isPinned(condition))) {
+    ExprSet seen;
+    forEachNode(condition, seen, [&](Expr node) {
+      if (node.op() == Op::Scalar) wishes_.push_back(liesOnHost(node));
+    });
+    wishes_.push_back(condition);
+    return false;
+  }
+  const bool wasSmall = std::exchange(small_, false);
+  const bool holds = require(condition);
+  small_ = wasSmall;
   return holds;
 }
 

@@ -20,6 +20,10 @@ class Assumptions {
 
   /// True only if `condition` holds whenever the variant runs.
   bool require(ir::Expr condition);
+  /// As `require`, for a condition that spares the variant some work, and that is worth a variant
+  /// of its own even for little work. Ahead of time it is added to `wishes` and does not
+  /// hold, unless the guards so far settle it.
+  bool requireOrWish(ir::Expr condition);
   /// Whether `condition` is likely. Either answer must lead to a correct variant.
   bool prefer(ir::Expr condition);
   /// True if the guards so far fix the value of `size`.
@@ -42,6 +46,7 @@ class Assumptions {
   /// True if answers come from a call.
   bool isInformed() const { return call_ != nullptr && !small_; }
   const std::vector<ir::Expr>& guards() const { return guards_; }
+  const std::vector<ir::Expr>& wishes() const { return wishes_; }
 
  private:
   bool isKnowable(ir::Expr expr);
@@ -56,6 +61,7 @@ class Assumptions {
   ir::SizeBuilder builder_{sizes_};
   std::vector<ir::Expr> guards_;
   ir::ExprSet guarded_;
+  std::vector<ir::Expr> wishes_;
 };
 
 }  // namespace ndk::schedule

@@ -5,6 +5,7 @@
 
 #include "compiler/schedule/device_scalars.h"
 #include "compiler/schedule/loops.h"
+#include "compiler/schedule/term_counts.h"
 
 namespace ndk::schedule {
 namespace {
@@ -129,15 +130,17 @@ bool isRagged(const Stmt& stmt) {
 }
 
 /// Ends a loop whose bounds come from data at the first round that is sure to fail, because its
-/// counter is a checked index. A garbage bound would otherwise look like a hang.
+/// counter, plus a constant, is a checked index. A garbage bound would otherwise look like a hang.
 void endAtFirstFailure(Workspace& work, Stmt& loop) {
   const Expr counter = loop.results[0], begin = loop.operands[0];
   for (const Stmt& check : loop.body) {
     for (std::size_t dim = 0; isAssert(check) && dim < check.indices.size(); ++dim) {
-      const Expr extent = work[check.array].shape[dim];
-      if (check.indices[dim] != counter || !mentions(check.operands[0], lt(counter, extent)))
+      const Expr index = check.indices[dim], extent = work[check.array].shape[dim];
+      const std::int64_t offset = work.algebra.distance(index, counter).value_or(kNarrowLimit);
+      if (offset <= -kNarrowLimit || offset >= kNarrowLimit ||
+          !mentions(check.operands[0], lt(index, extent)))
         continue;
-      const Expr failing = select(isInside(begin, extent), extent, begin);
+      const Expr failing = select(isInside(begin + offset, extent), extent - offset, begin);
       loop.operands[1] = select(lt(failing, loop.operands[1]), failing + 1, loop.operands[1]);
       return;
     }
@@ -167,6 +170,35 @@ void checkBoundsOnce(Workspace& work, Stmt loop, Block& out) {
   }
   substitute(loop.body, settled);
   out.push_back(std::move(loop));
+}
+
+/// True if a loop makes no more rounds than the call has elements in some array.
+bool isProportionate(Workspace& work, Expr trips) {
+  constexpr int kFewRounds = 1 << 16;
+  Expr most = work.integer(kFewRounds);
+  for (std::size_t id = 0; id < work.arrays.size(); ++id)
+    most = max(most, work.elementCount(static_cast<ArrayId>(id)));
+  return trips && work.assume.require(le(trips, most));
+}
+
+/// Labels the loops that a failure could keep going for ever: a `while`, even one that has become a
+/// `For`, and a `For` whose `break` may be all that is meant to end it.
+void endLoopsAtFailure(Workspace& work, Nest& nest) {
+  std::set<SiteId> whiles;
+  forEachStmt(work.request.kernel.body, [&](const Stmt& stmt) {
+    if (stmt.kind == StmtKind::Loop) whiles.insert(stmt.site);
+  });
+  const int item = work.context.freshLabel();
+  TermCounts counts(work, nest);
+  bool endsAny = false;
+  forEachStmt(nest.body, [&](Stmt& stmt) {
+    const bool isOpenEnded = stmt.isLoop() && (whiles.contains(stmt.site) || jumpsOut(stmt));
+    if (!isOpenEnded || isProportionate(work, counts.trips(stmt))) return;
+    stmt.label = item;
+    endsAny = true;
+  });
+  // Merely leaving the loop would not do: what follows may be proved safe by its exit condition.
+  if (endsAny) nest.body = {makeScope(item, std::move(nest.body))};
 }
 
 /// The site and indices of the last access or assertion that failed in a thread.
@@ -266,14 +298,7 @@ void guardAccesses(Workspace& work, Nest& nest) {
     if (isRagged(stmt) || std::ranges::any_of(stmt.operands, liesOnDevice))
       endAtFirstFailure(work, stmt);
   });
-  const auto isEndless = [](const Stmt& stmt) { return stmt.kind == StmtKind::Loop; };
-  if (!anyStmt(nest.body, isAssert) || !anyStmt(nest.body, isEndless)) return;
-  // Merely leaving the loop would not do: what follows may be proved safe by its exit condition.
-  const int item = work.context.freshLabel();
-  forEachStmt(nest.body, [&](Stmt& stmt) {
-    if (isEndless(stmt)) stmt.label = item;
-  });
-  nest.body = {makeScope(item, std::move(nest.body))};
+  if (anyStmt(nest.body, isAssert)) endLoopsAtFailure(work, nest);
 }
 
 bool recordFailures(Workspace& work, Block& body) {
@@ -282,7 +307,7 @@ bool recordFailures(Workspace& work, Block& body) {
   FailureRecord record(work);
   expandStmts(body, [&](Stmt stmt, Block& out) {
     if (isAssert(stmt)) return record.update(stmt, out);
-    if (stmt.kind == StmtKind::Loop && stmt.label != 0) {
+    if (stmt.isLoop() && stmt.label != 0) {
       if (canFail) stmt.body.push_back(makeIf(record.hasFailed(), {makeExit(stmt.label)}));
       stmt.label = 0;
     }

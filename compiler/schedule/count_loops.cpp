@@ -49,11 +49,8 @@ std::optional<Count> asCount(Workspace& work, const Stmt& loop, int label) {
       test.body[0].kind != StmtKind::Exit || test.body[0].label != label) {
     return std::nullopt;
   }
-  // A `For` would round a half output once, where a `while` rounds it at each update.
-  const bool isIrregular = anyStmt(loop.body, [&](const Stmt& stmt) {
-    return (stmt.target == variable && &stmt != &update) ||
-           (stmt.kind == StmtKind::Accumulate && isHalf(work[stmt.array].type));
-  });
+  const bool isIrregular = anyStmt(
+      loop.body, [&](const Stmt& stmt) { return stmt.target == variable && &stmt != &update; });
   const std::int64_t step = stepOf(update, copy.results[0]);
   if (isIrregular || step == 0) return std::nullopt;
   const Expr end = endOf(work, test.operands[0], copy.results[0], step > 0);

@@ -11,20 +11,10 @@ namespace {
 
 using namespace ir;
 
-Nest copying(Workspace& work, ArrayId to, ArrayId from, std::string purpose) {
-  auto [nest, element] = nestOver(work, to, std::move(purpose));
-  const Expr value = load(work, nest.body, {from, element.indices});
-  nest.body.push_back(makeStore(element, convert(value, work[to].type)));
-  return nest;
-}
-
-Nest filling(Workspace& work, ArrayId id) {
+Nest initialising(Workspace& work, ArrayId id) {
   const Array& array = work[id];
-  if (array.copyOf != ArrayId::None)
-    return copying(work, id, array.copyOf, "filling " + array.name);
-  auto [nest, element] = nestOver(work, id, "filling " + array.name);
-  nest.body = {makeStore(element, array.initial)};
-  return nest;
+  return array.initial ? filling(work, id, array.initial)
+                       : copying(work, id, array.copyOf, "filling " + array.name);
 }
 
 bool touches(const Nest& nest, ArrayId array) {
@@ -60,7 +50,7 @@ std::optional<std::vector<Run>> storedBox(Workspace& work, const Nest& nest, Arr
 
 /// Fills the elements whose index along `dim` is outside `run`.
 Nest fillingAround(Workspace& work, ArrayId id, std::size_t dim, const Run& run) {
-  Nest nest = filling(work, id);
+  Nest nest = initialising(work, id);
   nest.purpose = "filling the border of " + work[id].name;
   auto& [index, extent] = nest.axes[dim];
   extent = max(extent - run.length, 0);
@@ -68,53 +58,12 @@ Nest fillingAround(Workspace& work, ArrayId id, std::size_t dim, const Run& run)
   return nest;
 }
 
-/// One accumulation whose indices are axes becomes a sum in `float32` with a single update.
-bool roundsOnce(const Program& program, ArrayId array) {
-  const auto isAxis = [&](Expr index) {
-    return index.isLaunchInvariant() ||
-           std::ranges::count(program.nest.axes, index, &Dimension::index) != 0;
-  };
-  int accesses = 0;
-  bool meets = false, isRegular = true;
-  forEachStmt(program.nest.body, [&](const Stmt& stmt) {
-    if (!stmt.isAccess() || stmt.array != array) return;
-    ++accesses;
-    meets |= stmt.acrossItems && stmt.combine <= Combine::Mul;
-    isRegular &= std::ranges::all_of(stmt.indices, isAxis);
-  });
-  return !meets || (accesses == 1 && isRegular && program.steps.empty());
-}
-
-/// True if the steps of a serial axis may add to one element, and nothing else touches the array.
-bool isSummedOverSteps(const Request& request, ArrayId array) {
-  const auto isOtherUse = [&](const Stmt& stmt) {
-    return stmt.isAccess() && stmt.array == array && stmt.kind != StmtKind::Accumulate;
-  };
-  return !request.facts.serialOrder.empty() && !request.kernel.attributes.strict &&
-         !anyStmt(request.kernel.body, isOtherUse);
-}
-
-void redirect(Workspace& work, Block& body, ArrayId array, ArrayId shadow) {
-  const Type half = work[array].type;
-  expandStmts(body, [&](Stmt stmt, Block& out) {
-    if (!stmt.isAccess() || stmt.array != array) return out.push_back(std::move(stmt));
-    stmt.array = shadow;
-    if (stmt.kind != StmtKind::Accumulate) {
-      for (Expr& operand : stmt.operands) operand = convert(operand, Type::Float32);
-    }
-    const Expr result = stmt.results.empty() ? Expr() : stmt.results[0];
-    if (result) stmt.results[0] = work.context.variable(result.name(), Type::Float32);
-    out.push_back(std::move(stmt));
-    if (result) out.push_back(makeLet(result, convert(out.back().results[0], half)));
-  });
-}
-
 }  // namespace
 
 std::vector<Nest> fillBorders(Workspace& work, Program& program) {
   constexpr int kWorthTheLaunches = 8192;
   std::vector<Nest> fills;
-  for (std::size_t k = 0; k < program.overwritten.size() && program.steps.empty(); ++k) {
+  for (std::size_t k = 0; k < program.overwritten.size() && work.steps.empty(); ++k) {
     const auto id = static_cast<ArrayId>(k);
     if (!work.assume.isInformed() || (!work[id].initial && work[id].copyOf == ArrayId::None))
       continue;
@@ -140,26 +89,25 @@ std::vector<Nest> fillsFor(Workspace& work, const Program& program, std::vector<
     if (work.assume.require(program.overwritten[k])) continue;
     const auto first =
         std::ranges::find_if(nests, [&](const Nest& nest) { return touches(nest, id); });
-    const bool mayFold = work[id].initial && program.steps.empty() && first != nests.end();
+    const bool mayFold = work[id].initial && work.steps.empty() && first != nests.end();
     if (mayFold && startFromInitialValue(work, *first, id)) continue;
-    fills.push_back(filling(work, id));
+    fills.push_back(initialising(work, id));
     if (!program.overwritten[k].is(0)) fills.back().when = ~program.overwritten[k];
   }
   return fills;
 }
 
-Shadows shadowHalfOutputs(Workspace& work, Program& program) {
-  Shadows shadows;
-  for (const ArrayId array : arraysWritten(program.nest.body)) {
-    if (!isHalf(work[array].type)) continue;
-    if (roundsOnce(program, array) && !isSummedOverSteps(work.request, array)) continue;
-    const std::string name = work[array].name;
-    const ArrayId shadow = work.addArray(name, Type::Float32, Space::Temporary, work[array].shape);
-    redirect(work, program.nest.body, array, shadow);
-    shadows.before.push_back(copying(work, shadow, array, "widening " + name));
-    shadows.after.push_back(copying(work, array, shadow, "rounding " + name));
-  }
-  return shadows;
+Nest filling(Workspace& work, ArrayId array, Expr value) {
+  auto [nest, element] = nestOver(work, array, "filling " + work[array].name);
+  nest.body = {makeStore(element, convert(value, work[array].type))};
+  return nest;
+}
+
+Nest copying(Workspace& work, ArrayId to, ArrayId from, std::string purpose) {
+  auto [nest, element] = nestOver(work, to, std::move(purpose));
+  const Expr value = load(work, nest.body, {from, element.indices});
+  nest.body.push_back(makeStore(element, convert(value, work[to].type)));
+  return nest;
 }
 
 }  // namespace ndk::schedule

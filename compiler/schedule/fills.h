@@ -13,13 +13,9 @@ std::vector<Nest> fillBorders(Workspace& work, Program& program);
 /// `nests` update once for each element gets none: the update is made to start from that value.
 std::vector<Nest> fillsFor(Workspace& work, const Program& program, std::vector<Nest>& nests);
 
-struct Shadows {
-  std::vector<Nest> before;
-  std::vector<Nest> after;
-};
-
-/// Makes the program use a `float32` copy of each half output that it would otherwise round more
-/// than once while accumulating. Gives the nests that make the copies and write them back.
-Shadows shadowHalfOutputs(Workspace& work, Program& program);
+/// A nest that sets each element of `array` to `value`, converted.
+Nest filling(Workspace& work, ir::ArrayId array, ir::Expr value);
+/// A nest that converts each element of `from` into the one of `to`.
+Nest copying(Workspace& work, ir::ArrayId to, ir::ArrayId from, std::string purpose);
 
 }  // namespace ndk::schedule

@@ -52,10 +52,10 @@ class Arguments {
     forEachStmt(body, [&](const Stmt& stmt) {
       forEachUse(stmt, [&](Expr use) { forEachNode(use, used, [](Expr) {}); });
     });
-    for (std::size_t depth = 0; depth < work_.stepCounters.size(); ++depth) {
-      if (!used.contains(work_.stepCounters[depth])) continue;
+    for (std::size_t depth = 0; depth < work_.steps.size(); ++depth) {
+      if (!used.contains(work_.steps[depth].index)) continue;
       const Expr step = work_.context.size(rt::SizeOp::Step, static_cast<int>(depth));
-      add({.kind = Kind::Size, .variable = work_.stepCounters[depth]}, sizes_.add(step));
+      add({.kind = Kind::Size, .variable = work_.steps[depth].index}, sizes_.add(step));
     }
   }
 
@@ -109,7 +109,7 @@ bool needsLatch(const Workspace& work, const Block& body) {
 void dropSchedulingMarks(const Workspace& work, Block& body) {
   forEachStmt(body, [&](Stmt& stmt) {
     stmt.acrossItems &= stmt.kind != StmtKind::Atomic && !work.isGpu();
-    if (stmt.kind == StmtKind::For) stmt.reorder = false;
+    if (stmt.isLoop()) stmt.reorder = false;
   });
 }
 

@@ -44,31 +44,6 @@ std::optional<Update> peel(Expr value, Expr self, Expr target) {
   return Update{*combine, combined(*combine, inner->operand, operand)};
 }
 
-/// `fmax(target, e)`, `fmin`, or `if (e > target) target = e` and its like, as an update that holds
-/// while the target is not NaN.
-std::optional<Update> skippingUpdate(const Stmt& stmt) {
-  const bool isBranch =
-      stmt.kind == StmtKind::If && stmt.body.size() == 1 && stmt.otherwise.empty();
-  const Stmt& assign = isBranch ? stmt.body[0] : stmt;
-  if (!assign.target || !isFloat(assign.target.type()) || isHalf(assign.target.type())) return {};
-  const Expr target = assign.target, value = assign.operands[0];
-  Update update;
-  if (isBranch) {
-    const Expr condition = stmt.operands[0];
-    if (condition != lt(target, value) && condition != lt(value, target)) return std::nullopt;
-    update = {condition == lt(target, value) ? Combine::Max : Combine::Min, value};
-  } else {
-    const bool isMax = value.op() == Op::Math && value.function() == MathFunction::Fmax;
-    const bool isMin = value.op() == Op::Math && value.function() == MathFunction::Fmin;
-    if ((!isMax && !isMin) || (value[0] != target && value[1] != target)) return std::nullopt;
-    update = {isMax ? Combine::Max : Combine::Min, value[value[0] == target ? 1 : 0]};
-  }
-  if (mentions(update.operand, target)) return std::nullopt;
-  const Expr neutral = identityOf(target.context(), update.combine, target.type());
-  update.operand = select(eq(update.operand, update.operand), update.operand, neutral);
-  return update;
-}
-
 std::string variableObstacle(const Stmt& loop, LoopFacts& facts) {
   const std::vector<Expr> assigned = assignedBy(loop);
   const ExprSet carried(assigned.begin(), assigned.end());
@@ -95,19 +70,26 @@ std::string variableObstacle(const Stmt& loop, LoopFacts& facts) {
   if (culprit) return fmt::format("each round needs `{}` from the one before", culprit.name());
   for (const Expr variable : assigned) {
     const Combine combine = combines.at(variable);
-    const bool rounds = isFloat(partOf(variable.type())) && combine <= Combine::Mul;
-    if (rounds && !loop.reorder) return fmt::format("`{}` is summed in order", variable.name());
+    const bool mayReorder = combine == Combine::Add ? loop.reorder : loop.acrossItems;
+    if (dependsOnOrder(combine, variable.type()) && !mayReorder) {
+      return fmt::format("`{}` is {} in order", variable.name(),
+                         combine == Combine::Add ? "summed" : "multiplied");
+    }
     facts.accumulators.push_back({variable, combine});
   }
   return {};
 }
 
-bool commuteWithEachOther(const std::vector<const Stmt*>& accesses) {
+/// True if the updates that one item makes may come in any order.
+bool commuteWithEachOther(const Workspace& work, const std::vector<const Stmt*>& accesses) {
+  const Combine combine = accesses[0]->combine;
+  const bool mayReorder = combine == Combine::Add && !work.request.kernel.attributes.strict;
+  if (dependsOnOrder(combine, work[accesses[0]->array].type) && !mayReorder) return false;
   return std::ranges::all_of(accesses, [&](const Stmt* access) {
     const bool isShared = access->kind == StmtKind::Accumulate
                               ? access->acrossItems
                               : access->kind == StmtKind::Atomic && access->results.empty();
-    return isShared && access->combine == accesses[0]->combine && access->combine <= Combine::Xor;
+    return isShared && access->combine == combine && combine <= Combine::Xor;
   });
 }
 
@@ -121,7 +103,7 @@ std::string memoryObstacle(Workspace& work, const Stmt& loop) {
   const ExprSet changing = declaredIn(loop.body);
   for (const ArrayId array : written) {
     const bool isFree = work[array].space != Space::Local &&
-                        (commuteWithEachOther(accesses[array]) ||
+                        (commuteWithEachOther(work, accesses[array]) ||
                          areSeparate(work, accesses[array], loop.results[0], changing));
     if (!isFree) return fmt::format("rounds may share an element of `{}`", work[array].name);
   }
@@ -166,25 +148,6 @@ Stmt makeUpdate(Expr target, Combine combine, Expr operand) {
   return makeAssign(target, combined(combine, target, operand));
 }
 
-void respellUpdates(Workspace& work, Block& block) {
-  if (work.request.kernel.attributes.strict) return;
-  std::unordered_map<Expr, int> otherAssignments;
-  const auto targetOf = [](const Stmt& stmt) { return (stmt.target ? stmt : stmt.body[0]).target; };
-  forEachStmt(std::as_const(block), [&](const Stmt& stmt) {
-    if (stmt.kind == StmtKind::Let && stmt.results[0].isMutable()) {
-      const Expr start = convert(stmt.operands[0], Type::Float64);
-      if (!eq(start, start).is(1)) ++otherAssignments[stmt.results[0]];
-    }
-    if (stmt.target) ++otherAssignments[stmt.target];
-    if (skippingUpdate(stmt)) --otherAssignments[targetOf(stmt)];
-  });
-  forEachStmt(block, [&](Stmt& stmt) {
-    const auto update = skippingUpdate(stmt);
-    if (!update || otherAssignments[targetOf(stmt)] != 0) return;
-    stmt = makeUpdate(targetOf(stmt), update->combine, update->operand);
-  });
-}
-
 LoopFacts examineLoop(Workspace& work, const Stmt& loop) {
   LoopFacts facts;
   facts.obstacle = variableObstacle(loop, facts);
@@ -197,9 +160,17 @@ LoopFacts examineLoop(Workspace& work, const Stmt& loop) {
 
 bool leavesEarly(const Stmt& loop) {
   std::set<int> inside{0};
-  return anyStmt(loop.body, [&](const Stmt& stmt) {
+  return anyStmt(loop, [&](const Stmt& stmt) {
     if (stmt.kind == StmtKind::Scope) inside.insert(stmt.label);
     return !inside.contains(stmt.label);
+  });
+}
+
+bool jumpsOut(const Stmt& stmt) {
+  std::set<int> inside;
+  return anyStmt(stmt, [&](const Stmt& inner) {
+    if (inner.kind == StmtKind::Scope) inside.insert(inner.label);
+    return inner.kind == StmtKind::Exit && !inside.contains(inner.label);
   });
 }
 

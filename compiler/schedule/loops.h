@@ -18,8 +18,10 @@ struct Update {
 std::optional<Update> updateOf(const ir::Stmt& assign);
 ir::Stmt makeUpdate(ir::Expr target, ir::Combine combine, ir::Expr operand);
 
-/// Respells running maxima and minima that use `fmax`, `fmin` or an `if` as plain updates.
-void respellUpdates(Workspace& work, ir::Block& block);
+/// True of float sums and products.
+inline bool dependsOnOrder(ir::Combine combine, ir::Type type) {
+  return combine <= ir::Combine::Mul && isFloat(partOf(type));
+}
 
 struct Accumulator {
   ir::Expr variable;
@@ -37,8 +39,10 @@ struct LoopFacts {
 
 LoopFacts examineLoop(Workspace& work, const ir::Stmt& loop);
 
-/// True if the body of `loop` can leave it.
+/// True if an `Exit` or a failure can end `loop`.
 bool leavesEarly(const ir::Stmt& loop);
+/// True if an `Exit` in `stmt` goes to a scope around it.
+bool jumpsOut(const ir::Stmt& stmt);
 
 /// How many rounds a loop with a step of 1 makes.
 ir::Expr tripsOf(Workspace& work, const ir::Stmt& loop);

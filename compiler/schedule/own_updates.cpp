@@ -30,9 +30,11 @@ Expr updated(const Stmt& update, Expr old) {
 class UpdateHolder {
  public:
   UpdateHolder(Workspace& work, const Nest& nest) : work_(work), axes_(nest.axes) {
-    const ExprSet changing = declaredIn(nest.body);
+    ExprSet changing = declaredIn(nest.body);
+    for (const Dimension& axis : axes_) changing.insert(axis.index);
     for (const ArrayId array : arraysWritten(nest.body)) {
-      if (isDividedAmongItems(accessesTo(nest.body, array), changing)) divided_.insert(array);
+      if (work[array].isOutput && isDividedAmongItems(accessesTo(nest.body, array), changing))
+        divided_.insert(array);
     }
   }
 
@@ -40,8 +42,12 @@ class UpdateHolder {
     Block out;
     for (Stmt& stmt : block) {
       Block after;
-      if (stmt.kind == StmtKind::For && !leavesEarly(stmt)) {
-        for (const ArrayId array : divided_) hold(stmt, array, out, after);
+      // A loop with a `break` is all that a scope holds.
+      Stmt& loop = stmt.kind == StmtKind::Scope && stmt.body.size() == 1 ? stmt.body[0] : stmt;
+      if (loop.isLoop() && !jumpsOut(stmt)) {
+        for (const ArrayId array : arraysWritten(loop.body)) {
+          if (divided_.contains(array)) hold(loop, array, out, after);
+        }
       }
       run(stmt.body);
       run(stmt.otherwise);
@@ -54,8 +60,7 @@ class UpdateHolder {
  private:
   /// True if, for each axis, every access has it in the same dim: then even an element that an item
   /// does not touch is no other item's.
-  bool isDividedAmongItems(const std::vector<const Stmt*>& accesses, ExprSet changing) {
-    for (const Dimension& axis : axes_) changing.insert(axis.index);
+  bool isDividedAmongItems(const std::vector<const Stmt*>& accesses, const ExprSet& changing) {
     return std::ranges::all_of(axes_, [&](const Dimension& axis) {
       return areSeparate(work_, accesses, axis.index, changing);
     });
@@ -63,14 +68,16 @@ class UpdateHolder {
 
   bool canHold(const Stmt& loop, const std::vector<const Stmt*>& accesses) {
     ExprSet changing = declaredIn(loop.body);
-    changing.insert(loop.results[0]);
+    changing.insert(loop.results.begin(), loop.results.end());
     const Type type = computeTypeOf(work_[accesses[0]->array].type);
     return std::ranges::all_of(accesses, [&](const Stmt* access) {
       if (!isOwnUpdate(*access) || access->combine != accesses[0]->combine) return false;
       const Type operand = access->operands[0].type();
       const bool wrapsAlike = isInteger(type) && isInteger(operand) &&
                               access->combine != Combine::Min && access->combine != Combine::Max;
-      const bool mayReorder = loop.reorder || !isFloat(partOf(type));
+      // A product that started from 1 could overflow where the element's own would not.
+      const bool mayReorder =
+          !isFloat(partOf(type)) || (loop.reorder && access->combine != Combine::Mul);
       return (operand == type || wrapsAlike) && mayReorder &&
              std::ranges::none_of(access->indices,
                                   [&](Expr i) { return mentionsAny(i, changing); });
@@ -126,6 +133,7 @@ Stmt movedUpdate(Workspace& work, const std::vector<Dimension>& axes, Element el
 }
 
 void holdOwnUpdates(Workspace& work, Nest& nest) {
+  if (!anyStmt(nest.body, isOwnUpdate)) return;
   UpdateHolder(work, nest).run(nest.body);
   tidy(work, nest.body);
 }

@@ -5,8 +5,10 @@
 #include <map>
 #include <utility>
 
+#include "compiler/ir/local_sums.h"
 #include "compiler/schedule/loops.h"
 #include "compiler/schedule/reshape.h"
+#include "compiler/schedule/term_counts.h"
 
 namespace ndk::schedule {
 namespace {
@@ -24,6 +26,21 @@ Element copyOf(Workspace& work, ArrayId copies, Expr worker, const Element& elem
   for (std::size_t dim = 0; dim < shape.size(); ++dim)
     flat = flat * shape[dim] + element.indices[dim];
   return {copies, {worker, flat}, element.site};
+}
+
+/// A copy that takes the updates of `share` items is `float64` if its sums may be long.
+Type typeOfCopy(Workspace& work, const Nest& nest, ArrayId array, Combine combine, Expr share) {
+  const Type type = computeTypeOf(work[array].type);
+  if (combine != Combine::Add || partOf(type) != Type::Float32) return type;
+  TermCounts counts(work, nest);
+  Expr terms = work.integer(0);
+  forEachStmt(nest.body, [&](const Stmt& stmt) {
+    if (stmt.kind != StmtKind::Accumulate || stmt.array != array) return;
+    const Expr items = counts.across(stmt, nest.axes);
+    terms =
+        boundOfSum(terms, boundOfProduct(counts.within(stmt), items ? min(items, share) : share));
+  });
+  return work.assume.requireOrWish(isShortSum(work, terms)) ? type : doublePrecisionOf(type);
 }
 
 Nest clearing(Workspace& work, ArrayId copies, Combine combine) {
@@ -77,11 +94,12 @@ std::vector<Nest> privatise(Workspace& work, Nest nest,
                                          items / max(elements * 64, 65536));
   const Dimension worker{work.newIndex("worker"),
                          max(min(min(kElementBudget / elements, wanted), items), 1)};
+  const Expr share = ceilDiv(items, worker.extent);
 
   std::vector<Nest> nests, after;
   for (auto& [key, id] : copies) {
     const auto [array, combine] = key;
-    id = work.addArray("private_" + work[array].name, computeTypeOf(work[array].type),
+    id = work.addArray("private_" + work[array].name, typeOfCopy(work, nest, array, combine, share),
                        Space::Temporary, {worker.extent, work.elementCount(array)});
     nests.push_back(clearing(work, id, combine));
     after.push_back(combining(work, array, id, combine));
@@ -91,18 +109,18 @@ std::vector<Nest> privatise(Workspace& work, Nest nest,
     work.remark(stmt.site, "accumulated in private copies, which are then combined in order");
     const ArrayId own = copies.at({stmt.array, stmt.combine});
     stmt = makeAccumulate(copyOf(work, own, worker.index, elementOf(stmt)), stmt.combine,
-                          stmt.operands[0]);
+                          convert(stmt.operands[0], work[own].type));
   });
 
   orderAxes(work, nest);
   mergeAllAxes(work, nest.axes, nest.body);
   const Expr item = nest.axes.empty() ? work.newIndex("item") : nest.axes[0].index;
-  const Expr share = ceilDiv(items, worker.extent), first = worker.index * share;
+  const Expr first = worker.index * share;
   nest.body = {
       makeFor(item, first, min(first + share, items), work.integer(1), std::move(nest.body))};
   nest.axes = {worker};
   nests.push_back(std::move(nest));
-  for (Nest& next : after) nests.push_back(std::move(next));
+  appendNests(nests, std::move(after));
   return nests;
 }
 

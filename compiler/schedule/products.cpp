@@ -14,7 +14,7 @@ bool isIndexedBy(const Stream& stream, Expr variable) {
 }
 
 std::vector<Stream> factorsOf(Traffic& traffic, const Stmt& loop, Expr a, Expr b) {
-  std::vector<Stream> factors = traffic.streams();
+  std::vector<Stream> factors = traffic.streamsIn(loop);
   std::erase_if(factors, [&](const Stream& stream) {
     return stream.isWrite() || stream.isConditional || stream.loops != std::vector{&loop} ||
            !traffic.moves(stream, loop.results[0]) ||

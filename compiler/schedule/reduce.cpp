@@ -76,17 +76,11 @@ bool hasLongItems(Workspace& work, const Nest& nest, const std::vector<Dimension
 
 /// Makes each item of `nest` store its own sums, and gives the nest that reduces those.
 Nest storeItemSums(Workspace& work, Nest& nest, const std::vector<Sum>& sums) {
-  std::vector<Expr> shape, indices;
-  for (const Dimension& axis : nest.axes) {
-    shape.push_back(axis.extent);
-    indices.push_back(axis.index);
-  }
   Nest gather{nest.axes, {}, "reducing the items' sums", nest.when};
   Block body = declarations(work, sums);
   append(body, std::move(nest.body));
   for (const Sum& sum : sums) {
-    const Element own{work.addArray("item_sum", sum.variable.type(), Space::Temporary, shape),
-                      indices};
+    const Element own = elementForEachItem(work, nest.axes, "item_sum", sum.variable.type());
     body.push_back(makeStore(own, sum.variable));
     const Expr value = load(work, gather.body, own);
     gather.body.push_back(makeUpdate(sum.variable, sum.combine, value));

@@ -9,6 +9,7 @@
 #include "compiler/schedule/device_scalars.h"
 #include "compiler/schedule/jam.h"
 #include "compiler/schedule/loops.h"
+#include "compiler/schedule/term_counts.h"
 #include "compiler/schedule/traffic.h"
 
 namespace ndk::schedule {
@@ -37,17 +38,6 @@ double depthOf(Workspace& work, const Traffic& traffic, Expr axis) {
   return total > 0 ? sum / total : kMaxRank;
 }
 
-bool isFreeToMerge(Workspace& work, const Block& body, const Dimension& outer,
-                   const Dimension& inner) {
-  const ExprSet both{outer.index, inner.index};
-  return !anyStmt(body, [&](const Stmt& stmt) {
-    const auto usesAxis = [&](Expr expr) { return mentionsAny(expr, both); };
-    if (std::ranges::any_of(stmt.operands, usesAxis)) return true;
-    if (stmt.isAccess()) return !isContiguousAcross(work, stmt, outer, inner);
-    return std::ranges::any_of(stmt.indices, usesAxis);
-  });
-}
-
 bool hasFixedBounds(const Stmt& loop) {
   return isSizeExpr(loop.operands[0]) && isSizeExpr(loop.operands[1]);
 }
@@ -57,11 +47,13 @@ bool isObservable(const Block& block) {
 }
 
 /// True if `before` may be repeated at any time, even once `loop` has run.
-bool isRepeatable(const Block& before, const Stmt& loop) {
+bool isRepeatable(std::span<const Stmt> before, const Stmt& loop) {
   const std::set<ArrayId> written = arraysWritten(loop.body);
-  return !hasEffects(before) && !contains(before, StmtKind::Allocate) &&
-         std::ranges::none_of(arraysLoaded(before),
-                              [&](ArrayId id) { return written.contains(id); });
+  const auto forbids = [&](const Stmt& stmt) {
+    return stmt.isWrite() || stmt.kind == StmtKind::Print || stmt.kind == StmtKind::Allocate ||
+           (stmt.kind == StmtKind::Load && written.contains(stmt.array));
+  };
+  return std::ranges::none_of(before, [&](const Stmt& stmt) { return anyStmt(stmt, forbids); });
 }
 
 Block slice(const Block& block, std::size_t begin, std::size_t end) {
@@ -80,7 +72,42 @@ Expr restrictToChunk(Workspace& work, Stmt& loop, const Cut& cut, Expr index) {
   loop.operands[1] = loop.operands[0] + own;
   // If the host cannot tell how many chunks have any rounds, it launches them all.
   const Expr used = ceilDiv(trips, length);
-  return needsFetch(work.request, used) ? cut.chunks : used;
+  if (!needsFetch(work.request, used)) return used;
+  return needsFetch(work.request, trips) ? cut.chunks : min(cut.chunks, max(trips, 1));
+}
+
+/// The first `count` statements of `nest`, for every chunk to repeat. Their long loops are left to
+/// `once`, and loads of what those gave take their place.
+Block repeatableStart(Workspace& work, const Nest& nest, std::size_t count,
+                      std::optional<Nest>& once) {
+  constexpr int kMostRepeatedRounds = 256;
+  TermCounts counts(work, nest);
+  Block start, first;
+  for (const Stmt& stmt : std::span(nest.body).first(count)) {
+    first.push_back(stmt);
+    // A loop over items is one that combines the chunks of an earlier cut, which are few.
+    const Expr rounds = stmt.acrossItems ? work.integer(1) : counts.iterations(stmt);
+    if (rounds && work.assume.prefer(le(rounds, kMostRepeatedRounds))) {
+      start.push_back(stmt);
+      continue;
+    }
+    anyStmt(stmt, [&](const Stmt& inner) {
+      if (inner.isLoop())
+        work.remark(inner.site, "this loop runs once, before the chunks of a later one");
+      return inner.isLoop();
+    });
+    once = Nest{nest.axes, {}, "the loops before the one that is cut", nest.when};
+    for (const Expr variable : assignedBy(stmt)) {
+      const Element kept = elementForEachItem(work, nest.axes, variable.name(), variable.type());
+      first.push_back(makeStore(kept, variable));
+      const Expr value = load(work, start, kept);
+      start.push_back(makeAssign(variable, value));
+    }
+  }
+  if (!once) return start;
+  once->body = freshCopy(work.context, first);
+  tidy(work, once->body);
+  return start;
 }
 
 }  // namespace
@@ -109,6 +136,17 @@ bool isContiguousAcross(Workspace& work, const Stmt& access, const Dimension& ou
   const Expr across = work.algebra.slope(offset, outer.index);
   const Expr along = work.algebra.slope(offset, inner.index);
   return across && along && work.algebra.distance(across, along * inner.extent) == 0;
+}
+
+bool isFreeToMerge(Workspace& work, const Block& body, const Dimension& outer,
+                   const Dimension& inner) {
+  const ExprSet both{outer.index, inner.index};
+  return !anyStmt(body, [&](const Stmt& stmt) {
+    const auto usesAxis = [&](Expr expr) { return mentionsAny(expr, both); };
+    if (std::ranges::any_of(stmt.operands, usesAxis)) return true;
+    if (stmt.isAccess()) return !isContiguousAcross(work, stmt, outer, inner);
+    return std::ranges::any_of(stmt.indices, usesAxis);
+  });
 }
 
 void mergeAxes(Workspace& work, std::vector<Dimension>& axes, std::size_t outer, Block& body) {
@@ -180,11 +218,22 @@ bool canCut(Workspace& work, const Nest& nest, std::size_t statement) {
   const Stmt& loop = nest.body[statement];
   return !nest.isChunked && nest.axes.size() < kMaxRank && loop.kind == StmtKind::For &&
          hasFixedBounds(loop) && examineLoop(work, loop).isParallel() &&
-         isRepeatable(slice(nest.body, 0, statement), loop);
+         isRepeatable(std::span(nest.body).first(statement), loop);
 }
 
-std::optional<Nest> cutLoop(Workspace& work, Nest& nest, const Cut& cut) {
-  const Block before = slice(nest.body, 0, cut.statement);
+Element elementForEachItem(Workspace& work, const std::vector<Dimension>& axes, std::string name,
+                           Type type) {
+  std::vector<Expr> shape, indices;
+  for (const Dimension& axis : axes) {
+    shape.push_back(axis.extent);
+    indices.push_back(axis.index);
+  }
+  return {work.addArray(std::move(name), type, Space::Temporary, std::move(shape)), indices};
+}
+
+AroundChunks cutLoop(Workspace& work, Nest& nest, const Cut& cut) {
+  AroundChunks around;
+  const Block before = repeatableStart(work, nest, cut.statement, around.before);
   const Block after = slice(nest.body, cut.statement + 1, nest.body.size());
   Block loop{nest.body[cut.statement]};
   const std::vector<Accumulator> accumulators = examineLoop(work, loop[0]).accumulators;
@@ -202,15 +251,9 @@ std::optional<Nest> cutLoop(Workspace& work, Nest& nest, const Cut& cut) {
   nest.isChunked = true;
   nest.body = before;
 
-  std::vector<Expr> shape, indices;
-  for (const Dimension& axis : nest.axes) {
-    shape.push_back(axis.extent);
-    indices.push_back(axis.index);
-  }
   Block gather;
   for (const auto& [variable, combine] : accumulators) {
-    const Element partial{work.addArray("partial", variable.type(), Space::Temporary, shape),
-                          indices};
+    const Element partial = elementForEachItem(work, nest.axes, "partial", variable.type());
     nest.body.push_back(makeAssign(variable, identityOf(work.context, combine, variable.type())));
     loop.push_back(makeStore(partial, variable));
     const Expr value = load(work, gather, partial);
@@ -223,8 +266,8 @@ std::optional<Nest> cutLoop(Workspace& work, Nest& nest, const Cut& cut) {
   append(rest.body, after);
   rest.body = freshCopy(work.context, rest.body);
   tidy(work, rest.body);
-  if (!isObservable(rest.body)) return std::nullopt;
-  return rest;
+  if (isObservable(rest.body)) around.after = std::move(rest);
+  return around;
 }
 
 }  // namespace ndk::schedule

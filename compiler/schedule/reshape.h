@@ -16,6 +16,8 @@ void mergeAxes(Workspace& work, std::vector<Dimension>& axes, std::size_t outer,
 void mergeAllAxes(Workspace& work, std::vector<Dimension>& axes, ir::Block& body);
 /// Merges the neighbours for which nothing would be left of that division.
 void mergeFreeAxes(Workspace& work, std::vector<Dimension>& axes, ir::Block& body);
+bool isFreeToMerge(Workspace& work, const ir::Block& body, const Dimension& outer,
+                   const Dimension& inner);
 bool isContiguousAcross(Workspace& work, const ir::Stmt& access, const Dimension& outer,
                         const Dimension& inner);
 
@@ -38,8 +40,20 @@ struct Cut {
 };
 
 bool canCut(Workspace& work, const Nest& nest, std::size_t statement);
-/// Leaves the chunked loop in `nest`. Gives the nest that combines its partial results, in order,
-/// and does the rest of each item, if there is any.
-std::optional<Nest> cutLoop(Workspace& work, Nest& nest, const Cut& cut);
+
+/// The nests to be launched around the chunks.
+struct AroundChunks {
+  /// Runs the earlier loops of each item once, where every chunk would otherwise repeat them.
+  std::optional<Nest> before;
+  /// Combines the partial results, in order, and does the rest of each item.
+  std::optional<Nest> after;
+};
+
+/// Leaves the chunked loop in `nest`.
+AroundChunks cutLoop(Workspace& work, Nest& nest, const Cut& cut);
+
+/// A new working buffer with an element for each item along `axes`, and the item's own element.
+ir::Element elementForEachItem(Workspace& work, const std::vector<Dimension>& axes,
+                               std::string name, ir::Type type);
 
 }  // namespace ndk::schedule

@@ -5,11 +5,14 @@
 
 #include "compiler/schedule/accumulations.h"
 #include "compiler/schedule/checks.h"
+#include "compiler/schedule/extrema.h"
 #include "compiler/schedule/fills.h"
+#include "compiler/schedule/long_sums.h"
 #include "compiler/schedule/loops.h"
 #include "compiler/schedule/own_updates.h"
 #include "compiler/schedule/ranges.h"
 #include "compiler/schedule/reshape.h"
+#include "compiler/schedule/shadows.h"
 #include "compiler/schedule/specialise.h"
 #include "compiler/schedule/targets.h"
 #include "compiler/schedule/unroll.h"
@@ -28,13 +31,8 @@ void promoteLoops(Workspace& work, Nest& nest) {
 /// What the kernel's own nest goes through before its accumulations are resolved. Updates are held
 /// twice, since unrolling a loop can fix an index that it changed.
 constexpr void (*kOpeningPasses[])(Workspace&, Nest&) = {
-    widenIndices,
-    guardAccesses,
-    [](Workspace& work, Nest& nest) { respellUpdates(work, nest.body); },
-    holdOwnUpdates,
-    unrollShortLoops,
-    holdOwnUpdates,
-    promoteLoops};
+    widenIndices,     guardAccesses,  respellExtrema,       holdOwnUpdates,
+    unrollShortLoops, holdOwnUpdates, widenLongLocalArrays, promoteLoops};
 
 /// Counts on from each to the next, since a generated kernel may be all on one line.
 std::map<std::uint32_t, SourcePosition> positionsOfSites(const Kernel& kernel,
@@ -87,6 +85,7 @@ class Scheduler {
     for (const auto& [id, bytes] : work_.temporaries)
       variant.temporaries.push_back(sizes_.add(bytes));
     schedule_.remarks = std::move(work_.remarks);
+    schedule_.wishes = work_.assume.wishes();
     return std::move(schedule_);
   }
 
@@ -117,7 +116,7 @@ class Scheduler {
     promoteLoops(work_, nest);
     if (nest.blockShape.empty()) orderAxes(work_, nest);
     const auto splitter = work_.isGpu() ? splitForGpu : splitForCpu;
-    for (Nest& part : splitter(work_, std::move(nest))) out.push_back(std::move(part));
+    appendNests(out, splitter(work_, std::move(nest)));
   }
 
   void lower(std::vector<Nest> nests, std::vector<rt::Step>& steps) {
@@ -137,17 +136,17 @@ class Scheduler {
     Program program = specialise(work_);
     for (const auto pass : kOpeningPasses) pass(work_, program.nest);
     std::vector<Nest> borders = fillBorders(work_, program);
-    Shadows shadows = shadowHalfOutputs(work_, program);
+    std::vector<Nest> resolved = resolveAccumulations(work_, std::move(program.nest));
+    Shadows shadows = shadowOutputs(work_, program, resolved);
     std::vector<Nest> nests;
-    for (Nest& nest : resolveAccumulations(work_, std::move(program.nest)))
-      split(std::move(nest), nests);
+    for (Nest& nest : resolved) split(std::move(nest), nests);
 
     std::vector<rt::Step>& steps = schedule_.variant.steps;
     launch(std::move(borders), steps);
     launch(fillsFor(work_, program, nests), steps);
     launch(std::move(shadows.before), steps);
     std::vector<rt::Step>* innermost = &steps;
-    for (const Dimension& axis : program.steps) {
+    for (const Dimension& axis : work_.steps) {
       innermost->push_back({.kind = rt::StepKind::Repeat, .count = sizes_.add(axis.extent)});
       innermost = &innermost->back().body;
     }

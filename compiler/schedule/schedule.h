@@ -41,6 +41,8 @@ struct Schedule {
   rt::Variant variant;  ///< Complete but for `code` and `entries`.
   std::vector<ir::Function> functions;
   std::vector<Remark> remarks;
+  /// Ahead of time: guards that would give a faster variant, for calls whose sums are short.
+  std::vector<ir::Expr> wishes;
 };
 
 /// For `Target::Interp` there are no steps: `interp::attachReference` adds them.

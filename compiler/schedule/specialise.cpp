@@ -1,12 +1,10 @@
 #include "compiler/schedule/specialise.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <numeric>
+#include <limits>
 
-#include "compiler/ir/printer.h"
 #include "compiler/schedule/count_loops.h"
+#include "compiler/schedule/small_sizes.h"
 
 namespace ndk::schedule {
 namespace {
@@ -14,12 +12,10 @@ namespace {
 using namespace ir;
 using analysis::AxisRole;
 
-constexpr int kMaxFixedSize = 32;
-constexpr int kMaxFixedLoopBound = 64;
-constexpr int kMaxFixedScalar = 16;
 constexpr int kUnknownTrips = 32;
 
-/// How many values `begin:end:step` has; exact in wrapping arithmetic too, whatever the step.
+/// How many values `begin:end:step` has, in wrapping arithmetic too. Unless the step is 1, a count
+/// beyond `int64`, which only a loop with a `break` can have, becomes the greatest `int64`.
 Expr countOf(Expr begin, Expr end, Expr step) {
   const auto constantStep = step.integer();
   const bool isSize = end.op() == Op::Size && end.sizeLeaf().op != rt::SizeOp::Stride;
@@ -29,7 +25,8 @@ Expr countOf(Expr begin, Expr end, Expr step) {
   const Expr from = select(upwards, begin, end), to = select(upwards, end, begin);
   const Expr span = convert(to - from - 1, Type::UInt64);
   const Expr stride = convert(select(upwards, step, -step), Type::UInt64);
-  return select(lt(from, to) & ne(step, 0), convert(span / stride, Type::Int64) + 1,
+  const Expr later = min(span / stride, std::numeric_limits<std::int64_t>::max() - 1);
+  return select(lt(from, to) & ne(step, 0), convert(later, Type::Int64) + 1,
                 begin.context().integer(0));
 }
 
@@ -37,8 +34,8 @@ void countLoopsUpByOne(Workspace& work, Block& block) {
   const bool strict = work.request.kernel.attributes.strict;
   forEachStmt(block, [&](Stmt& stmt) {
     if (stmt.kind == StmtKind::Accumulate) stmt.acrossItems = work.request.facts[stmt.site].meets;
+    if (stmt.isLoop()) stmt.reorder = !strict;
     if (stmt.kind != StmtKind::For) return;
-    stmt.reorder = !strict;
     const Expr begin = stmt.operands[0], step = stmt.operands[2];
     if (step.is(1)) return;
     const Expr counter = work.newIndex(stmt.results[0].name());
@@ -92,7 +89,7 @@ Program countingProgram(Workspace& work) {
     const auto axis = static_cast<std::size_t>(facts.serialOrder[k]);
     const Dimension& serial = dimensions[axis];
     if (facts.axes[axis].role == AxisRole::LaunchLoop) {
-      program.steps.insert(program.steps.begin(), serial);
+      work.steps.insert(work.steps.begin(), serial);
     } else {
       body = {
           makeFor(serial.index, work.integer(0), serial.extent, work.integer(1), std::move(body))};
@@ -115,47 +112,6 @@ bool hasLittleWork(Workspace& work, const Nest& nest) {
   }
   const Expr enough = work.isGpu() ? work.processors() * 256 : work.integer(1 << 14);
   return work.assume.prefer(lt(total, enough));
-}
-
-ExprMap smallSizes(Workspace& work, const Program& program) {
-  ExprMap constants;
-  ExprSet seen;
-  const auto consider = [&](Expr expr, int limit, bool scalarsToo) {
-    forEachNode(expr, seen, [&](Expr leaf) {
-      const bool isScalar = leaf.op() == Op::Scalar && isInteger(leaf.type());
-      if (leaf.op() != Op::Size && !(isScalar && scalarsToo)) return;
-      if (!work.request.fixesSmallSizes && !work.assume.isPinned(leaf)) return;
-      const int most = work.tuned("fixed_size", isScalar ? kMaxFixedScalar : limit);
-      const auto value = work.assume.smallValue(convert(leaf, Type::Int64), most);
-      if (!value) return;
-      constants[leaf] = work.context.integer(*value, leaf.type());
-      work.remark(SiteId::None, fmt::format("{} is small, so the code is compiled for the value {}",
-                                            print(work.request.kernel, leaf), *value));
-    });
-  };
-  forEachStmt(program.nest.body, [&](const Stmt& stmt) {
-    if (stmt.kind != StmtKind::For) return;
-    forEachUse(stmt, [&](Expr bound) { consider(bound, kMaxFixedLoopBound, true); });
-  });
-  for (const Dimension& axis : program.nest.axes) consider(axis.extent, kMaxFixedSize, false);
-  for (const Array& array : work.arrays) {
-    for (const Expr extent : array.shape) consider(extent, kMaxFixedSize, false);
-  }
-  return constants;
-}
-
-void fixSizes(Workspace& work, Program& program) {
-  const ExprMap constants = smallSizes(work, program);
-  const auto fix = [&](Expr& expr) {
-    if (expr) expr = substitute(expr, constants);
-  };
-  substitute(program.nest.body, constants);
-  for (Dimension& axis : program.nest.axes) fix(axis.extent);
-  for (Array& array : work.arrays) {
-    std::ranges::for_each(array.shape, fix);
-    fix(array.initial);
-    fix(array.outside);
-  }
 }
 
 /// Finds the dims from the innermost out, each one's stride being the span of the one before
@@ -242,19 +198,19 @@ Program specialise(Workspace& work) {
     work.assume.settleForSmall();
     work.remark(SiteId::None, "there is little work, so one plain variant serves any small call");
   }
-  fixSizes(work, program);
+  fixUnitSizes(work, program.nest);
   for (std::size_t id = 0; id < work.arrays.size(); ++id) {
     const Array& array = work.arrays[id];
     work.layouts.push_back(array.space == Space::Parameter
                                ? parameterLayout(work, static_cast<int>(id))
                                : rowMajor(work, array.shape));
   }
-  for (const Dimension& step : program.steps) {
-    work.stepCounters.push_back(step.index);
+  for (const Dimension& step : work.steps) {
     if (work.assume.require(le(step.extent, kNarrowLimit)))
       work.bounds[step.index] = {0, kNarrowLimit};
   }
   tidyUnguarded(work, program.nest.body);
+  if (fixSmallSizes(work, program.nest)) tidyUnguarded(work, program.nest.body);
   return program;
 }
 

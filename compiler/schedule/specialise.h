@@ -6,9 +6,8 @@ namespace ndk::schedule {
 
 /// The kernel as the scheduler sees it.
 struct Program {
-  /// The serial axes that take a launch for each step, outermost first.
-  std::vector<Dimension> steps;
-  /// Its other serial axes have become loops, and every axis and loop counts up by 1.
+  /// The serial axes that are not in `Workspace::steps` have become loops, and every axis and loop
+  /// counts up by 1.
   Nest nest;
   /// As `analysis::Facts::overwritten`, but never null.
   std::vector<ir::Expr> overwritten;

@@ -30,10 +30,12 @@ bool Stream::isInside(const Stmt& loop) const { return std::ranges::count(loops,
 
 Traffic::Traffic(Workspace& work, const Nest& nest)
     : work_(work), nest_(nest), withoutRemaps_(asIfInRange) {
+  for (const Dimension& axis : nest.axes) independent_.insert(axis.index);
   collect(nest.body, {});
   double most = 0;
   for (Stream& stream : streams_) most = std::max(most, stream.weight = weigh(stream));
   for (Stream& stream : streams_) stream.isHeavy = stream.weight >= most * kHeavyShare;
+  std::ranges::copy_if(streams_, std::back_inserter(heavy_), &Stream::isHeavy);
 }
 
 void Traffic::collect(const Block& block, Stream around) {
@@ -50,9 +52,23 @@ void Traffic::collect(const Block& block, Stream around) {
     } else if (!stmt.body.empty() || !stmt.otherwise.empty()) {
       if (stmt.kind == StmtKind::For) stream.loops.push_back(&stmt);
       stream.isConditional |= stmt.kind != StmtKind::For;
+      if (stmt.kind == StmtKind::For) classify(stmt, stream);
+      const std::size_t first = streams_.size();
       collect(stmt.body, stream);
       collect(stmt.otherwise, stream);
+      if (stmt.kind == StmtKind::For) spans_[&stmt] = {first, streams_.size()};
     }
+  }
+}
+
+void Traffic::classify(const Stmt& loop, const Stream& inside) {
+  const auto isFixed = [](const Stmt* around) {
+    return std::ranges::all_of(around->operands, &Expr::isLaunchInvariant);
+  };
+  if (!inside.isConditional && std::ranges::all_of(inside.loops, isFixed)) {
+    independent_.insert(loop.results[0]);
+  } else {
+    hasDependentLoop_ = true;
   }
 }
 
@@ -69,10 +85,18 @@ double Traffic::weigh(const Stream& stream) {
   return std::min(visited, held) * stream.bytes;
 }
 
-std::vector<Stream> Traffic::heavy() const {
-  std::vector<Stream> result = streams_;
-  std::erase_if(result, [](const Stream& stream) { return !stream.isHeavy; });
-  return result;
+std::vector<Stream> Traffic::streamsIn(const Stmt& loop) const {
+  const auto span = spans_.find(&loop);
+  if (span == spans_.end()) return {};
+  const auto [first, end] = span->second;
+  const auto inside = std::span(streams_).subspan(first, end - first);
+  return {inside.begin(), inside.end()};
+}
+
+std::vector<Stream> Traffic::heavyIn(const Stmt& loop) const {
+  std::vector<Stream> inside = streamsIn(loop);
+  std::erase_if(inside, [](const Stream& stream) { return !stream.isHeavy; });
+  return inside;
 }
 
 const ExprSet& Traffic::dependentsOf(Expr variable) {
@@ -87,8 +111,7 @@ const ExprSet& Traffic::dependentsOf(Expr variable) {
 Expr Traffic::slope(const Stream& stream, Expr variable) {
   // Finding dependents takes a walk over the whole nest for each loop, and most offsets need none.
   const bool mayDepend = anyNode(stream.offset, [&](Expr node) {
-    return node.op() == Op::Variable && node != variable &&
-           std::ranges::count(nest_.axes, node, &Dimension::index) == 0;
+    return node.op() == Op::Variable && node != variable && !independent_.contains(node);
   });
   if (mayDepend && mentionsAny(stream.offset, dependentsOf(variable))) return {};
   return work_.algebra.slope(stream.offset, variable);
@@ -107,6 +130,7 @@ std::optional<int> Traffic::denseSlope(const Stream& stream, Expr variable) {
 }
 
 bool Traffic::controlsLoop(Expr variable) {
+  if (!hasDependentLoop_) return false;
   const ExprSet& varying = dependentsOf(variable);
   return anyStmt(nest_.body, [&](const Stmt& stmt) {
     return stmt.kind == StmtKind::For && varying.contains(stmt.results[0]);

@@ -25,7 +25,9 @@ class Traffic {
   Traffic(Workspace& work, const Nest& nest);
 
   const std::vector<Stream>& streams() const { return streams_; }
-  std::vector<Stream> heavy() const;
+  const std::vector<Stream>& heavy() const { return heavy_; }
+  std::vector<Stream> streamsIn(const ir::Stmt& loop) const;
+  std::vector<Stream> heavyIn(const ir::Stmt& loop) const;
 
   /// How far `stream` moves for each step of an axis or loop counter; null if that is irregular.
   ir::Expr slope(const Stream& stream, ir::Expr variable);
@@ -40,6 +42,7 @@ class Traffic {
 
  private:
   void collect(const ir::Block& block, Stream around);
+  void classify(const ir::Stmt& loop, const Stream& inside);
   double weigh(const Stream& stream);
   const ir::ExprSet& dependentsOf(ir::Expr variable);
 
@@ -47,6 +50,12 @@ class Traffic {
   const Nest& nest_;
   ir::Rewriter withoutRemaps_;
   std::vector<Stream> streams_;
+  std::vector<Stream> heavy_;
+  /// For each `For`, where its streams begin and end in `streams_`.
+  std::unordered_map<const ir::Stmt*, std::pair<std::size_t, std::size_t>> spans_;
+  /// The axes, and the counters of the loops that always run, between fixed bounds.
+  ir::ExprSet independent_;
+  bool hasDependentLoop_ = false;
   std::unordered_map<ir::Expr, ir::ExprSet> dependents_;
 };
 

@@ -139,6 +139,11 @@ void unrollShortLoops(Workspace& work, Nest& nest) {
     changed = unrollOnce(work, nest.body, kept);
     tidy(work, nest.body);
   }
+  const auto isScalarisable = [&](const Stmt& stmt) {
+    if (!stmt.isAccess()) return stmt.kind == StmtKind::Allocate;
+    return work[stmt.array].space == Space::Constant;
+  };
+  if (!anyStmt(nest.body, isScalarisable)) return;
   scalariseArrays(work, nest.body);
   tidy(work, nest.body);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -28,6 +29,10 @@ struct Nest {
   std::vector<int> blockShape;
 };
 
+inline void appendNests(std::vector<Nest>& nests, std::vector<Nest> more) {
+  for (Nest& nest : more) nests.push_back(std::move(nest));
+}
+
 struct Layout {
   std::vector<ir::Expr> strides;  ///< In elements.
   std::vector<int> depth;         ///< For each dim, how many others lie closer together in memory.
@@ -55,13 +60,15 @@ class Workspace {
   Algebra algebra;
   std::vector<ir::Array> arrays;
   std::vector<Layout> layouts;
-  /// The counters of the serial axes that take a launch for each step, outermost first. They are
+  /// The serial axes that take a launch for each step, outermost first. Their counters are
   /// variables rather than sizes, so that no guard can speak of them.
-  std::vector<ir::Expr> stepCounters;
+  std::vector<Dimension> steps;
   /// What is known of the variables that no statement in a nest defines.
   std::unordered_map<ir::Expr, Interval> bounds;
   /// The size in bytes of each temporary array, in order of creation.
   std::vector<std::pair<ir::ArrayId, ir::Expr>> temporaries;
+  /// The `float32` outputs in which atomics may make long sums.
+  std::set<ir::ArrayId> longAtomicSums;
   /// The lengths given to chunks of loops, none of which is negative.
   ir::ExprSet chunkLengths;
   std::vector<Remark> remarks;

@@ -44,6 +44,26 @@ def stores(count: int) -> str:
     return head + each(count, "y(i, {j}) = x(i) * {k};")
 
 
+def row_sums(count: int) -> str:
+    head = "kernel k(float32[n] y) << [i in n] << (float32[n,m] x): float32 v = 0;\n"
+    return (
+        head
+        + each(count, "float32 s{k} = 0; for (t in m) s{k} += x(i, t) * {k}; v += s{k};")
+        + TAIL
+    )
+
+
+def jacobian(count: int) -> str:
+    """Each entry is a sum of products of a few of 30 unknowns."""
+    head = f"kernel k(float32[n,{count}] y) << [i in n] << (float32[n] x):"
+    unknowns = each(30, "float32 u{j} = x(i) + {k};")
+    entries = (
+        f"y(i, {k}) = u{k % 30} * u{k // 30 % 30} * {k + 2} - u{k % 7} * (u{k % 11} + {k});\n"
+        for k in range(count)
+    )
+    return head + unknowns + "".join(entries)
+
+
 def kernels(count: int) -> str:
     other = "kernel k{k}(float32[n] y) << [n] << (float32[n] x): y(i0) = x(i0) + c{k};"
     return each(count, "constant float32 c{k} = {k};" + other) + HEAD + TAIL
@@ -57,6 +77,8 @@ SHAPES: dict[str, tuple[int, Callable[[int], str]]] = {
     "nesting": (25, nested),
     "branches": (200, body("if (v > {k}) v = v * v; else v += x(i);")),
     "loops": (50, body("for (t in 0:n) v = v * x(t) + {k};")),
+    "row-sums": (40, row_sums),
+    "set-locals": (800, body("float32 a{k} = 0; if (v > {k}) a{k} = x(i); v += a{k};")),
     "math": (100, body("v = sin(v) + {k};")),
     "funcs": (300, funcs),
     "arrays": (6, arrays),
@@ -64,6 +86,7 @@ SHAPES: dict[str, tuple[int, Callable[[int], str]]] = {
     "loads": (200, body("if (i + {k} < n) v += x(i + {k}) * {k};")),
     "checked-loads": (100, body("v += x(int32(v) + {j});")),
     "stores": (100, stores),
+    "jacobian": (100, jacobian),
     "updates": (100, body("y(i) = v * {k}; v += y(i);")),
     "kernels": (100, kernels),
 }
@@ -73,6 +96,11 @@ COMMANDS = {
     "cpu": ["run", "--device=cpu", "x=x.npy"],
     "ptx": ["compile", "--emit=ptx"],
 }
+
+
+def write_case(folder: Path, source: str) -> None:
+    (folder / "k.ndk").write_text(source)
+    np.save(folder / "x.npy", np.zeros((300, 300) if "[n,m] x" in source else 1000, np.float32))
 
 
 def measure(command: list[str], folder: Path, most_seconds: int) -> tuple[float, int] | None:
@@ -100,12 +128,11 @@ def main() -> None:
     print("|---" * (len(commands) + 3) + "|")
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
-        np.save(folder / "x.npy", np.zeros(1000, np.float32))
         for shape in options.shapes or SHAPES:
             size, source = SHAPES[shape]
             runs = []
             for count in (size, 10 * size):
-                (folder / "k.ndk").write_text(source(count))
+                write_case(folder, source(count))
                 runs.append([measure(COMMANDS[c], folder, options.most_seconds) for c in commands])
             cells = [
                 [f"{run[0]:.2f}" if run else "failed" for run in pair]

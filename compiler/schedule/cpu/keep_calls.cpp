@@ -58,29 +58,27 @@ class Speller {
   std::map<ArrayId, ExprMap> names_;
 };
 
-/// Has `first` save one call for `last`, and gives the `Allocate` of the array, if there is one.
-Block keepCall(Workspace& work, Block::iterator first, Block::iterator last) {
-  ExprSet assigned;
-  forEachStmt(Block(first, last + 1), [&](const Stmt& stmt) {
-    if (stmt.target) assigned.insert(stmt.target);
-  });
-  Speller speller(work, first->results[0]);
-  const auto made = speller.callsIn(*first);
-  Block allocation;
-  for (const auto& [meaning, repeated] : speller.callsIn(*last)) {
-    const auto original = std::ranges::find(made, meaning, &std::pair<Expr, Expr>::first);
-    if (original == made.end() || mentionsAny(meaning, assigned)) continue;
-    if (!work.assume.require(le(first->operands[1], kMostKept))) break;
-    const ArrayId kept = allocate(work, allocation, "kept", meaning.type(), {kMostKept});
-    first->body.push_back(makeStore({kept, {first->results[0]}}, original->second));
-    Block fetch;
-    substitute(last->body, {{repeated, load(work, fetch, {kept, {last->results[0]}})}});
-    last->body.insert(last->body.begin(), fetch[0]);
-    work.remark(last->site,
-                "this loop reuses the results of a function that an earlier one called");
-    break;
-  }
-  return allocation;
+/// A call that each round of a top-level loop makes.
+struct Call {
+  std::size_t loop = 0;
+  Expr node;
+};
+
+/// Has one loop save the results of `made` for the loop of `repeated`.
+void keep(Workspace& work, Block& body, const Call& made, const Call& repeated) {
+  Stmt &first = body[made.loop], &last = body[repeated.loop];
+  Block allocation, fetch;
+  const ArrayId kept = allocate(work, allocation, "kept", made.node.type(), {kMostKept});
+  first.body.push_back(makeStore({kept, {first.results[0]}}, made.node));
+  substitute(last.body, {{repeated.node, load(work, fetch, {kept, {last.results[0]}})}});
+  last.body.insert(last.body.begin(), fetch[0]);
+  work.remark(last.site, "this loop reuses the results of a function that an earlier one called");
+  body.insert(body.begin(), allocation[0]);
+}
+
+bool isWholeVectorLoop(const Stmt& stmt) {
+  return stmt.kind == StmtKind::For && stmt.acrossItems && stmt.operands[0].is(0) &&
+         stmt.operands[1].isLaunchInvariant() && !contains(stmt.body, StmtKind::Exit);
 }
 
 }  // namespace
@@ -88,18 +86,24 @@ Block keepCall(Workspace& work, Block::iterator first, Block::iterator last) {
 void keepRepeatedCalls(Workspace& work, Block& body) {
   // Ahead of time, a guard on the length would leave longer rows with the general variant.
   if (work.request.aheadOfTime) return;
-  const auto isWhole = [](const Stmt& stmt) {
-    return stmt.kind == StmtKind::For && stmt.acrossItems && stmt.operands[0].is(0) &&
-           stmt.operands[1].isLaunchInvariant() && !contains(stmt.body, StmtKind::Exit);
-  };
-  for (auto first = body.begin(); first != body.end(); ++first) {
-    if (!isWhole(*first)) continue;
-    for (auto last = first + 1; last != body.end(); ++last) {
-      if (!isWhole(*last) || last->operands != first->operands) continue;
-      const Block allocation = keepCall(work, first, last);
-      if (allocation.empty()) continue;
-      body.insert(body.begin(), allocation[0]);
-      return;
+  Speller speller(work, work.newIndex("round"));
+  std::unordered_map<Expr, std::size_t> lastAssigned;
+  // By the length of the loop, and the meaning of the call.
+  std::unordered_map<Expr, std::unordered_map<Expr, Call>> made;
+  for (std::size_t at = 0; at < body.size(); ++at) {
+    for (const Expr variable : assignedBy(body[at])) lastAssigned[variable] = at;
+    if (!isWholeVectorLoop(body[at])) continue;
+    const Expr length = body[at].operands[1];
+    for (const auto& [meaning, node] : speller.callsIn(body[at])) {
+      Call& earlier = made[length].try_emplace(meaning, at, node).first->second;
+      const auto hasChanged = [&](Expr part) {
+        return lastAssigned.contains(part) && lastAssigned[part] >= earlier.loop;
+      };
+      if (earlier.loop == at || anyNode(meaning, hasChanged)) {
+        earlier = {at, node};
+      } else if (work.assume.require(le(length, kMostKept))) {
+        return keep(work, body, earlier, {at, node});
+      }
     }
   }
 }

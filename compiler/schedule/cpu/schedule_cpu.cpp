@@ -6,7 +6,9 @@
 #include "compiler/schedule/cpu/prefetch.h"
 #include "compiler/schedule/cpu/stores.h"
 #include "compiler/schedule/cpu/vectors.h"
+#include "compiler/schedule/dither.h"
 #include "compiler/schedule/jam.h"
+#include "compiler/schedule/long_sums.h"
 #include "compiler/schedule/loops.h"
 #include "compiler/schedule/own_updates.h"
 #include "compiler/schedule/reshape.h"
@@ -24,6 +26,17 @@ constexpr std::int64_t kChunk = 1 << 15;
 constexpr std::int64_t kPartialSums = 1 << 16;
 constexpr std::int64_t kRowsPerChunk = 256;
 
+/// The lanes of vectors share the terms, unless the kernel is strict.
+bool isLongForOneTask(Workspace& work, Expr terms) {
+  const int lanes = work.request.kernel.attributes.strict ? 1 : 32;
+  return work.assume.prefer(lt(lanes * kChunk, terms));
+}
+
+bool sumsFloats(const Stmt& loop) {
+  return std::ranges::any_of(assignedBy(loop),
+                             [](Expr sum) { return partOf(sum.type()) == Type::Float32; });
+}
+
 std::optional<Cut> chooseCut(Workspace& work, const Nest& nest) {
   for (std::size_t at = 0; at < nest.body.size(); ++at) {
     const Stmt& loop = nest.body[at];
@@ -31,8 +44,8 @@ std::optional<Cut> chooseCut(Workspace& work, const Nest& nest) {
     const Expr total = typicalWork(work, nest.axes, {loop});
     const bool isUnknown =
         !work.assume.isInformed() && !work.assume.isSmall() && nest.purpose.empty();
-    const bool needsAccuracy =
-        loop.acrossItems && (isUnknown || work.assume.prefer(lt(32 * kChunk, total)));
+    const bool needsAccuracy = loop.acrossItems ? isUnknown || isLongForOneTask(work, total)
+                                                : sumsFloats(loop) && isLongForOneTask(work, total);
     const bool needsTasks = work.assume.prefer(lt(2 * kChunk, total)) &&
                             work.assume.prefer(lt(work.itemCount(nest.axes), 64));
     if (!needsAccuracy && !needsTasks) {
@@ -106,8 +119,10 @@ std::pair<Span, Span> placeTask(Workspace& work, const Nest& nest, const CpuPlan
 
 std::vector<Nest> splitForCpu(Workspace& work, Nest nest) {
   const std::optional<Cut> cut = chooseCut(work, nest);
-  std::optional<Nest> rest = cut ? cutLoop(work, nest, *cut) : std::nullopt;
-  std::vector<Nest> nests{std::move(nest)};
+  auto [start, rest] = cut ? cutLoop(work, nest, *cut) : AroundChunks{};
+  std::vector<Nest> nests;
+  if (start) nests.push_back(std::move(*start));
+  nests.push_back(std::move(nest));
   if (rest) nests.push_back(std::move(*rest));
   return nests;
 }
@@ -123,6 +138,7 @@ Launch lowerForCpu(Workspace& work, Nest nest) {
   launch.work = work.itemCount(nest.axes) * typicalWork(work, nest.axes, nest.body) *
                 std::max(operationsIn(nest.body) / 8, 1);
   launch.grid[0] = work.integer(1);
+  const bool sumsInBlocks = hasLongSums(work, nest, [](const Stmt&) { return 1; });
   if (nest.axes.empty()) {
     vectoriseLoops(work, nest);
     launch.body = std::move(nest.body);
@@ -137,8 +153,10 @@ Launch lowerForCpu(Workspace& work, Nest nest) {
                                  : runTile(work, plan, std::move(nest.body), rows, columns));
   }
   tidy(work, launch.body);
+  ditherAtomics(work, work.longAtomicSums, launch.task, launch.body);
   narrowValues(work, launch.body);
   addPrefetches(work, launch.body);
+  if (sumsInBlocks) sumInBlocks(work, launch.body);
   return launch;
 }
 

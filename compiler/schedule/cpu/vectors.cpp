@@ -64,16 +64,10 @@ std::string obstacleIn(Workspace& work, Traffic& traffic, const std::vector<Stre
                      isInterleaved ? ", so it is left to LLVM's vectoriser" : "");
 }
 
-std::vector<Stream> streamsIn(const Traffic& traffic, const Stmt& loop) {
-  std::vector<Stream> streams = traffic.streams();
-  std::erase_if(streams, [&](const Stream& stream) { return !stream.isInside(loop); });
-  return streams;
-}
-
 std::string obstacleOf(Workspace& work, Traffic& traffic, const Stmt& loop) {
   const LoopFacts facts = examineLoop(work, loop);
   if (!facts.isParallel()) return facts.obstacle;
-  return obstacleIn(work, traffic, streamsIn(traffic, loop), loop.results[0], loop.body);
+  return obstacleIn(work, traffic, traffic.streamsIn(loop), loop.results[0], loop.body);
 }
 
 /// True if vectors along `counter` would need more gathers than vectors along the innermost loops.
@@ -94,10 +88,12 @@ bool isBetterWithin(Workspace& work, Traffic& traffic, const std::vector<Stream>
   return within < across;
 }
 
+/// LLVM must not regroup a float product, which only the lanes of a vector loop may share.
 void allowReordering(Stmt& loop, const LoopFacts& facts) {
   forEachStmt(loop.body, [&](Stmt& stmt) {
     const auto sum = std::ranges::find(facts.accumulators, stmt.target, &Accumulator::variable);
     if (sum == facts.accumulators.end()) return;
+    if (sum->combine == Combine::Mul && isFloat(stmt.target.type()) && !loop.acrossItems) return;
     stmt = makeUpdate(stmt.target, sum->combine, updateOf(stmt)->operand);
     stmt.reorder = true;
   });
@@ -127,7 +123,7 @@ void chooseLoops(Workspace& work, const Nest& nest, Traffic& traffic, const Bloc
     if (stmt.kind == StmtKind::For) {
       const Expr counter = stmt.results[0];
       std::string obstacle = obstacleOf(work, traffic, stmt);
-      if (obstacle.empty() && isBetterWithin(work, traffic, streamsIn(traffic, stmt), counter))
+      if (obstacle.empty() && isBetterWithin(work, traffic, traffic.streamsIn(stmt), counter))
         obstacle = "a loop inside it is the contiguous one";
       if (nest.purpose.empty()) work.remark(stmt.site, verdictOnLoop(counter.name(), obstacle));
       if (obstacle.empty()) {
@@ -182,9 +178,9 @@ void vectoriseLoops(Workspace& work, Nest& nest) {
   expandStmts(nest.body, [&](Stmt stmt, Block& out) {
     if (stmt.kind != StmtKind::For) return out.push_back(std::move(stmt));
     const LoopFacts facts = examineLoop(work, stmt);
-    if (facts.isParallel()) allowReordering(stmt, facts);
     const auto found = chosen.find(stmt.results[0]);
     stmt.acrossItems = found != chosen.end();
+    if (facts.isParallel()) allowReordering(stmt, facts);
     if (!stmt.acrossItems) {
       if (isTinyAndScattered(stmt.body)) stmt.unroll = 4;
       return out.push_back(std::move(stmt));

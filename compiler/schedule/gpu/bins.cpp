@@ -5,6 +5,9 @@
 #include <algorithm>
 #include <bit>
 
+#include "compiler/schedule/loops.h"
+#include "compiler/schedule/term_counts.h"
+
 namespace ndk::schedule {
 namespace {
 
@@ -12,16 +15,27 @@ using namespace ir;
 
 constexpr int kBinBytes = 32 * 1024;
 
+/// The shared memory that `body` uses already. Each array is padded to 16 bytes.
+int sharedBytesIn(Workspace& work, const Block& body) {
+  std::int64_t bytes = 0;
+  for (const ArrayId array : arraysWritten(body)) {
+    if (work[array].space != Space::Shared) continue;
+    bytes += *(ceilDiv(work.elementCount(array) * sizeOf(work[array].type), 16) * 16).integer();
+  }
+  return static_cast<int>(bytes);
+}
+
 class SharedBins {
  public:
-  SharedBins(Workspace& work, const GpuPlan& plan, const ThreadMap& map, ArrayId output)
+  SharedBins(Workspace& work, const GpuPlan& plan, const ThreadMap& map, ArrayId output, int bytes)
       : work_(work),
         thread_(map.thread()),
         threads_(plan.threads()),
         output_(output),
         type_(computeTypeOf(work[output].type)),
         count_(work.elementCount(output)) {
-    const int room = kBinBytes / static_cast<int>(std::bit_ceil(plan.bins.size())) / sizeOf(type_);
+    const int room = bytes / sizeOf(type_);
+    if (room == 0) return;
     capacity_ = work.assume.sizeClass(count_, room);
     if (!work.assume.require(le(count_, capacity_))) return;
     copies_ = work.tuned("copies", std::min(room / capacity_, kWarp));
@@ -30,6 +44,22 @@ class SharedBins {
   }
 
   bool fits() const { return bins_ != ArrayId::None; }
+
+  ArrayId array() const { return bins_; }
+
+  /// True if a block may add very many terms to one bin of one copy. The copies get equal shares if
+  /// the update is in one loop, that of the team's `lanes`.
+  bool mayDrift(const Nest& nest, int lanes) {
+    TermCounts counts(work_, nest);
+    Expr terms = work_.integer(0);
+    forEachStmt(nest.body, [&](const Stmt& stmt) {
+      if (stmt.kind != StmtKind::Accumulate || stmt.array != output_) return;
+      const Expr all = counts.within(stmt);
+      const int shares = counts.loopsAround(stmt).size() == 1 ? std::min(copies_, lanes) : 1;
+      terms = boundOfSum(terms, all ? all / shares : all);
+    });
+    return !work_.assume.requireOrWish(isShortSum(work_, terms));
+  }
 
   void redirect(Block& body) {
     forEachStmt(body, [&](Stmt& stmt) {
@@ -97,11 +127,19 @@ class SharedBins {
 
 }  // namespace
 
-void privatiseBins(Workspace& work, const GpuPlan& plan, const ThreadMap& map, Block& body) {
+void privatiseBins(Workspace& work, const Nest& nest, const GpuPlan& plan, const ThreadMap& map,
+                   Block& body, std::set<ArrayId>& longSums) {
+  if (plan.bins.empty()) return;
+  const int spare = std::clamp(kMostSharedBytes - sharedBytesIn(work, body), 0, kBinBytes);
+  const auto share =
+      std::bit_floor(static_cast<std::size_t>(spare)) / std::bit_ceil(plan.bins.size());
   Block before, after{makeBarrier()};
   for (const ArrayId output : plan.bins) {
-    SharedBins bins(work, plan, map, output);
+    SharedBins bins(work, plan, map, output, static_cast<int>(share));
     if (!bins.fits()) continue;
+    if (longSums.contains(output) && bins.mayDrift(nest, plan.team.lanes))
+      longSums.insert(bins.array());
+    if (work.steps.empty()) longSums.erase(output);
     bins.redirect(body);
     before.push_back(bins.clear());
     after.push_back(bins.flush());

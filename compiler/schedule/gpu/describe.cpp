@@ -15,12 +15,13 @@ std::string describeTile(const Dimension& axis, const AxisTile& tile) {
 }
 
 void describeTeam(Workspace& work, const Nest& nest, const Team& team) {
+  const LoopsByCounter loops = loopsIn(nest);
   for (const TeamLoop& shared : team.loops) {
     std::string text =
         fmt::format("{} threads share the loop over {}", team.lanes, shared.counter.name());
     if (shared.adjacent > 1) text += fmt::format(", {} adjacent rounds at a time", shared.adjacent);
     if (shared.heldGroups > 0) text += ", with its values held in registers";
-    work.remark(loopWith(nest, shared.counter).site, std::move(text));
+    work.remark(loops.at(shared.counter)->site, std::move(text));
   }
 }
 
@@ -64,8 +65,9 @@ void describe(Workspace& work, const Nest& nest, const GpuPlan& plan) {
                                         fmt::join(parts, "; ")));
   if (!nest.purpose.empty()) return;
   describeTeam(work, nest, plan.team);
+  const LoopsByCounter loops = loopsIn(nest);
   for (const Strip& strip : plan.strips) {
-    work.remark(loopWith(nest, strip.counter).site,
+    work.remark(loops.at(strip.counter)->site,
                 fmt::format("a thread fetches {} rounds of this loop at a time", strip.rounds));
   }
   describeObstacle(work, nest, plan);

@@ -49,8 +49,7 @@ int rowsToFold(Workspace& work, const Nest& nest, std::size_t at) {
     return 1;
   }
   Traffic traffic(work, nest);
-  std::vector<Stream> loads = traffic.heavy();
-  std::erase_if(loads, [&](const Stream& stream) { return !stream.isInside(loop); });
+  const std::vector<Stream> loads = traffic.heavyIn(loop);
   const int width = naturalWidth(traffic, loads, column.index);
   const bool isUnaligned = vectorWidth(work, traffic, loads, column.index, work.integer(0)) < width;
   const ExprMap corner{{loop.results[0], work.integer(0)}, {column.index, work.integer(0)}};
@@ -69,15 +68,10 @@ Nest fold(Workspace& work, Nest& nest, std::size_t at, int count) {
   const Dimension part{work.newIndex("row"), work.integer(count)};
   Nest first{nest.axes, {}, nest.purpose, nest.when};
   first.axes.insert(first.axes.end() - 1, part);
-  std::vector<Expr> shape, indices;
-  for (const Dimension& axis : first.axes) {
-    shape.push_back(axis.extent);
-    indices.push_back(axis.index);
-  }
 
   Block stores, gather;
   for (const auto& [sum, combine] : examineLoop(work, loop).accumulators) {
-    const Element partial{work.addArray("partial", sum.type(), Space::Temporary, shape), indices};
+    const Element partial = elementForEachItem(work, first.axes, "partial", sum.type());
     first.body.push_back(makeLet(sum, identityOf(work.context, combine, sum.type())));
     stores.push_back(makeStore(partial, sum));
     const Expr value = load(work, gather, partial);

@@ -10,6 +10,8 @@ namespace ndk::schedule {
 constexpr int kWarp = 32;
 constexpr int kBlockThreads = 256;
 constexpr int kLargestBlock = 1024;
+/// The shared memory that a block may declare, on every GPU.
+constexpr int kMostSharedBytes = 48 * 1024;
 /// The items of a thread that takes part in a counter's scan.
 constexpr int kCounterItems = 16;
 
@@ -104,7 +106,8 @@ void sizeFastTeam(Workspace& work, const Nest& nest, int usualLimit, Team& team)
 /// Sets the staging and the tiles of `plan`, if staging pays.
 bool planStaging(Workspace& work, const Nest& nest, Traffic& traffic, GpuPlan& plan);
 
-const ir::Stmt& loopWith(const Nest& nest, ir::Expr counter);
+using LoopsByCounter = std::unordered_map<ir::Expr, const ir::Stmt*>;
+LoopsByCounter loopsIn(const Nest& nest);
 /// `Workspace::tuned`, for the kernel's own nest alone.
 int tuned(const Workspace& work, const Nest& nest, std::string_view name, int choice);
 

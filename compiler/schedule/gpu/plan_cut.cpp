@@ -15,6 +15,12 @@ const TeamLoop* sharedLoopAt(const GpuPlan& plan, const Stmt& root) {
   return found == plan.team.loops.end() ? nullptr : &*found;
 }
 
+bool mayBeCut(const GpuPlan& plan, const Stmt& root) {
+  const TeamLoop* shared = sharedLoopAt(plan, root);
+  if (shared != nullptr) return shared->heldGroups == 0;
+  return plan.staging && plan.staging->counter == root.results[0];
+}
+
 /// More chunks even out the end of a launch, and leave more partial results to be combined.
 int chunksPerProcessor(const GpuPlan& plan) {
   const int sums = plan.tiles.empty() ? 1 : plan.tiles.back().perThread();
@@ -28,8 +34,6 @@ std::optional<Cut> cutAt(Workspace& work, const Nest& nest, const GpuPlan& plan,
   const Stmt& root = nest.body[at];
   const TeamLoop* shared = sharedLoopAt(plan, root);
   const bool isStaged = plan.staging && plan.staging->counter == root.results[0];
-  if ((shared == nullptr && !isStaged) || (shared != nullptr && shared->heldGroups > 0))
-    return std::nullopt;
   const std::int64_t step =
       isStaged ? plan.staging->depth : std::int64_t{plan.team.lanes} * shared->adjacent;
   const int perProcessor = tuned(work, nest, "waves", chunksPerProcessor(plan));
@@ -46,7 +50,7 @@ std::optional<Cut> cutAt(Workspace& work, const Nest& nest, const GpuPlan& plan,
   }
   const Expr counter = isStaged ? root.results[0] : shared->counter;
   if (counter == root.results[0]) return Cut{at, counter, chunks, step};
-  const Stmt& inner = loopWith(nest, counter);
+  const Stmt& inner = *loopsIn(nest).at(counter);
   const bool isFixed = isSizeExpr(inner.operands[0]) && isSizeExpr(inner.operands[1]);
   if (isFixed && work.assume.prefer(lt(tripsOf(work, root) * 2, chunks) &
                                     le(step * chunks, tripsOf(work, inner)))) {
@@ -65,6 +69,7 @@ std::optional<Cut> chooseCut(Workspace& work, const Nest& nest, const GpuPlan& p
     blocks = blocks * ceilDiv(nest.axes[k].extent, plan.tiles[k].perBlock());
   }
   for (std::size_t at = 0; at < nest.body.size(); ++at) {
+    if (nest.body[at].kind != StmtKind::For || !mayBeCut(plan, nest.body[at])) continue;
     if (!canCut(work, nest, at)) continue;
     if (const std::optional<Cut> cut = cutAt(work, nest, plan, at, blocks)) return cut;
   }

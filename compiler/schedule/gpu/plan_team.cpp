@@ -64,8 +64,8 @@ class TeamFinder {
   /// The weight of the streams that run through memory along `loop`, and not along the last axis.
   double weightAlong(const Stmt& loop) {
     double weight = 0;
-    for (const Stream& stream : traffic_.heavy()) {
-      if (!stream.isInside(loop) || !traffic_.denseSlope(stream, loop.results[0])) continue;
+    for (const Stream& stream : traffic_.heavyIn(loop)) {
+      if (!traffic_.denseSlope(stream, loop.results[0])) continue;
       if (!last_ || (traffic_.moves(stream, last_) && !traffic_.denseSlope(stream, last_))) {
         weight += stream.weight;
       }
@@ -88,8 +88,7 @@ class TeamFinder {
          inner = soleInnerLoop(work_, *inner)) {
       if (weightAlong(*inner) > weightAlong(*best)) best = inner;
     }
-    std::vector<Stream> inside = traffic_.heavy();
-    std::erase_if(inside, [&](const Stream& stream) { return !stream.isInside(*best); });
+    const std::vector<Stream> inside = traffic_.heavyIn(*best);
     alongLoops_ += weightAlong(*best);
     for (const Stream& stream : inside) {
       if (last_ && traffic_.denseSlope(stream, last_)) alongAxis_ += stream.weight;
@@ -140,11 +139,6 @@ bool isMaskable(const Stmt& loop) {
   return !hasLoop(loop.body) && isJammable(loop.body) && loop.body.size() <= 48;
 }
 
-/// True if data give the loop's length.
-bool isRagged(Workspace& work, const Nest& nest, const TeamLoop& loop) {
-  return mentionsAny(tripsOf(work, loopWith(nest, loop.counter)), declaredIn(nest.body));
-}
-
 /// The number of groups that each lane has of a short loop, or 0 for a long one.
 int heldGroups(Workspace& work, const Stmt& loop, int adjacent, int lanes) {
   const Expr trips = tripsOf(work, loop);
@@ -157,12 +151,12 @@ int heldGroups(Workspace& work, const Stmt& loop, int adjacent, int lanes) {
 
 }  // namespace
 
-const Stmt& loopWith(const Nest& nest, Expr counter) {
-  const Stmt* found = nullptr;
+LoopsByCounter loopsIn(const Nest& nest) {
+  LoopsByCounter loops;
   forEachStmt(nest.body, [&](const Stmt& stmt) {
-    if (stmt.kind == StmtKind::For && stmt.results[0] == counter) found = &stmt;
+    if (stmt.kind == StmtKind::For) loops[stmt.results[0]] = &stmt;
   });
-  return *found;
+  return loops;
 }
 
 Team findTeam(Workspace& work, const Nest& nest, Traffic& traffic) {
@@ -170,11 +164,15 @@ Team findTeam(Workspace& work, const Nest& nest, Traffic& traffic) {
 }
 
 void sizeFastTeam(Workspace& work, const Nest& nest, int usualLimit, Team& team) {
+  LoopsByCounter loops = loopsIn(nest);
+  const ExprSet data = declaredIn(nest.body);
+  const auto hasLengthFromData = [&](const TeamLoop& loop) {
+    return mentionsAny(tripsOf(work, *loops[loop.counter]), data);
+  };
   Expr groups = work.integer(1);
-  for (const TeamLoop& loop : team.loops) {
-    groups = max(groups, ceilDiv(typicalTrips(work, nest.axes, loopWith(nest, loop.counter)),
-                                 loop.adjacent));
-  }
+  for (const TeamLoop& loop : team.loops)
+    groups =
+        max(groups, ceilDiv(typicalTrips(work, nest.axes, *loops[loop.counter]), loop.adjacent));
   // Several loops over one row gain most from holding it, so they may take a larger block.
   const bool rereads = team.loops.size() > 1;
   const int perLane = tuned(work, nest, "groups_per_lane",
@@ -184,18 +182,18 @@ void sizeFastTeam(Workspace& work, const Nest& nest, int usualLimit, Team& team)
       rereads ? std::clamp(all / kMaxHeldGroups, usualLimit, kLargestBlock) : usualLimit;
   team.lanes = std::clamp(all / perLane, std::min(all, 8), most);
   // What is done once for each row is long beside its rounds, and every lane does it.
-  if (isRagged(work, nest, team.loops[0]) && !rereads)
+  if (hasLengthFromData(team.loops[0]) && !rereads)
     team.lanes = std::clamp(all / (all > 128 ? 16 : 8), 1, most);
   if (nest.axes.empty()) team.lanes = std::clamp(all, kWarp, usualLimit);
   team.lanes = tuned(work, nest, "lanes", team.lanes);
   for (TeamLoop& loop : team.loops) {
-    const Expr trips = typicalTrips(work, nest.axes, loopWith(nest, loop.counter));
+    const Stmt& shared = *loops[loop.counter];
+    const Expr trips = typicalTrips(work, nest.axes, shared);
     // Unrolling past what a lane has to do would leave all the work to the remainder loop.
     loop.unroll = work.assume.sizeClass(trips / (2 * loop.adjacent * team.lanes), loop.unroll);
     if (loop.root != loop.counter || loop.lead || tuned(work, nest, "hold", 1) == 0) continue;
-    const Stmt& shared = loopWith(nest, loop.counter);
     loop.heldGroups = heldGroups(work, shared, loop.adjacent, team.lanes);
-    if (isRagged(work, nest, loop) && loop.adjacent == 1 && isMaskable(shared)) {
+    if (hasLengthFromData(loop) && loop.adjacent == 1 && isMaskable(shared)) {
       loop.maskedGroups = tuned(work, nest, "masked",
                                 work.assume.sizeClass(ceilDiv(trips, team.lanes), kGroupsPerLane));
     }

@@ -4,6 +4,7 @@
 
 #include "compiler/ir/printer.h"
 #include "compiler/schedule/accumulations.h"
+#include "compiler/schedule/dither.h"
 #include "compiler/schedule/gpu/bins.h"
 #include "compiler/schedule/gpu/coalesce.h"
 #include "compiler/schedule/gpu/counter.h"
@@ -14,6 +15,7 @@
 #include "compiler/schedule/gpu/strip_loops.h"
 #include "compiler/schedule/gpu/team.h"
 #include "compiler/schedule/gpu/tile.h"
+#include "compiler/schedule/long_sums.h"
 #include "compiler/schedule/loops.h"
 #include "compiler/schedule/targets.h"
 
@@ -51,15 +53,30 @@ std::optional<Nest> splitOffTail(Workspace& work, Nest& nest) {
               nest.when};
 }
 
+/// Differs for nearly all threads, in its low 32 bits.
+Expr threadInGrid(Workspace& work, const ThreadMap& map) {
+  constexpr int kOddStride = 1'000'003;
+  Expr block = work.integer(0);
+  for (int dim = 3; dim-- > 0;)
+    block = block * kOddStride + convert(work.context.blockIndex(dim), Type::Int64);
+  return block * kLargestBlock + map.thread();
+}
+
+int threadsSharing(const Team& team, const Stmt& loop) {
+  const auto isShared = [&](const TeamLoop& shared) {
+    return shared.root == loop.results[0] || shared.counter == loop.results[0];
+  };
+  return loop.kind == StmtKind::For && std::ranges::any_of(team.loops, isShared) ? team.lanes : 1;
+}
+
 }  // namespace
 
 std::vector<Nest> splitForGpu(Workspace& work, Nest nest) {
   std::vector<Nest> nests;
   if (std::optional<Nest> tail = splitOffTail(work, nest)) nests.push_back(std::move(*tail));
   respellSearches(work, nest);
-  if (std::optional<Nest> folded = foldRows(work, nest)) {
-    for (Nest& part : splitForGpu(work, std::move(*folded))) nests.push_back(std::move(part));
-  }
+  if (std::optional<Nest> folded = foldRows(work, nest))
+    appendNests(nests, splitForGpu(work, std::move(*folded)));
   for (int cuts = 0; cuts < kMaxCuts && contains(nest.body, StmtKind::For); ++cuts) {
     // The cut is made in the nest as it is, which keeps its updates whole; the plan is only a
     // trial.
@@ -76,7 +93,8 @@ std::vector<Nest> splitForGpu(Workspace& work, Nest nest) {
     cut->statement = static_cast<std::size_t>(same - nest.body.begin());
     if (same == nest.body.end() || !canCut(work, nest, cut->statement)) break;
     if (cut->counter != root && soleInnerLoop(work, *same) == nullptr) break;
-    std::optional<Nest> rest = cutLoop(work, nest, *cut);
+    auto [start, rest] = cutLoop(work, nest, *cut);
+    if (start) appendNests(nests, splitForGpu(work, std::move(*start)));
     nests.push_back(std::move(nest));
     if (!rest) return nests;
     nest = std::move(*rest);
@@ -90,7 +108,10 @@ Launch lowerForGpu(Workspace& work, Nest nest) {
   const GpuPlan plan = planForGpu(work, nest);
   describe(work, nest, plan);
   ThreadMap map(work, nest, plan);
+  const bool sumsInBlocks =
+      hasLongSums(work, nest, [&](const Stmt& loop) { return threadsSharing(plan.team, loop); });
 
+  const Nest item = plan.bins.empty() ? Nest{} : nest;
   ThreadCode staged = plan.staging ? stageLoads(work, nest, plan, map) : ThreadCode{};
   stripLoops(work, plan.strips, nest.body);
   if (plan.team.lanes > 1) shareLoops(work, plan.team, map, nest.body);
@@ -98,13 +119,16 @@ Launch lowerForGpu(Workspace& work, Nest nest) {
   insertThreadCode(body, std::move(staged));
   if (plan.team.lanes > 1) combineSums(work, plan, map, body);
   if (plan.scansCounter) scanCounter(work, plan, map, body);
-  privatiseBins(work, plan, map, body);
+  std::set<ArrayId> longSums = work.longAtomicSums;
+  privatiseBins(work, item, plan, map, body, longSums);
   makeAccumulationsAtomic(work, body);
   tidy(work, body);
+  ditherAtomics(work, longSums, threadInGrid(work, map), body);
   if (work.assume.isInformed()) {
     coalesce(work, body);
     unrollArithmeticLoops(body);
   }
+  if (sumsInBlocks) sumInBlocks(work, body);
 
   Launch launch = map.launch(std::move(body));
   launch.when = nest.when;

@@ -33,7 +33,10 @@ void stripLoops(Workspace& work, const std::vector<Strip>& planned, Block& body)
                            ? std::ranges::find(planned, loop.results[0], &Strip::counter)
                            : planned.end();
     if (strip == planned.end()) return out.push_back(std::move(loop));
-    const Expr begin = loop.operands[0], trips = tripsOf(work, loop);
+    // A loop with a `break` may have more rounds than an `int64` counts. Then none is in a strip.
+    const bool isOpenEnded = leavesEarly(loop);
+    const Expr begin = loop.operands[0];
+    const Expr trips = isOpenEnded ? max(tripsOf(work, loop), 0) : tripsOf(work, loop);
     const Expr strips = trips / strip->rounds, number = work.newIndex("strip");
     Block rounds;
     for (int round = 0; round < strip->rounds; ++round) {
@@ -43,7 +46,8 @@ void stripLoops(Workspace& work, const std::vector<Strip>& planned, Block& body)
     hoistInputLoads(work, rounds);
     out.push_back(makeFor(number, work.integer(0), strips, work.integer(1), std::move(rounds)));
     out.back().unroll = 1;
-    if (work.isMultiple(trips, strip->rounds)) return;
+    out.back().label = loop.label;
+    if (!isOpenEnded && work.isMultiple(trips, strip->rounds)) return;
     loop.operands[0] = begin + strips * strip->rounds;
     loop.acrossItems = false;
     out.push_back(std::move(loop));

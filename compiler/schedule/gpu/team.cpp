@@ -14,6 +14,8 @@ using namespace ir;
 
 /// The shared memory that sums of one type pass through, in as many rounds as it takes.
 constexpr int kExchangeBytes = 8 * 1024;
+/// Sums of many types share this much, but each has room for one value from every thread.
+constexpr int kAllExchangeBytes = 16 * 1024;
 
 bool isTeamSum(const Stmt& stmt) {
   return stmt.kind == StmtKind::Shuffle && stmt.operands.size() == 1;
@@ -192,12 +194,16 @@ class LoopSharer {
 
 class SumCombiner {
  public:
-  SumCombiner(Workspace& work, const GpuPlan& plan, const ThreadMap& map)
+  SumCombiner(Workspace& work, const GpuPlan& plan, const ThreadMap& map, const Block& body)
       : work_(work),
         map_(map),
         threads_(plan.threads()),
         span_(map.teamStride() * plan.team.lanes),
-        warpStride_(std::max(map.teamStride(), kWarp)) {}
+        warpStride_(std::max(map.teamStride(), kWarp)) {
+    forEachStmt(body, [&](const Stmt& stmt) {
+      if (isTeamSum(stmt)) exchanges_[storedAs(stmt.results[0].type())];
+    });
+  }
 
   void run(Block& block, bool isRepeated) {
     Block out, pending;
@@ -235,7 +241,8 @@ class SumCombiner {
     }
     while (!sums.empty()) {
       const Type type = sums.back().results[0].type();
-      const int room = std::max(kExchangeBytes / (threads_ * sizeOf(type)), 1);
+      const int share = kAllExchangeBytes / static_cast<int>(exchanges_.size());
+      const int room = std::max(std::min(share, kExchangeBytes) / (threads_ * sizeOf(type)), 1);
       Block round;
       while (!sums.empty() && sums.back().results[0].type() == type && std::ssize(round) < room) {
         round.push_back(std::move(sums.back()));
@@ -246,9 +253,7 @@ class SumCombiner {
   }
 
   void exchange(const Block& sums, int room, bool isRepeated, Block& out) {
-    // Types of one size share an array, which bounds the shared memory whatever the kernel sums.
-    const Type type = sums[0].results[0].type();
-    const Type stored = isFloat(type) || isSigned(type) ? unsignedOfSize(sizeOf(type)) : type;
+    const Type type = sums[0].results[0].type(), stored = storedAs(type);
     Exchange& exchange = exchanges_[stored];
     if (exchange.array == ArrayId::None) {
       exchange.array = work_.addArray("sums", stored, Space::Shared,
@@ -279,7 +284,10 @@ class SumCombiner {
     exchange.used = isRepeated ? room : exchange.used + std::ssize(sums);
   }
 
-  static Type unsignedOfSize(int bytes) {
+  /// Types of one size share an array, which bounds the shared memory whatever the kernel sums.
+  static Type storedAs(Type type) {
+    if (!isFloat(type) && !isSigned(type)) return type;
+    const int bytes = sizeOf(type);
     return bytes == 1   ? Type::UInt8
            : bytes == 2 ? Type::UInt16
            : bytes == 4 ? Type::UInt32
@@ -307,7 +315,7 @@ void shareLoops(Workspace& work, const Team& team, const ThreadMap& map, Block& 
 }
 
 void combineSums(Workspace& work, const GpuPlan& plan, const ThreadMap& map, Block& body) {
-  SumCombiner(work, plan, map).run(body, false);
+  SumCombiner(work, plan, map, body).run(body, false);
 }
 
 }  // namespace ndk::schedule

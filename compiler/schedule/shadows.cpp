@@ -1,0 +1,193 @@
+#include "compiler/schedule/shadows.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "compiler/ir/local_sums.h"
+#include "compiler/schedule/accumulations.h"
+#include "compiler/schedule/fills.h"
+#include "compiler/schedule/loops.h"
+#include "compiler/schedule/term_counts.h"
+
+namespace ndk::schedule {
+namespace {
+
+using namespace ir;
+
+/// With more elements than this for each update, copying an output would take most of a call.
+constexpr int kMostElementsPerUpdate = 16;
+/// Copying an output of up to this many elements costs little more than the launches.
+constexpr int kSmallOutput = 1 << 20;
+
+bool isOtherUse(const Stmt& stmt, ArrayId array) {
+  return stmt.isAccess() && stmt.array == array && stmt.kind != StmtKind::Accumulate;
+}
+
+/// Bounds how many rounding updates in a row one element of an output gets.
+class UpdateCount {
+ public:
+  UpdateCount(Workspace& work, const std::vector<Nest>& nests, ArrayId array, bool countsAtomics)
+      : work_(work), array_(array), countsAtomics_(countsAtomics) {
+    spansSteps_ =
+        std::ranges::none_of(nests, [&](const Nest& nest) { return usesOtherwise(nest.body); });
+    for (const Nest& nest : nests) add(nest);
+  }
+
+  /// Null if only data can tell.
+  Expr most() const {
+    Expr most = work_.integer(0);
+    for (const auto& [constants, count] : counts_) {
+      most = areGroupsApart() && most && count ? max(most, count) : boundOfSum(most, count);
+    }
+    return most;
+  }
+
+ private:
+  bool usesOtherwise(const Block& block) const {
+    return anyStmt(block, [&](const Stmt& stmt) { return isOtherUse(stmt, array_); });
+  }
+
+  /// Scheduling's own updates have no site.
+  bool mayDeferRounding(const Stmt& stmt) const {
+    if (stmt.kind != StmtKind::Accumulate || stmt.array != array_) return false;
+    if (stmt.combine > (isHalf(work_[array_].type) ? Combine::Mul : Combine::Add)) return false;
+    if (stmt.acrossItems) return countsAtomics_;
+    if (stmt.site == SiteId::None) return true;
+    const analysis::SiteFacts& facts = work_.request.facts[stmt.site];
+    return facts.meets || facts.isRunningTotal;
+  }
+
+  void add(const Nest& nest) {
+    std::optional<TermCounts> counts;
+    forEachStmt(nest.body, [&](const Stmt& stmt) {
+      if (!mayDeferRounding(stmt)) return;
+      if (!counts) counts.emplace(work_, nest);
+      Expr count = stmt.acrossItems
+                       ? boundOfProduct(counts->within(stmt), counts->across(stmt, nest.axes))
+                       : ownCount(*counts, stmt);
+      if (spansSteps_) count = boundOfProduct(count, counts->across(stmt, work_.steps));
+      Constants constants;
+      for (const Expr index : stmt.indices) constants.push_back(index.integer());
+      Expr& total = counts_.try_emplace(constants, work_.integer(0)).first->second;
+      total = boundOfSum(total, count);
+    });
+  }
+
+  Expr ownCount(TermCounts& counts, const Stmt& update) const {
+    for (const Stmt* loop : counts.loopsAround(update)) {
+      if (spansSteps_ || !usesOtherwise(loop->body)) return counts.within(update, loop);
+    }
+    return work_.integer(1);
+  }
+
+  /// True if all the updates have constants in the same dims, so that groups share no element.
+  bool areGroupsApart() const {
+    const auto isConstant = [](const auto& index) { return index.has_value(); };
+    return std::ranges::all_of(counts_, [&](const auto& group) {
+      return std::ranges::equal(group.first, counts_.begin()->first, {}, isConstant, isConstant);
+    });
+  }
+
+  using Constants = std::vector<std::optional<std::int64_t>>;
+
+  Workspace& work_;
+  ArrayId array_;
+  bool countsAtomics_;
+  bool spansSteps_ = false;           ///< Nothing else is done with the array.
+  std::map<Constants, Expr> counts_;  ///< For the updates that have these constant indices.
+};
+
+/// The condition that the call updates so little of a large output that a shadow is not worth it.
+Expr isSparselyUpdated(Workspace& work, const std::vector<Nest>& nests, ArrayId array) {
+  Expr updates = work.integer(0);
+  for (const Nest& nest : nests)
+    updates = updates + work.itemCount(nest.axes) * typicalWork(work, nest.axes, nest.body);
+  updates = updates * work.itemCount(work.steps);
+  return lt(max(updates * kMostElementsPerUpdate, kSmallOutput), work.elementCount(array));
+}
+
+/// True if atomics had better correct their own rounding than work on a shadow: in bins that
+/// shared memory can hold, and in an output whose copy would crowd the cache.
+bool prefersDither(Workspace& work, const std::vector<Nest>& nests, ArrayId array) {
+  const auto isAtomic = [&](const Stmt& stmt) { return stmt.array == array && stmt.acrossItems; };
+  const auto nest =
+      std::ranges::find_if(nests, [&](const Nest& n) { return anyStmt(n.body, isAtomic); });
+  if (work[array].type != Type::Float32 || work.request.kernel.attributes.strict ||
+      nest == nests.end())
+    return false;
+  if (work.isGpu() && nest->axes.empty() && std::ranges::count(smallBins(work, *nest), array) != 0)
+    return true;
+  const bool servesAnySize = work.request.aheadOfTime || work.request.call == nullptr;
+  const int most = work.tuned("small_output", kSmallOutput);
+  return servesAnySize || !work.assume.requireOrWish(le(work.elementCount(array), most));
+}
+
+/// The type in which the call should keep `array`.
+Type typeToKeep(Workspace& work, const std::vector<Nest>& nests, ArrayId array) {
+  const Type type = work[array].type;
+  // It compares bits, and would never find in a shadow what a rounded load gave.
+  const auto comparesBits = [&](const Stmt& stmt) {
+    return stmt.array == array && stmt.combine == Combine::CompareExchange;
+  };
+  const auto compares = [&](const Nest& nest) { return anyStmt(nest.body, comparesBits); };
+  const bool isNarrow = isHalf(type) || partOf(type) == Type::Float32;
+  if (!isNarrow || work[array].space != Space::Parameter || std::ranges::any_of(nests, compares))
+    return type;
+  const Expr terms = UpdateCount(work, nests, array, true).most();
+  if (terms && (terms.is(0) || terms.is(1))) return type;
+  Expr isShort = isShortSum(work, terms);
+  if (prefersDither(work, nests, array) && !work.assume.requireOrWish(isShort)) {
+    work.longAtomicSums.insert(array);
+    isShort = isShortSum(work, UpdateCount(work, nests, array, false).most());
+  }
+  if (isShort.is(1) || work.assume.requireOrWish(isShort | isSparselyUpdated(work, nests, array)))
+    return computeTypeOf(type);
+  work.longAtomicSums.erase(array);
+  return doublePrecisionOf(type);
+}
+
+void redirect(Workspace& work, Block& body, ArrayId array, ArrayId shadow) {
+  const Type narrow = work[array].type, wide = work[shadow].type;
+  expandStmts(body, [&](Stmt stmt, Block& out) {
+    if (!stmt.isAccess() || stmt.array != array) return out.push_back(std::move(stmt));
+    stmt.array = shadow;
+    if (stmt.kind == StmtKind::Accumulate && stmt.site != SiteId::None)
+      work.remark(stmt.site,
+                  fmt::format("accumulated in a {} copy, and rounded once", nameOf(wide)));
+    for (Expr& operand : stmt.operands) {
+      if (sizeOf(operand.type()) < sizeOf(wide)) operand = convert(operand, wide);
+    }
+    const Expr result = stmt.results.empty() ? Expr() : stmt.results[0];
+    if (result) stmt.results[0] = work.context.variable(result.name(), wide);
+    out.push_back(std::move(stmt));
+    if (result) out.push_back(makeLet(result, convert(out.back().results[0], narrow)));
+  });
+}
+
+}  // namespace
+
+Shadows shadowOutputs(Workspace& work, Program& program, std::vector<Nest>& nests) {
+  std::set<ArrayId> written;
+  for (const Nest& nest : nests) written.merge(arraysWritten(nest.body));
+  Shadows shadows;
+  for (const ArrayId id : written) {
+    const Type type = typeToKeep(work, nests, id);
+    const Array array = work[id];
+    if (type == array.type) continue;
+    const ArrayId shadow = work.addArray(array.name, type, Space::Temporary, array.shape);
+    for (Nest& nest : nests) redirect(work, nest.body, id, shadow);
+    Expr& overwritten = program.overwritten[static_cast<std::size_t>(id)];
+    if (array.initial) {
+      shadows.before.push_back(filling(work, shadow, array.initial));
+      overwritten = work.context.boolean(true);
+    } else if (!work.assume.require(overwritten)) {
+      shadows.before.push_back(copying(work, shadow, id, "widening " + array.name));
+    }
+    shadows.after.push_back(copying(work, id, shadow, "rounding " + array.name));
+  }
+  return shadows;
+}
+
+}  // namespace ndk::schedule

@@ -1,0 +1,199 @@
+"""Sums and products keep their accuracy and their order, however they are spelled."""
+
+import numpy as np
+import pytest
+from ml_dtypes import bfloat16
+
+from ndkernel import nd_kernel
+
+# Added one by one in float32, this many tenths are off by over 2e-3.
+DRIFTING = 2**18
+
+# Each runs BODY for k in 0:m.
+LOOPS = {
+    "range": "for (k in m) { BODY }",
+    "downwards": "for (k in m-1:-1:-1) { BODY }",
+    "three parts": "for (int k = 0; k < m; k++) { BODY }",
+    "while": "int k = 0; while (k < m) { BODY k++; }",
+    "open while": "int64 k = 0; while (true) { if (k == m) break; BODY k++; }",
+    "do": "int k = 0; do { BODY } while (++k < m);",
+    "break": "for (k in m) { if (x(i, k) < 0) break; BODY }",
+    "continue": "for (k in m) { if (x(i, k) < 0) continue; BODY }",
+    "return": "for (k in m) { if (x(i, k) < 0) return; BODY }",
+    "nested": "for (a in m / 8) for (b in 8) { auto k = 8 * a + b; BODY }",
+    "from data": "for (k in 0:m * int(x(i, 0) > 0)) { BODY }",
+}
+# What comes before the loop, its body, and what follows.
+SUMS = {
+    "element": ("", "y(i, 0) += x(i, k);", ""),
+    "spelled out": ("", "y(i, 0) = x(i, k) + y(i, 0);", ""),
+    "inner loop": ("", "for (c in p) y(i, c) += x(i, k);", ""),
+    "own scatter": ("", "y(i, int(x(i, k) < 0)) += x(i, k);", ""),
+    "local": ("T s = 0;", "s += x(i, k);", "y(i, 0) = s;"),
+    "fused": ("T s = 0;", "s = fma(x(i, k), 1, s);", "y(i, 0) = s;"),
+    "wider terms": ("T s = 0;", "s += float64(x(i, k));", "y(i, 0) = s;"),
+    "local array": ("T[2] s;", "s(int(x(i, k) < 0)) += x(i, k);", "y(i, 0) = s(0);"),
+}
+
+
+def row_sums(loop, spelling):
+    before, body, after = SUMS[spelling]
+    head = "kernel k<T>(T[n,p] y = 0) << [i in n] << (T[n,m] x):"
+    return nd_kernel(f"{head} {before} {LOOPS[loop].replace('BODY', body)} {after}")
+
+
+def repeated(value, shape, dtype):
+    return np.broadcast_to(np.asarray(value, dtype), shape)
+
+
+@pytest.mark.parametrize("loop", LOOPS)
+@pytest.mark.parametrize("spelling", SUMS)
+def test_a_sum_in_a_loop_neither_stalls_nor_drifts(loop, spelling, device):
+    kernel = row_sums(loop, spelling).options(device=device, p=2)
+    ones = np.ones((3, 1024), bfloat16)
+    assert np.array_equal(np.asarray(kernel(ones))[:, 0], [1024] * 3)
+    m = DRIFTING
+    tenths = np.full((1, m), 0.1, np.float32)
+    assert np.asarray(kernel(tenths))[0, 0] == pytest.approx(m / 10, rel=1e-3)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, bfloat16])
+@pytest.mark.parametrize("items", [1, 70])
+def test_a_half_output_is_rounded_once_after_nested_loops(dtype, items, device):
+    kernel = nd_kernel("""kernel k<T>(T[m,p] y = 0) << [j in m] << (T[n,m,p] x):
+        for (t in n) for (k in p) y(j, k) += x(t, j, k);""")
+    assert np.all(np.asarray(kernel(np.ones((4096, items, 5), dtype), device=device)) == 4096)
+
+
+def test_a_half_output_is_rounded_once_after_a_loop_that_is_written_out(device):
+    kernel = nd_kernel("""(bfloat16[n] y = 256) << [i in n] << (bfloat16[n,8] x):
+        for (k in 8) { if (x(i, k) < 0) return; y(i) += x(i, k); }""")
+    assert np.all(np.asarray(kernel(np.ones((5, 8), bfloat16), device=device)) == 264)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, bfloat16])
+def test_a_generic_norm_works_in_half_precision(dtype, device):
+    norm = nd_kernel("""kernel norm<T>(T[n] y) << [i in n] << (T[n,m] x):
+        T total = 0;
+        for (j in 0:m) total += x(i, j) * x(i, j);
+        y(i) = sqrt(total);""")
+    assert np.all(np.asarray(norm(np.ones((2, 4096), dtype), device=device)) == 64)
+
+
+@pytest.mark.parametrize(
+    "tail",
+    [
+        " @strict: bfloat16 s = 0; for (k in m) s += x(k); y = s;",
+        " @strict: for (k in m) y += x(k);",
+        ": bfloat16 s = 0; for (k in m) { s += x(k); y = s; }",
+    ],
+)
+def test_a_half_sum_rounds_at_each_step_if_it_is_strict_or_read(tail, device):
+    kernel = nd_kernel("(bfloat16 y = 0) << [] << (bfloat16[m] x)" + tail)
+    assert np.asarray(kernel(np.ones(1024, bfloat16), device=device)) == 256
+
+
+SCATTERS = {
+    "items": "[i in n] << (int32[n] at, T[n] w): s(at(i)) += w(i);",
+    "atomic": "[i in n] << (int32[n] at, T[n] w): atomicAdd(s(at(i)), w(i));",
+    "one item": "[] << (int32[n] at, T[n] w): for (i in n) s(at(i)) += w(i);",
+    "long items": "[a in 64] << (int32[n] at, T[n] w): for (i in a:n:64) s(at(i)) += w(i);",
+    "while": "[a in 64] << (int32[n] at, T[n] w):"
+    " int64 i = a; while (i < n && at(i) >= 0) { s(at(i)) += w(i); i += 64; }",
+    "serial": "[serial i in n] << (int32[n] at, T[n] w): s(at(i)) += w(i);",
+    "block": "[i in n] << (int32[n] at, T[n] w) @block(128): s(at(i)) += w(i);",
+}
+
+
+@pytest.mark.parametrize("spelling", SCATTERS)
+@pytest.mark.parametrize(("bins", "weight"), [(8, 0.1), (300_000, 0.1), (8, 0.1 - 0.2j)])
+def test_a_bin_neither_stalls_nor_drifts(spelling, bins, weight, device):
+    kernel = nd_kernel("kernel k<T>(T[b] s = 0) << " + SCATTERS[spelling])
+    n = DRIFTING
+    w = repeated(weight, n, np.complex64 if weight.imag else np.float32)
+    s = np.asarray(kernel(repeated(5, n, np.int32), w, b=bins, device=device))
+    assert s[5] == pytest.approx(n * weight, rel=1e-3)
+    assert np.count_nonzero(s) == 1
+
+
+@pytest.mark.parametrize("spelling", SCATTERS)
+def test_atomics_may_correct_their_own_rounding(spelling, device, monkeypatch):
+    monkeypatch.setenv("NDK_TUNE", "small_output=0")
+    bins = 2**21 if device == "cpu" else 9000  # Too many for private copies.
+    kernel = nd_kernel("kernel k<T>(T[b] s = 0) << " + SCATTERS[spelling])
+    at = np.arange(2 * DRIFTING, dtype=np.int32) % 2
+    s = np.asarray(kernel(at, np.float32(0.1 - 0.4 * at), b=bins, device=device))
+    assert s[:3] == pytest.approx([0.1 * DRIFTING, -0.3 * DRIFTING, 0], rel=1e-3)
+
+
+compiled = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+
+
+@compiled
+@pytest.mark.parametrize("dtype", [np.float32, np.complex64, bfloat16])
+@pytest.mark.parametrize("bins", [8, 8000, 300_000, 2**25])
+def test_fifty_million_ones_in_one_bin(dtype, bins, device):
+    kernel = nd_kernel("kernel k<T>(T[b] s = 0) << " + SCATTERS["items"])
+    n = 50_000_000
+    s = kernel(repeated(5, n, np.int32), repeated(1, n, dtype), b=bins, device=device)
+    expected = np.asarray(n, np.float32).astype(dtype)
+    assert complex(np.asarray(s)[5]) == pytest.approx(complex(expected), rel=1e-3)
+
+
+@compiled
+@pytest.mark.parametrize("items", [1, 100, 3000])
+def test_many_items_may_each_make_a_long_sum(items, device):
+    kernel = nd_kernel("""(float32[n] y) << [i in n] << (float32[n] x, int64 terms):
+        float32 s = 0;
+        for (k in terms) s += x(i);
+        y(i) = s;""")
+    y = kernel(np.full(items, 0.1, np.float32), 1_000_000, device=device)
+    assert np.asarray(y) == pytest.approx(1e5, rel=1e-3)
+
+
+def test_a_sum_in_blocks_keeps_infinities_and_the_sign_of_zero(device):
+    kernel = nd_kernel("""(float32[n] y) << [i in n] << (float32[n,m] x):
+        float32 s = -0.0;
+        int k = 0;
+        do s += x(i, k); while (++k < m);
+        y(i) = s;""")
+    x = np.full((4, 10_000), -0.0, np.float32)
+    x[1, 7], x[2, 7], x[2, 9000], x[3] = np.inf, np.inf, -np.inf, 3e38
+    y = np.asarray(kernel(x, device=device))
+    assert np.array_equal(y, [0, np.inf, np.nan, np.inf], equal_nan=True)
+    assert np.signbit(y[0])
+
+
+PRODUCTS = {
+    "element": "y(i) = start; for (k in m) y(i) *= x(i, k);",
+    "local": "T p = start; for (k in m) p *= x(i, k); y(i) = p;",
+    "while": "T p = start; int k = 0; while (k < m) { p = x(i, k) * p; k++; } y(i) = p;",
+}
+
+
+@pytest.mark.parametrize("spelling", PRODUCTS)
+@pytest.mark.parametrize("items", [1, 300])
+def test_a_product_in_a_loop_keeps_its_order(spelling, items, device):
+    head = "kernel k<T>(T[n] y) << [i in n] << (T[n,m] x, T start):"
+    kernel = nd_kernel(head + PRODUCTS[spelling]).options(device=device)
+    assert np.all(np.asarray(kernel(np.full((items, 200), 2, np.float32), 0)) == 0)
+    swings = np.tile([2, 0.5], (items, 600_000 // items))
+    assert np.all(np.asarray(kernel(swings, 1)) == 1)
+
+
+@pytest.mark.parametrize("rows", [1, 40])
+@pytest.mark.parametrize(
+    "loop", ["for (j in m) y(k(i)) += x(i, j);", "for (j in m) atomicAdd(y(k(i)), x(i, j));"]
+)
+def test_a_strict_scatter_keeps_each_items_order(loop, rows, device):
+    head = "(float64[n] y = 0) << [i in n] << (float64[n,m] x, int32[n] k) @strict:"
+    x = np.tile([1e300, 1, -1e300, 1], (rows, 100_000 // rows))
+    y = nd_kernel(head + loop)(x, np.arange(rows, dtype=np.int32)[::-1], device=device)
+    assert np.all(np.asarray(y) == 1)
+
+
+def test_a_scattered_product_keeps_each_items_order(device):
+    kernel = nd_kernel("""(float64[n] y = 1) << [i in n] << (float64[n,m] x, int32[n] k):
+        for (j in m) y(k(i)) *= x(i, j);""")
+    y = kernel(np.tile([2, 0.5], (3, 100_000)), np.int32([2, 0, 1]), device=device)
+    assert np.all(np.asarray(y) == 1)
