@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import shared_memory
 from kernel_text import Kernel, Listing
 from random_calls import Call, aligned_copy, random_call, random_sizes, random_tuning
 from random_kernels import random_kernel
@@ -75,7 +76,7 @@ def random_case(seed, devices, quick_share=0.1):
     A quick case has just the first call, and its CPU code goes without LLVM's optimiser.
     """
     kernel, chooser = random_kernel(seed), random.Random(f"case {seed}")
-    tuning = random_tuning(chooser)
+    tuning = {} if kernel.needs_large_call and chooser.random() < 0.5 else random_tuning(chooser)
     first, second = (random_call(kernel, 2 * seed + k, tuning, devices) for k in range(2))
     if chooser.random() < quick_share:
         return Case(kernel, tuning | {"hurry": 1}, [first])
@@ -88,6 +89,14 @@ def random_case(seed, devices, quick_share=0.1):
 
 def spelled(tuning):
     return ",".join(f"{name}={value}" for name, value in tuning.items())
+
+
+def agreement(result, wanted, signed_zeros):
+    """Where two arrays have the same value. All NaNs are the same."""
+    agrees = result == wanted
+    if signed_zeros and result.dtype.kind != "c":
+        agrees &= np.signbit(result) == np.signbit(wanted)
+    return agrees | ((result != result) & (wanted != wanted))
 
 
 class GpuView:
@@ -146,13 +155,13 @@ class Trial:
                 results[array.name + " "].sort()
         return results
 
-    def tolerance(self, name):
-        """Of an output, or of a buffer, which holds at most one."""
+    def output_in(self, name):
+        """The output that a result is, or that a buffer holds; None for a buffer of inputs."""
         for array in self.listing.outputs:
             view = self.views.get(array.name)
             if name in (array.name + " ", view and view.buffer):
-                return eval(array.tolerance, dict(self.call.sizes))
-        return 0
+                return array
+        return None
 
     def difference(self, results, expected):
         if results is None or expected is None:
@@ -168,9 +177,10 @@ class Trial:
             result, wanted = results[name], expected[name]
             if result.tobytes() == wanted.tobytes():
                 continue
+            array = self.output_in(name)
             with np.errstate(all="ignore"):
-                agrees = (result == wanted) | ((result != result) & (wanted != wanted))
-                if tolerance := self.tolerance(name):
+                agrees = agreement(result, wanted, not array or array.signed_zeros)
+                if tolerance := array and eval(array.tolerance, dict(self.call.sizes)):
                     agrees |= abs(result - wanted) <= tolerance
             if not agrees.all():
                 at = np.unravel_index(np.argmin(agrees), agrees.shape)
@@ -181,6 +191,13 @@ class Trial:
     def plans(self, device):
         text = self.compiled.explain(**self.arguments(self.fresh_buffers(), {}), device=device)
         return [f"{device}: {name}" for name, words in PLANS.items() if words in text]
+
+    def ptx_excess(self):
+        kernel, sizes = self.listing.kernel, self.call.sizes
+        definitions = {"T": kernel.generic} if self.listing.is_generic else {}
+        definitions |= {"w": sizes["w"]} if "@static" in kernel.attributes else {}
+        definitions |= {"...": 1} if "..." in kernel.axes else {}
+        return shared_memory.excess(self.listing.source, definitions)
 
     def fresh_buffers(self):
         return {name: aligned_copy(values) for name, values in self.buffers.items()}
@@ -205,6 +222,10 @@ def compare(case, counts_plans=False, announce=lambda device: None):
                         return Fault(device, "wrong", detail), notes
                     if counts_plans and expected and call is case.calls[0]:
                         notes += trial.plans(device)
+            if case.kernel.checks_ptx and set(case.calls[0].devices) & {"cuda", "cuda-sim"}:
+                announce(device := next(d for d in case.calls[0].devices if "cuda" in d))
+                if detail := trial.ptx_excess():
+                    return Fault(device, "ptx", detail), notes
     except ndkernel.Error as error:
         return Fault(device, type(error).__name__, str(error)), notes
     finally:

@@ -4,20 +4,17 @@ Types follow docs/language/types.md. Integers are Python's, wrapped after each s
 the brackets that C's precedence needs, and literals among its leaves, which the compiler folds.
 """
 
-import argparse
 import operator
 import random
 import sys
 import warnings
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
+from campaign import option_parser, run_campaign
+from comparison import Fault, ndkernel
 from random_calls import SPECIAL_FLOATS, numpy_type
-
-sys.path.append(str(Path(__file__).resolve().parents[2] / "build" / "python"))
-
-import ndkernel
+from shrinking import commented
 
 ITEMS = 67
 INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
@@ -50,6 +47,39 @@ def rounded_away(x):
     return np.where(abs(x - np.trunc(x)) == 0.5, np.trunc(x) + np.sign(x), np.rint(x))
 
 
+def power(base, exponent):
+    """Truncated. One that no integer type holds is only given the right sign."""
+    if exponent < 0 and abs(base) != 1:
+        return 0 if base else 2**64
+    return base ** (exponent if 0 <= exponent < 66 else 66 + exponent % 2)
+
+
+def folded(index, period):
+    """Counts up to half of `period`, and down again."""
+    return min(index % period, -index % period) if period else 0
+
+
+# The element that each mode gives for an index of any size.
+BOUNDARIES = {
+    "nearest": lambda row, k: row[max(0, min(k, len(row) - 1))],
+    "wrap": lambda row, k: row[k % len(row)],
+    "reflect": lambda row, k: (row + row[::-1])[k % (2 * len(row))],
+    "mirror": lambda row, k: row[folded(k, 2 * len(row) - 2)],
+    "constant(9)": lambda row, k: row[k] if 0 <= k < len(row) else 9,
+}
+# Limits on a base's magnitude and on an exponent, within which each power fits the type exactly.
+EXACT_POWERS = {
+    "float32": [(2, 127), (5, 10), (16, 6), (255, 3), (4095, 2)],
+    "float64": [(2, 1000), (3, 33), (10, 15), (200, 6), (9000, 4), (200_000, 3)],
+}
+POWER_FORMS = {
+    "integers": "pow({a}, {b})",
+    "float": "pow({T}({a}), {b})",
+    "floats": "pow({T}({a}), {T}({b}))",
+    "root": "pow({T}({a}) * {a}, {T}({b}) / 2)",
+}
+# These reach past 2**53, and past every integer type.
+INTEGER_POWERS = [(3, 45), (10, 21), (200, 3), (200, 9), (60_000, 4), (2**31 - 1, 2)]
 COMPARISONS = {"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"}
 ON_FLOATS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
 ON_INTEGERS = ON_FLOATS | {
@@ -88,6 +118,7 @@ class Node:
     values: np.ndarray
     parts: tuple["Node", ...] = ()
     precedence: int = PRIMARY
+    is_stored: bool = False  # Its text gets its type only by a store to an output of that type.
 
     def within(self, precedence):
         return self.text if self.precedence >= precedence else f"({self.text})"
@@ -153,6 +184,22 @@ def arithmetic(symbol, a, b):
     return infix(symbol, a, b, result, ON_FLOATS[symbol](a.to(result), b.to(result)))
 
 
+@dataclass
+class Table:
+    """An input with a boundary mode."""
+
+    name: str
+    mode: str
+    values: np.ndarray
+
+    def declaration(self):
+        return f"int32[size_{self.name}] {self.name} @{self.mode}"
+
+    def element(self, index):
+        row, rule = self.values.tolist(), BOUNDARIES[self.mode]
+        return call(self.name, "int32", each("int32", lambda k: rule(row, k), index), index)
+
+
 class Expressions:
     def __init__(self, seed):
         self.random = random.Random(seed)
@@ -160,6 +207,12 @@ class Expressions:
         numbers = np.random.default_rng(seed)
         types = [*self.random.sample([*INTEGERS, "bool"], 4), *FLOATS, self.pick(HALVES)]
         self.inputs = [Node(f"x{k}(i)", t, self.column(t, numbers)) for k, t in enumerate(types)]
+        self.tables = [
+            Table(
+                f"row{k}", mode, np.arange(self.pick([1, 2, 3, 3, 4, 7, 100]), dtype="int32") + 10
+            )
+            for k, mode in enumerate(BOUNDARIES)
+        ]
 
     @staticmethod
     def column(name, numbers):
@@ -195,7 +248,14 @@ class Expressions:
             self.pair,
             self.bits,
         ]
+        forms += [self.element, self.pick([self.integer_power, self.whole_power])]
         return self.pick(forms)(depth - 1)
+
+    def root(self):
+        """An expression that is stored in an output."""
+        if self.random.random() < 0.9:
+            return self.any(self.pick([1, 2, 3, 3, 4]))
+        return self.pick([self.stored_integer_power, self.stored_whole_power])(self.pick([0, 1]))
 
     def integer(self, depth):
         while not is_integer((node := self.any(depth)).type):
@@ -290,16 +350,70 @@ class Expressions:
             name, "int32", each("int32", lambda x: BIT_COUNTS[name](x % 2**bits, bits), a), a
         )
 
+    def element(self, depth):
+        index = self.integer(depth)
+        if index.type == "bool" or self.random.random() < 0.4:
+            index = self.converted(index, self.pick(["uint64", *INTEGERS]))
+        return self.pick(self.tables).element(index)
 
-def mismatch(nodes, inputs, device):
+    # Powers.
+
+    def between(self, low, high, depth):
+        """An `int64` from `low` to `high`; sometimes a literal."""
+        if self.random.random() < 0.2:
+            value = self.random.randint(low, high)
+            return Node(str(value), "int32", np.full(ITEMS, value, "int32"), (), PREFIX)
+        a, count = self.integer(depth), high - low + 1
+        values = each("int64", lambda x, i: (x + 7919 * i) % count + low, a, np.arange(ITEMS))
+        text = f"(int64(mod({a.text}, {count}l)) + 7919 * i) % {count}l + {low}"
+        return Node(f"({text})", "int64", values, (a,))
+
+    def stored_integer_power(self, depth):
+        most, highest = self.pick(INTEGER_POWERS)
+        a, b = self.between(-most, most, depth), self.between(self.pick([0, -2]), highest, depth)
+        a, b = (self.integer(depth) if self.random.random() < 0.2 else x for x in (a, b))
+        wanted = self.pick([*INTEGERS, "int32", "int64", "int64", "uint64"])
+        low, high = np.iinfo(wanted).min, np.iinfo(wanted).max
+        values = each(wanted, lambda x, y: max(low, min(power(x, y), high)), a, b)
+        return Node(f"pow({a.text}, {b.text})", wanted, values, (a, b), is_stored=True)
+
+    def integer_power(self, depth):
+        node = self.stored_integer_power(depth)
+        return Node(f"{node.type}({node.text})", node.type, node.values, node.parts)
+
+    def whole_power(self, depth):
+        """A float power whose true value is a whole number that its type holds."""
+        name = self.pick(FLOATS)
+        most, highest = self.pick(EXACT_POWERS[name])
+        form = self.pick(["float", "float", "floats", "root"] + ["integers"] * (name == "float64"))
+        a, b = (
+            self.between(0 if form == "root" else -most, most, depth),
+            self.between(0, highest, 0),
+        )
+        pairs = zip(a.values.tolist(), b.values.tolist(), strict=True)
+        values = np.array([float(x**y) for x, y in pairs], name)
+        text = POWER_FORMS[form].format(a=a.text, b=b.text, T=name)
+        return Node(text, WEAK if form == "integers" else name, values, (a, b))
+
+    def stored_whole_power(self, depth):
+        node, wanted = self.whole_power(depth), self.pick(["int32", "int64", *FLOATS])
+        return Node(node.text, wanted, node.to(wanted), node.parts, is_stored=True)
+
+
+def output_type(node):
+    return node.type if node.is_stored else "int64" if is_integer(node.type) else "float64"
+
+
+def mismatch(nodes, maker, device):
     """The first of `nodes` that the device gets wrong, and how; or None."""
-    widest = ["int64" if is_integer(node.type) else "float64" for node in nodes]
+    inputs, widest = maker.inputs, list(map(output_type, nodes))
     outputs = ", ".join(f"{name}[n] y{k}" for k, name in enumerate(widest))
     parameters = ", ".join(f"{x.type}[n] x{k}" for k, x in enumerate(inputs))
+    parameters += "".join(f", {table.declaration()}" for table in maker.tables)
     body = "".join(f"y{k}(i) = {node.text};\n" for k, node in enumerate(nodes))
     with warnings.catch_warnings(action="ignore"):
         kernel = ndkernel.nd_kernel(f"({outputs}) << [i in n] << ({parameters}) @strict:\n{body}")
-    results = kernel(*(x.values for x in inputs), device=device)
+    results = kernel(*(x.values for x in inputs + maker.tables), device=device)
     for node, name, result in zip(
         nodes, widest, np.atleast_2d(results) if len(nodes) == 1 else results, strict=True
     ):
@@ -311,38 +425,41 @@ def mismatch(nodes, inputs, device):
             used = ", ".join(
                 f"{x.type} {x.text} = {x.values[at]}" for x in inputs if x.text in node.text
             )
-            return node, f"{node.text} is {result[at]} on {device}, not {wanted[at]}, with {used}"
+            used += "".join(
+                f", {t.name} = 10:{10 + t.values.size} @{t.mode}"
+                for t in maker.tables
+                if t.name in node.text
+            )
+            return (
+                node,
+                f"{name} y = {node.text} is {result[at]}, not {wanted[at]}, at {at}: {used}",
+            )
     return None
 
 
-def finding(seed, devices, count=16):
-    """Tries `count` expressions, and describes the smallest wrong part of one; or gives None."""
+def solve(seed, devices, announce, count=16):
+    """Tries `count` expressions. A fault describes the smallest wrong part of one."""
     with np.errstate(all="ignore"):
         maker = Expressions(seed)
-        nodes = [maker.any(maker.pick([1, 2, 3, 3, 4])) for _ in range(count)]
+        nodes = [maker.root() for _ in range(count)]
         for device in devices:
+            announce(device)
             smallest, parts = None, nodes
-            while parts and (wrong := mismatch(parts, maker.inputs, device)):
+            while parts and (wrong := mismatch(parts, maker, device)):
                 smallest, parts = wrong[1], wrong[0].parts
             if smallest:
-                return smallest
-    return None
+                return Fault(device, "wrong", smallest), []
+    return None, []
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("first", type=int, help="the first seed")
-    parser.add_argument("count", type=int, help="how many kernels, of 16 expressions each")
-    parser.add_argument("--devices", default="interp")
-    options = parser.parse_args()
-    faults = 0
-    for seed in range(options.first, options.first + options.count):
-        if text := finding(seed, options.devices.split(",")):
-            faults += 1
-            print(f"seed {seed}: {text}", flush=True)
-    print(f"{options.count} kernels on {options.devices}, {faults} with a fault")
-    return 1 if faults else 0
+def finding(seed, devices, worker):
+    fault, _ = worker.run(solve, seed, devices)
+    return fault and commented(fault, worker.instruction_set, {}, [])
+
+
+def examine(seed, worker, options):
+    return finding(seed, options.devices, worker), []
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(run_campaign(examine, option_parser(__doc__, "interp")))

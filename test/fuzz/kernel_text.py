@@ -46,6 +46,7 @@ class Array:
     in_place: bool = False
     unordered: bool = False  # Items append to it, so only its sorted contents are fixed.
     tolerance: str = "0"  # In terms of the extents.
+    signed_zeros: bool = False  # The language fixes the sign of each zero in it.
 
     def type(self):
         dims = ["..."] * self.leading + [":" if self.broadcasts else dim for dim in self.dims]
@@ -78,6 +79,8 @@ class Kernel:
     generic: str = ""  # The type that is spelled `T`.
     scalar_extents: str = ""  # Those that are integer inputs, though they could be dummies.
     nests: list[list[str]] = field(default_factory=list)  # The extents around each loop's body.
+    needs_large_call: bool = False  # It aims at LLVM's optimiser, which small calls go without.
+    checks_ptx: bool = False  # It uses shared memory in several ways.
 
 
 class Listing:

@@ -35,6 +35,16 @@ LAYOUTS = ["permuted", "reversed", "stepped", "padded", "offset", "broadcast", "
 GUARD_ELEMENTS = 64  # Around each array, where a stray write shows.
 MOST_BINS = 2_000_000
 SPECIAL_FLOATS = [np.nan, np.inf, -np.inf, -0.0, 0.0, 0.5, -2.5, 1e-40, 1e-310, 65520, 2**31, 3e38]
+# Integers at and near the ends of `int64` and `int32`.
+EXTREMES = [-(2**63), 1 - 2**63, 2 - 2**63, -(2**62), -(2**31), -1, 0, 5, 2**31 - 1, 2**32, 2**62]
+EXTREMES += [2**63 - 3, 2**63 - 2, 2**63 - 1, -(2**63), 2**63 - 1]
+CHOICES = {
+    "extreme": EXTREMES,
+    "huge": [2**40, 2**50, 2**62, 2**63 - 4],
+    "often zero": [0.0, -0.0, 0.0, -0.0, 1, 2.5, np.nan],
+    # A large term swallows the small ones, in `float32` and in any wider total.
+    "cancelling": [2.0**100, -(2.0**100), 1, 1, 3],
+}
 
 
 def random_tuning(chooser):
@@ -94,6 +104,10 @@ def random_elements(array, count, sizes, numbers):
         values = numbers.standard_normal(count) * 10.0 ** numbers.integers(0, 4)
         special = numbers.random(count) < numbers.choice([0.002, 0.05, 0.4])
         return np.where(special, numbers.choice(SPECIAL_FLOATS, count), values)
+    if array.contents in CHOICES:
+        return numbers.choice(CHOICES[array.contents], count)
+    if array.contents == "near 1":
+        return np.exp(numbers.uniform(-0.1, 0.1, count))
     if array.contents == "up to q":
         return numbers.integers(0, sizes["q"] + 1, count)
     if array.contents.startswith("below b"):
@@ -216,7 +230,8 @@ class Call:
 
 def random_call(kernel, seed, tuning, devices):
     chooser = random.Random(seed)
-    is_large = chooser.random() < (0.01 if "magnify" in tuning else 0.25)
+    large_share = 0.01 if "magnify" in tuning else 0.9 if kernel.needs_large_call else 0.25
+    is_large = chooser.random() < large_share
     most_work = chooser.choice(
         [20_000, 40_000, 140_000] if is_large else [60, 600, 2000, 2000, 6000]
     )

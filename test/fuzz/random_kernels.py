@@ -1,21 +1,10 @@
 """Makes random kernels whose results are the same in any order of their items and sums."""
 
 from kernel_text import Listing, Statement
-from random_values import FLOATS, HALVES, INTEGERS, Rough, Scope, kind_of
-from random_writes import COMPUTED, STORED, Writes, product
+from random_loops import COUNTS, Loops
+from random_values import FLOATS, HALVES, INTEGERS, Rough, Scope, has_signed_zeros, kind_of
+from random_writes import COMPUTED, STORED, product
 
-RANGES = ["{}"] * 16 + [
-    "1:{}-1",
-    "1:{}",
-    "{}-1",
-    "0:{}:2",
-    "{}-1:-1:-1",
-    "{}/3:{}",
-    "1:{}:w",
-    "{}-1:-1:-w",
-]
-COUNTS = ["0;{0} < {1};{0}++"] * 3 + ["1;{0} <= {1} - 1;{0} += 3", "{1} - 1;{0} >= 0;{0}--"]
-COUNTS += ["{1} - 1;{0} > 0;{0} -= 2"]
 EPSILON = {"float32": 2.0**-23, "float64": 2.0**-52}
 
 
@@ -25,17 +14,15 @@ def tolerance_of(term, dtype, count):
     return f"{2 * EPSILON[dtype]} * {count} * ({term.error} + {count} * {term.size})"
 
 
-class Generator(Writes):
-    def range(self, extent):
-        return self.pick(RANGES).replace("{}", extent)
-
+class Generator(Loops):
     # Floats that round.
 
     def wild_values(self, scope):
         dtype, form = self.pick(FLOATS * 2 + HALVES), self.random.randrange(3)
         if form == 0:
-            target = self.own_element(scope, self.pick([dtype, dtype, self.pick(STORED)]))[1]
-            return [Statement(f"{target} = {self.wild(scope, 2)};")]
+            dtype, value = self.pick([dtype, dtype, self.pick(STORED)]), self.wild(scope, 2)
+            target = self.own_element(scope, dtype, signed_zeros=has_signed_zeros(value))[1]
+            return [Statement(f"{target} = {value};")]
         if form == 1 or scope.loops == 2:
             array = self.output(
                 dtype, self.shared_dims(scope), self.pick(["= 0", "= -inf", "= inf"])
@@ -44,16 +31,7 @@ class Generator(Writes):
             return [
                 Statement(f"atomic{self.pick(['Min', 'Max'])}({target}, {self.wild(scope, 1)});")
             ]
-        name, (head, inner) = self.name("v"), self.loop_head(scope)
-        value = self.wild(inner, 1)
-        steps = [f"{name} = {pick}({name}, {value});" for pick in ["min", "max", "fmin", "fmax"]]
-        steps += [f"{{ {dtype} e = {value}; if (e > {name}) {name} = e; }}"] * 2
-        steps += [f"{name} += {value};"] * (6 * self.strict)
-        return [
-            Statement(f"{dtype} {name} = {self.pick(['0', '-inf', 'inf', self.wild(scope, 0)])};"),
-            Statement(head, [Statement(self.pick(steps))]),
-            Statement(f"{self.own_element(scope, dtype)[1]} = {name};"),
-        ]
+        return self.wild_loop(scope, dtype)
 
     def rough_values(self, scope):
         dtype, form = self.pick(FLOATS), self.random.randrange(3)
@@ -109,41 +87,7 @@ class Generator(Writes):
         return [Statement(f"assert({self.condition(scope)} || {name} < {limit});")]
 
     def call(self, scope):
-        passed = dict.fromkeys([*scope.indices, *scope.offsets], "int64 ")
-        passed |= {name: f"{dtype} &" for name, dtype in scope.locals.items()}
-        return [Statement(self.name("f"), self.block(scope.inner(can_break=False), 2), "", passed)]
-
-    def loop_scope(self, scope, extent, **changes):
-        self.kernel.nests.append([*scope.nest, extent])
-        return scope.inner(
-            nest=self.kernel.nests[-1], loops=scope.loops + 1, can_break=True, **changes
-        )
-
-    def loop_head(self, scope, form=None):
-        name = self.name("l")
-        if form is None:
-            form = 0 if self.usually() and self.chance(0.7) else self.random.randrange(9)
-        if form > 6:
-            inner = self.loop_scope(scope, "4", offsets=[*scope.offsets, name])
-            return f"for ({name} in -1:{self.pick('23')})", inner
-        extent = self.pick(["q"] * 8 + ["w", "3", self.pick(list(self.axes.values()))])
-        extent = self.pick("w2345") if "q" in scope.nest else extent
-        inner = self.loop_scope(scope, extent, indices=scope.indices | {name: extent})
-        if form == 2:
-            edge = f"min({self.pick(list(self.axes))}, {extent})"
-            return f"for ({name} in {self.pick([edge, f'{edge}:{extent}'])})", inner
-        if form in (1, 3) and extent == "q":
-            row, starts = self.pick(list(self.axes)), ["int32", "int64"]
-            array = self.input(self.pick(starts), [f"{self.axes[row]}+1"], contents="up to q")
-            return f"for ({name} in {array.element([row])}:{array.element([f'{row} + 1'])})", inner
-        if form == 4:
-            return f"for ({name} in mod({self.integer(scope, 0)}, {extent} + 1))", inner
-        if form in (5, 6):
-            test = f" && {self.condition(scope)}" if form == 5 else ""
-            kind = self.pick(["int32", "int64"])
-            start, goes_on, step = self.pick(COUNTS).format(name, extent).split(";")
-            return f"for ({kind} {name} = {start}; {goes_on}{test}; {step})", inner
-        return f"for ({name} in {self.range(extent)})", inner
+        return self.in_func(scope, self.block(scope.inner(can_break=False), 2))
 
     def loop(self, scope):
         if scope.loops == 2:
@@ -192,6 +136,7 @@ class Generator(Writes):
         kinds += [self.local_array, self.switch, self.call, self.call, self.open_loop, self.flag]
         kinds += [self.scatter, self.store_in_row, self.either_store, self.counted_while]
         kinds += [self.atomic, self.check, self.wild_values, self.rough_values, self.scratch]
+        kinds += [self.ordered_fold, self.ordered_fold, self.extreme_range]
         crowded = len(self.kernel.inputs) + len(self.kernel.outputs) > 8
         count = 0 if crowded else self.random.randint(1, most)
         return [statement for _ in range(count) for statement in self.pick(kinds)(scope)]
@@ -310,7 +255,7 @@ class Generator(Writes):
         is_wild = dtype in FLOATS and self.chance(0.6)
         key = self.wild(inner, self.pick([0, 0, 1])) if is_wild else self.value(inner, dtype)
         if self.chance(0.6):
-            contents = "wild" if is_wild else "whole"
+            contents = self.pick(["wild", "wild", "often zero"]) if is_wild else "whole"
             row = self.input(dtype, list(inner.indices.values()), contents=contents)
             key = row.element(inner.indices)
         start = self.pick(["0", "-inf", "inf", "nan"] if is_wild else ["0", "-100", "100"])
@@ -324,8 +269,10 @@ class Generator(Writes):
         for head in reversed(heads):
             body = [Statement(head, body)]
         block = [Statement(f"{dtype} {best} = {start}; int32 {place} = -1;"), *body]
+        is_signed = is_wild and has_signed_zeros(key)
         for name, its in [(place, "int32"), (best, dtype)][: self.pick([1, 2])]:
-            block.append(Statement(f"{self.own_element(scope, its)[1]} = {name};"))
+            target = self.own_element(scope, its, signed_zeros=is_signed)[1]
+            block.append(Statement(f"{target} = {name};"))
         return block
 
     def transposition(self, scope):
@@ -333,6 +280,30 @@ class Generator(Writes):
         element = self.input(dtype, [self.axes[n] for n in names]).element(names)
         scope.locals[name] = dtype
         return [Statement(f"{dtype} {name} = {element};"), *self.store(scope)]
+
+    def light_update(self, scope):
+        """Too little arithmetic, on scattered elements, for the compiler's own vectors. The loop
+        is left to LLVM's vectoriser."""
+        self.kernel.needs_large_call = True
+        dtype, names = self.dtype(INTEGERS + FLOATS * 3), list(self.axes)
+        dims, indices = self.reshaped(scope, names, ["interleaved"])
+        if self.chance(0.5):
+            dims, indices = [*self.axes.values(), self.pick("234")], [*names, self.pick("01")]
+        target = self.output(dtype, dims, self.pick(["= 0", "= 3"])).element(indices)
+        symbol, term = self.pick(["+=", "+=", "="]), self.uniform_value(scope, [dtype])
+        if self.chance(0.3):
+            return [Statement(f"if ({self.varying_test(scope)}) {target} {symbol} {term};")]
+        return [Statement(f"{target} {symbol} {self.varying_test(scope)} ? {term} : 7;")]
+
+    def many_sums(self, scope):
+        """Bins, totals of several types and a counter, which all want a GPU's shared memory."""
+        self.kernel.checks_ptx, block = True, []
+        shapes = [["b"]] * self.pick([1, 1, 2]) + [[]] * self.pick([2, 3, 4])
+        types = self.random.sample(["uint8", "int16", "int32", "uint64", *FLOATS[2:]], len(shapes))
+        for dims, dtype in zip(shapes, types, strict=True):
+            target = self.shared_element(scope, self.output(dtype, dims, "= 0"))
+            block += self.update(scope, target, dtype, shared=True)
+        return block + (self.append(scope) if self.chance(0.4) else [])
 
     # The kernel.
 
@@ -388,6 +359,8 @@ class Generator(Writes):
         endings += [self.search, self.column_walk] * 2 + [self.sparse_rows]
         endings += [self.contraction, self.contraction, self.transposition] * (len(self.axes) > 1)
         endings += [self.two_passes] + [self.column_sums] * (len(self.axes) == 1)
+        endings += [self.ordered_fold] * (3 + 9 * self.strict) + [self.light_update] * 2
+        endings += [self.extreme_range, self.runaway, self.many_sums]
         kernel.body += self.leave(scope) if self.chance(0.08) else []
         kernel.body += self.pick(endings)(scope)
         self.make_loops_of_axes()

@@ -10,6 +10,7 @@
 """
 
 import random
+import re
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -33,6 +34,16 @@ SMOOTH += ["log1p(abs({}))", "pow(abs({}) + 1, 0.3)", "hypot({}, 1)", "atan2({},
 
 def kind_of(dtype):
     return "real" if "float" in dtype else "complex" if "complex" in dtype else "integer"
+
+
+def has_signed_zeros(wild):
+    """The sign of a zero from `min` or `max` is open. Every other step of a wild value fixes it."""
+    return not re.search(r"(min|max)\(", wild)
+
+
+def spelled_integer(value):
+    """An `int64`. The least has no literal."""
+    return f"({value + 1}l - 1)" if value < 0 else f"{value}l"
 
 
 class Rough(NamedTuple):
@@ -105,6 +116,10 @@ class Values:
         extent = scope.indices[name]
         if bounded and self.chance(0.7):
             shift = self.pick([*scope.offsets * 6, "1", "-1", "2", "-3"])
+            if self.chance(0.05):
+                return self.input(self.pick(INTEGERS[-3:]), [extent], contents="extreme").element(
+                    [name]
+                )
             if self.chance(0.1):
                 shift = self.pick([f"2 * {extent}", name, f"-{extent}", self.integer(scope, 0)])
             return f"{name} + {shift}"
@@ -137,6 +152,8 @@ class Values:
         return f"@boundary({', '.join(self.pick(MODES) for _ in range(rank))})"
 
     def load(self, scope, types, contents="whole"):
+        if contents == "whole" and self.chance(0.01) and set(types).isdisjoint(COMPLEX):
+            return self.guarded_uniform(scope, types)
         if contents in ("whole", "wild"):
             if self.chance(0.03 if self.plain else 0.08):
                 return self.input(self.pick(types), ["b"], contents=contents).element(
@@ -188,6 +205,32 @@ class Values:
         names = self.some(scope.indices, 0.85)
         dims, indices = self.reshaped(scope, names, [*PAIRED, "padded", "interleaved"])
         return self.input(dtype, dims, contents=contents).element(indices)
+
+    # Values that are the same for every item, under tests that are not.
+
+    def uniform(self):
+        if self.chance(0.6):
+            return self.pick([*self.axes.values(), "b", "q", "w"])
+        return self.input(self.pick(["int32", "int64", "uint32", "uint64"]), []).element([])
+
+    def uniform_value(self, scope, types):
+        """A quotient or a remainder, or the element that it chooses. Either is at most 4."""
+        a, c = self.uniform(), self.uniform()
+        if self.chance(0.3):
+            forms = [f"{a} / {c}", f"{a} % {c}", f"floor_div({a}, {c})", f"mod({a}, {c})"]
+            return f"({self.pick(forms)} & 3)"
+        size = self.pick([*self.axes.values(), "q"])
+        forms = [f"{size} % b"] * 3 + [f"mod({a}, b)", f"min({size} / w, b - 1)", f"{size} / w % b"]
+        return self.input(self.pick(types), ["b"]).element([self.pick(forms)])
+
+    def varying_test(self, scope):
+        name = self.pick([list(scope.indices)[-1]] * 2 + list(scope.indices))
+        if self.chance(0.4):
+            return self.condition(scope)
+        return f"{name} {self.pick(['>', '>', '>=', '<', '!='])} {self.uniform()}"
+
+    def guarded_uniform(self, scope, types):
+        return f"({self.varying_test(scope)} ? {self.uniform_value(scope, types)} : 2)"
 
     def row_element(self, scope, row):
         """Any element of the item's own row, which is 3 longer than some extent."""

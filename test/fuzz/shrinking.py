@@ -85,14 +85,20 @@ class Shrinker:
         return self.fault
 
 
-def report(case, fault):
+def commented(fault, instruction_set, tuning, lines):
+    """The comments that head a report."""
+    settings = f"NDK_INSTRUCTION_SET={instruction_set} NDK_TUNE={spelled(tuning)}"
+    text = "\n".join([f"{fault.device}: {fault.kind}: {fault.detail}", settings, *lines])
+    return "".join(f"// {line}\n" for line in text.splitlines())
+
+
+def report(case, fault, instruction_set):
     """A `.ndk` file, whose comments say what went wrong and with which arguments."""
-    listing = Listing(case.kernel)
-    lines = [f"{fault.device}: {fault.kind}: {fault.detail}", f"NDK_TUNE={spelled(case.tuning)}"]
+    listing, lines = Listing(case.kernel), []
     for call in case.calls:
         lines.append("call with " + " ".join(f"{e}={call.sizes[e]}" for e in listing.extents))
         lines += [
             f"  {name}: shape {view.shape}, strides {view.strides}, at {view.buffer} + {view.start}"
             for name, view in call.views(listing).items()
         ]
-    return "".join(f"// {line}\n" for line in "\n".join(lines).splitlines()) + listing.source
+    return commented(fault, instruction_set, case.tuning, lines) + listing.source

@@ -10,24 +10,62 @@ import pytest
 sys.path.append(str(Path(__file__).resolve().parents[1] / "fuzz"))
 
 import expressions
-from comparison import Fault, compare, random_case
+import problems
+from comparison import Fault, random_case
+from folds import random_fold
 from kernel_text import Listing
+from long_sums import random_sum
+from shared_memory import most_shared_bytes
 from shrinking import Shrinker, report
-from worker import Worker
+from worker import Worker, Workers, instruction_sets
+
+
+@pytest.fixture(scope="module")
+def workers():
+    with Workers(120, instruction_sets()) as workers:
+        yield workers
 
 
 @pytest.mark.parametrize("first", range(0, 240, 20))
 @pytest.mark.parametrize("target", ["cpu", "cuda-sim", pytest.param("cuda", marks=pytest.mark.gpu)])
-def test_random_kernels_agree_with_the_reference(first, target):
-    for seed in range(first, first + (20 if target == "cuda-sim" else 10)):
-        case = random_case(seed, [target])
-        fault, _ = compare(case)
-        assert fault is None, f"// seed {seed}\n{report(case, fault)}"
+def test_random_kernels_agree_with_the_reference(first, target, workers):
+    for seed in range(first, first + (10 if target == "cuda" else 20)):
+        case, worker = random_case(seed, [target]), workers.of(seed, [target])
+        fault, _ = worker.compare(case)
+        assert fault is None, f"// seed {seed}\n{report(case, fault, worker.instruction_set)}"
 
 
-def test_random_expressions_agree_with_numpy(device):
+def test_random_expressions_agree_with_numpy(device, workers):
     for seed in range(100 if device in ("interp", "cuda-sim") else 15):
-        assert expressions.finding(seed, [device]) is None
+        text = expressions.finding(seed, [device], workers.of(seed, [device]))
+        assert text is None, f"// seed {seed}\n{text}"
+
+
+def test_random_folds_agree_with_python(device, workers):
+    for seed in range(120):
+        text = problems.finding(random_fold, seed, [device], workers.of(seed, [device]))
+        assert text is None, f"// seed {seed}\n{text}"
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_long_sums_stay_accurate(seed, workers):
+    text = problems.finding(random_sum, seed, ["cpu"], workers.of(seed, ["cpu"]))
+    assert text is None, text
+
+
+def test_shared_memory_is_added_up_for_each_entry():
+    ptx = """
+.shared .align 8 .b8 sums[16];
+.visible .entry first() {
+    .shared .align 1 .b8 flags[3];
+    .shared .align 4 .u32 count;
+    mov.u32 %r1, sums;
+}
+.visible .entry second() {
+    .shared .align 4 .b8 bins[20];
+}
+"""
+    assert most_shared_bytes(ptx) == 16 + 4 + 4
 
 
 def test_shrinking_keeps_only_what_the_fault_needs():
