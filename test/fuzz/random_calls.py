@@ -64,6 +64,13 @@ def random_tuning(chooser):
     return tuning | {k: chooser.choice(v) for k, v in KNOBS.items() if chooser.random() < share}
 
 
+def tuning_for(kernel, chooser):
+    """A kernel that aims at one plan mostly goes without the knobs that would lead elsewhere."""
+    if kernel.needs_long_rows and chooser.random() < 0.7:
+        return {"magnify": chooser.choice([32, 256, 4096]), "fixed_size": 0}
+    return {} if kernel.needs_large_call and chooser.random() < 0.5 else random_tuning(chooser)
+
+
 def awkward(size, chooser, is_round):
     """A size near `size`: one that fills vectors and tiles, or one that nearly does."""
     power = 2 ** round(math.log2(size))
@@ -78,6 +85,9 @@ def random_sizes(kernel, chooser, most_work):
     sizes["b"] = chooser.choice([1, 7, 7, 64, 256, 300] + [9000] * (most_work > 20_000))
     is_round = chooser.random() < 0.4
     shares = {name: chooser.choice([0.1, 0.5, 1, 1, 1, 1, 2]) for name in "nmpq"}
+    if kernel.needs_long_rows:
+        sizes["q"] = chooser.choice([257, 300, 512])
+        del shares["q"]
     low, high = 0.0, 200.0
     for _ in range(16):
         scale = (low + high) / 2

@@ -171,6 +171,8 @@ class Generator(Loops):
     def contraction(self, scope):
         """A loop with loads that a row of items shares, and others that a column does."""
         name, counter, dtype = self.name("v"), self.name("l"), self.dtype(COMPUTED)
+        if self.kernel.needs_long_rows and self.chance(0.6):  # These make the largest tiles.
+            dtype = self.pick(["float64", "float64", "int64", "complex64", "complex128"])
         factors = []
         for left_out in list(self.axes)[-2:]:
             indices = {n: e for n, e in self.axes.items() if n != left_out} | {counter: "q"}
@@ -343,9 +345,26 @@ class Generator(Loops):
         )
         self.kernel.scalar_extents = self.pick(["", "", "", "q", "qsb"])
 
+    def lone_shape(self, scope):
+        """The whole body, since any other statement would lead to another plan."""
+        if len(self.axes) > 1 and self.chance(0.4):
+            self.kernel.needs_long_rows = True
+            return self.contraction(scope)
+        return self.light_update(scope)
+
     def generate(self):
         kernel, scope = self.kernel, self.choose_axes()
         kernel.attributes = " @static(w)" if self.chance(0.05) else ""
+        if self.chance(0.06):
+            kernel.body = self.lone_shape(scope)
+        else:
+            self.fill_body(scope)
+        self.make_loops_of_axes()
+        self.choose_attributes()
+        return kernel
+
+    def fill_body(self, scope):
+        kernel = self.kernel
         if self.serial and self.chance(0.6):
             kernel.body += self.recurrence(scope)
         if self.plain:
@@ -359,13 +378,10 @@ class Generator(Loops):
         endings += [self.search, self.column_walk] * 2 + [self.sparse_rows]
         endings += [self.contraction, self.contraction, self.transposition] * (len(self.axes) > 1)
         endings += [self.two_passes] + [self.column_sums] * (len(self.axes) == 1)
-        endings += [self.ordered_fold] * (3 + 9 * self.strict) + [self.light_update] * 2
+        endings += [self.ordered_fold] * (3 + 9 * self.strict) + [self.light_update]
         endings += [self.extreme_range, self.runaway, self.many_sums]
         kernel.body += self.leave(scope) if self.chance(0.08) else []
         kernel.body += self.pick(endings)(scope)
-        self.make_loops_of_axes()
-        self.choose_attributes()
-        return kernel
 
 
 def random_kernel(seed):

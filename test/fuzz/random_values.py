@@ -216,7 +216,7 @@ class Values:
     def uniform_value(self, scope, types):
         """A quotient or a remainder, or the element that it chooses. Either is at most 4."""
         a, c = self.uniform(), self.uniform()
-        if self.chance(0.3):
+        if self.chance(0.25):
             forms = [f"{a} / {c}", f"{a} % {c}", f"floor_div({a}, {c})", f"mod({a}, {c})"]
             return f"({self.pick(forms)} & 3)"
         size = self.pick([*self.axes.values(), "q"])
@@ -227,7 +227,8 @@ class Values:
         name = self.pick([list(scope.indices)[-1]] * 2 + list(scope.indices))
         if self.chance(0.4):
             return self.condition(scope)
-        return f"{name} {self.pick(['>', '>', '>=', '<', '!='])} {self.uniform()}"
+        limit = self.uniform() if self.chance(0.6) else "w"
+        return f"{name} {self.pick(['>', '>', '>=', '<', '!='])} {limit}"
 
     def guarded_uniform(self, scope, types):
         return f"({self.varying_test(scope)} ? {self.uniform_value(scope, types)} : 2)"
