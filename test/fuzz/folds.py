@@ -19,7 +19,7 @@ import numpy as np
 from campaign import option_parser, run_campaign
 from loop_text import loop_text, random_form
 from problems import Problem, examiner
-from random_calls import EXTREMES, numpy_type, random_tuning
+from random_calls import EXTREMES, long_sum_tuning, numpy_type, random_tuning
 from random_values import spelled_integer
 
 OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul}
@@ -276,6 +276,7 @@ def random_fold(seed):
     with np.errstate(all="ignore"):
         problem = kind(seed).problem() if kind else range_problem(seed)
     problem.tuning = random_tuning(chooser) if chooser.random() < 0.6 else {}
+    problem.tuning |= long_sum_tuning(seed)
     return problem
 
 

@@ -64,6 +64,14 @@ def random_tuning(chooser):
     return tuning | {k: chooser.choice(v) for k, v in KNOBS.items() if chooser.random() < share}
 
 
+def long_sum_tuning(seed):
+    """Sometimes forces the plans of long `float32` sums on short ones."""
+    chooser = random.Random(f"sums {seed}")
+    if chooser.random() < 0.7:
+        return {}
+    return {"short_sum": chooser.choice([1, 4, 50]), "sum_block": chooser.choice([2, 7, 32])}
+
+
 def tuning_for(kernel, chooser):
     """A kernel that aims at one plan mostly goes without the knobs that would lead elsewhere."""
     if kernel.needs_long_rows and chooser.random() < 0.7:
