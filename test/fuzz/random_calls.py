@@ -69,7 +69,8 @@ def long_sum_tuning(seed):
     chooser = random.Random(f"sums {seed}")
     if chooser.random() < 0.7:
         return {}
-    return {"short_sum": chooser.choice([1, 4, 50]), "sum_block": chooser.choice([2, 7, 32])}
+    short, block = chooser.choice([1, 4, 50]), chooser.choice([2, 7, 32])
+    return {"short_sum": short, "sum_block": block, "small_output": 0 if block == 7 else 64}
 
 
 def tuning_for(kernel, chooser):
