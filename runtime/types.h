@@ -42,6 +42,11 @@ constexpr DType partOf(DType type) {
 /// The type that values of `type` are computed and accumulated in.
 constexpr DType computeTypeOf(DType type) { return isHalf(type) ? DType::Float32 : type; }
 
+/// Of a float or complex type.
+constexpr DType doublePrecisionOf(DType type) {
+  return isComplex(type) ? DType::Complex128 : DType::Float64;
+}
+
 /// Holds every value of every integer type.
 __extension__ using Wide = __int128;
 

@@ -89,7 +89,7 @@ ir::Kernel withAccurateSums(ir::Kernel kernel) {
       *kernel.context, kernel.arrays, kernel.body, [](const ir::Stmt&, const ir::LocalSum& sum) {
         const ir::Type type = sum.old.type();
         const bool drifts = sum.combine == ir::Combine::Add && partOf(type) == ir::Type::Float32;
-        return drifts ? std::optional(ir::doublePrecisionOf(type)) : std::nullopt;
+        return drifts ? std::optional(doublePrecisionOf(type)) : std::nullopt;
       });
   return kernel;
 }

@@ -1,7 +1,6 @@
 #include "compiler/interp/running_totals.h"
 
 #include "compiler/interp/elements.h"
-#include "compiler/ir/local_sums.h"
 
 namespace ndk::interp {
 
@@ -15,7 +14,7 @@ bool RunningTotals::improves(Combine combine, Type type) {
 
 void RunningTotals::accumulate(std::byte* address, Type element, Combine combine, Bits operand,
                                Type operandType) {
-  const Type wide = ir::doublePrecisionOf(element);
+  const Type wide = doublePrecisionOf(element);
   const auto [entry, isNew] = totals_.try_emplace(address);
   Bits& total = entry->second;
   if (isNew) total = converted(loadElement(address, element), element, wide);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 #include <utility>
 
@@ -51,10 +52,74 @@ class SumMatcher {
   bool adds_;
 };
 
+std::optional<Combine> combineOfSum(Expr old, Expr value) {
+  if (!old || !isFloat(partOf(old.type()))) return std::nullopt;
+  for (const Combine combine : {Combine::Add, Combine::Mul}) {
+    if (SumMatcher(old, combine).matches(value)) return combine;
+  }
+  return std::nullopt;
+}
+
+class SumGatherer {
+ public:
+  explicit SumGatherer(const Block& body) {
+    ExprSet seen;
+    forEachStmt(body, [&](const Stmt& stmt) {
+      forEachUse(stmt, [&](Expr use) {
+        ++uses_[use];
+        forEachNode(use, seen, [&](Expr node) {
+          for (const Expr operand : node.operands()) ++uses_[operand];
+        });
+      });
+    });
+  }
+
+  void run(Block& block, bool isInLoop) {
+    ExprMap
+        steps;  // The values of the `Let`s that depend on variables which have not changed since.
+    for (Stmt& stmt : block) {
+      if (isInLoop && stmt.kind == StmtKind::Let && isStep(stmt, steps)) {
+        steps[stmt.results[0]] = stmt.operands[0];
+      } else if (stmt.target && !steps.empty()) {
+        const Expr whole = expanded(stmt.operands[0], stmt.target, steps, kMostSteps);
+        if (combineOfSum(stmt.target, whole)) stmt.operands[0] = whole;
+      }
+      for (const Expr changed : steps.empty() ? std::vector<Expr>() : assignedBy(stmt))
+        std::erase_if(steps, [&](const auto& step) { return mentions(step.second, changed); });
+      run(stmt.body, isInLoop || stmt.isLoop());
+      run(stmt.otherwise, isInLoop);
+    }
+  }
+
+ private:
+  static constexpr int kMostSteps = 4;
+
+  bool isStep(const Stmt& let, const ExprMap& steps) {
+    const Expr name = let.results[0], value = let.operands[0];
+    if (name.isMutable() || !isFloat(partOf(name.type()))) return false;
+    return (uses_[name] == 1 || value.op() == Op::Variable) &&
+           (value.isMutable() || anyNode(value, [&](Expr node) { return steps.contains(node); }));
+  }
+
+  /// `value`, with the steps by which it depends on `variable` written out.
+  static Expr expanded(Expr value, Expr variable, const ExprMap& steps, int depth) {
+    if (depth == 0) return value;
+    return Rewriter([&](Expr node) {
+      const auto step = steps.find(node);
+      if (step == steps.end()) return node;
+      const Expr inner = expanded(step->second, variable, steps, depth - 1);
+      return mentions(inner, variable) ? inner : node;
+    })(value);
+  }
+
+  std::unordered_map<Expr, int> uses_;
+};
+
 class SumFinder {
  public:
-  SumFinder(const Stmt& loop, const std::vector<Array>& arrays) : arrays_(arrays) {
-    forEachStmt(loop.body, [&](const Stmt& stmt) { visit(stmt); });
+  SumFinder(const Stmt& loop, const std::vector<Array>& arrays)
+      : arrays_(arrays), exits_(exitsFrom(loop)) {
+    visit(loop.body);
   }
 
   std::vector<LocalSum> sums() {
@@ -68,9 +133,34 @@ class SumFinder {
   }
 
  private:
+  void visit(const Block& block) {
+    auto wayOut = block.end();
+    if (!block.empty() && block.back().kind == StmtKind::Exit &&
+        exits_.contains(block.back().label)) {
+      for (--wayOut; wayOut != block.begin() && onlyReads(*(wayOut - 1));) --wayOut;
+    }
+    for (const Stmt& stmt : std::ranges::subrange(block.begin(), wayOut)) {
+      visit(stmt);
+      visit(stmt.body);
+      visit(stmt.otherwise);
+    }
+  }
+
+  /// True if `stmt` goes on to the next, and can change no sum.
+  bool onlyReads(const Stmt& stmt) const {
+    return !anyStmt(stmt, [&](const Stmt& inner) {
+      const bool setsFloat = inner.target && isFloat(partOf(inner.target.type()));
+      return inner.kind == StmtKind::Exit || setsFloat || (inner.isWrite() && isLocalArray(inner));
+    });
+  }
+
+  bool isLocalArray(const Stmt& stmt) const {
+    return stmt.array != ArrayId::None &&
+           arrays_[static_cast<std::size_t>(stmt.array)].space == Space::Local;
+  }
+
   void visit(const Stmt& stmt) {
-    const bool isLocal = stmt.array != ArrayId::None &&
-                         arrays_[static_cast<std::size_t>(stmt.array)].space == Space::Local;
+    const bool isLocal = isLocalArray(stmt);
     const std::optional<LocalSum> sum = stmt.target || isLocal ? asSum(stmt) : std::nullopt;
     if (sum) {
       sums_.push_back(*sum);
@@ -92,11 +182,8 @@ class SumFinder {
 
   std::optional<LocalSum> asSum(const Stmt& stmt) const {
     const Expr old = stmt.kind == StmtKind::Store ? loadedFor(stmt) : stmt.target;
-    if (!old || !isFloat(partOf(old.type()))) return std::nullopt;
-    for (const Combine combine : {Combine::Add, Combine::Mul}) {
-      if (SumMatcher(old, combine).matches(stmt.operands[0])) return LocalSum{&stmt, old, combine};
-    }
-    return std::nullopt;
+    const std::optional<Combine> combine = combineOfSum(old, old ? stmt.operands[0] : Expr());
+    return combine ? std::optional(LocalSum{&stmt, old, *combine}) : std::nullopt;
   }
 
   /// The earlier load of its own element that `store` uses, or null.
@@ -113,19 +200,21 @@ class SumFinder {
   }
 
   const std::vector<Array>& arrays_;
+  std::set<int> exits_;
   std::vector<LocalSum> sums_;
   std::unordered_map<Expr, const Stmt*> loads_;  ///< From local arrays, by their results.
   ExprSet used_;                                 ///< Other than by their own sums.
   std::set<ArrayId> usedArrays_;
 };
 
-/// The new value of a sum, computed from `wide` in place of `old`, and in the type of `wide`.
+/// The new value of a sum, computed from `wide` in place of `old`, and nowhere with less precision.
 Expr recomputed(Expr value, Expr old, Expr wide) {
   if (value == old) return wide;
-  if (!mentions(value, old)) return convert(value, partOf(wide.type()));
+  const Type type = value.type() == Type::Float64 ? Type::Float64 : partOf(wide.type());
+  if (!mentions(value, old)) return convert(value, type);
   const auto operand = [&](std::size_t k) { return recomputed(value[k], old, wide); };
   switch (value.op()) {
-    case Op::Convert: return operand(0);
+    case Op::Convert: return convert(operand(0), type);
     case Op::Real:
     case Op::Imag: return unary(value.op(), operand(0));
     case Op::Select: return select(value[0], operand(1), operand(2));
@@ -192,6 +281,8 @@ class SumWidener {
 };
 
 }  // namespace
+
+void gatherLocalSums(Block& body) { SumGatherer(body).run(body, false); }
 
 std::vector<LocalSum> localSumsIn(const Stmt& loop, const std::vector<Array>& arrays) {
   return SumFinder(loop, arrays).sums();

@@ -8,18 +8,19 @@
 /// Float sums and products that a loop makes in a variable or a local array.
 namespace ndk::ir {
 
-/// Of a float or complex type.
-inline Type doublePrecisionOf(Type type) {
-  return isComplex(type) ? Type::Complex128 : Type::Float64;
-}
-
 struct LocalSum {
   const Stmt* update = nullptr;  ///< An `Assign`, or a `Store` to a local array.
   Expr old;                      ///< The variable, or the result of the element's `Load`.
   Combine combine = Combine::Add;
 };
 
-/// The updates in `loop` of the outer locals that it does nothing else with.
+/// Writes an update of a variable that takes several statements as one. It leaves dead code.
+///
+///     a = s; b = a + e; s = b          s = s + e
+void gatherLocalSums(Block& body);
+
+/// The updates in `loop` of the outer locals that it does nothing else with, but read on its way
+/// out.
 std::vector<LocalSum> localSumsIn(const Stmt& loop, const std::vector<Array>& arrays);
 
 /// Gives the type in which to carry a sum that `loop` makes, or nothing to leave it as it is.

@@ -26,7 +26,7 @@ class DeadCodeRemover {
   }
 
  private:
-  /// Statements are numbered in the order in which this is done with them.
+  /// `live_` lists the statements from last to first, each after those inside it.
   bool mark(const Block& block) {
     bool any = false;
     for (const Stmt& stmt : block | std::views::reverse) {
@@ -95,6 +95,7 @@ void normalise(Kernel& kernel) {
   for (int round = 0; round < 2; ++round) {
     structureExits(kernel.body);
     propagateValues(*kernel.context, kernel.body);
+    gatherLocalSums(kernel.body);
     DeadCodeRemover(true).run(kernel.body);
   }
   if (kernel.attributes.strict) return;

@@ -86,6 +86,16 @@ void append(Block& block, Block more) {
                std::make_move_iterator(more.end()));
 }
 
+std::set<int> exitsFrom(const Stmt& stmt) {
+  std::set<int> inside, labels;
+  anyStmt(stmt, [&](const Stmt& inner) {
+    if (inner.kind == StmtKind::Scope) inside.insert(inner.label);
+    if (inner.kind == StmtKind::Exit && !inside.contains(inner.label)) labels.insert(inner.label);
+    return false;
+  });
+  return labels;
+}
+
 std::vector<Expr> assignedBy(const Stmt& stmt) {
   std::vector<Expr> targets;
   ExprSet skip;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -21,6 +22,9 @@ bool anyStmt(const Stmt& stmt, const std::function<bool(const Stmt&)>& test);
 /// Replaces each statement, innermost first, by what `expand` appends to `out`.
 void expandStmts(Block& block, const std::function<void(Stmt stmt, Block& out)>& expand);
 void append(Block& block, Block more);
+
+/// The labels of the scopes around `stmt` that an `Exit` in it goes to.
+std::set<int> exitsFrom(const Stmt& stmt);
 
 /// The variables that `stmt` assigns but does not declare, in order of appearance.
 std::vector<Expr> assignedBy(const Stmt& stmt);

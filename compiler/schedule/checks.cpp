@@ -129,20 +129,30 @@ bool isRagged(const Stmt& stmt) {
          !std::ranges::all_of(stmt.operands, &Expr::isLaunchInvariant);
 }
 
-/// Ends a loop whose bounds come from data at the first round that is sure to fail, because its
-/// counter, plus a constant, is a checked index. A garbage bound would otherwise look like a hang.
+/// An end for `loop` by which `index` has left `0:extent`, or null if it need never do so.
+Expr endOfValidRounds(Workspace& work, const Stmt& loop, Expr index, Expr extent) {
+  const Expr counter = loop.results[0], begin = loop.operands[0], end = loop.operands[1];
+  const std::int64_t offset = work.algebra.distance(index, counter).value_or(kNarrowLimit);
+  if (offset > -kNarrowLimit && offset < kNarrowLimit) {
+    const Expr failing = select(isInside(begin + offset, extent), extent - offset, begin);
+    return select(lt(failing, end), failing + 1, end);
+  }
+  if (!soleVariable(work, index, {counter}, declaredIn(loop.body))) return {};
+  const Expr isLonger = lt(convert(extent, Type::UInt64), convert(end - begin, Type::UInt64));
+  return select(lt(begin, end) & isLonger, begin + extent + 1, end);
+}
+
+/// Ends a loop whose bounds come from data once it is sure to have failed, because a checked index
+/// moves on at each round. A garbage bound would otherwise look like a hang.
 void endAtFirstFailure(Workspace& work, Stmt& loop) {
-  const Expr counter = loop.results[0], begin = loop.operands[0];
   for (const Stmt& check : loop.body) {
     for (std::size_t dim = 0; isAssert(check) && dim < check.indices.size(); ++dim) {
       const Expr index = check.indices[dim], extent = work[check.array].shape[dim];
-      const std::int64_t offset = work.algebra.distance(index, counter).value_or(kNarrowLimit);
-      if (offset <= -kNarrowLimit || offset >= kNarrowLimit ||
-          !mentions(check.operands[0], lt(index, extent)))
-        continue;
-      const Expr failing = select(isInside(begin + offset, extent), extent - offset, begin);
-      loop.operands[1] = select(lt(failing, loop.operands[1]), failing + 1, loop.operands[1]);
-      return;
+      if (!mentions(check.operands[0], lt(index, extent))) continue;
+      if (const Expr end = endOfValidRounds(work, loop, index, extent)) {
+        loop.operands[1] = end;
+        return;
+      }
     }
   }
 }

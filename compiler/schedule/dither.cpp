@@ -42,14 +42,14 @@ class Ditherer {
     return makeLet(random_, bits);
   }
 
-  /// The corrections are put off to the end of the block, so that no atomic waits for another.
+  /// The corrections are put off as long as they may be, so that no atomic waits for another.
   void run(Block& block) {
     Block out, corrections;
     for (Stmt& stmt : block) {
       if (Stmt* atomic = soleAtomicIn(stmt)) {
         keepOldValue(*atomic, out, corrections);
       } else {
-        if (jumpsOut(stmt)) append(out, std::exchange(corrections, {}));
+        if (jumpsOut(stmt) || seesSums(stmt)) append(out, std::exchange(corrections, {}));
         run(stmt.body);
         run(stmt.otherwise);
       }
@@ -60,6 +60,14 @@ class Ditherer {
   }
 
  private:
+  /// True if `stmt` does anything with the sums but add to them, or lets another thread do so.
+  bool seesSums(const Stmt& stmt) const {
+    return anyStmt(stmt, [&](const Stmt& inner) {
+      return inner.kind == StmtKind::Barrier ||
+             (arrays_.contains(inner.array) && !isDithered(inner));
+    });
+  }
+
   /// `stmt`, or all that it does if some conditions hold.
   Stmt* soleAtomicIn(Stmt& stmt) const {
     if (isDithered(stmt)) return &stmt;
@@ -80,9 +88,8 @@ class Ditherer {
     const Expr old = context.mutableVariable("old", Type::Float32);
     const Expr result = context.variable("old", Type::Float32);
     before.push_back(makeLet(old, context.real(0, Type::Float32)));
-    // A branch that is always taken stands in for two statements, until the code is tidied.
-    atomic = makeIf(context.boolean(true),
-                    {makeAtomic(result, element, Combine::Add, {term}), makeAssign(old, result)});
+    atomic = makeGroup(
+        context, {makeAtomic(result, element, Combine::Add, {term}), makeAssign(old, result)});
     correct(element, old, term, corrections);
   }
 

@@ -164,11 +164,10 @@ class BranchRespeller {
                           : work_.context.real(0, variable.type());
     if (!zero) return;
     if (!start) start = define(before, variable.name(), variable);
-    // A branch that is always taken stands in for several statements, until the code is tidied.
     for (std::size_t k = 0; k < keyUpdates.size(); ++k) {
       Stmt& branch = *branches.statements[k];
       keyUpdates[k].push_back(skippingNan(variable, *updateByBranch(branch)));
-      branch = makeIf(work_.context.boolean(true), std::move(keyUpdates[k]));
+      branch = makeGroup(work_.context, std::move(keyUpdates[k]));
     }
     const Expr found = select(eq(start, 0), start, zero);
     after.push_back(makeAssign(variable, select(eq(variable, 0), found, variable)));

@@ -81,6 +81,13 @@ class LoopBlocker {
       parts[sum] = addPart(sum);
     }
     substitute(loop_, parts);
+    // What reads a sum on the way out of the loop needs all of it.
+    Rewriter withWholes([&](Expr node) { return wholes_.contains(node) ? wholes_[node] : node; });
+    forEachStmt(loop_, [&](Stmt& stmt) {
+      if (stmt.target && wholes_.contains(stmt.target)) return;
+      for (Expr& index : stmt.indices) index = withWholes(index);
+      for (Expr& operand : stmt.operands) operand = withWholes(operand);
+    });
   }
 
   Block run() {
@@ -98,26 +105,20 @@ class LoopBlocker {
     append(start_, {makeLet(part, zero), makeLet(total, zero)});
     const Expr next = define(flush_, total.name(), total + part);
     append(flush_, {makeAssign(part, lostIn(next, total, part)), makeAssign(total, next)});
-    settle_.push_back(makeAssign(sum, sum + (total + part)));
+    wholes_[part] = sum + (total + part);
+    settle_.push_back(makeAssign(sum, wholes_[part]));
     settle_.back().reorder = true;
     return part;
   }
 
   /// Returns whether the loop has any exit that leaves it.
   bool settleAtExits() {
-    std::set<int> inside;
-    forEachStmt(loop_, [&](const Stmt& stmt) {
-      if (stmt.kind == StmtKind::Scope) inside.insert(stmt.label);
-    });
-    bool leaves = false;
+    const std::set<int> outside = exitsFrom(loop_[0]);
     expandStmts(loop_, [&](Stmt stmt, Block& out) {
-      if (stmt.kind == StmtKind::Exit && !inside.contains(stmt.label)) {
-        leaves = true;
-        append(out, settle_);
-      }
+      if (stmt.kind == StmtKind::Exit && outside.contains(stmt.label)) append(out, settle_);
       out.push_back(std::move(stmt));
     });
-    return leaves;
+    return !outside.empty();
   }
 
   std::int64_t roundsPerBlock() const {
@@ -144,13 +145,13 @@ class LoopBlocker {
     Expr span = max(end, begin) - begin;
     // Only a loop that ends early can have more rounds than this, and it never gets so far.
     if (isOpenEnded) span = convert(min(convert(span, Type::UInt64), kEndless), Type::Int64);
-    // Rows whose lengths come from data are mostly short, and then every instruction shows.
-    const bool skipsBlocks = work_.isGpu() && !isOpenEnded && !span.isLaunchInvariant() &&
-                             !anyStmt(inner.body, [](const Stmt& stmt) {
-                               return stmt.isLoop() || stmt.kind == StmtKind::Barrier;
-                             });
+    // Rows whose lengths come from data are mostly short, so they get a copy with no blocks.
+    const bool skipsBlocks =
+        !isOpenEnded && !span.isLaunchInvariant() && !anyStmt(inner.body, [](const Stmt& stmt) {
+          return stmt.isLoop() || stmt.kind == StmtKind::Barrier;
+        });
     Block whole = skipsBlocks ? freshCopy(work_.context, loop_) : Block();
-    // With strides of any size, more copies of the body leave the totals no registers.
+    // Code for unknown strides needs so many registers that further unrolling would spill.
     if (work_.isGpu() && !work_.assume.isInformed() && inner.unroll == 0) inner.unroll = 2;
     const Expr done = work_.newIndex("done"), left = span - done;
     inner.operands[0] = begin + done;
@@ -165,6 +166,7 @@ class LoopBlocker {
   Workspace& work_;
   Block loop_;
   std::int64_t termsPerRound_ = 1;
+  ExprMap wholes_;  ///< For each part, the value of the variable that it stands in for.
   Block start_;
   Block flush_;   ///< Moves each part into its total.
   Block settle_;  ///< Adds both to the variable that the loop summed into.

@@ -166,14 +166,6 @@ bool leavesEarly(const Stmt& loop) {
   });
 }
 
-bool jumpsOut(const Stmt& stmt) {
-  std::set<int> inside;
-  return anyStmt(stmt, [&](const Stmt& inner) {
-    if (inner.kind == StmtKind::Scope) inside.insert(inner.label);
-    return inner.kind == StmtKind::Exit && !inside.contains(inner.label);
-  });
-}
-
 Expr tripsOf(Workspace& work, const Stmt& loop) {
   const Expr begin = loop.operands[0], end = loop.operands[1];
   if (begin.is(0) && (loop.acrossItems || end.op() == Op::Size)) return end;

@@ -39,10 +39,14 @@ struct LoopFacts {
 
 LoopFacts examineLoop(Workspace& work, const ir::Stmt& loop);
 
-/// True if an `Exit` or a failure can end `loop`.
+inline bool jumpsOut(const ir::Stmt& stmt) { return !exitsFrom(stmt).empty(); }
+/// True if `loop` jumps out, or a failure can end it.
 bool leavesEarly(const ir::Stmt& loop);
-/// True if an `Exit` in `stmt` goes to a scope around it.
-bool jumpsOut(const ir::Stmt& stmt);
+
+/// Stands for several statements where there is room for one. Tidying unwraps it.
+inline ir::Stmt makeGroup(ir::Context& context, ir::Block statements) {
+  return makeIf(context.boolean(true), std::move(statements));
+}
 
 /// How many rounds a loop with a step of 1 makes.
 ir::Expr tripsOf(Workspace& work, const ir::Stmt& loop);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "compiler/schedule/loops.h"
 
@@ -44,13 +45,14 @@ class UpdateHolder {
       Block after;
       // A loop with a `break` is all that a scope holds.
       Stmt& loop = stmt.kind == StmtKind::Scope && stmt.body.size() == 1 ? stmt.body[0] : stmt;
-      if (loop.isLoop() && !jumpsOut(stmt)) {
+      if (loop.isLoop()) {
         for (const ArrayId array : arraysWritten(loop.body)) {
           if (divided_.contains(array)) hold(loop, array, out, after);
         }
       }
       run(stmt.body);
       run(stmt.otherwise);
+      if (!after.empty()) delayExits(stmt, out, after);
       out.push_back(std::move(stmt));
       append(out, std::move(after));
     }
@@ -64,6 +66,24 @@ class UpdateHolder {
     return std::ranges::all_of(axes_, [&](const Dimension& axis) {
       return areSeparate(work_, accesses, axis.index, changing);
     });
+  }
+
+  /// Makes each jump out of `stmt` run `after` on its way.
+  void delayExits(Stmt& stmt, Block& before, Block& after) {
+    const std::set<int> labels = exitsFrom(stmt);
+    if (labels.empty()) return;
+    Context& context = work_.context;
+    const Expr target = context.mutableVariable("exit", Type::Int32);
+    before.push_back(makeLet(target, context.integer(0, Type::Int32)));
+    stmt = makeScope(context.freshLabel(), {std::move(stmt)});
+    expandStmts(stmt.body, [&](Stmt inner, Block& out) {
+      if (inner.kind == StmtKind::Exit && labels.contains(inner.label)) {
+        const int label = std::exchange(inner.label, stmt.label);
+        out.push_back(makeAssign(target, context.integer(label, Type::Int32)));
+      }
+      out.push_back(std::move(inner));
+    });
+    for (const int label : labels) after.push_back(makeIf(eq(target, label), {makeExit(label)}));
   }
 
   bool canHold(const Stmt& loop, const std::vector<const Stmt*>& accesses) {
@@ -157,12 +177,16 @@ bool startFromInitialValue(Workspace& work, Nest& nest, ArrayId id) {
   return true;
 }
 
+void expandOwnUpdate(Workspace& work, const Stmt& update, Block& out) {
+  const Expr old = load(work, out, elementOf(update));
+  const Expr value = define(out, old.name(), updated(update, old));
+  out.push_back(makeStore(elementOf(update), value));
+}
+
 void expandOwnUpdates(Workspace& work, Nest& nest) {
   expandStmts(nest.body, [&](Stmt stmt, Block& out) {
-    if (!isOwnUpdate(stmt)) return out.push_back(std::move(stmt));
-    const Expr old = load(work, out, elementOf(stmt));
-    const Expr value = define(out, old.name(), updated(stmt, old));
-    out.push_back(makeStore(elementOf(stmt), value));
+    if (isOwnUpdate(stmt)) return expandOwnUpdate(work, stmt, out);
+    out.push_back(std::move(stmt));
   });
 }
 

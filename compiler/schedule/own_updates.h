@@ -23,5 +23,6 @@ bool startFromInitialValue(Workspace& work, Nest& nest, ir::ArrayId array);
 
 /// Writes each as a load and a store.
 void expandOwnUpdates(Workspace& work, Nest& nest);
+void expandOwnUpdate(Workspace& work, const ir::Stmt& update, ir::Block& out);
 
 }  // namespace ndk::schedule

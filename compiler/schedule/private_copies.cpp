@@ -5,7 +5,6 @@
 #include <map>
 #include <utility>
 
-#include "compiler/ir/local_sums.h"
 #include "compiler/schedule/loops.h"
 #include "compiler/schedule/reshape.h"
 #include "compiler/schedule/term_counts.h"

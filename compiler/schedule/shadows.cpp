@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <map>
 
-#include "compiler/ir/local_sums.h"
 #include "compiler/schedule/accumulations.h"
 #include "compiler/schedule/fills.h"
 #include "compiler/schedule/loops.h"
+#include "compiler/schedule/own_updates.h"
 #include "compiler/schedule/term_counts.h"
 
 namespace ndk::schedule {
@@ -23,6 +23,16 @@ constexpr int kSmallOutput = 1 << 20;
 
 bool isOtherUse(const Stmt& stmt, ArrayId array) {
   return stmt.isAccess() && stmt.array == array && stmt.kind != StmtKind::Accumulate;
+}
+
+/// True if `update` is part of a sum, or of a half product, that need not round at each step.
+bool mayDeferRounding(const Workspace& work, const Stmt& update) {
+  if (update.combine > (isHalf(work[update.array].type) ? Combine::Mul : Combine::Add))
+    return false;
+  // Scheduling's own updates have no site.
+  if (update.acrossItems || update.site == SiteId::None) return true;
+  const analysis::SiteFacts& facts = work.request.facts[update.site];
+  return facts.meets || facts.isRunningTotal;
 }
 
 /// Bounds how many rounding updates in a row one element of an output gets.
@@ -49,20 +59,15 @@ class UpdateCount {
     return anyStmt(block, [&](const Stmt& stmt) { return isOtherUse(stmt, array_); });
   }
 
-  /// Scheduling's own updates have no site.
-  bool mayDeferRounding(const Stmt& stmt) const {
-    if (stmt.kind != StmtKind::Accumulate || stmt.array != array_) return false;
-    if (stmt.combine > (isHalf(work_[array_].type) ? Combine::Mul : Combine::Add)) return false;
-    if (stmt.acrossItems) return countsAtomics_;
-    if (stmt.site == SiteId::None) return true;
-    const analysis::SiteFacts& facts = work_.request.facts[stmt.site];
-    return facts.meets || facts.isRunningTotal;
+  bool isCounted(const Stmt& stmt) const {
+    return stmt.kind == StmtKind::Accumulate && stmt.array == array_ &&
+           mayDeferRounding(work_, stmt) && (countsAtomics_ || !stmt.acrossItems);
   }
 
   void add(const Nest& nest) {
     std::optional<TermCounts> counts;
     forEachStmt(nest.body, [&](const Stmt& stmt) {
-      if (!mayDeferRounding(stmt)) return;
+      if (!isCounted(stmt)) return;
       if (!counts) counts.emplace(work_, nest);
       Expr count = stmt.acrossItems
                        ? boundOfProduct(counts->within(stmt), counts->across(stmt, nest.axes))
@@ -103,7 +108,7 @@ class UpdateCount {
 Expr isSparselyUpdated(Workspace& work, const std::vector<Nest>& nests, ArrayId array) {
   Expr updates = work.integer(0);
   for (const Nest& nest : nests)
-    updates = updates + work.itemCount(nest.axes) * typicalWork(work, nest.axes, nest.body);
+    updates = updates + work.itemCount(nest.axes) * typicalWork(work, nest.axes, nest.body, 1);
   updates = updates * work.itemCount(work.steps);
   return lt(max(updates * kMostElementsPerUpdate, kSmallOutput), work.elementCount(array));
 }
@@ -127,7 +132,7 @@ bool prefersDither(Workspace& work, const std::vector<Nest>& nests, ArrayId arra
 /// The type in which the call should keep `array`.
 Type typeToKeep(Workspace& work, const std::vector<Nest>& nests, ArrayId array) {
   const Type type = work[array].type;
-  // It compares bits, and would never find in a shadow what a rounded load gave.
+  // `atomicCAS` compares bits, and would never find in a shadow what a rounded load gave.
   const auto comparesBits = [&](const Stmt& stmt) {
     return stmt.array == array && stmt.combine == Combine::CompareExchange;
   };
@@ -150,6 +155,12 @@ Type typeToKeep(Workspace& work, const std::vector<Nest>& nests, ArrayId array) 
 
 void redirect(Workspace& work, Block& body, ArrayId array, ArrayId shadow) {
   const Type narrow = work[array].type, wide = work[shadow].type;
+  expandStmts(body, [&](Stmt stmt, Block& out) {
+    const bool mustRound = stmt.kind == StmtKind::Accumulate && stmt.array == array &&
+                           !stmt.acrossItems && !mayDeferRounding(work, stmt);
+    if (mustRound) return expandOwnUpdate(work, stmt, out);
+    out.push_back(std::move(stmt));
+  });
   expandStmts(body, [&](Stmt stmt, Block& out) {
     if (!stmt.isAccess() || stmt.array != array) return out.push_back(std::move(stmt));
     stmt.array = shadow;

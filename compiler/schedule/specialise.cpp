@@ -12,8 +12,6 @@ namespace {
 using namespace ir;
 using analysis::AxisRole;
 
-constexpr int kUnknownTrips = 32;
-
 /// How many values `begin:end:step` has, in wrapping arithmetic too. Unless the step is 1, a count
 /// beyond `int64`, which only a loop with a `break` can have, becomes the greatest `int64`.
 Expr countOf(Expr begin, Expr end, Expr step) {
@@ -147,8 +145,9 @@ Layout parameterLayout(Workspace& work, int parameter) {
 }
 
 /// Takes the mean length of the rows of an array that a loop with unknown bounds walks through.
-Expr meanRowLength(Workspace& work, const std::vector<Dimension>& axes, const Stmt& loop) {
-  Expr length = work.integer(kUnknownTrips);
+Expr meanRowLength(Workspace& work, const std::vector<Dimension>& axes, const Stmt& loop,
+                   int guess) {
+  Expr length = work.integer(guess);
   anyStmt(loop.body, [&](const Stmt& stmt) {
     if (stmt.kind != StmtKind::Load) return false;
     if (stmt.indices.size() != 1) {
@@ -168,25 +167,28 @@ Expr meanRowLength(Workspace& work, const std::vector<Dimension>& axes, const St
 
 }  // namespace
 
-Expr typicalTrips(Workspace& work, const std::vector<Dimension>& axes, const Stmt& loop) {
+Expr typicalTrips(Workspace& work, const std::vector<Dimension>& axes, const Stmt& loop,
+                  int guess) {
   const Expr trips = work.algebra.canonical(loop.operands[1] - loop.operands[0]);
-  if (trips.isLaunchInvariant()) return isSizeExpr(trips) ? trips : work.integer(kUnknownTrips);
+  if (trips.isLaunchInvariant()) return isSizeExpr(trips) ? trips : work.integer(guess);
   ExprMap first, last;
   for (const Dimension& axis : axes) {
     first[axis.index] = work.integer(0);
     last[axis.index] = axis.extent - 1;
   }
   const Expr most = max(substitute(trips, first), substitute(trips, last));
-  return isSizeExpr(most) ? most : meanRowLength(work, axes, loop);
+  return isSizeExpr(most) ? most : meanRowLength(work, axes, loop, guess);
 }
 
-Expr typicalWork(Workspace& work, const std::vector<Dimension>& axes, const Block& block) {
+Expr typicalWork(Workspace& work, const std::vector<Dimension>& axes, const Block& block,
+                 int guess) {
   Expr most = work.integer(1);
   for (const Stmt& stmt : block) {
     if (stmt.body.empty() && stmt.otherwise.empty()) continue;
-    Expr inner = max(typicalWork(work, axes, stmt.body), typicalWork(work, axes, stmt.otherwise));
-    if (stmt.kind == StmtKind::For) inner = inner * typicalTrips(work, axes, stmt);
-    if (stmt.kind == StmtKind::Loop) inner = inner * kUnknownTrips;
+    Expr inner = max(typicalWork(work, axes, stmt.body, guess),
+                     typicalWork(work, axes, stmt.otherwise, guess));
+    if (stmt.kind == StmtKind::For) inner = inner * typicalTrips(work, axes, stmt, guess);
+    if (stmt.kind == StmtKind::Loop) inner = inner * guess;
     most = max(most, inner);
   }
   return most;

@@ -17,9 +17,14 @@ struct Program {
 /// products of sizes where they are. A call with little work fixes nothing.
 Program specialise(Workspace& work);
 
+/// The guess at how many rounds a loop makes if nothing tells.
+constexpr int kUnknownTrips = 32;
+
 /// About how many times `loop` goes round, as a launch-invariant expression.
-ir::Expr typicalTrips(Workspace& work, const std::vector<Dimension>& axes, const ir::Stmt& loop);
+ir::Expr typicalTrips(Workspace& work, const std::vector<Dimension>& axes, const ir::Stmt& loop,
+                      int guess = kUnknownTrips);
 /// About how many innermost iterations `block` runs for one item.
-ir::Expr typicalWork(Workspace& work, const std::vector<Dimension>& axes, const ir::Block& block);
+ir::Expr typicalWork(Workspace& work, const std::vector<Dimension>& axes, const ir::Block& block,
+                     int guess = kUnknownTrips);
 
 }  // namespace ndk::schedule

@@ -11,7 +11,7 @@ using namespace ir;
 
 /// Each addition errs by up to 2^-24 of the sum so far, so this many equal terms lose under 1e-3.
 constexpr int kMostShortTerms = 1 << 15;
-/// Bounds are kept below this, so that the product of two cannot wrap.
+/// A constant bound is dropped at this size, so that the product of two cannot wrap.
 constexpr std::int64_t kHugeCount = std::int64_t{1} << 31;
 
 Expr unlessHuge(Expr count) { return count && count.integer() >= kHugeCount ? Expr() : count; }
@@ -49,8 +49,28 @@ Expr TermCounts::bound(Expr expr, bool isUpper) {
     result = work_.integer(static_cast<int>(isUpper ? maxOf(expr.type()) : minOf(expr.type())));
   } else if (isInteger(expr.type())) {
     result = boundOfOperation(expr, isUpper);
+    if (result && mayWrapPast(expr, isUpper)) result = {};
+    if (!result && !isUpper && isUnsigned(expr.type())) result = work_.integer(0);
   }
   return known[expr] = result;
+}
+
+/// A value that leaves its type at one end comes back at the other. Signed arithmetic is taken not
+/// to overflow.
+bool TermCounts::mayWrapPast(Expr expr, bool isUpper) {
+  const Type type = expr.type();
+  if (expr.op() == Op::Convert) {
+    const Type from = expr[0].type();
+    if (isIntegral(from) && (isUpper ? minOf(from) >= minOf(type) : maxOf(from) <= maxOf(type)))
+      return false;
+  } else if (!isUnsigned(type)) {
+    return false;
+  }
+  const Expr other = boundOfOperation(expr, !isUpper);
+  if (!other) return true;
+  const auto limit =
+      static_cast<std::int64_t>(isUpper ? minOf(type) : std::min(maxOf(type), maxOf(Type::Int64)));
+  return !work_.assume.require(isUpper ? le(limit, other) : le(other, limit));
 }
 
 Expr TermCounts::boundOfOperation(Expr expr, bool isUpper) {
@@ -82,7 +102,8 @@ Expr TermCounts::trips(const Stmt& loop) {
   const Expr begin = loop.operands[0], end = loop.operands[1];
   if (begin.integer() && end.integer() && Wide{*end.integer()} - *begin.integer() >= kHugeCount)
     return {};
-  return unlessHuge(bound(work_.algebra.canonical(end - begin), true));
+  const Expr most = unlessHuge(bound(work_.algebra.canonical(end - begin), true));
+  return most && most.op() != Op::Size ? max(most, 0) : most;
 }
 
 Expr TermCounts::iterations(const Stmt& stmt) {

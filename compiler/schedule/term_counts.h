@@ -29,6 +29,7 @@ class TermCounts {
   void learn(const ir::Block& block, const ir::Stmt* loop);
   ir::Expr bound(ir::Expr expr, bool isUpper);
   ir::Expr boundOfOperation(ir::Expr expr, bool isUpper);
+  bool mayWrapPast(ir::Expr expr, bool isUpper);
   const ir::ExprSet& changingIn(const ir::Stmt& loop);
 
   Workspace& work_;

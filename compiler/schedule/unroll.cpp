@@ -4,6 +4,7 @@
 #include <map>
 #include <utility>
 
+#include "compiler/ir/local_sums.h"
 #include "compiler/schedule/loops.h"
 #include "compiler/schedule/products.h"
 
@@ -145,6 +146,7 @@ void unrollShortLoops(Workspace& work, Nest& nest) {
   };
   if (!anyStmt(nest.body, isScalarisable)) return;
   scalariseArrays(work, nest.body);
+  gatherLocalSums(nest.body);
   tidy(work, nest.body);
 }
 

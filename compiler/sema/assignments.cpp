@@ -90,10 +90,26 @@ Value Lowering::assignment(const Node& node, Use use) {
       (accumulateSpelledOut(node, place) || accumulateExtremum(node, place))) {
     return {};
   }
+  if (use == Use::Discard && updateConditionally(node, place)) return {};
   const Emitter::Point point = out_.here();
   const Value source = value(node[1]);
   rewindIndices(place, point);
   return store(place, source, node[1].range);
+}
+
+/// Reads `s = c ? s + e : s` as `if (c) s = s + e;`, in which a float sum can be recognised.
+[[gnu::noinline]] bool Lowering::updateConditionally(const Node& node, const Place& place) {
+  const Node& choice = node[1];
+  if (!place.variable || !isFloat(partOf(place.type())) || choice.kind != ExprKind::Conditional)
+    return false;
+  const std::size_t changed = isSameExpr(choice[1], node[0]) ? 2 : 1;
+  if (!isSameExpr(choice[3 - changed], node[0]) ||
+      termsOf(node[0], choice[changed]).operands.empty())
+    return false;
+  const Expr condition = truth(choice[0]);
+  ir::Block block = out_.capture([&] { store(place, value(choice[changed]), choice.range); });
+  if (condition) out_.branch(changed == 1 ? condition : ~condition, std::move(block));
+  return true;
 }
 
 Value Lowering::update(const Node& node, Use use) {

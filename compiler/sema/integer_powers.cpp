@@ -42,6 +42,10 @@ std::optional<std::pair<Value, Value>> exactPair(Value a, Value b) {
 }
 
 Expr exactInteger(Value value, Type type) {
+  if (sizeOf(type) < 8) {
+    const Expr wide = max(exactInteger(value, Type::Int64), static_cast<std::int64_t>(minOf(type)));
+    return ir::convert(min(wide, static_cast<std::int64_t>(maxOf(type))), type);
+  }
   const Expr wrapped = ir::convert(value.exact, type);
   // But for rounding, this is 0 or, if the true value is out of range, a multiple of 2^64.
   const Expr excess = value.expr - ir::convert(wrapped, Type::Float64);

@@ -15,10 +15,8 @@ Value withExactPower(Value power, Value base, Value exponent);
 /// `a` and `b` with their exact bits, if one has them and the other does too or is an integer.
 std::optional<std::pair<Value, Value>> exactPair(Value a, Value b);
 
-/// True if `value` has exact bits, and `type` has room for more of them than a `float64`.
-inline bool keepsExactBits(Value value, Type type) {
-  return value.exact && isInteger(type) && sizeOf(type) == 8;
-}
+/// True if `value` has exact bits, and they are what `type` should get.
+inline bool keepsExactBits(Value value, Type type) { return value.exact && isInteger(type); }
 
 /// Converts such a value, clamping it as a float would be.
 Expr exactInteger(Value value, Type type);

@@ -27,10 +27,19 @@ bool declares(const Stmt& stmt, std::string_view name) {
                              [&](const auto& one) { return one.name.text == name; });
 }
 
-/// A huge `uint64` bound must not turn negative, which would skip its loop.
-Value withinInt64(Value bound) {
-  if (!bound || bound.type() != Type::UInt64) return bound;
-  return {min(bound.expr, std::numeric_limits<std::int64_t>::max())};
+/// The condition that `bound` is a `uint64` that turns negative as an `int64`.
+Expr isHuge(Value bound) {
+  if (bound.type() != Type::UInt64) return bound.expr.context().boolean(false);
+  return lt(ir::convert(bound.expr, Type::Int64), 0);
+}
+
+/// `end` as an `int64`, moved so that the range never crosses 2^63, where the order would change.
+Expr endOnSameSide(Value begin, Value end) {
+  using Limits = std::numeric_limits<std::int64_t>;
+  ir::Context& context = end.expr.context();
+  const Expr wrapped = ir::convert(end.expr, Type::Int64);
+  return select(isHuge(begin), select(isHuge(end), wrapped, context.integer(Limits::min())),
+                select(isHuge(end), context.integer(Limits::max()), wrapped));
 }
 
 /// The variable that `i++`, `i += c` or `i = i + c` changes, or null.
@@ -100,9 +109,10 @@ void Lowering::loopBody(const Stmt& body) {
   const std::vector<Value> bounds = values(nodes);
   std::array<Expr, 3> range = {context_.integer(0), {}, context_.integer(1)};
   for (std::size_t k = 0; k < nodes.size(); ++k) {
-    range[isRange ? k : 1] =
-        integer(withinInt64(bounds[k]), *nodes[k], "type-mismatch", "a loop's bound");
+    range[isRange ? k : 1] = integer(bounds[k], *nodes[k], "type-mismatch", "a loop's bound");
   }
+  if (range[0] && range[1])
+    range[1] = endOnSameSide(isRange ? bounds[0] : Value{range[0]}, bounds[isRange ? 1 : 0]);
   if (range[2] && range[2].is(0)) {
     reporter_.error("zero-step", nodes[2]->range, "the step of a range cannot be 0");
   } else if (range[2] && !range[2].integer()) {

@@ -151,6 +151,7 @@ class Lowering {
   void rewindIndices(Place& place, const Emitter::Point& point);
   Value store(const Place& place, Value value, SourceRange range);
   void accumulate(const Place& place, syntax::Operator op, Value operand, const Operation& at);
+  bool updateConditionally(const Node& node, const Place& place);
   bool accumulateSpelledOut(const Node& node, Place& place);
   bool accumulateExtremum(const Node& node, Place& place);
   Value atomic(const Node& node, const Builtin& builtin, Use use);

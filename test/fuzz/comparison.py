@@ -11,7 +11,15 @@ from typing import NamedTuple
 import numpy as np
 import shared_memory
 from kernel_text import Kernel, Listing
-from random_calls import Call, aligned_copy, long_sum_tuning, random_call, random_sizes, tuning_for
+from random_calls import (
+    Call,
+    aligned_copy,
+    cut_tuning,
+    long_sum_tuning,
+    random_call,
+    random_sizes,
+    tuning_for,
+)
 from random_kernels import random_kernel
 
 sys.path.append(str(Path(__file__).resolve().parents[2] / "build" / "python"))
@@ -80,7 +88,7 @@ def random_case(seed, devices, quick_share=0.1):
     A quick case has just the first call, and its CPU code goes without LLVM's optimiser.
     """
     kernel, chooser = random_kernel(seed), random.Random(f"case {seed}")
-    tuning = tuning_for(kernel, chooser) | long_sum_tuning(seed)
+    tuning = tuning_for(kernel, chooser) | long_sum_tuning(seed) | cut_tuning(seed)
     first, second = (random_call(kernel, 2 * seed + k, tuning, devices) for k in range(2))
     if chooser.random() < quick_share:
         return Case(kernel, tuning | {"hurry": 1}, [first])

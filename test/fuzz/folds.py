@@ -89,8 +89,7 @@ class Fold:
         flags = np.zeros(size, bool)
         if counter == "t":
             return Level(counter, extent, "serial", "", flags)
-        returns = ["return"] * (self.in_func or self.place != "local")
-        leave = self.pick(["", "", "", "", "break", "continue", *returns])
+        leave = self.pick(["", "", "", "", "break", "continue", "return"])
         if leave == "continue":
             flags = self.numbers.random(size) < 0.1
         elif leave:
@@ -98,6 +97,9 @@ class Fold:
         return Level(counter, extent, random_form(self.random, leave == "continue"), leave, flags)
 
     def statement(self, target, term):
+        if self.place == "local" and self.chance(0.3):
+            steps = f"{{ {self.dtype} old = v; auto next = old {self.symbol} {term}; v = next; }}"
+            return self.pick([steps, f"v = at(i) >= 0 ? v {self.symbol} {term} : v;"])
         if self.chance(0.2):
             return f"{target} = {target} {self.symbol} {term};"
         return f"{target} {self.symbol}= {term};"
@@ -149,6 +151,7 @@ class Fold:
             func = f"func void fold({', '.join(parameters)}) {{\n    {body}\n}}\n"
             body = f"fold({', '.join(text.split()[-1].lstrip('&') for text in parameters)});"
         if is_local:
+            body = body.replace("return;", "{ y(i) = v; return; }")
             body = f"{self.dtype} v = {self.start};\n    {body}\n    y(i) = v;"
         axes = "serial t in s, " * has_steps + "i in n"
         signature = f"({self.dtype}[{dims}] y = {self.start}) << [{axes}] << ({', '.join(inputs)})"

@@ -73,6 +73,11 @@ def long_sum_tuning(seed):
     return {"short_sum": short, "sum_block": block, "small_output": 0 if block == 7 else 64}
 
 
+def cut_tuning(seed):
+    """Often makes a short loop that comes before a cut one run once, as a long one does."""
+    return {"repeated_rounds": 1} if random.Random(f"cuts {seed}").random() < 0.5 else {}
+
+
 def tuning_for(kernel, chooser):
     """A kernel that aims at one plan mostly goes without the knobs that would lead elsewhere."""
     if kernel.needs_long_rows and chooser.random() < 0.7:

@@ -203,7 +203,10 @@ class Generator(Loops):
         return [Statement(f"{dtype} {name} = {self.pick('003')};"), loop, *self.store(scope)]
 
     def two_passes(self, scope):
-        """Sums a function along a row, and stores the same terms, as a softmax does."""
+        return self.pick([self.softmax, self.softmax, self.hash_then_row])(scope)
+
+    def softmax(self, scope):
+        """Sums a function along a row, and stores the same terms."""
         dtype, name, counter = self.pick(FLOATS), self.name("v"), self.name("l")
         indices = self.loop_scope(scope, "q", indices=scope.indices | {counter: "q"}).indices
         row = self.input(dtype, list(indices.values()), contents="fraction")
@@ -215,6 +218,18 @@ class Generator(Loops):
             Statement(f"for ({counter} in q)", [Statement(f"{name} += {term.text};")]),
             Statement(f"for ({counter} in q) {terms.element(indices)} = {term.text};"),
             Statement(f"{self.own_element(scope, dtype, tolerance=tolerance)[1]} = {name};"),
+        ]
+
+    def hash_then_row(self, scope):
+        """An ordered loop, whose result an independent one needs."""
+        name, counter, dtype = self.name("v"), self.name("l"), self.pick(["int32", "uint64"])
+        indices = self.loop_scope(scope, "q", indices=scope.indices | {counter: "q"}).indices
+        row = self.input(dtype, list(indices.values()))
+        term, target = row.element(indices), self.output(dtype, row.dims).element(indices)
+        return [
+            Statement(f"{dtype} {name} = 1;"),
+            Statement(f"for ({counter} in q) {name} = 31 * {name} + {term};"),
+            Statement(f"for ({counter} in q) {target} = {name} ^ {term};"),
         ]
 
     def column_sums(self, scope):

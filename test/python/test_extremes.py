@@ -81,6 +81,32 @@ def test_a_huge_unsigned_bound_does_not_skip_its_loop(device):
     assert np.asarray(kernel(2**64 - 1, device=device)) == 9
 
 
+@pytest.mark.parametrize(
+    ("first", "last", "step"),
+    [(2**63 + 5, 2**63 + 10, 1), (2**64 - 1, 2**64 - 6, -2), (2**63 + 5, 3, 1), (3, 2**63, -1)],
+)
+def test_a_range_between_huge_unsigned_bounds(first, last, step, device):
+    kernel = nd_kernel(f"(int64 y = 0) << [] << (uint64 a, uint64 b): for (k in a:b:{step}) y++;")
+    assert np.asarray(kernel(first, last, device=device)) == len(range(first, last, step))
+
+
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "for (k in 0:b(0):3) y += x(k + 1);",
+        "for (k in b(0):0:-1) y += x(k);",
+        "for (int64 k = 0; k < b(0); k += 2) y += x(k);",
+        "for (k in b(0)) y += x(n - 1 - 2 * k);",
+        "int64 c = 0; auto top = uint32(min(-b(0) - 1, 5));"
+        " for (k in top) for (j in top) { if (x(c) == 7) return; c++; }",
+    ],
+)
+def test_a_huge_bound_from_data_does_not_delay_a_failure(loop, device):
+    kernel = nd_kernel(f"(int32 y = 0) << [] << (int32[n] x, int64[1] b): {loop}")
+    with pytest.raises(BoundsError):
+        np.asarray(kernel(np.ones(8, np.int32), np.int64([2**62]), device=device))
+
+
 @pytest.mark.parametrize("size", [1, 3, 7])
 @pytest.mark.parametrize("in_func", [False, True])
 @pytest.mark.parametrize("mode", ["wrap", "nearest", "reflect", "mirror", "constant(-1)"])

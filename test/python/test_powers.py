@@ -115,3 +115,12 @@ def test_a_huge_integer_exponent_keeps_its_parity(dtype, device):
     kernel = nd_kernel("kernel k<T>(T[n] y) << [n] << (T a, int64[n] b): y(i0) = pow(a, b(i0));")
     exponents = np.int64([2**24 + 1, 2**53 + 1, -(2**60) - 1, 2**60 + 2])
     assert np.array_equal(kernel(dtype(-1), exponents, device=device), [-1, -1, -1, 1])
+
+
+@pytest.mark.parametrize(
+    ("dtype", "offset", "expected"),
+    [("int32", 7, 7), ("int8", 200, 127), ("uint16", -1, 0), ("uint32", 2**31 + 1, 2**31 + 1)],
+)
+def test_a_power_is_exact_on_its_way_to_a_narrow_integer(dtype, offset, expected, device):
+    kernel = nd_kernel(f"({dtype} y) << [] << (int64 a, int64 b): y = pow(3, a) - b;")
+    assert np.asarray(kernel(35, 3**35 - offset, device=device)) == expected

@@ -32,6 +32,14 @@ SUMS = {
     "local": ("T s = 0;", "s += x(i, k);", "y(i, 0) = s;"),
     "fused": ("T s = 0;", "s = fma(x(i, k), 1, s);", "y(i, 0) = s;"),
     "wider terms": ("T s = 0;", "s += float64(x(i, k));", "y(i, 0) = s;"),
+    "in steps": ("T s = 0;", "T old = s; auto next = old + x(i, k); s = next;", "y(i, 0) = s;"),
+    "chosen": ("T s = 0;", "s = x(i, k) > 0 ? s + x(i, k) : s;", "y(i, 0) = s;"),
+    "read on the way out": (
+        "T s = 0; int done = 0;",
+        "s += x(i, k); if (++done == m) { y(i, 0) = s; return; }",
+        "",
+    ),
+    "array in registers": ("T[2] s;", "for (c in 2) s(c) += x(i, k);", "y(i, 0) = s(1);"),
     "local array": ("T[2] s;", "s(int(x(i, k) < 0)) += x(i, k);", "y(i, 0) = s(0);"),
 }
 
@@ -197,3 +205,45 @@ def test_a_scattered_product_keeps_each_items_order(device):
         for (j in m) y(k(i)) *= x(i, j);""")
     y = kernel(np.tile([2, 0.5], (3, 100_000)), np.int32([2, 0, 1]), device=device)
     assert np.all(np.asarray(y) == 1)
+
+
+def test_a_half_sum_may_go_through_a_func(device):
+    kernel = nd_kernel("""
+        func bfloat16 add(bfloat16 a, bfloat16 b) { return a + b; }
+        (bfloat16 y) << [] << (int32 n): bfloat16 s = 0; for (k in n) s = add(s, 1); y = s;""")
+    assert np.asarray(kernel(512, device=device)) == 512
+
+
+@pytest.mark.parametrize(
+    ("update", "a", "b"), [("s + a - b", 1e9 + 1, 1e9), ("fma(a, b, s)", 2.0**200, 2.0**-200)]
+)
+def test_a_half_sum_keeps_the_precision_of_its_terms(update, a, b, device):
+    kernel = nd_kernel(f"""(float16 y) << [] << (int32 n, float64 a, float64 b):
+        float16 s = 0; for (k in n) s = {update}; y = s;""")
+    assert np.asarray(kernel(10, a, b, device=device)) == 10
+
+
+@pytest.mark.parametrize(("dtype", "stall"), [(np.float16, 2**11), (np.float32, 2**24)])
+def test_a_prefix_sum_rounds_beside_a_long_sum_in_the_same_output(dtype, stall, device):
+    kernel = nd_kernel("""kernel k<T>(T[2] y = 0, T[m] z) << [] << (T[m] x, int32[m] at):
+        for (j in at(0)) y(at(j)) += x(j);
+        for (j in m) { y(0) += x(j); z(j) = y(0); }""")
+    _, z = kernel(np.array([stall, 1, 1, 1, 1], dtype), np.zeros(5, np.int32), device=device)
+    assert np.asarray(z).tolist() == [stall] * 5
+
+
+def test_a_loop_that_never_runs_does_not_hide_a_long_sum(device):
+    kernel = nd_kernel("""(float32[2] y = 0) << [] << (int32[2] at, int64 a, int64 b):
+        for (k in a) y(at(k % 2)) += 0.1;
+        for (k in b) y(at(k % 2)) += 0.1;""")
+    y = kernel(np.zeros(2, np.int32), DRIFTING, -DRIFTING, device=device)
+    assert np.asarray(y)[0] == pytest.approx(DRIFTING / 10, rel=1e-3)
+
+
+def test_a_correction_lands_before_a_later_write(device, monkeypatch):
+    monkeypatch.setenv("NDK_TUNE", "small_output=0")
+    kernel = nd_kernel("""(float32[n] y = 0) << [i in n] << (float32[2] x, int32[n] c, int32[n] at):
+        for (j in c(i)) y(at(j % n)) += 1;
+        y(at(i)) += x(0); y(at(i)) += x(1); atomicExch(&y(at(i)), 0);""")
+    at = np.arange(2**15, dtype=np.int32)
+    assert not np.asarray(kernel(np.float32([2**24, 0.999]), at * 0, at, device=device)).any()

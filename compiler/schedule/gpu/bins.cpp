@@ -72,7 +72,7 @@ class SharedBins {
       for (std::size_t dim = 0; dim < stmt.indices.size(); ++dim)
         bin = bin * work_[output_].shape[dim] + stmt.indices[dim];
       combine_ = stmt.combine;
-      stmt = makeAtomic({}, {bins_, {bin, thread_ % copies_}}, combine_, stmt.operands);
+      stmt = makeAtomic({}, {bins_, {bin, thread_ % copies_}, stmt.site}, combine_, stmt.operands);
     });
   }
 
