@@ -93,25 +93,34 @@ class Ditherer {
     correct(element, old, term, corrections);
   }
 
-  /// A correction may itself be lost, since the sum can have doubled by the time that it lands.
   void correct(const Element& element, Expr old, Expr term, Block& out) {
-    Context& context = work_.context;
-    const Expr lost = context.mutableVariable("lost", Type::Float32);
-    const Expr sum = context.mutableVariable("sum", Type::Float32);
-    const Expr unit =
-        bitcast(bitcast(sum, Type::UInt32) & kExponentBits, Type::Float32) * real(0x1p-23);
-    const Expr threshold = convert(random_ | 1, Type::Float32) * real(0x1p-32) * unit;
-    const int done = context.freshLabel();
-    Block again{makeAssign(random_, random_ * kMultiplier + kIncrement),
-                makeIf(~lt(threshold, magnitude(lost)), {makeExit(done)})};
-    const Expr step = define(again, "step", math(MathFunction::Copysign, std::array{unit, lost}));
-    const Expr before = context.variable("old", Type::Float32);
-    append(again, {makeAtomic(before, element, Combine::Add, {step}),
-                   makeAssign(sum, before + step), makeAssign(lost, step - (sum - before))});
-
+    const Expr lost = work_.context.mutableVariable("lost", Type::Float32);
+    const Expr sum = work_.context.mutableVariable("sum", Type::Float32);
     append(out, {makeLet(sum, old + term), makeLet(lost, term - (sum - old))});
     out.push_back(makeIf(lt(magnitude(term) * real(kTolerableLoss), magnitude(lost)),
-                         {makeScope(done, {makeLoop(std::move(again))})}));
+                         addUnitByChance(element, sum, lost)));
+  }
+
+  /// A correction may itself be lost, since the sum can have doubled by the time that it lands, and
+  /// is then tried again. Too few threads reach shared memory for that to matter.
+  Block addUnitByChance(const Element& element, Expr sum, Expr lost) {
+    Context& context = work_.context;
+    const Expr unit =
+        bitcast(bitcast(sum, Type::UInt32) & kExponentBits, Type::Float32) * real(0x1p-23);
+    const Expr isChosen =
+        lt(convert(random_ | 1, Type::Float32) * real(0x1p-32) * unit, magnitude(lost));
+    Block out{makeAssign(random_, random_ * kMultiplier + kIncrement)};
+    const Expr step = define(out, "step", math(MathFunction::Copysign, std::array{unit, lost}));
+    if (work_[element.array].space == Space::Shared) {
+      out.push_back(makeIf(isChosen, {makeAtomic({}, element, Combine::Add, {step})}));
+      return out;
+    }
+    const int done = context.freshLabel();
+    const Expr before = context.variable("old", Type::Float32);
+    append(out,
+           {makeIf(~isChosen, {makeExit(done)}), makeAtomic(before, element, Combine::Add, {step}),
+            makeAssign(sum, before + step), makeAssign(lost, step - (sum - before))});
+    return {makeScope(done, {makeLoop(std::move(out))})};
   }
 
   Expr real(double value) const { return work_.context.real(value, Type::Float32); }
