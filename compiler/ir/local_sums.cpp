@@ -74,11 +74,11 @@ class SumGatherer {
     });
   }
 
-  void run(Block& block, bool isInLoop) {
+  void run(Block& block) {
     ExprMap
         steps;  // The values of the `Let`s that depend on variables which have not changed since.
     for (Stmt& stmt : block) {
-      if (isInLoop && stmt.kind == StmtKind::Let && isStep(stmt, steps)) {
+      if (stmt.kind == StmtKind::Let && isStep(stmt, steps)) {
         steps[stmt.results[0]] = stmt.operands[0];
       } else if (stmt.target && !steps.empty()) {
         const Expr whole = expanded(stmt.operands[0], stmt.target, steps, kMostSteps);
@@ -86,8 +86,8 @@ class SumGatherer {
       }
       for (const Expr changed : steps.empty() ? std::vector<Expr>() : assignedBy(stmt))
         std::erase_if(steps, [&](const auto& step) { return mentions(step.second, changed); });
-      run(stmt.body, isInLoop || stmt.isLoop());
-      run(stmt.otherwise, isInLoop);
+      run(stmt.body);
+      run(stmt.otherwise);
     }
   }
 
@@ -282,7 +282,12 @@ class SumWidener {
 
 }  // namespace
 
-void gatherLocalSums(Block& body) { SumGatherer(body).run(body, false); }
+void gatherLocalSums(Block& body) {
+  for (Stmt& stmt : body) {
+    stmt.isLoop() ? SumGatherer(stmt.body).run(stmt.body) : gatherLocalSums(stmt.body);
+    gatherLocalSums(stmt.otherwise);
+  }
+}
 
 std::vector<LocalSum> localSumsIn(const Stmt& loop, const std::vector<Array>& arrays) {
   return SumFinder(loop, arrays).sums();

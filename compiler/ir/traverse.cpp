@@ -150,6 +150,7 @@ Expr Rewriter::operator()(Expr expr) {
 Expr substitute(Expr expr, const ExprMap& replacements) { return Substitution(replacements)(expr); }
 
 void substitute(Block& block, const ExprMap& replacements) {
+  if (replacements.empty()) return;
   Substitution substitution(replacements);
   mapUses(block, std::ref(substitution));
   forEachStmt(block, [&](Stmt& stmt) {
