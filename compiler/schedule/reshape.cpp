@@ -87,8 +87,7 @@ Block repeatableStart(Workspace& work, const Nest& nest, std::size_t count,
     first.push_back(stmt);
     // A loop over items is one that combines the chunks of an earlier cut, which are few.
     const Expr rounds = stmt.acrossItems ? work.integer(1) : counts.iterations(stmt);
-    if (rounds &&
-        work.assume.prefer(le(rounds, work.tuned("repeated_rounds", kMostRepeatedRounds)))) {
+    if (rounds && work.assume.prefer(le(rounds, kMostRepeatedRounds))) {
       start.push_back(stmt);
       continue;
     }

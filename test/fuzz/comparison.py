@@ -14,7 +14,6 @@ from kernel_text import Kernel, Listing
 from random_calls import (
     Call,
     aligned_copy,
-    cut_tuning,
     long_sum_tuning,
     random_call,
     random_sizes,
@@ -88,7 +87,7 @@ def random_case(seed, devices, quick_share=0.1):
     A quick case has just the first call, and its CPU code goes without LLVM's optimiser.
     """
     kernel, chooser = random_kernel(seed), random.Random(f"case {seed}")
-    tuning = tuning_for(kernel, chooser) | long_sum_tuning(seed) | cut_tuning(seed)
+    tuning = tuning_for(kernel, chooser) | long_sum_tuning(seed)
     first, second = (random_call(kernel, 2 * seed + k, tuning, devices) for k in range(2))
     if chooser.random() < quick_share:
         return Case(kernel, tuning | {"hurry": 1}, [first])

@@ -81,6 +81,7 @@ class Kernel:
     nests: list[list[str]] = field(default_factory=list)  # The extents around each loop's body.
     needs_large_call: bool = False  # It aims at LLVM's optimiser, which small calls go without.
     needs_long_rows: bool = False  # It has a plan that only starts at hundreds of rounds of `q`.
+    needs_one_item: bool = False  # Its loops are then cut into chunks.
     checks_ptx: bool = False  # It uses shared memory in several ways.
 
 

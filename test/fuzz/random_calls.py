@@ -73,13 +73,10 @@ def long_sum_tuning(seed):
     return {"short_sum": short, "sum_block": block, "small_output": 0 if block == 7 else 64}
 
 
-def cut_tuning(seed):
-    """Often makes a short loop that comes before a cut one run once, as a long one does."""
-    return {"repeated_rounds": 1} if random.Random(f"cuts {seed}").random() < 0.5 else {}
-
-
 def tuning_for(kernel, chooser):
     """A kernel that aims at one plan mostly goes without the knobs that would lead elsewhere."""
+    if kernel.needs_one_item:
+        return {"magnify": 4096, "fixed_size": 1, "chunk": chooser.choice([7, 32, 200])}
     if kernel.needs_long_rows and chooser.random() < 0.7:
         return {"magnify": chooser.choice([32, 256, 4096]), "fixed_size": 0}
     return {} if kernel.needs_large_call and chooser.random() < 0.5 else random_tuning(chooser)
@@ -102,6 +99,9 @@ def random_sizes(kernel, chooser, most_work):
     if kernel.needs_long_rows:
         sizes["q"] = chooser.choice([257, 300, 512])
         del shares["q"]
+    if kernel.needs_one_item:
+        sizes |= dict.fromkeys("nmp", 1)
+        shares = {name: share for name, share in shares.items() if name == "q"}
     low, high = 0.0, 200.0
     for _ in range(16):
         scale = (low + high) / 2

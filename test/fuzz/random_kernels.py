@@ -222,6 +222,7 @@ class Generator(Loops):
 
     def hash_then_row(self, scope):
         """An ordered loop, whose result an independent one needs."""
+        self.kernel.needs_one_item = self.chance(0.7)
         name, counter, dtype = self.name("v"), self.name("l"), self.pick(["int32", "uint64"])
         indices = self.loop_scope(scope, "q", indices=scope.indices | {counter: "q"}).indices
         row = self.input(dtype, list(indices.values()))
