@@ -75,8 +75,8 @@ class SumGatherer {
   }
 
   void run(Block& block) {
-    ExprMap
-        steps;  // The values of the `Let`s that depend on variables which have not changed since.
+    // The values of the `Let`s that depend on variables which have not changed since.
+    ExprMap steps;
     for (Stmt& stmt : block) {
       if (stmt.kind == StmtKind::Let && isStep(stmt, steps)) {
         steps[stmt.results[0]] = stmt.operands[0];
