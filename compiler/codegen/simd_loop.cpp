@@ -10,7 +10,6 @@ namespace {
 using ir::Expr;
 using ir::Op;
 using ir::Stmt;
-using ir::StmtKind;
 
 /// What the other lanes of a reduction start from, when the first has `start`.
 Value* neutralFor(Op op, Value* start) {
@@ -65,9 +64,7 @@ class LoopEmitter {
   };
 
   static bool iterates(const Stmt& loop) {
-    return ir::anyStmt(loop.body, [](const Stmt& stmt) {
-      return stmt.kind == StmtKind::For || stmt.kind == StmtKind::Loop;
-    });
+    return ir::anyStmt(loop.body, [](const Stmt& stmt) { return stmt.isLoop(); });
   }
 
   Value* fillsAVector(Value* count, unsigned times = 1) {

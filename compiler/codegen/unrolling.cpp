@@ -13,7 +13,7 @@ using ir::Op;
 using ir::Stmt;
 using ir::StmtKind;
 
-bool isLoop(const Stmt& stmt) { return stmt.kind == StmtKind::For || stmt.kind == StmtKind::Loop; }
+bool isLoop(const Stmt& stmt) { return stmt.isLoop(); }
 
 /// About how many instructions one pass through `body` takes on a GPU.
 int costOf(const ir::Block& body, Expr index) {

@@ -62,7 +62,7 @@ class OrderFinder {
   OrderFinder(Workspace& work, const Block& body) : work_(work), changing_(declaredIn(body)) {
     forEachStmt(body, [&](const Stmt& stmt) {
       // In a loop, a statement also follows those below it.
-      if (stmt.kind == StmtKind::For || stmt.kind == StmtKind::Loop) {
+      if (stmt.isLoop()) {
         forEachStmt(stmt.body, [&](const Stmt& inner) { note(inner); });
       }
       if (stmt.isAccess() && dependsOnEarlier(stmt)) arrays.insert(stmt.array);
@@ -168,8 +168,7 @@ class Grouper {
 bool readsOwnWrites(const Block& body) {
   std::set<ArrayId> written;
   return anyStmt(body, [&](const Stmt& stmt) {
-    if (stmt.kind == StmtKind::For || stmt.kind == StmtKind::Loop)
-      written.merge(arraysWritten(stmt.body));
+    if (stmt.isLoop()) written.merge(arraysWritten(stmt.body));
     if (stmt.isWrite()) written.insert(stmt.array);
     return stmt.isAccess() && !stmt.results.empty() && written.contains(stmt.array);
   });
