@@ -11,6 +11,8 @@ namespace ndk::ir {
 namespace {
 
 constexpr int kMaxSubstitutedDepth = 48;
+/// Resolving an expression of up to this depth again costs less than remembering it.
+constexpr int kShallowDepth = 3;
 
 /// The known values of mutable variables. A block's changes are undone in time that does not depend
 /// on how many variables there are.
@@ -66,9 +68,8 @@ class Propagator {
   void run(Block block, Block& out) {
     for (Stmt& stmt : block) {
       if (!out.empty() && out.back().kind == StmtKind::Exit) return;
-      const Expr kept = stmt.target && carried_.contains(stmt.target) ? stmt.target : Expr();
+      kept_ = stmt.target && carried_.contains(stmt.target) ? stmt.target : Expr();
       ExprMap seen;
-      if (kept) seen[kept] = kept;
       for (Expr& index : stmt.indices) index = resolve(index, seen, out);
       for (Expr& operand : stmt.operands) operand = resolve(operand, seen, out);
       visit(std::move(stmt), out);
@@ -96,13 +97,15 @@ class Propagator {
 
   Expr resolve(Expr expr, ExprMap& seen, Block& out) {
     if (const Expr known = definitions_[expr]) return known;
+    if (expr.op() == Op::Variable && expr.isMutable())
+      return expr == kept_ ? expr : read(expr, out);
     if (const auto found = seen.find(expr); found != seen.end()) return found->second;
-    if (expr.op() == Op::Variable && expr.isMutable()) return read(expr, out);
     std::array<Expr, 3> operands;
     const std::size_t count = expr.operands().size();
     for (std::size_t i = 0; i < count; ++i) operands.at(i) = resolve(expr[i], seen, out);
     const Expr result = rebuild(expr, {operands.data(), count});
-    return expr.isMutable() ? seen[expr] = result : definitions_.set(expr, result);
+    if (!expr.isMutable()) return definitions_.set(expr, result);
+    return expr.depth() > kShallowDepth ? seen[expr] = result : result;
   }
 
   /// An integer of unknown value is read through a name of its own, so that a condition on it
@@ -115,33 +118,42 @@ class Propagator {
     return current_.set(variable, snapshot);
   }
 
-  /// An immutable expression for `value`: itself, an earlier variable, or else `name`, declared
-  /// now.
-  Expr bind(Expr name, Expr value, bool reorder, Block& out) {
-    if (!value.isMutable()) {
-      const int limit = isIntegral(value.type()) ? kMaxSubstitutedDepth : 1;
-      if (value.depth() <= limit) return value;
-      if (const Expr earlier = computed_[value]) return earlier;
-      computed_.set(value, name);
+  /// An immutable expression for `value` that needs no new statement, or null.
+  Expr available(Expr value) const {
+    if (value.isMutable()) return {};
+    const int limit = isIntegral(value.type()) ? kMaxSubstitutedDepth : 1;
+    return value.depth() <= limit ? value : computed_[value];
+  }
+
+  void define(Stmt let, Block& out) {
+    if (const Expr value = let.operands[0]; !value.isMutable()) {
+      computed_.set(value, let.results[0]);
       computedLog_.push_back(value);
     }
-    out.push_back(makeLet(name, value));
+    out.push_back(std::move(let));
+  }
+
+  /// An immutable expression for `value`: itself, an earlier variable, or a new one called `name`.
+  Expr bind(const std::string& name, Expr value, bool reorder, Block& out) {
+    if (const Expr known = available(value)) return known;
+    define(makeLet(context_.variable(name, value.type()), value), out);
     out.back().reorder = reorder;
-    return name;
+    return out.back().results[0];
   }
 
   Expr track(Expr variable, Expr value, bool reorder, Block& out) {
-    const Expr name = context_.variable(variable.name(), variable.type());
-    return current_.set(variable, bind(name, value, reorder, out));
+    return current_.set(variable, bind(variable.name(), value, reorder, out));
   }
 
   void declare(Stmt stmt, Block& out) {
     const Expr variable = stmt.results[0];
     if (variable.isMutable()) {
-      const Expr value = track(variable, stmt.operands[0], stmt.reorder, out);
-      out.push_back(makeLet(variable, value));
+      stmt.operands[0] = track(variable, stmt.operands[0], std::exchange(stmt.reorder, false), out);
+      out.push_back(std::move(stmt));
     } else {
-      definitions_.set(variable, bind(variable, stmt.operands[0], stmt.reorder, out));
+      const Expr known = available(stmt.operands[0]);
+      definitions_.set(variable, known ? known : variable);
+      if (!known) define(std::move(stmt), out);
     }
   }
 
@@ -177,8 +189,7 @@ class Propagator {
   }
 
   void replaceBySelects(Stmt stmt, const std::array<ExprMap, 2>& values, Block& out) {
-    const Expr condition =
-        bind(context_.variable("when", Type::Bool), stmt.operands[0], false, out);
+    const Expr condition = bind("when", stmt.operands[0], false, out);
     const std::vector<Expr> targets = assignedBy(stmt);
     for (Block* side : {&stmt.body, &stmt.otherwise}) {
       std::erase_if(*side, [](const Stmt& inner) { return inner.kind == StmtKind::Assign; });
@@ -215,6 +226,8 @@ class Propagator {
   ExprTable<Expr> computed_;  ///< The variable in scope that already holds a value.
   std::vector<Expr> computedLog_;
   ExprSet carried_;
+  Expr
+      kept_;  ///< The carried variable that the present statement updates, which it reads as it is.
 };
 
 }  // namespace

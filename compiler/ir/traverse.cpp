@@ -33,6 +33,7 @@ class Substitution {
       return found->second;
     }
     if (expr.operands().empty()) return expr;
+    if (expr.depth() <= 3) return mapOperands(expr, *this);  // Remembering it would cost more.
     if (const auto found = done_.find(expr); found != done_.end()) return found->second;
     const Expr result = mapOperands(expr, *this);
     return done_[expr] = result;
