@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "compiler/schedule/device_scalars.h"
+#include "compiler/schedule/failing_loops.h"
 #include "compiler/schedule/loops.h"
 #include "compiler/schedule/term_counts.h"
 
@@ -123,39 +123,6 @@ class AccessGuard {
 };
 
 bool isAssert(const Stmt& stmt) { return stmt.kind == StmtKind::Assert; }
-
-bool isRagged(const Stmt& stmt) {
-  return stmt.kind == StmtKind::For &&
-         !std::ranges::all_of(stmt.operands, &Expr::isLaunchInvariant);
-}
-
-/// An end for `loop` by which `index` has left `0:extent`, or null if it need never do so.
-Expr endOfValidRounds(Workspace& work, const Stmt& loop, Expr index, Expr extent) {
-  const Expr counter = loop.results[0], begin = loop.operands[0], end = loop.operands[1];
-  const std::int64_t offset = work.algebra.distance(index, counter).value_or(kNarrowLimit);
-  if (offset > -kNarrowLimit && offset < kNarrowLimit) {
-    const Expr failing = select(isInside(begin + offset, extent), extent - offset, begin);
-    return select(lt(failing, end), failing + 1, end);
-  }
-  if (!soleVariable(work, index, {counter}, declaredIn(loop.body))) return {};
-  const Expr isLonger = lt(convert(extent, Type::UInt64), convert(end - begin, Type::UInt64));
-  return select(lt(begin, end) & isLonger, begin + extent + 1, end);
-}
-
-/// Ends a loop whose bounds come from data once it is sure to have failed, because a checked index
-/// moves on at each round. A garbage bound would otherwise look like a hang.
-void endAtFirstFailure(Workspace& work, Stmt& loop) {
-  for (const Stmt& check : loop.body) {
-    for (std::size_t dim = 0; isAssert(check) && dim < check.indices.size(); ++dim) {
-      const Expr index = check.indices[dim], extent = work[check.array].shape[dim];
-      if (!mentions(check.operands[0], lt(index, extent))) continue;
-      if (const Expr end = endOfValidRounds(work, loop, index, extent)) {
-        loop.operands[1] = end;
-        return;
-      }
-    }
-  }
-}
 
 /// Where every round of a loop checks its counter as an index, checks the bounds instead, once. The
 /// loop is skipped if they fail.
@@ -290,6 +257,7 @@ void gatherChecks(Block& block) {
 }  // namespace
 
 void guardAccesses(Workspace& work, Nest& nest) {
+  hoistInnerBounds(work, nest.body);
   expandStmts(nest.body, [&](Stmt stmt, Block& out) {
     if (stmt.isAccess()) return AccessGuard(work, nest.axes, std::move(stmt)).emit(out);
     out.push_back(std::move(stmt));
@@ -302,12 +270,7 @@ void guardAccesses(Workspace& work, Nest& nest) {
     checkBoundsOnce(work, std::move(stmt), out);
   });
   if (hasRaggedLoop) tidy(work, nest.body);
-  forEachStmt(nest.body, [&](Stmt& stmt) {
-    if (stmt.kind != StmtKind::For) return;
-    const auto liesOnDevice = [&](Expr bound) { return needsFetch(work.request, bound); };
-    if (isRagged(stmt) || std::ranges::any_of(stmt.operands, liesOnDevice))
-      endAtFirstFailure(work, stmt);
-  });
+  shortenFailingLoops(work, nest.body);
   if (anyStmt(nest.body, isAssert)) endLoopsAtFailure(work, nest);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <set>
 
@@ -38,6 +39,12 @@ struct LoopFacts {
 };
 
 LoopFacts examineLoop(Workspace& work, const ir::Stmt& loop);
+
+/// True of a `For` whose bounds may differ from item to item.
+inline bool isRagged(const ir::Stmt& stmt) {
+  return stmt.kind == ir::StmtKind::For &&
+         !std::ranges::all_of(stmt.operands, &ir::Expr::isLaunchInvariant);
+}
 
 inline bool jumpsOut(const ir::Stmt& stmt) { return !exitsFrom(stmt).empty(); }
 /// True if `loop` jumps out, or a failure can end it.

@@ -97,14 +97,38 @@ def test_a_range_between_huge_unsigned_bounds(first, last, step, device):
         "for (k in b(0):0:-1) y += x(k);",
         "for (int64 k = 0; k < b(0); k += 2) y += x(k);",
         "for (k in b(0)) y += x(n - 1 - 2 * k);",
+        "for (k in b(0)) for (j in b(0)) y += x(j);",
+        "for (k in b(0)) for (j in 3) y += x(k);",
+        "for (k in b(0)) for (j in b(1)) y += x(k) * x(j);",
+        "for (k in b(0)) for (j in b(1)) for (c in b(0)) y += x(c) + j;",
+        "for (k in b(0)) { for (j in b(1) - 2) y += x(k); for (j in b(1)) y += x(k + j * 0); }",
+        "for (k in b(0)) { assert(k < n); y += 1; }",
+        "for (k in b(0)) for (j in b(1)) { assert(k <= 5); y += j; }",
         "int64 c = 0; auto top = uint32(min(-b(0) - 1, 5));"
         " for (k in top) for (j in top) { if (x(c) == 7) return; c++; }",
     ],
 )
 def test_a_huge_bound_from_data_does_not_delay_a_failure(loop, device):
-    kernel = nd_kernel(f"(int32 y = 0) << [] << (int32[n] x, int64[1] b): {loop}")
+    kernel = nd_kernel(f"(int32 y = 0) << [] << (int32[n] x, int64[m] b): {loop}")
     with pytest.raises(BoundsError):
-        np.asarray(kernel(np.ones(8, np.int32), np.int64([2**62]), device=device))
+        np.asarray(kernel(np.ones(8, np.int32), np.int64([2**62, 2]), device=device))
+
+
+@pytest.mark.parametrize(
+    ("loop", "total"),
+    [
+        ("for (k in b(0)) for (j in b(1)) y += x(k) * x(j);", 0),
+        ("for (k in b(1)) for (j in b(99)) y += x(j);", 0),
+        ("for (k in b(0)) for (j in b(2)) y += x(j);", 20 * 8),
+        ("for (k in b(0)) { for (j in b(1)) y += x(k); y += 1; }", 20),
+        ("for (k in b(2)) { assert(k < n); y += 1; }", 8),
+        ("for (k in b(0)) { assert(k <= b(3)); y += 1; }", 20),
+    ],
+)
+def test_a_loop_that_does_not_fail_is_not_cut_short(loop, total, device):
+    kernel = nd_kernel(f"(int32 y = 0) << [] << (int32[n] x, int64[m] b): {loop}")
+    b = np.int64([20, 0, 8, GREATEST])
+    assert np.asarray(kernel(np.ones(8, np.int32), b, device=device)) == total
 
 
 @pytest.mark.parametrize("size", [1, 3, 7])
