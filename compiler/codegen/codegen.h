@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "compiler/ir/function.h"
-#include "runtime/descriptor.h"
+#include "runtime/descriptor/descriptor.h"
 
 /// The only folder that includes LLVM. Every function here may be called from several threads.
 namespace ndk::codegen {

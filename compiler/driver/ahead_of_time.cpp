@@ -9,7 +9,7 @@
 #include "compiler/ir/printer.h"
 #include "compiler/support/text.h"
 #include "ndk/error.h"
-#include "runtime/serialise.h"
+#include "runtime/descriptor/serialise.h"
 
 namespace ndk::driver {
 namespace {

@@ -7,11 +7,11 @@
 #include <cstdlib>
 #include <utility>
 
-#include "compiler/analysis/analyse.h"
+#include "compiler/analysis/safety/analyse.h"
 #include "compiler/driver/instance.h"
 #include "compiler/ir/simplify.h"
 #include "compiler/ir/verifier.h"
-#include "runtime/fork_delay.h"
+#include "runtime/support/fork_delay.h"
 
 namespace ndk::driver {
 namespace {
@@ -110,7 +110,7 @@ std::optional<Analysed> Compilation::tryAnalyse(std::size_t kernel, const sema::
   if (verify_) ir::verify(*lowered);
   ir::normalise(*lowered);
   if (verify_) ir::verify(*lowered);
-  analysis::Facts facts = analysis::analyse(*lowered, source(), diagnostics);
+  safety::Facts facts = safety::analyse(*lowered, source(), diagnostics);
   if (diagnostics.hasErrors()) return std::nullopt;
   if (verify_) ir::verify(*lowered);
   return Analysed{kernel, instance, std::move(*lowered), std::move(facts)};

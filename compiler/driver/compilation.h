@@ -25,7 +25,7 @@ struct Analysed {
   std::size_t index = 0;  ///< Of the kernel, in its file.
   sema::Instance instance;
   ir::Kernel kernel;
-  analysis::Facts facts;
+  safety::Facts facts;
 };
 
 /// The phases from a source to its schedules. Threads may share one. Its functions recurse as

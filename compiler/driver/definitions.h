@@ -3,7 +3,7 @@
 #include <map>
 
 #include "compiler/sema/frontend.h"
-#include "runtime/call.h"
+#include "runtime/bind/call.h"
 
 namespace ndk::driver {
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "compiler/analysis/explain.h"
+#include "compiler/analysis/safety/explain.h"
 #include "compiler/codegen/codegen.h"
 #include "compiler/driver/instance.h"
 #include "compiler/driver/likely_call.h"
@@ -47,7 +47,7 @@ std::string report(const Analysed& analysed, const schedule::Schedule& planned,
     auto& sentences = byLine[file.positionOf(range.begin).line];
     if (std::ranges::find(sentences, sentence) == sentences.end()) sentences.push_back(sentence);
   };
-  for (const auto& [range, sentence] : analysis::explain(analysed.kernel, analysed.facts, file)) {
+  for (const auto& [range, sentence] : safety::explain(analysed.kernel, analysed.facts, file)) {
     add(range, sentence);
   }
   std::string plan;

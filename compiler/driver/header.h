@@ -3,7 +3,7 @@
 #include <span>
 #include <string>
 
-#include "runtime/descriptor.h"
+#include "runtime/descriptor/descriptor.h"
 
 namespace ndk::driver {
 

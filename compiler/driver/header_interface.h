@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "runtime/descriptor.h"
+#include "runtime/descriptor/descriptor.h"
 
 /// What a generated function must ask its caller for.
 namespace ndk::driver {

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "ndk/error.h"
-#include "runtime/number.h"
+#include "runtime/support/number.h"
 
 namespace ndk::driver {
 namespace {

@@ -9,7 +9,7 @@
 #include "compiler/interp/interp.h"
 #include "compiler/schedule/device_scalars.h"
 #include "ndk/error.h"
-#include "runtime/serialise.h"
+#include "runtime/descriptor/serialise.h"
 
 namespace ndk::driver {
 namespace {

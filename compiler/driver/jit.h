@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compiler/driver/compilation.h"
-#include "runtime/devices.h"
+#include "runtime/device/devices.h"
 
 namespace ndk::driver {
 

@@ -1,6 +1,6 @@
 #include "compiler/driver/large_stack.h"
 
-#include "runtime/stack.h"
+#include "runtime/support/stack.h"
 
 namespace ndk::driver {
 

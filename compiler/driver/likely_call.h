@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compiler/sema/frontend.h"
-#include "runtime/binding.h"
+#include "runtime/bind/binding.h"
 
 namespace ndk::driver {
 

@@ -4,8 +4,8 @@
 #include "compiler/driver/explain.h"
 #include "compiler/driver/jit.h"
 #include "compiler/driver/large_stack.h"
-#include "runtime/fork_delay.h"
-#include "runtime/kernel.h"
+#include "runtime/exec/kernel.h"
+#include "runtime/support/fork_delay.h"
 
 namespace ndk::driver {
 

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/descriptor.h"
+#include "runtime/descriptor/descriptor.h"
 
 namespace ndk::rt {
 class Kernel;

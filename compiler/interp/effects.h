@@ -4,7 +4,7 @@
 #include <span>
 
 #include "compiler/interp/machine.h"
-#include "runtime/descriptor.h"
+#include "runtime/descriptor/descriptor.h"
 
 /// The effects that mean the same in a kernel and in a scheduled function.
 namespace ndk::interp {

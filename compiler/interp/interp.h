@@ -3,9 +3,9 @@
 #include <functional>
 #include <span>
 
-#include "compiler/analysis/facts.h"
+#include "compiler/analysis/safety/facts.h"
 #include "compiler/ir/function.h"
-#include "runtime/descriptor.h"
+#include "runtime/descriptor/descriptor.h"
 
 namespace ndk::interp {
 
@@ -24,7 +24,7 @@ using Observer = std::function<void(const Observation&)>;
 /// item, with every access checked whatever `facts` say of it. Site numbers are the kernel's.
 /// Items go on after a failure, unless `facts` ruled it out: that throws `InternalError`. With
 /// empty `facts` nothing is ruled out, and the axes nest as written.
-void attachReference(const ir::Kernel& written, const analysis::Facts& facts, rt::Variant& variant,
+void attachReference(const ir::Kernel& written, const safety::Facts& facts, rt::Variant& variant,
                      Observer observer = {});
 
 /// Gives `variant` entries that run GPU functions thread by thread. A divergent barrier, a

@@ -59,7 +59,7 @@ Block fill(const ir::Kernel& kernel, ArrayId id) {
   return nested(axes, std::move(body));
 }
 
-Block wholeCall(const ir::Kernel& kernel, const analysis::Facts& facts) {
+Block wholeCall(const ir::Kernel& kernel, const safety::Facts& facts) {
   Block call;
   for (std::size_t i = 0; i < kernel.arrays.size(); ++i) {
     const ir::Array& array = kernel.arrays[i];
@@ -96,7 +96,7 @@ ir::Kernel withAccurateSums(ir::Kernel kernel) {
 
 /// True if an accumulation goes through `RunningTotals`. An item's own `float32` product does not,
 /// since it must overflow where compiled code does.
-bool isTotalled(const analysis::SiteFacts& site, ir::Combine combine, ir::Type type) {
+bool isTotalled(const safety::SiteFacts& site, ir::Combine combine, ir::Type type) {
   const bool isOwnTotal = site.isRunningTotal && (isHalf(type) || combine == ir::Combine::Add);
   return (site.meets || isOwnTotal) && RunningTotals::improves(combine, type);
 }
@@ -131,7 +131,7 @@ struct Reference {
   std::vector<Memory> arrays;
   std::vector<Input> inputs;
   std::vector<Value> item;
-  std::vector<analysis::SiteFacts> sites;
+  std::vector<safety::SiteFacts> sites;
   Observer observer;
 };
 
@@ -308,7 +308,7 @@ class Run final : public Host {
 
   /// Index `d` lies outside its dim. Compiled code would go wrong if the facts deny that it can.
   void checkAgainstFacts(const Effect& effect, const Memory& memory, std::size_t d) const {
-    using analysis::Settlement;
+    using safety::Settlement;
     invariant(effect.site != SiteId::None, "a fill leaves its array");
     const auto site = static_cast<std::size_t>(effect.site);
     // A loop that a failure ended has not met the condition that later proofs rest on.
@@ -356,7 +356,7 @@ class Run final : public Host {
 
 }  // namespace
 
-void attachReference(const ir::Kernel& written, const analysis::Facts& facts, rt::Variant& variant,
+void attachReference(const ir::Kernel& written, const safety::Facts& facts, rt::Variant& variant,
                      Observer observer) {
   const ir::Kernel kernel = withAccurateSums(written);
   Translation translation = translate(wholeCall(kernel, facts), Stage::Kernel);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compiler/ir/function.h"
-#include "runtime/descriptor.h"
+#include "runtime/descriptor/descriptor.h"
 
 namespace ndk::interp {
 

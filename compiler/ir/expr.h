@@ -8,8 +8,8 @@
 #include <span>
 #include <string>
 
-#include "runtime/size_expr.h"
-#include "runtime/types.h"
+#include "runtime/descriptor/size_expr.h"
+#include "runtime/support/types.h"
 
 /// Expressions are pure, total and interned: equal ones are the same node. They form a DAG, so a
 /// traversal must remember the nodes it has seen.

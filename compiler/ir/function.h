@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "compiler/ir/kernel.h"
-#include "runtime/descriptor.h"
+#include "runtime/descriptor/descriptor.h"
 
 namespace ndk::ir {
 

@@ -11,7 +11,7 @@ namespace ndk::schedule {
 namespace {
 
 using namespace ir;
-using analysis::Settlement;
+using safety::Settlement;
 
 Expr isInside(Expr index, Expr extent) { return le(0, index) & lt(index, extent); }
 
@@ -67,7 +67,7 @@ class AccessGuard {
 
  private:
   void settle(std::size_t dim) {
-    const analysis::IndexFacts& facts = work_.request.facts[access_.site].indices[dim];
+    const safety::IndexFacts& facts = work_.request.facts[access_.site].indices[dim];
     const Boundary mode = array_.boundary.empty() ? Boundary::None : array_.boundary[dim];
     const Expr index = written_[dim], extent = array_.shape[dim];
     const bool isInRange = facts.settlement == Settlement::Proved ||

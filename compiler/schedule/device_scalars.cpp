@@ -8,7 +8,7 @@ namespace ndk::schedule {
 namespace {
 
 using namespace ir;
-using analysis::Settlement;
+using safety::Settlement;
 
 bool isFetchedToBind(const Kernel& kernel, Expr scalar) {
   const auto uses = [&](Expr size) { return mentions(size, scalar); };
@@ -42,10 +42,10 @@ void guardPlaces(Request& request) {
 }
 
 /// One launch check can stand for many indices, so all that rest on any are checked again.
-void checkInKernel(const Kernel& kernel, analysis::Facts& facts) {
+void checkInKernel(const Kernel& kernel, safety::Facts& facts) {
   forEachStmt(kernel.body, [&](const Stmt& stmt) {
     if (!stmt.isAccess()) return;
-    for (analysis::IndexFacts& index : facts.sites[static_cast<std::size_t>(stmt.site)].indices) {
+    for (safety::IndexFacts& index : facts.sites[static_cast<std::size_t>(stmt.site)].indices) {
       if (index.settlement == Settlement::Proved || index.settlement == Settlement::Unchecked)
         continue;
       index.settlement = Settlement::InKernel;
@@ -63,12 +63,12 @@ bool needsFetch(const Request& request, Expr expr) {
   });
 }
 
-void avoidFetches(Request& request, analysis::Facts& facts) {
+void avoidFetches(Request& request, safety::Facts& facts) {
   if (knowsWhereScalarsLie(request)) guardPlaces(request);
   for (Expr& overwritten : facts.overwritten) {
     if (overwritten && needsFetch(request, overwritten)) overwritten = {};
   }
-  const auto dropped = std::erase_if(facts.launchChecks, [&](const analysis::LaunchCheck& check) {
+  const auto dropped = std::erase_if(facts.launchChecks, [&](const safety::LaunchCheck& check) {
     return needsFetch(request, check.holds);
   });
   if (dropped != 0) checkInKernel(request.kernel, facts);

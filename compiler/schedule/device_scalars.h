@@ -9,7 +9,7 @@ namespace ndk::schedule {
 
 /// Guards where each scalar lies, and leaves to the kernel what the host could settle only by
 /// fetching one. `facts` are those of `request`.
-void avoidFetches(Request& request, analysis::Facts& facts);
+void avoidFetches(Request& request, safety::Facts& facts);
 
 /// True if the host should not evaluate `expr`.
 bool needsFetch(const Request& request, ir::Expr expr);

@@ -94,7 +94,7 @@ class Scheduler {
     const Request& request = work_.request;
     rt::Variant& variant = schedule_.variant;
     variant.sites = sitesOf(request.kernel, request.file);
-    for (const analysis::LaunchCheck& check : request.facts.launchChecks) {
+    for (const safety::LaunchCheck& check : request.facts.launchChecks) {
       rt::LaunchCheck& described = variant.checks.emplace_back();
       described.site = static_cast<int>(check.site);
       described.holds = sizes_.add(check.holds);

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "compiler/analysis/facts.h"
+#include "compiler/analysis/safety/facts.h"
 #include "compiler/ir/function.h"
-#include "runtime/descriptor.h"
+#include "runtime/descriptor/descriptor.h"
 
 namespace ndk::schedule {
 
@@ -15,7 +15,7 @@ using Tuning = std::map<std::string, int, std::less<>>;
 
 struct Request {
   const ir::Kernel& kernel;
-  const analysis::Facts& facts;
+  const safety::Facts& facts;
   const SourceFile& file;
   rt::Target target = rt::Target::Cuda;
   /// The call to plan for. Without one, the result is the general variant, which has no guard.

@@ -31,7 +31,7 @@ bool mayDeferRounding(const Workspace& work, const Stmt& update) {
     return false;
   // Scheduling's own updates have no site.
   if (update.acrossItems || update.site == SiteId::None) return true;
-  const analysis::SiteFacts& facts = work.request.facts[update.site];
+  const safety::SiteFacts& facts = work.request.facts[update.site];
   return facts.meets || facts.isRunningTotal;
 }
 

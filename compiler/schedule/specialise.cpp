@@ -10,7 +10,7 @@ namespace ndk::schedule {
 namespace {
 
 using namespace ir;
-using analysis::AxisRole;
+using safety::AxisRole;
 
 /// How many values `begin:end:step` has, in wrapping arithmetic too. Unless the step is 1, a count
 /// beyond `int64`, which only a loop with a `break` can have, becomes the greatest `int64`.
@@ -47,8 +47,8 @@ void countLoopsUpByOne(Workspace& work, Block& block) {
 /// uses its value, so a barrier, which no kernel has, stands in as a user meanwhile.
 void tidyUnguarded(Workspace& work, Block& block) {
   const auto canFail = [&](const Stmt& load) {
-    return std::ranges::count(work.request.facts[load.site].indices, analysis::Settlement::InKernel,
-                              &analysis::IndexFacts::settlement) != 0;
+    return std::ranges::count(work.request.facts[load.site].indices, safety::Settlement::InKernel,
+                              &safety::IndexFacts::settlement) != 0;
   };
   expandStmts(block, [&](Stmt stmt, Block& out) {
     const Expr kept = stmt.kind == StmtKind::Load && canFail(stmt) ? stmt.results[0] : Expr();
@@ -63,7 +63,7 @@ void tidyUnguarded(Workspace& work, Block& block) {
 
 Program countingProgram(Workspace& work) {
   const Kernel& kernel = work.request.kernel;
-  const analysis::Facts& facts = work.request.facts;
+  const safety::Facts& facts = work.request.facts;
   Program program;
   Block& body = program.nest.body = kernel.body;
   std::vector<Dimension> dimensions;

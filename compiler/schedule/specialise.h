@@ -9,7 +9,7 @@ struct Program {
   /// The serial axes that are not in `Workspace::steps` have become loops, and every axis and loop
   /// counts up by 1.
   Nest nest;
-  /// As `analysis::Facts::overwritten`, but never null.
+  /// As `safety::Facts::overwritten`, but never null.
   std::vector<ir::Expr> overwritten;
 };
 

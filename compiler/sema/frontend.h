@@ -9,7 +9,7 @@
 
 #include "compiler/ir/kernel.h"
 #include "compiler/support/diagnostics.h"
-#include "runtime/descriptor.h"
+#include "runtime/descriptor/descriptor.h"
 
 namespace ndk::syntax {
 struct File;

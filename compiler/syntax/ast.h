@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "compiler/support/source.h"
-#include "runtime/types.h"
+#include "runtime/support/types.h"
 
 /// The syntax tree. Its text points into the `SourceFile`, which must outlive it.
 namespace ndk::syntax {

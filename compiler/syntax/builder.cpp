@@ -9,7 +9,7 @@
 #include "compiler/support/limits.h"
 #include "compiler/syntax/literals.h"
 #include "compiler/syntax/scanner.h"
-#include "runtime/types.h"
+#include "runtime/support/types.h"
 
 namespace ndk::syntax {
 namespace {

@@ -7,7 +7,7 @@
 #include <system_error>
 
 #include "compiler/syntax/scanner.h"
-#include "runtime/types.h"
+#include "runtime/support/types.h"
 
 namespace ndk::syntax {
 namespace {

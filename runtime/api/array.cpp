@@ -1,10 +1,10 @@
 #include "ndk/array.h"
 
 #include "runtime/api/convert.h"
-#include "runtime/devices.h"
-#include "runtime/evaluator.h"
-#include "runtime/layout.h"
-#include "runtime/message.h"
+#include "runtime/descriptor/evaluator.h"
+#include "runtime/descriptor/message.h"
+#include "runtime/device/devices.h"
+#include "runtime/device/layout.h"
 
 namespace ndk::detail {
 namespace {

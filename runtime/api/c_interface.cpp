@@ -6,8 +6,8 @@
 
 #include "ndk/ndk.h"
 #include "runtime/api/linked_kernel.h"
-#include "runtime/dlpack_types.h"
-#include "runtime/message.h"
+#include "runtime/descriptor/message.h"
+#include "runtime/support/dlpack_types.h"
 
 namespace ndk::api {
 namespace {

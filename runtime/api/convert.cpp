@@ -1,6 +1,6 @@
 #include "runtime/api/convert.h"
 
-#include "runtime/message.h"
+#include "runtime/descriptor/message.h"
 
 namespace ndk::api {
 

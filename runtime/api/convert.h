@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ndk/call.h"
-#include "runtime/call.h"
+#include "runtime/bind/call.h"
 
 /// From the public interface's types to the runtime's.
 namespace ndk::api {

@@ -1,7 +1,7 @@
 #include "ndk/compile.h"
 #include "runtime/api/convert.h"
-#include "runtime/kernel.h"
-#include "runtime/message.h"
+#include "runtime/descriptor/message.h"
+#include "runtime/exec/kernel.h"
 
 namespace ndk {
 namespace {

@@ -3,7 +3,7 @@
 #include <atomic>
 
 #include "runtime/api/convert.h"
-#include "runtime/serialise.h"
+#include "runtime/descriptor/serialise.h"
 
 namespace ndk::api {
 namespace {

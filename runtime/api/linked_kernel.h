@@ -4,7 +4,7 @@
 
 #include "ndk/error.h"
 #include "ndk/ndk.h"
-#include "runtime/kernel.h"
+#include "runtime/exec/kernel.h"
 
 namespace ndk::api {
 

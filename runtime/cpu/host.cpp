@@ -8,19 +8,19 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "runtime/backend.h"
 #include "runtime/cpu/thread_pool.h"
-#include "runtime/fork_delay.h"
-#include "runtime/message.h"
-#include "runtime/per_thread.h"
-#include "runtime/stack.h"
+#include "runtime/descriptor/message.h"
+#include "runtime/device/backend.h"
+#include "runtime/support/fork_delay.h"
+#include "runtime/support/per_thread.h"
+#include "runtime/support/stack.h"
 
 namespace ndk::rt::cpu {
 namespace {
 
 constexpr std::size_t kCacheLine = 64;
 constexpr std::size_t kHugePage = 2 << 20;
-constexpr std::size_t kLargestWorkspace = 4 << 20;
+constexpr std::size_t kLargestArena = 4 << 20;
 constexpr std::size_t kAmpleStack = 4 << 20;
 /// What one thread fills or copies at a time.
 constexpr std::int64_t kPiece = 1 << 20;
@@ -79,8 +79,8 @@ void copyRow(const StridedCopy& copy, std::int64_t row) {
 
 /// A call borrows these only once it has stopped calling back, so they are never needed twice.
 struct ThreadState {
-  Buffer workspace;
-  std::size_t workspaceBytes = 0;
+  Buffer arena;
+  std::size_t arenaBytes = 0;
   Latch latch{};
   Failure failure{};
 };
@@ -108,17 +108,17 @@ class Host final : public Backend {
 
   void release(void* memory, Stream) noexcept override { std::free(memory); }
 
-  void* borrowWorkspace(std::size_t bytes, Stream) override {
-    if (bytes > kLargestWorkspace) return nullptr;
+  void* borrowTemporaries(std::size_t bytes, Stream) override {
+    if (bytes > kLargestArena) return nullptr;
     ThreadState& state = perThread<ThreadState>();
-    if (state.workspaceBytes < bytes) {
-      state.workspace = Buffer(Device::cpu(), bytes);
-      state.workspaceBytes = bytes;
+    if (state.arenaBytes < bytes) {
+      state.arena = Buffer(Device::cpu(), bytes);
+      state.arenaBytes = bytes;
     }
-    return state.workspace.data();
+    return state.arena.data();
   }
 
-  void returnWorkspace(void*) noexcept override {}
+  void returnTemporaries(void*) noexcept override {}
 
   void zero(void* memory, std::size_t bytes, Stream) override {
     overBytes(bytes, [memory](std::int64_t offset, std::int64_t length) {

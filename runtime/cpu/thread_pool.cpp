@@ -18,8 +18,8 @@
 #include <utility>
 #include <vector>
 
-#include "runtime/devices.h"
-#include "runtime/message.h"
+#include "runtime/descriptor/message.h"
+#include "runtime/device/devices.h"
 
 namespace ndk::rt::cpu {
 namespace {

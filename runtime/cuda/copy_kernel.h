@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "runtime/types.h"
+#include "runtime/support/types.h"
 
 /// The kernel that copies between strided arrays on a GPU. It is written in PTX, as the runtime has
 /// no compiler.

@@ -5,8 +5,8 @@
 
 #include <atomic>
 
-#include "runtime/devices.h"
-#include "runtime/message.h"
+#include "runtime/descriptor/message.h"
+#include "runtime/device/devices.h"
 
 namespace ndk::rt::cuda {
 namespace {

@@ -2,13 +2,13 @@
 #include <mutex>
 #include <optional>
 
-#include "runtime/backend.h"
 #include "runtime/cuda/copy_kernel.h"
 #include "runtime/cuda/driver.h"
 #include "runtime/cuda/latches.h"
 #include "runtime/cuda/memory.h"
 #include "runtime/cuda/modules.h"
-#include "runtime/message.h"
+#include "runtime/descriptor/message.h"
+#include "runtime/device/backend.h"
 
 namespace ndk::rt::cuda {
 namespace {
@@ -62,10 +62,10 @@ class Gpu final : public Backend {
     return memory_->allocate(bytes, stream);
   }
   void release(void* memory, Stream stream) noexcept override { memory_->release(memory, stream); }
-  void* borrowWorkspace(std::size_t bytes, Stream stream) override {
-    return memory_->borrowWorkspace(bytes, stream);
+  void* borrowTemporaries(std::size_t bytes, Stream stream) override {
+    return memory_->borrowTemporaries(bytes, stream);
   }
-  void returnWorkspace(void* memory) noexcept override { memory_->returnWorkspace(memory); }
+  void returnTemporaries(void* memory) noexcept override { memory_->returnTemporaries(memory); }
   LatchRef borrowLatch() override { return latches_.borrow(); }
   void returnLatch(LatchRef latch) noexcept override { latches_.giveBack(latch); }
   void* deferredLatch() override { return latches_.deferred(ownFailureSlot()); }

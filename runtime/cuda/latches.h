@@ -5,9 +5,9 @@
 #include <mutex>
 #include <vector>
 
-#include "runtime/backend.h"
 #include "runtime/cuda/driver.h"
-#include "runtime/failure.h"
+#include "runtime/device/backend.h"
+#include "runtime/device/failure.h"
 
 namespace ndk::rt::cuda {
 

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <bit>
 
-#include "runtime/message.h"
+#include "runtime/descriptor/message.h"
 
 namespace ndk::rt::cuda {
 namespace {
 
-constexpr std::size_t kSmallestWorkspace = 64 << 10;
-constexpr std::size_t kLargestWorkspace = 8 << 20;
+constexpr std::size_t kSmallestArena = 64 << 10;
+constexpr std::size_t kLargestArena = 8 << 20;
 
 }  // namespace
 
@@ -52,39 +52,39 @@ void Memory::release(void* memory, Handle stream) noexcept {
   }
 }
 
-Memory::Workspace* Memory::workspaceOf(Handle stream) {
+Memory::Arena* Memory::arenaOf(Handle stream) {
   unsigned long long id = 0;
   if (driver_.streamGetId(stream, &id) != 0) return nullptr;
-  for (Workspace& workspace : workspaces_) {
-    std::uint64_t owner = workspace.owner.load(std::memory_order_relaxed);
-    if (owner == 0 && workspace.owner.compare_exchange_strong(owner, id + 1)) return &workspace;
-    if (owner == id + 1) return &workspace;
+  for (Arena& arena : arenas_) {
+    std::uint64_t owner = arena.owner.load(std::memory_order_relaxed);
+    if (owner == 0 && arena.owner.compare_exchange_strong(owner, id + 1)) return &arena;
+    if (owner == id + 1) return &arena;
   }
   return nullptr;
 }
 
-void* Memory::borrowWorkspace(std::size_t bytes, Handle stream) {
-  Workspace* workspace = bytes <= kLargestWorkspace ? workspaceOf(stream) : nullptr;
-  if (!workspace || workspace->lent.exchange(true, std::memory_order_acquire)) return nullptr;
-  if (workspace->bytes < bytes) {
-    workspace->bytes = 0;
-    if (void* old = workspace->memory.exchange(nullptr)) release(old, stream);
-    const std::size_t grown = std::max(std::bit_ceil(bytes), kSmallestWorkspace);
+void* Memory::borrowTemporaries(std::size_t bytes, Handle stream) {
+  Arena* arena = bytes <= kLargestArena ? arenaOf(stream) : nullptr;
+  if (!arena || arena->lent.exchange(true, std::memory_order_acquire)) return nullptr;
+  if (arena->bytes < bytes) {
+    arena->bytes = 0;
+    if (void* old = arena->memory.exchange(nullptr)) release(old, stream);
+    const std::size_t grown = std::max(std::bit_ceil(bytes), kSmallestArena);
     try {
-      workspace->memory = allocate(grown, stream);
+      arena->memory = allocate(grown, stream);
     } catch (...) {
-      workspace->lent = false;
+      arena->lent = false;
       throw;
     }
-    workspace->bytes = grown;
+    arena->bytes = grown;
   }
-  return workspace->memory.load(std::memory_order_relaxed);
+  return arena->memory.load(std::memory_order_relaxed);
 }
 
-void Memory::returnWorkspace(void* memory) noexcept {
-  for (Workspace& workspace : workspaces_) {
-    if (workspace.memory.load(std::memory_order_relaxed) != memory) continue;
-    workspace.lent.store(false, std::memory_order_release);
+void Memory::returnTemporaries(void* memory) noexcept {
+  for (Arena& arena : arenas_) {
+    if (arena.memory.load(std::memory_order_relaxed) != memory) continue;
+    arena.lent.store(false, std::memory_order_release);
     return;
   }
 }

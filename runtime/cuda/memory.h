@@ -14,12 +14,12 @@ class Memory {
 
   void* allocate(std::size_t bytes, Handle stream);
   void release(void* memory, Handle stream) noexcept;
-  void* borrowWorkspace(std::size_t bytes, Handle stream);
-  void returnWorkspace(void* memory) noexcept;
+  void* borrowTemporaries(std::size_t bytes, Handle stream);
+  void returnTemporaries(void* memory) noexcept;
 
  private:
   /// Belongs to one stream, so that the order of that stream keeps its users apart.
-  struct alignas(64) Workspace {
+  struct alignas(64) Arena {
     std::atomic<std::uint64_t> owner =
         0;  ///< The stream's id, plus 1. Unlike a handle, it is never reused.
     std::atomic<bool> lent = false;  ///< A thread is still queueing work that uses it.
@@ -27,12 +27,12 @@ class Memory {
     std::size_t bytes = 0;
   };
 
-  Workspace* workspaceOf(Handle stream);
+  Arena* arenaOf(Handle stream);
 
   const Driver& driver_;
   int device_;
   Handle pool_ = nullptr;  ///< Null if the device has no pools.
-  std::array<Workspace, 64> workspaces_;
+  std::array<Arena, 64> arenas_;
 };
 
 }  // namespace ndk::rt::cuda

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "runtime/message.h"
+#include "runtime/descriptor/message.h"
 
 namespace ndk::rt::cuda {
 namespace {

@@ -4,8 +4,8 @@
 #include <memory>
 #include <mutex>
 
-#include "runtime/backend.h"
 #include "runtime/cuda/driver.h"
+#include "runtime/device/backend.h"
 
 namespace ndk::rt::cuda {
 

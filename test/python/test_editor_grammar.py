@@ -35,7 +35,7 @@ def words_in_source(path, *tables):
 
 def test_keywords_and_types():
     known = words_in_source("compiler/syntax/ast.cpp", "kReservedWords", "builtinType")
-    known |= words_in_source("runtime/types.cpp", "kNames") | {"in", "serial", "parallel"}
+    known |= words_in_source("runtime/support/types.cpp", "kNames") | {"in", "serial", "parallel"}
     assert words_in_rules("keyword", "storage.type", "storage.modifier.ndk") == known
 
 

@@ -31,8 +31,9 @@ endfunction()
 add_program(fuzz_source fuzzer,address,undefined
   test/sanitizers/fuzz_source.cpp
   compiler/support/*.cpp compiler/syntax/*.cpp compiler/ir/*.cpp compiler/sema/*.cpp
-  compiler/analysis/*.cpp compiler/driver/instance.cpp
-  runtime/types.cpp runtime/message.cpp runtime/number.cpp runtime/size_expr.cpp)
+  compiler/analysis/safety/*.cpp compiler/driver/instance.cpp
+  runtime/support/types.cpp runtime/descriptor/message.cpp runtime/support/number.cpp
+  runtime/descriptor/size_expr.cpp)
 target_include_directories(fuzz_source SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS}/polly)
 target_link_libraries(fuzz_source PRIVATE ${LLVM_LIBRARY_DIR}/libPollyISL.a)
 # The dictionary gives the words that tracing comparisons would find slowly.
@@ -42,13 +43,13 @@ add_program(fuzz_readers fuzzer,address,undefined
   test/sanitizers/fuzz_readers.cpp
   tools/ndkc/*_format.cpp tools/ndkc/host_array.cpp tools/ndkc/literal.cpp tools/ndkc/np?.cpp
   tools/ndkc/zip.cpp compiler/driver/atomic_file.cpp compiler/support/text.cpp compiler/ir/evaluate.cpp
-  runtime/types.cpp runtime/number.cpp)
+  runtime/support/types.cpp runtime/support/number.cpp)
 target_link_libraries(fuzz_readers PRIVATE ZLIB::ZLIB)
 
 # The unit tests that start threads, over the whole compiler and the mock driver.
 add_program(threads thread
-  compiler/*/*.cpp compiler/schedule/*/*.cpp runtime/*.cpp runtime/cpu/*.cpp runtime/cuda/*.cpp
-  runtime/api/*.cpp test/unit/driver/*.cpp test/unit/mock_gpu/*.cpp test/unit/runtime/call_test.cpp)
+  compiler/*/*.cpp compiler/*/*/*.cpp runtime/*/*.cpp
+  test/unit/driver/*.cpp test/unit/mock_gpu/*.cpp test/unit/runtime/call_test.cpp)
 file(GLOB dlpack ${root}/build/venv/lib/python3*/site-packages/tvm_ffi/include)
 llvm_map_components_to_libnames(llvm_libraries
   NVPTXCodeGen NVPTXDesc NVPTXInfo nativecodegen orcjit passes bitreader linker)

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <random>
 
-#include "compiler/analysis/analyse.h"
-#include "compiler/analysis/explain.h"
+#include "compiler/analysis/safety/analyse.h"
+#include "compiler/analysis/safety/explain.h"
 #include "compiler/driver/instance.h"
 #include "compiler/ir/simplify.h"
 #include "compiler/ir/verifier.h"
@@ -34,10 +34,10 @@ void analyse(const sema::Program& program, std::size_t index, Diagnostics& diagn
   ir::verify(*kernel);
   ir::normalise(*kernel);
   ir::verify(*kernel);
-  const analysis::Facts facts = analysis::analyse(*kernel, source, diagnostics);
+  const safety::Facts facts = safety::analyse(*kernel, source, diagnostics);
   if (diagnostics.hasErrors()) return;
   ir::verify(*kernel);
-  analysis::explain(*kernel, facts, source);
+  safety::explain(*kernel, facts, source);
 }
 
 void compile(std::string text) {

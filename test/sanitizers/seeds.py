@@ -76,7 +76,7 @@ SEEDS = {"source": sources, "npy": npy_files, "npz": npz_files, "literal": liter
 def words(target: str) -> list[str]:
     header = [*quoted_words("tools/ndkc/npy.cpp"), *EDGES, "(0,", "1, ", "'>", "'<"]
     records = ["PK\1\2", "PK\3\4", "PK\5\6", "PK\6\6", "PK\6\7", "\xff" * 4, "\1\0\x18\0"]
-    names = quoted_words("compiler/syntax/*", "compiler/sema/*", "runtime/types.cpp")
+    names = quoted_words("compiler/syntax/*", "compiler/sema/*", "runtime/support/types.cpp")
     return {
         "source": [*names, *EDGES, *SIGNS, "\xef\xbb\xbf", "\xe2\x88\x92", "%5.2f", "\r\n"],
         "npy": header,

@@ -2,7 +2,7 @@
 
 #include <stdexcept>
 
-#include "runtime/call.h"
+#include "runtime/bind/call.h"
 #include "tools/ndkc/host_array.h"
 #include "tools/ndkc/literal.h"
 

@@ -6,7 +6,7 @@
 #include "compiler/driver/large_stack.h"
 #include "compiler/driver/likely_call.h"
 #include "ndk/error.h"
-#include "runtime/kernel.h"
+#include "runtime/exec/kernel.h"
 #include "tools/ndkc/commands.h"
 #include "tools/ndkc/console.h"
 #include "tools/ndkc/loading.h"

@@ -9,7 +9,7 @@
 #include <stdexcept>
 
 #include "compiler/ir/evaluate.h"
-#include "runtime/number.h"
+#include "runtime/support/number.h"
 
 namespace ndk::cli {
 namespace {

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/array_ref.h"
+#include "runtime/support/array_ref.h"
 
 namespace ndk::cli {
 

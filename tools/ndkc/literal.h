@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "runtime/number.h"
+#include "runtime/support/number.h"
 #include "tools/ndkc/host_array.h"
 
 namespace ndk::cli {

@@ -7,7 +7,7 @@
 
 #include "compiler/driver/atomic_file.h"
 #include "ndk/error.h"
-#include "runtime/devices.h"
+#include "runtime/device/devices.h"
 #include "tools/ndkc/console.h"
 
 namespace ndk::cli {

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-#include "runtime/descriptor.h"
+#include "runtime/descriptor/descriptor.h"
 
 namespace ndk::cli {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compiler/ir/kernel.h"
-#include "runtime/binding.h"
+#include "runtime/bind/binding.h"
 #include "tools/ndkc/host_array.h"
 
 namespace ndk::cli {

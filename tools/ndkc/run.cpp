@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "runtime/kernel.h"
+#include "runtime/exec/kernel.h"
 #include "tools/ndkc/array_format.h"
 #include "tools/ndkc/commands.h"
 #include "tools/ndkc/console.h"

@@ -5,7 +5,7 @@
 #include <cstring>
 #include <vector>
 
-#include "runtime/devices.h"
+#include "runtime/device/devices.h"
 
 namespace ndk::cli {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "compiler/driver/module.h"
 #include "ndk/array.h"
-#include "runtime/kernel.h"
+#include "runtime/exec/kernel.h"
 
 /// Short ways to make calls through the runtime's own interface.
 namespace ndk::test {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/descriptor.h"
+#include "runtime/descriptor/descriptor.h"
 
 /// The state of a stand-in for the CUDA driver, with two GPUs whose memory is the host's. It runs
 /// what a stream has queued only when someone waits for it, so a missing wait shows as a wrong

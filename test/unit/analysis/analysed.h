@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "compiler/analysis/analyse.h"
+#include "compiler/analysis/safety/analyse.h"
 #include "compiler/ir/simplify.h"
 #include "compiler/sema/frontend.h"
 
@@ -19,7 +19,7 @@ struct Analysed {
     normalised = lowered = *kernelAsWritten;
     ir::normalise(normalised);
     kernel = normalised;
-    facts = analysis::analyse(kernel, *file, diagnostics);
+    facts = safety::analyse(kernel, *file, diagnostics);
   }
 
   std::string messages() const { return diagnostics.render(*file); }
@@ -33,7 +33,7 @@ struct Analysed {
   ir::Kernel lowered;
   ir::Kernel normalised;
   ir::Kernel kernel;
-  analysis::Facts facts;
+  safety::Facts facts;
 };
 
 }  // namespace ndk::test

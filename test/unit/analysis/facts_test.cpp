@@ -7,7 +7,7 @@
 namespace ndk::test {
 namespace {
 
-using analysis::Settlement;
+using safety::Settlement;
 
 /// The worst settlement among the accesses to `x`, or the name of the first error.
 std::string settled(const std::string& shape, const std::string& body) {
@@ -107,7 +107,7 @@ std::string roles(const std::string& axes, const std::string& body) {
   std::string text;
   for (const auto& axis : subject.facts.axes) text += "PTL"[static_cast<int>(axis.role)];
   for (const Diagnostic& each : subject.diagnostics.all()) text += " " + each.name;
-  if (std::ranges::any_of(subject.facts.sites, &analysis::SiteFacts::meets)) text += " meets";
+  if (std::ranges::any_of(subject.facts.sites, &safety::SiteFacts::meets)) text += " meets";
   return text;
 }
 

@@ -11,7 +11,7 @@
 namespace ndk::test {
 namespace {
 
-using analysis::Settlement;
+using safety::Settlement;
 
 std::map<std::string, std::string> workloads() {
   std::map<std::string, std::string> sources;

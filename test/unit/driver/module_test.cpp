@@ -7,7 +7,7 @@
 
 #include "compiler/driver/large_stack.h"
 #include "ndk/error.h"
-#include "runtime/kernel.h"
+#include "runtime/exec/kernel.h"
 #include "test/unit/driver/scratch_folder.h"
 
 namespace ndk::driver {

@@ -46,7 +46,7 @@ class Reference : public ::testing::Test {
 
   Kernel kernel = {std::make_shared<Context>(), "k"};
   Context& context = *kernel.context;
-  analysis::Facts facts;
+  safety::Facts facts;
 };
 
 TEST_F(Reference, RecomputesWhatReadsAMutableVariable) {
@@ -129,7 +129,7 @@ TEST_F(Reference, ReportsTheFirstFailureAndEndsLoops) {
 
 TEST_F(Reference, CatchesAFalseProof) {
   kernel.body = {makeStore(at(parameter(), number(-1)), number(4))};
-  facts.sites = {{.indices = {{analysis::Settlement::Proved}}}};
+  facts.sites = {{.indices = {{safety::Settlement::Proved}}}};
   Numbers values(2);
   EXPECT_THROW(run({vectorOperand(values)}), InternalError);
 }

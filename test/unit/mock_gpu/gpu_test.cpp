@@ -3,9 +3,9 @@
 #include <unistd.h>
 
 #include "compiler/driver/jit.h"
-#include "runtime/backend.h"
 #include "runtime/cuda/driver.h"
 #include "runtime/cuda/modules.h"
+#include "runtime/device/backend.h"
 #include "test/support/runtime/device_tests.h"
 #include "test/support/runtime/mock_cuda.h"
 

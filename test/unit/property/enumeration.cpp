@@ -69,7 +69,7 @@ std::string Call::describe(const ir::Kernel& kernel) const {
 
 Enumerator::Enumerator(const ir::Kernel& kernel, const std::vector<int>& serialOrder)
     : kernel_(kernel) {
-  analysis::Facts facts;
+  safety::Facts facts;
   facts.serialOrder = serialOrder;
   interp::attachReference(kernel, facts, variant_, [this](const interp::Observation& seen) {
     events_.push_back({Point(seen.item.begin(), seen.item.end()), seen.kind, seen.array, seen.site,

@@ -15,9 +15,9 @@
 namespace ndk::test {
 namespace {
 
-using analysis::AxisRole;
-using analysis::Settlement;
 using ir::StmtKind;
+using safety::AxisRole;
+using safety::Settlement;
 
 constexpr int kCallsPerKernel = 16;
 constexpr int kCallsToFindConflict = 4000;
@@ -81,7 +81,7 @@ class Judge {
 
   bool passesLaunchChecks(const Call& call) {
     bool passes = true;
-    for (const analysis::LaunchCheck& check : facts_.launchChecks) {
+    for (const safety::LaunchCheck& check : facts_.launchChecks) {
       if (call.holds(check.holds)) continue;
       passes = false;
       ++tally_["refused at launch"];
@@ -103,7 +103,7 @@ class Judge {
     std::set<std::pair<ir::SiteId, std::size_t>> counted;
     for (const Event& event : call.events) {
       for (std::size_t dim = 0; dim < event.index.size(); ++dim) {
-        const analysis::IndexFacts& index = facts_[event.site].indices.at(dim);
+        const safety::IndexFacts& index = facts_[event.site].indices.at(dim);
         const std::int64_t extent = call.shapeOf(event.array)[dim];
         const auto& modes = kernel_[event.array].boundary;
         const bool inside = event.index[dim] >= 0 && event.index[dim] < extent;
@@ -247,7 +247,7 @@ class Judge {
   bool isAffine_;
   Analysed subject_;
   const ir::Kernel& kernel_;
-  const analysis::Facts& facts_;
+  const safety::Facts& facts_;
   Enumerator enumerator_;
   Tally& tally_;
   std::map<ir::SiteId, const ir::Stmt*> statements_;

@@ -1,4 +1,4 @@
-#include "runtime/binding.h"
+#include "runtime/bind/binding.h"
 
 #include <list>
 

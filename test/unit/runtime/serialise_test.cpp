@@ -1,4 +1,4 @@
-#include "runtime/serialise.h"
+#include "runtime/descriptor/serialise.h"
 
 #include "test/support/runtime/calls.h"
 

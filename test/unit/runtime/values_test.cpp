@@ -6,9 +6,9 @@
 #include <set>
 #include <utility>
 
-#include "runtime/call.h"
-#include "runtime/evaluator.h"
-#include "runtime/layout.h"
+#include "runtime/bind/call.h"
+#include "runtime/descriptor/evaluator.h"
+#include "runtime/device/layout.h"
 
 namespace ndk::rt {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ndk/error.h"
-#include "runtime/call.h"
+#include "runtime/bind/call.h"
 #include "tools/python/extension/exchange.h"
 #include "tools/python/extension/literals.h"
 #include "tools/python/extension/numpy_api.h"

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "runtime/devices.h"
+#include "runtime/device/devices.h"
 #include "tools/python/extension/library.h"
 
 namespace ndk::python {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "compiler/driver/module.h"
-#include "runtime/kernel.h"
+#include "runtime/exec/kernel.h"
 #include "tools/python/extension/support.h"
 
 namespace ndk::python {

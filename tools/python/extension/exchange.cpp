@@ -4,8 +4,8 @@
 #include <array>
 #include <memory>
 
-#include "runtime/devices.h"
-#include "runtime/dlpack_types.h"
+#include "runtime/device/devices.h"
+#include "runtime/support/dlpack_types.h"
 
 namespace ndk::python {
 namespace {

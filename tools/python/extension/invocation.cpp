@@ -5,7 +5,7 @@
 #include "compiler/driver/compilation.h"
 #include "compiler/driver/likely_call.h"
 #include "ndk/error.h"
-#include "runtime/staging.h"
+#include "runtime/exec/staging.h"
 #include "tools/python/extension/literals.h"
 
 namespace ndk::python {

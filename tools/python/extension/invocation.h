@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "runtime/call.h"
+#include "runtime/bind/call.h"
 #include "tools/python/extension/compiled.h"
 #include "tools/python/extension/library.h"
 

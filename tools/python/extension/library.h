@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "runtime/layout.h"
+#include "runtime/device/layout.h"
 #include "tools/python/extension/support.h"
 
 namespace ndk::python {

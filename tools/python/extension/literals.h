@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "runtime/number.h"
+#include "runtime/support/number.h"
 #include "tools/python/extension/library.h"
 
 /// Numbers and lists: the arguments that take the type of their parameter.

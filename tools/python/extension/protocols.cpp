@@ -1,6 +1,6 @@
 // Arrays that are reached through `__dlpack__` or `__cuda_array_interface__`.
 
-#include "runtime/devices.h"
+#include "runtime/device/devices.h"
 #include "tools/python/extension/exchange.h"
 #include "tools/python/extension/numpy_api.h"
 

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "ndk/device.h"
-#include "runtime/array_ref.h"
+#include "runtime/support/array_ref.h"
 
 /// The extension module. Unless a comment says otherwise, everything here needs the GIL.
 namespace ndk::python {

@@ -1,0 +1,136 @@
+#include "compiler/analysis/safety/analyse.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "compiler/analysis/safety/axes.h"
+#include "compiler/analysis/safety/bounds.h"
+#include "compiler/analysis/safety/coverage.h"
+
+namespace ndk::safety {
+namespace {
+
+using ir::Combine;
+using ir::StmtKind;
+
+void findCoverage(Model& model, Facts& facts, Diagnostics& diagnostics) {
+  const ir::Kernel& kernel = model.kernel();
+  Coverage coverage(model, facts);
+  facts.overwritten.resize(kernel.arrays.size());
+  for (std::size_t i = 0; i < kernel.arrays.size(); ++i) {
+    if (!kernel.arrays[i].isOutput || kernel.arrays[i].isInPlace) continue;
+    facts.overwritten[i] = coverage.overwrites(static_cast<ir::ArrayId>(i));
+  }
+  std::set<ir::ArrayId> warned;
+  for (const Access& access : model.accesses().all) {
+    const ir::Array& array = kernel[access.array()];
+    const bool hasValue = array.isInPlace || array.initial || array.copyOf != ir::ArrayId::None;
+    if (!access.isAccumulation() || !array.isOutput || hasValue) continue;
+    if (warned.contains(access.array()) || coverage.isStoredBefore(access)) continue;
+    warned.insert(access.array());
+    diagnostics
+        .warning("no-initial-value", kernel[access.stmt->site].range,
+                 fmt::format("this accumulates into `{}`, which has no initial value", array.name))
+        .note(array.declaration, "it starts as zeros, or as whatever the caller passes")
+        .hint(fmt::format("give it one, as in `{} = 0`, or list it as an input too to update it "
+                          "in place",
+                          array.name));
+  }
+}
+
+Combine logicalCombine(Combine combine) {
+  if (combine == Combine::Add || combine == Combine::Max) return Combine::Or;
+  return combine == Combine::Mul || combine == Combine::Min ? Combine::And : combine;
+}
+
+/// Where items meet, updates must commute, so each is made in the type of the element.
+void convertAccumulation(const ir::Kernel& kernel, ir::Stmt& stmt, bool meets,
+                         Diagnostics& diagnostics) {
+  const ir::Array& array = kernel[stmt.array];
+  const DType from = stmt.operands[0].type();
+  if (!meets && stmt.kind == StmtKind::Accumulate) return;
+  if (isInteger(array.type) && (isFloat(from) || isComplex(from))) {
+    diagnostics
+        .error("float-into-integer", kernel[stmt.site].range,
+               fmt::format("several items accumulate a `{}` into `{}`, which holds `{}`",
+                           nameOf(from), array.name, nameOf(array.type)))
+        .note(array.declaration, fmt::format("`{}` is declared here", array.name))
+        .hint(fmt::format("give `{}` a float type, or convert each value with `{}(...)`",
+                          array.name, nameOf(array.type)));
+  }
+  stmt.kind = StmtKind::Accumulate;
+  stmt.operands[0] = ir::convert(stmt.operands[0], computeTypeOf(array.type));
+  if (array.type == DType::Bool) stmt.combine = logicalCombine(stmt.combine);
+}
+
+void markRunningTotalsIn(const ir::Block& repeated, Facts& facts) {
+  std::set<ir::ArrayId> otherwiseUsed;
+  ir::forEachStmt(repeated, [&](const ir::Stmt& stmt) {
+    if (stmt.kind != StmtKind::Accumulate) otherwiseUsed.insert(stmt.array);
+  });
+  ir::forEachStmt(repeated, [&](const ir::Stmt& stmt) {
+    if (!otherwiseUsed.contains(stmt.array))
+      facts.sites[static_cast<std::size_t>(stmt.site)].isRunningTotal = true;
+  });
+}
+
+void markRunningTotals(const ir::Kernel& kernel, Facts& facts) {
+  if (kernel.attributes.strict) return;
+  if (!facts.serialOrder.empty()) markRunningTotalsIn(kernel.body, facts);
+  ir::forEachStmt(kernel.body, [&](const ir::Stmt& stmt) {
+    if (stmt.isLoop()) markRunningTotalsIn(stmt.body, facts);
+  });
+}
+
+/// The axes that `...` stands for count as one, as none, or each by itself.
+void checkBlockRank(const ir::Kernel& kernel, const Facts& facts, Diagnostics& diagnostics) {
+  const std::size_t given = kernel.attributes.block.size();
+  std::size_t written = 0, leading = 0;
+  for (std::size_t i = 0; i < kernel.axes.size(); ++i) {
+    if (facts.axes[i].role != AxisRole::Parallel) continue;
+    const ir::Expr end = kernel.axes[i].end;
+    ++(end.op() == ir::Op::Size && end.sizeLeaf().op == rt::SizeOp::Leading ? leading : written);
+  }
+  if (given == 0 || given == written || given == written + leading) return;
+  if (given == written + 1 && (leading > 0 || kernel.axes.empty())) return;
+  Diagnostic& error =
+      diagnostics.error("block-rank", kernel.attributes.blockRange,
+                        fmt::format("`@block` has {} {}, but the kernel has {} parallel {}", given,
+                                    given == 1 ? "number" : "numbers", written + leading,
+                                    written + leading == 1 ? "axis" : "axes"));
+  for (const int axis : facts.serialOrder) {
+    error.note(
+        kernel.axes[axis].range,
+        fmt::format("`{}` is serial: {}", kernel.axes[axis].index.name(), facts.axes[axis].reason));
+  }
+  error.hint("give one number for each parallel axis");
+}
+
+}  // namespace
+
+Facts analyse(ir::Kernel& kernel, const SourceFile& file, Diagnostics& diagnostics) {
+  const Accesses accesses = collectAccesses(kernel);
+  Host host(kernel);
+  Solver solver(host);
+  Prover::Shared shared{host};
+  Model strict(kernel, accesses, shared, solver, Rigour::Strict);
+  Model lenient(kernel, accesses, shared, solver, Rigour::Lenient);
+
+  Facts facts;
+  facts.sites.resize(kernel.sites.size());
+  // Races come first, since running out of budget costs bounds only speed.
+  assignAxes(strict, lenient, file, facts, diagnostics);
+  settleBounds(strict, lenient, file, facts, diagnostics);
+  findCoverage(lenient, facts, diagnostics);
+  checkBlockRank(kernel, facts, diagnostics);
+  ir::forEachStmt(kernel.body, [&](ir::Stmt& stmt) {
+    if (!Access{&stmt}.isAccumulation()) return;
+    convertAccumulation(kernel, stmt, facts[stmt.site].meets, diagnostics);
+  });
+  markRunningTotals(kernel, facts);
+  return facts;
+}
+
+}  // namespace ndk::safety

@@ -1,0 +1,304 @@
+#include "compiler/analysis/safety/axes.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "compiler/analysis/safety/overlap.h"
+
+namespace ndk::safety {
+namespace {
+
+using ir::Marking;
+using ir::StmtKind;
+
+/// Beyond this many different accesses to one array, comparing each with each takes too long.
+constexpr std::size_t kMaxComparedAccesses = 1000;
+
+AxisMask bit(std::size_t axis) { return AxisMask{1} << axis; }
+
+/// Two accesses to one array, at least one a write, that different items might make to one element.
+struct Pair {
+  const Access* write = nullptr;
+  const Access* other = nullptr;
+  bool isUndecided = false;  ///< It stands for pairs that were not compared.
+  bool commutes = false;     ///< Their order never matters.
+  bool conflicts = false;    ///< They must not happen in one step.
+};
+
+bool isUpdate(const Access& access) {
+  return access.is(StmtKind::Accumulate) || access.is(StmtKind::Atomic);
+}
+
+Pair pairOf(const Access& a, const Access& b) {
+  Pair pair = a.stmt->isWrite() ? Pair{&a, &b} : Pair{&b, &a};
+  const bool sameOperator = isUpdate(a) && isUpdate(b) && a.stmt->combine == b.stmt->combine;
+  const bool sameConstant = a.is(StmtKind::Store) && b.is(StmtKind::Store) &&
+                            a.stmt->operands[0].op() == ir::Op::Constant &&
+                            a.stmt->operands == b.stmt->operands;
+  pair.commutes = sameConstant || (sameOperator && a.isAccumulation() && b.isAccumulation());
+  pair.conflicts =
+      !sameConstant && !sameOperator && !(a.is(StmtKind::Atomic) && b.is(StmtKind::Atomic));
+  return pair;
+}
+
+/// Accesses with equal keys take part in the same conflicts.
+std::vector<std::uintptr_t> keyOf(const Access& access) {
+  const ir::Stmt& stmt = *access.stmt;
+  const bool storesConstant =
+      access.is(StmtKind::Store) && stmt.operands[0].op() == ir::Op::Constant;
+  std::vector<std::uintptr_t> key{reinterpret_cast<std::uintptr_t>(access.region),
+                                  static_cast<std::uintptr_t>(stmt.array),
+                                  static_cast<std::uintptr_t>(stmt.kind),
+                                  static_cast<std::uintptr_t>(stmt.combine),
+                                  stmt.results.size(),
+                                  storesConstant ? stmt.operands[0].id() + 1 : 0};
+  for (const ir::Expr index : access.indices) key.push_back(index.id());
+  return key;
+}
+
+class Assigner {
+ public:
+  Assigner(Model& strict, Model& lenient, const SourceFile& file, Facts& facts,
+           Diagnostics& diagnostics)
+      : kernel_(strict.kernel()),
+        accesses_(strict.accesses()),
+        strict_(strict),
+        lenient_(lenient),
+        file_(file),
+        facts_(facts),
+        diagnostics_(diagnostics),
+        parallel_(bit(kernel_.axes.size()) - 1) {}
+
+  void run() {
+    findPairs();
+    chooseSerialAxes();
+    reportConflicts();
+    chooseLaunchLoops();
+    findMeetings();
+  }
+
+ private:
+  void findPairs() {
+    std::map<std::vector<std::uintptr_t>, const Access*> firsts;
+    std::map<ir::ArrayId, std::vector<const Access*>> byArray;
+    for (const Access& access : accesses_.all) {
+      if (!kernel_[access.array()].isOutput) continue;
+      const auto [first, isNew] = firsts.emplace(keyOf(access), &access);
+      alike_[first->second].push_back(&access);
+      if (isNew) byArray[access.array()].push_back(&access);
+    }
+    for (const auto& entry : byArray) addPairs(entry.second);
+  }
+
+  void addPairs(const std::vector<const Access*>& group) {
+    const auto isWrite = [](const Access* access) { return access->stmt->isWrite(); };
+    const auto write = std::ranges::find_if(group, isWrite);
+    if (write == group.end() || strict_.pinnedAxes(group) == parallel_) return;
+    for (std::size_t i = 0; i < group.size(); ++i) {
+      if (group.size() > kMaxComparedAccesses) {
+        const Pair pair = pairOf(**write, *group[i]);
+        pairs_.push_back({pair.write, pair.other, true, pair.commutes, pair.conflicts});
+        continue;
+      }
+      for (std::size_t j = i; j < group.size(); ++j) {
+        if (!isWrite(group[i]) && !isWrite(group[j])) continue;
+        if (!strict_.arePlainlyApart(*group[i], *group[j])) {
+          pairs_.push_back(pairOf(*group[i], *group[j]));
+        }
+      }
+    }
+  }
+
+  static Verdict ask(Overlap& overlap, const Pair& pair, AxisMask same, AxisMask differing) {
+    if (pair.isUndecided) return differing == 0 ? Verdict::No : Verdict::Undecided;
+    return overlap.between(*pair.write, *pair.other, same, differing);
+  }
+
+  /// Whether the pair can conflict within a step. An overflow that only enormous values cause is
+  /// left out, so that an `int` index is as affine as an `int64` one.
+  Verdict conflictAlong(const Pair& pair, AxisMask axes) {
+    return pair.conflicts ? ask(lenient_, pair, serial_, axes) : Verdict::No;
+  }
+
+  bool isAffine(const Pair& pair) {
+    if (!lenient_.isAffine(*pair.write) || !lenient_.isAffine(*pair.other)) return false;
+    const bool bothStore = pair.write->is(StmtKind::Store) && pair.other->is(StmtKind::Store);
+    return !bothStore || lenient_.runsPredictably(*pair.write) ||
+           lenient_.runsPredictably(*pair.other);
+  }
+
+  void makeSerial(std::size_t axis, std::string reason) {
+    serial_ |= bit(axis);
+    parallel_ &= ~bit(axis);
+    facts_.serialOrder.push_back(static_cast<int>(axis));
+    facts_.axes[axis] = {AxisRole::ThreadLoop, std::move(reason)};
+  }
+
+  void chooseSerialAxes() {
+    const std::size_t count = kernel_.axes.size();
+    facts_.axes.assign(count, {AxisRole::Parallel, "its items do not conflict"});
+    for (std::size_t axis = 0; axis < count; ++axis) {
+      const Marking marking = kernel_.axes[axis].marking;
+      if (marking == Marking::Serial) makeSerial(axis, "it is marked so");
+      if (marking == Marking::Parallel) facts_.axes[axis].reason = "it is marked so";
+    }
+    for (std::size_t axis = 0; axis + 1 < count; ++axis) {
+      if (kernel_.axes[axis].marking != Marking::None) continue;
+      const auto carried = std::ranges::find_if(pairs_, [&](const Pair& pair) {
+        return conflictAlong(pair, bit(axis)) != Verdict::No && isAffine(pair);
+      });
+      if (carried != pairs_.end()) makeSerial(axis, describe(*carried));
+    }
+  }
+
+  void reportConflicts() {
+    const bool allMarked = std::ranges::none_of(
+        kernel_.axes, [](const ir::Axis& axis) { return axis.marking == Marking::None; });
+    std::set<ir::ArrayId> raced, undecided;
+    std::set<const Access*> warned;
+    for (const Pair& pair : pairs_) {
+      const ir::ArrayId array = pair.write->array();
+      const Verdict verdict = raced.contains(array) ? Verdict::No : conflictAlong(pair, parallel_);
+      if (verdict == Verdict::No) continue;
+      if (verdict == Verdict::Undecided) {
+        if (undecided.insert(array).second) reportUndecided(pair);
+      } else if (isAffine(pair)) {
+        raced.insert(array);
+        reportRace(pair);
+      } else if (pair.other->is(StmtKind::Load) && !allMarked && warned.insert(pair.other).second) {
+        reportPossibleRace(pair);
+      }
+      noteUnorderedPair(pair);
+    }
+  }
+
+  void noteUnorderedPair(const Pair& pair) {
+    if (!explained_.insert(pair.write->array()).second) return;
+    for (std::size_t axis = 0; axis < kernel_.axes.size(); ++axis) {
+      if (kernel_.axes[axis].marking != Marking::None || (parallel_ & bit(axis)) == 0) continue;
+      if (conflictAlong(pair, bit(axis)) == Verdict::No) continue;
+      facts_.axes[axis].reason = fmt::format(
+          "only data, or indices that are not affine, decide whether its items meet at `{}`; if "
+          "they do, their order is unspecified",
+          textOf(*pair.write));
+    }
+  }
+
+  /// Serial axes need launches, from the outermost on, until no value passes between threads.
+  void chooseLaunchLoops() {
+    const bool prints = ir::anyStmt(
+        kernel_.body, [](const ir::Stmt& stmt) { return stmt.kind == StmtKind::Print; });
+    for (const int axis : facts_.serialOrder) {
+      const auto crossing = std::ranges::find_if(pairs_, [&](const Pair& pair) {
+        return !pair.commutes && ask(strict_, pair, launched_, parallel_) != Verdict::No;
+      });
+      if (crossing == pairs_.end() && !(prints && parallel_ != 0)) return;
+      launched_ |= bit(axis);
+      AxisFacts& facts = facts_.axes[axis];
+      facts.role = AxisRole::LaunchLoop;
+      facts.reason +=
+          crossing == pairs_.end()
+              ? "; `printf` must keep the order of the steps"
+              : fmt::format("; threads share elements of `{}`, through `{}`",
+                            kernel_[crossing->write->array()].name, textOf(*crossing->other));
+    }
+  }
+
+  void findMeetings() {
+    const auto meets = [&](const Access* access) -> bool& {
+      return facts_.sites.at(static_cast<std::size_t>(access->stmt->site)).meets;
+    };
+    const auto isOpen = [&](const Access* access) {
+      return access->isAccumulation() && !meets(access);
+    };
+    for (const Pair& pair : pairs_) {
+      if (!isOpen(pair.write) && !isOpen(pair.other)) continue;
+      if (ask(strict_, pair, launched_, parallel_) == Verdict::No) continue;
+      for (const Access* side : {pair.write, pair.other}) {
+        for (const Access* access : alike_.at(side)) meets(access) = access->isAccumulation();
+      }
+    }
+  }
+
+  SourceRange rangeOf(const Access& access) const { return kernel_[access.stmt->site].range; }
+  std::string_view textOf(const Access& access) const { return file_.textOf(rangeOf(access)); }
+
+  static const char* verbOf(const Access& access) {
+    return access.is(StmtKind::Load) ? "reads" : access.is(StmtKind::Store) ? "writes" : "updates";
+  }
+
+  std::string describe(const Pair& pair) const {
+    if (pair.write == pair.other) {
+      return fmt::format("several items write the same element as `{}`", textOf(*pair.write));
+    }
+    return fmt::format("one item {} as `{}` the element that another {} as `{}`",
+                       verbOf(*pair.other), textOf(*pair.other), verbOf(*pair.write),
+                       textOf(*pair.write));
+  }
+
+  static bool isSameElement(const Pair& pair) { return pair.other->indices == pair.write->indices; }
+
+  void reportRace(const Pair& pair) {
+    std::size_t axis = kernel_.axes.size() - 1;
+    while (axis > 0 && conflictAlong(pair, parallel_ & bit(axis)) == Verdict::No) --axis;
+    const std::string& name = kernel_.axes[axis].index.name();
+    Diagnostic& error = diagnostics_.error(
+        "race", rangeOf(*pair.other),
+        fmt::format("items along `{}` run at the same time, but {}", name, describe(pair)));
+    error.note(rangeOf(*pair.write), fmt::format("the other item {} it here", verbOf(*pair.write)));
+    error.hint("to combine the items' values use `+=`, or `atomicAdd` if you need the old value");
+    if (pair.other->is(StmtKind::Load) && isSameElement(pair)) {
+      error.hint("other accumulations are `*=`, `&=`, `|=`, `^=`, `a = min(a, x)` and `max`");
+    } else if (pair.other->is(StmtKind::Load)) {
+      error.hint("if that write would change nothing, skip its item with an `if` on the indices");
+    }
+    error.hint(fmt::format("to read the old contents of `{}`, write to a separate output",
+                           kernel_[pair.write->array()].name));
+    error.hint(fmt::format("to run the items in order, mark the axis `{}` as `serial`", name));
+  }
+
+  void reportPossibleRace(const Pair& pair) {
+    diagnostics_
+        .warning("possible-race", rangeOf(*pair.other),
+                 fmt::format("`{}` may read an element while another item writes it",
+                             textOf(*pair.other)))
+        .note(rangeOf(*pair.write), fmt::format("the other item {} it here", verbOf(*pair.write)))
+        .hint(
+            "write to a separate output, or mark every axis `parallel` or `serial` to say that "
+            "this is meant");
+  }
+
+  void reportUndecided(const Pair& pair) {
+    diagnostics_
+        .warning("possible-race", rangeOf(*pair.other),
+                 fmt::format("the accesses to `{}` are too many or too complex to check for races",
+                             kernel_[pair.write->array()].name))
+        .hint("simplify the indices and conditions, or write repeated statements as a loop");
+  }
+
+  const ir::Kernel& kernel_;
+  const Accesses& accesses_;
+  Overlap strict_;
+  Overlap lenient_;
+  const SourceFile& file_;
+  Facts& facts_;
+  Diagnostics& diagnostics_;
+  std::vector<Pair> pairs_;
+  /// For each access that is in `pairs_`, those that it stands for.
+  std::unordered_map<const Access*, std::vector<const Access*>> alike_;
+  std::set<ir::ArrayId> explained_;
+  AxisMask parallel_;
+  AxisMask serial_ = 0;
+  AxisMask launched_ = 0;
+};
+
+}  // namespace
+
+void assignAxes(Model& strict, Model& lenient, const SourceFile& file, Facts& facts,
+                Diagnostics& diagnostics) {
+  Assigner(strict, lenient, file, facts, diagnostics).run();
+}
+
+}  // namespace ndk::safety

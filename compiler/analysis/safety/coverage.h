@@ -1,0 +1,34 @@
+#pragma once
+
+#include "compiler/analysis/safety/facts.h"
+#include "compiler/analysis/safety/model.h"
+
+namespace ndk::safety {
+
+/// Finds out whether anything can see the initial contents of an output. Each answer is a size
+/// expression under which the claim holds, or null.
+class Coverage {
+ public:
+  /// `facts` must have their serial axes.
+  Coverage(Model& model, const Facts& facts);
+
+  /// The items store every element of `array`, each before anything reads it.
+  ir::Expr overwrites(ir::ArrayId array);
+  /// Every element that `read` touches has been stored by then.
+  ir::Expr isStoredBefore(const Access& read);
+
+ private:
+  ir::Expr fillsByItself(const Access& store);
+  ir::Expr fillTogether(ir::ArrayId array);
+  /// Where an access touches the element that the solver's auxiliary unknowns name.
+  Set touched(const Access& access, ir::Expr& proviso);
+  Set comesBefore(const Access& store, const Access& read);
+  ir::Expr neverIn(const Set& exposed, ir::Expr proviso);
+
+  Model& model_;
+  Solver& solver_;
+  const Facts& facts_;
+  std::vector<std::vector<const Access*>> stores_;  ///< For each array.
+};
+
+}  // namespace ndk::safety

@@ -1,0 +1,189 @@
+#include "compiler/analysis/safety/explain.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <utility>
+
+#include "compiler/ir/printer.h"
+#include "compiler/ir/traverse.h"
+
+namespace ndk::safety {
+namespace {
+
+using ir::Expr;
+using ir::Stmt;
+
+/// A longer condition would explain nothing.
+constexpr std::size_t kMaxConditionLength = 100;
+
+const char* nameOfMode(ir::Boundary mode) {
+  constexpr const char* kNames[] = {"", "constant", "nearest", "wrap", "reflect", "mirror"};
+  return kNames[static_cast<int>(mode)];
+}
+
+/// Moves a `!` inwards until the comparisons absorb it, which reads better.
+Expr withoutNegation(Expr expr) {
+  if (expr.op() != ir::Op::Not || expr.type() != DType::Bool || expr.depth() > 12) return expr;
+  const Expr inner = expr[0];
+  if (inner.op() != ir::Op::And && inner.op() != ir::Op::Or) return expr;
+  const Expr a = withoutNegation(~inner[0]), b = withoutNegation(~inner[1]);
+  return inner.op() == ir::Op::And ? a | b : a & b;
+}
+
+/// True of a `float64` value that is computed from literals and integers alone.
+bool isLiteralWork(Expr expr, ir::ExprSet& seen) {
+  if (!seen.insert(expr).second || expr.op() == ir::Op::Constant) return true;
+  if (!isFloat(expr.type())) return true;
+  if (expr.type() != DType::Float64 || expr.operands().empty()) return false;
+  return std::ranges::all_of(expr.operands(), [&](Expr part) { return isLiteralWork(part, seen); });
+}
+
+class Explainer {
+ public:
+  Explainer(const ir::Kernel& kernel, const Facts& facts, const SourceFile& file)
+      : kernel_(kernel), facts_(facts), file_(file) {}
+
+  std::vector<Explanation> run() {
+    for (std::size_t i = 0; i < kernel_.arrays.size(); ++i) explainFill(i);
+    for (std::size_t i = 0; i < kernel_.axes.size(); ++i) explainAxis(i);
+    ir::forEachStmt(kernel_.body, [&](const Stmt& stmt) {
+      findLiteralWork(stmt);
+      if (!stmt.isAccess()) return;
+      explainBounds(stmt);
+      if (stmt.kind == ir::StmtKind::Accumulate) explainAccumulation(stmt);
+      if (stmt.isWrite() && std::exchange(hasLiteralWork_, false)) explainLiteralWork(stmt);
+    });
+    std::vector<Explanation> inOrder;
+    for (auto& line : lines_) inOrder.push_back(std::move(line.second));
+    return inOrder;
+  }
+
+ private:
+  void add(SourceRange range, std::string text) {
+    if (!said_.emplace(range.begin, text).second) return;
+    lines_.emplace(range.begin, Explanation{range, std::move(text)});
+  }
+
+  std::string conditionText(Expr condition) const {
+    const std::string text = ir::print(kernel_, ir::Rewriter(withoutNegation)(condition));
+    return text.size() <= kMaxConditionLength ? fmt::format("`{}`", text) : "the sizes allow";
+  }
+
+  void explainFill(std::size_t number) {
+    const ir::Array& array = kernel_.arrays[number];
+    if (!array.isOutput || array.isInPlace) return;
+    const bool isFilled = array.initial || array.copyOf != ir::ArrayId::None;
+    const Expr overwritten = facts_.overwritten[number];
+    if (!overwritten) {
+      return add(
+          array.declaration,
+          fmt::format("`{}` {}: the items may read an element before storing it, or "
+                      "leave one out",
+                      array.name,
+                      isFilled ? "needs its initial value" : "is zeroed if it is allocated"));
+    }
+    const std::string when = overwritten.is(1) ? "" : " when " + conditionText(overwritten);
+    add(array.declaration, fmt::format("`{}` needs no {}{}: the items store every element",
+                                       array.name, isFilled ? "fill" : "zeroing", when));
+  }
+
+  void explainAxis(std::size_t number) {
+    const AxisFacts& axis = facts_.axes[number];
+    const char* role = axis.role == AxisRole::Parallel     ? "parallel"
+                       : axis.role == AxisRole::ThreadLoop ? "serial, as a loop in each thread"
+                                                           : "serial, with a launch for each step";
+    add(kernel_.axes[number].range,
+        fmt::format("axis `{}` is {}: {}", kernel_.axes[number].index.name(), role, axis.reason));
+  }
+
+  std::string settlementText(const Stmt& stmt, std::size_t dim) const {
+    const IndexFacts& index = facts_[stmt.site].indices[dim];
+    switch (index.settlement) {
+      case Settlement::Proved: return "is proved in range";
+      case Settlement::AtLaunch: return "is checked once, before launch";
+      case Settlement::Remapped:
+        return fmt::format("may leave the array, and then follows `@{}`",
+                           nameOfMode(kernel_[stmt.array].boundary[dim]));
+      case Settlement::Unchecked:
+        return fmt::format("is not checked, because of `@unchecked`, though {}", index.reason);
+      case Settlement::InKernel: break;
+    }
+    const std::string remedy =
+        index.safeWhen ? "the check is dropped when " + conditionText(index.safeWhen)
+                       : "an `if` or a `clamp` that keeps it in range would remove the check";
+    return fmt::format("is checked in the kernel, because {}; {}", index.reason, remedy);
+  }
+
+  void explainBounds(const Stmt& stmt) {
+    const SourceRange range = kernel_[stmt.site].range;
+    std::vector<std::string> texts;
+    for (std::size_t dim = 0; dim < stmt.indices.size(); ++dim) {
+      texts.push_back(settlementText(stmt, dim));
+    }
+    if (texts.empty()) return;
+    if (std::ranges::count(texts, texts[0]) == std::ssize(texts)) {
+      add(range, fmt::format("`{}` {}", file_.textOf(range), texts[0]));
+    } else {
+      for (std::size_t dim = 0; dim < texts.size(); ++dim) {
+        add(range, fmt::format("`{}`, dim {}, {}", file_.textOf(range), dim, texts[dim]));
+      }
+    }
+    for (const LaunchCheck& check : facts_.launchChecks) {
+      if (check.site != stmt.site) continue;
+      add(range, fmt::format("`{}` lets a call start only when {}", file_.textOf(range),
+                             conditionText(check.holds)));
+    }
+  }
+
+  void explainAccumulation(const Stmt& stmt) {
+    if (!kernel_[stmt.array].isOutput) return;
+    const SourceRange range = kernel_[stmt.site].range;
+    add(range, fmt::format("`{}` is an accumulation {}", file_.textOf(range),
+                           facts_[stmt.site].meets
+                               ? "that several threads share, so their values are combined"
+                               : "that no other thread touches, so it is a plain update"));
+  }
+
+  /// Expressions have no place in the source, so the work is reported at the next write.
+  void findLiteralWork(const Stmt& stmt) {
+    const auto isLiteral = [&](Expr value) {
+      ir::ExprSet seen;
+      return value.type() == DType::Float64 && isLiteralWork(value, seen);
+    };
+    ir::forEachUse(stmt, [&](Expr use) {
+      ir::forEachNode(use, seen_, [&](Expr node) {
+        const bool narrows = node.op() == ir::Op::Convert && isFloat(node.type());
+        hasLiteralWork_ |= narrows && isLiteral(node[0]);
+      });
+    });
+  }
+
+  void explainLiteralWork(const Stmt& stmt) {
+    const SourceRange range = kernel_[stmt.site].range;
+    add(range,
+        fmt::format("a value for `{}` is computed in float64 at run time, because it is made "
+                    "of float literals and integers only; write a literal as `2.0f` if "
+                    "float32 is enough",
+                    file_.textOf(range)));
+  }
+
+  const ir::Kernel& kernel_;
+  const Facts& facts_;
+  const SourceFile& file_;
+  std::multimap<std::uint32_t, Explanation> lines_;
+  std::set<std::pair<std::uint32_t, std::string>> said_;
+  ir::ExprSet seen_;
+  bool hasLiteralWork_ = false;
+};
+
+}  // namespace
+
+std::vector<Explanation> explain(const ir::Kernel& kernel, const Facts& facts,
+                                 const SourceFile& file) {
+  return Explainer(kernel, facts, file).run();
+}
+
+}  // namespace ndk::safety

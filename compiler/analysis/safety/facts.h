@@ -1,0 +1,68 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "compiler/ir/kernel.h"
+
+namespace ndk::safety {
+
+enum class AxisRole : std::uint8_t {
+  Parallel,
+  ThreadLoop,  ///< Serial, and no value crosses between items of different parallel indices.
+  LaunchLoop,  ///< Serial, with a launch for each step.
+};
+
+struct AxisFacts {
+  AxisRole role = AxisRole::Parallel;
+  std::string reason;  ///< For `explain`.
+};
+
+/// How one index of an access is kept in range.
+enum class Settlement : std::uint8_t {
+  Proved,
+  AtLaunch,   ///< By one of `Facts::launchChecks`.
+  InKernel,   ///< With a boundary mode, this means only that the dim may be empty.
+  Remapped,   ///< By the array's boundary mode; the dim is not empty, or the mode is `Constant`.
+  Unchecked,  ///< `@unchecked` dropped an in-kernel check.
+};
+
+struct IndexFacts {
+  Settlement settlement = Settlement::InKernel;
+  /// If set on an `InKernel` index: a size expression under which the check cannot fail.
+  ir::Expr safeWhen;
+  std::string reason;  ///< For `explain`.
+};
+
+struct SiteFacts {
+  std::vector<IndexFacts> indices;
+  /// Of an `Accumulate`: another item that runs in the same launch, on another thread, may touch
+  /// the element. Its operand then has the type `computeTypeOf(element)`.
+  bool meets = false;
+  /// Of an `Accumulate` in a kernel that is not strict: a loop or a serial axis around it does
+  /// nothing to the array but accumulate, so the element need not be rounded at each update.
+  bool isRunningTotal = false;
+};
+
+/// The call is refused unless `holds`; `index` is then that of an item that would fail.
+struct LaunchCheck {
+  ir::SiteId site = ir::SiteId::None;
+  ir::ArrayId array = ir::ArrayId::None;
+  ir::Expr holds;
+  std::vector<ir::Expr> index;
+};
+
+struct Facts {
+  std::vector<AxisFacts> axes;
+  /// The serial axes, outermost first. Every `LaunchLoop` comes before every `ThreadLoop`.
+  std::vector<int> serialOrder;
+  std::vector<SiteFacts> sites;
+  std::vector<LaunchCheck> launchChecks;
+  /// For each array, null or a size expression under which the items write each element before
+  /// anything reads it, so that its initial contents cannot be seen.
+  std::vector<ir::Expr> overwritten;
+
+  const SiteFacts& operator[](ir::SiteId id) const { return sites[static_cast<std::size_t>(id)]; }
+};
+
+}  // namespace ndk::safety

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <memory>
+
+#include "compiler/analysis/safety/accesses.h"
+#include "compiler/analysis/safety/prover.h"
+#include "compiler/analysis/safety/solver.h"
+
+namespace ndk::safety {
+
+/// A variable that a loop moves by a fixed amount in each iteration.
+struct Counter {
+  ir::Expr variable;  ///< Null if the loop has none.
+  Polynomial first;
+  Polynomial step;
+};
+
+/// The values of the sizes, axes and loop counters at which a region runs.
+struct Domain {
+  Set points;
+  /// The region runs at every one of `points`. It never runs outside them.
+  bool isExact = true;
+  /// The counters whose ranges are affine, outermost first.
+  std::vector<ir::Expr> counters;
+  ir::Expr proviso;
+};
+
+/// What is known in each region of a kernel, worked out when it is first asked for.
+class Model {
+ public:
+  Model(const ir::Kernel& kernel, const Accesses& accesses, Prover::Shared& shared, Solver& solver,
+        Rigour rigour);
+
+  const ir::Kernel& kernel() const { return kernel_; }
+  const Accesses& accesses() const { return accesses_; }
+  const Region& root() const { return accesses_.regions.front(); }
+  Host& host() const { return shared_.host; }
+  Solver& solver() const { return solver_; }
+  Rigour rigour() const { return rigour_; }
+
+  /// Ask questions of a child of this, so that they do not affect each other.
+  const Prover* proverAt(const Region& region) { return &knowledgeOf(region).prover; }
+  const Counter& counterOf(const Region& region) { return knowledgeOf(region).counter; }
+  /// Starts a question of the solver.
+  const Domain& domainOf(const Region& region);
+
+ private:
+  struct Knowledge {
+    Prover prover;
+    Counter counter;
+    std::optional<Domain> domain;
+  };
+
+  Knowledge& knowledgeOf(const Region& region);
+  void assumeSignature(Prover& prover) const;
+  const Domain& buildDomain(const Region& region);
+  Domain rootDomain();
+  Domain innerDomain(const Region& region, const Domain& outer);
+
+  const ir::Kernel& kernel_;
+  const Accesses& accesses_;
+  Prover::Shared& shared_;
+  Solver& solver_;
+  Rigour rigour_;
+  std::unordered_map<const Region*, std::unique_ptr<Knowledge>> knowledge_;
+};
+
+/// Writes values and conditions for the solver. Whatever is not quasi-affine in `counters` and in
+/// launch-invariant values becomes an unknown that is only bounded.
+class Translator {
+ public:
+  Translator(Prover& prover, Solver& solver, std::vector<ir::Expr> counters)
+      : prover_(prover),
+        solver_(solver),
+        counters_(std::move(counters)),
+        known_(solver.everything()) {}
+
+  Affine affine(const Polynomial& value);
+  Set condition(ir::Expr expr);
+
+  /// The bounds of the unknowns met so far.
+  const Set& known() const { return known_; }
+  /// False once such an unknown has been met.
+  bool isExact() const { return isExact_; }
+
+ private:
+  Affine valueOf(ir::Expr expr) { return affine(prover_.value(expr)); }
+  Affine monomial(const Monomial& product);
+  std::optional<Affine> quasiAffine(ir::Expr atom);
+  std::optional<Affine> withConstantOperand(ir::Expr atom, Wide operand);
+  void addBounds(const Monomial& product, const Affine& unknown);
+  Set translateCondition(ir::Expr expr);
+
+  Prover& prover_;
+  Solver& solver_;
+  std::vector<ir::Expr> counters_;
+  Set known_;
+  bool isExact_ = true;
+  std::map<Monomial, Affine> monomials_;
+  std::unordered_map<ir::Expr, Set> conditions_;
+};
+
+}  // namespace ndk::safety

@@ -1,0 +1,165 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "runtime/descriptor/size_expr.h"
+
+/// All that the runtime knows of a kernel, whether it was compiled ahead or just in time.
+namespace ndk::rt {
+
+constexpr int kMaxParameters = 64;
+
+enum class Role : std::uint8_t { Input, Output, InPlace, Scratch };
+
+struct Dim {
+  enum class Kind : std::uint8_t {
+    Exact,      ///< Equals `size`, which binds its dummy if it is linear in a single unbound one.
+    Any,        ///< `:`
+    Broadcast,  ///< `:` that is 1 or `size`. The kernel sees extent `size`, with stride 0 for a 1.
+  };
+  Kind kind = Kind::Exact;
+  SizeId size = kNoSize;
+  std::string text;  ///< As written, for messages.
+};
+
+struct Parameter {
+  std::string name;
+  Role role = Role::Input;
+  DType type = DType::Float32;  ///< Unless `generic` is set.
+  int generic = -1;             ///< An index into `Signature::generics`.
+  bool leading = false;         ///< The shape starts with `...`, which `dims` leaves out.
+  std::vector<Dim> dims;
+  bool initialised = false;  ///< Has `= expr`, which the variant's steps carry out.
+
+  bool isScalarInput() const { return role == Role::Input && !leading && dims.empty(); }
+};
+
+struct Axis {
+  std::string name;
+  SizeId begin = kNoSize;
+  SizeId end = kNoSize;
+  SizeId step = kNoSize;  ///< A step of 0 is an error of the call.
+  std::string text;
+};
+
+/// What a caller sees. It holds for every generic type, `@static` value and leading rank.
+struct Signature {
+  std::string name;
+  std::string file;
+  std::string text;  ///< The signature as written, on one line.
+  /// The inputs in order, then the outputs that are not in place. The IR numbers them alike.
+  std::vector<Parameter> parameters;
+  std::vector<int> results;  ///< The parameters that a call returns, in order.
+  std::vector<std::string> dummies;
+  std::vector<std::string> generics;
+  bool leading = false;    ///< The axes start with `...`, which `axes` leaves out.
+  std::vector<Axis> axes;  ///< `shape=` gives their extents.
+  Sizes sizes;             ///< Over `Constant`, `Dummy` and `Scalar`.
+};
+
+enum class Target : std::uint8_t { Cuda, Cpu, Interp, CudaSim };
+
+/// A place in the source at which a call can fail.
+struct Site {
+  enum class Kind : std::uint8_t { Access, Assertion };
+  Kind kind = Kind::Access;
+  int line = 0;
+  int column = 0;
+  std::string sourceLine;
+  std::string subject;  ///< The array's name, or the assertion's whole message.
+  int rank = 0;
+};
+
+/// An access that is out of range unless `holds`; `index` is then that of a failing item.
+struct LaunchCheck {
+  int site = 0;
+  SizeId holds = kNoSize;
+  std::vector<SizeId> index;
+  std::vector<SizeId> shape;
+};
+
+/// One 64-bit argument of a function.
+struct Word {
+  enum class Kind : std::uint8_t {
+    Array,       ///< The address of parameter `index`; null for a scalar that is not on the device.
+    Temporary,   ///< The address of temporary `index`, aligned to 16 bytes.
+    Size,        ///< The low 64 bits of size `index`.
+    ScalarReal,  ///< `Bits::real` of scalar input `index`.
+    ScalarImag,
+    Latch,  ///< The address of a `Latch`, in the memory of the device.
+    Tag,    ///< Not zero: tells the runtime which variant a `Failure` came from.
+  };
+  Kind kind = Kind::Size;
+  int index = 0;
+};
+
+enum class StepKind : std::uint8_t { Launch, Repeat };
+
+struct Step {
+  StepKind kind = StepKind::Launch;
+  SizeId when = kNoSize;  ///< If set, the step is skipped where this is 0.
+
+  // Launch. A grid with a dim of 0 is skipped. A CPU function has `grid[0]` tasks.
+  int function = 0;
+  std::array<SizeId, 3> grid = {kNoSize, kNoSize, kNoSize};  ///< An unset dim is 1.
+  int threads = 1;
+  SizeId work = kNoSize;  ///< CPU: about how many operations, to judge whether threads pay.
+  std::vector<Word> words;
+
+  // Repeat.
+  SizeId count = kNoSize;
+  std::vector<Step> body;
+};
+
+/// Runs tasks `[begin, end)` of a launch, which for `cuda-sim` are blocks, `grid[0]` fastest.
+/// Only `Target::Cpu` functions are called from several threads at once.
+using HostFunction = std::function<void(const std::uint64_t* words, const std::int64_t* grid,
+                                        std::int64_t begin, std::int64_t end)>;
+
+/// The machine code behind a `Target::Cpu` function.
+using CpuEntry = void (*)(const std::uint64_t* words, std::int64_t begin, std::int64_t end);
+
+/// One way to run a kernel. A call uses the first variant of its target whose guards all hold.
+struct Variant {
+  Target target = Target::Cpu;
+  Sizes sizes;                 ///< Every `SizeId` below indexes this.
+  std::vector<SizeId> guards;  ///< Evaluated in order, up to the first that is 0.
+  std::vector<Site> sites;
+  std::vector<LaunchCheck> checks;
+  /// For each parameter, if set: where this is not 0, an allocated output need not be zeroed.
+  /// An `initialised` one never is.
+  std::vector<SizeId> overwritten;
+  std::vector<SizeId> temporaries;  ///< The sizes in bytes of uninitialised working buffers.
+  std::vector<Step> steps;
+  bool canFail = false;  ///< Some function may write a `Failure`.
+  bool prints = false;
+
+  std::vector<std::string> functions;  ///< Symbol names.
+  std::string code;  ///< PTX, or the object file of a CPU variant that was compiled just in time.
+  std::vector<HostFunction> entries;  ///< One for each function, except on `Cuda`. Not stored.
+};
+
+struct Descriptor {
+  Signature signature;
+  std::vector<Variant> variants;
+};
+
+/// What the first failing item reports. On a GPU it lies in mapped host memory.
+struct Failure {
+  std::uint64_t tag;  ///< Written last, after a fence; 0 while nothing has failed.
+  std::int64_t site;
+  std::int64_t values[2 * kMaxRank];  ///< Index and extent of dim 0, then of dim 1, and so on.
+};
+
+/// Picks the one item that may write `failure`: the first to exchange `claimed` from 0 to 1.
+struct Latch {
+  std::uint32_t claimed;
+  std::uint32_t lock;  ///< Guards atomics that are too wide for the hardware.
+  Failure* failure;
+};
+
+}  // namespace ndk::rt
