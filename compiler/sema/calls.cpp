@@ -4,7 +4,6 @@
 #include "compiler/sema/floats.h"
 #include "compiler/sema/format.h"
 #include "compiler/sema/lowering.h"
-#include "compiler/support/limits.h"
 #include "compiler/support/text.h"
 #include "compiler/syntax/scanner.h"
 
@@ -21,7 +20,7 @@ Lowering::Nodes argumentsOf(const syntax::Expr& call) {
 }  // namespace
 
 [[gnu::noinline]] Value Lowering::application(const Node& node, Use use) {
-  const Level level(*this, bracketDepth_, 2 * kMaxNesting, "the nesting of brackets", node.range);
+  const auto level = budget_.enter(Nesting::Brackets, node.range);
   const Application access = flatten(node);
   const Node& base = *access.base;
   if (arrayNamed(base)) return read(element(node, access));

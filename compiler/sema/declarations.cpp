@@ -154,13 +154,9 @@ void Lowering::forEachElement(const Node& list, std::span<const Expr> shape, std
     return symbol;
   }
 
-  localBytes_ +=
-      elementCount(view->shape) * static_cast<std::size_t>(sizeOf(kernel_[view->id].type));
-  if (localBytes_ > kMaxLocalBytes) {
-    reporter_.pastLimit(variable.name.range,
-                        "with `{}`, the local arrays of an item are past the limit of 64 KiB",
-                        variable.name.text);
-  }
+  const auto elementBytes = static_cast<std::size_t>(sizeOf(kernel_[view->id].type));
+  budget_.countLocalArray(variable.name.text, variable.name.range,
+                          elementCount(view->shape) * elementBytes);
   introduce(ir::makeAllocate(view->id));
   if (variable.value == nullptr) return symbol;
   forEachElement(*variable.value, view->shape, 0, [&](std::size_t offset, const Node& node) {

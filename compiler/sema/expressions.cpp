@@ -61,8 +61,7 @@ Value pairwise(const std::array<Value, 2>& arms, Kind kind, const Join& join) {
 }  // namespace
 
 Value Lowering::value(const Node& node, Use use) {
-  const Level level(*this, operatorDepth_, kMaxExpressionDepth + 2 * kMaxNesting,
-                    "the depth of an expression", node.range);
+  const auto level = budget_.enter(Nesting::Operators, node.range);
   return finish(dispatch(node, use), node);
 }
 
@@ -86,10 +85,10 @@ Value Lowering::dispatch(const Node& node, Use use) {
 }
 
 Value Lowering::finish(Value value, const Node& node) {
-  countWork(node.range);
+  budget_.countWork(node.range);
   if (mode_ == Mode::Body) {
     value = value.mapped([&](Expr part) { return out_.shallow(part); });
-    if (value) lastNode_ = std::max(lastNode_, value.expr.id());
+    if (value) budget_.noteNode(value.expr);
     return value;
   }
   if (!value) return value;

@@ -4,7 +4,6 @@
 #include "compiler/sema/attributes.h"
 #include "compiler/sema/lowering.h"
 #include "compiler/sema/shapes.h"
-#include "compiler/support/limits.h"
 #include "compiler/support/text.h"
 #include "compiler/syntax/scanner.h"
 
@@ -43,15 +42,16 @@ bool isVoid(const syntax::Func& func) { return func.result.text == "void"; }
   const std::vector<Argument> given = arguments(node, func);
   const std::vector<MaybeType> generics = deduceGenerics(node, func, given);
 
-  const Level level(*this, callDepth_, kMaxNesting, "the nesting of calls", node.range);
+  const auto level = budget_.enter(Nesting::Calls, node.range);
   const auto frame = std::make_unique<Frame>(Frame{.func = &func});
   Frame* const caller = std::exchange(frame_, frame.get());
   bindParameters(generics, given);
   Value result;
   if (unit_.inlines && reporter_.errorCount() == errors) {
-    if (callDepth_ == 1) reporter_.call = node.range;
+    const bool isInKernel = budget_.depth(Nesting::Calls) == 1;
+    if (isInKernel) reporter_.call = node.range;
     result = funcBody();
-    if (callDepth_ == 1) reporter_.call.reset();
+    if (isInKernel) reporter_.call.reset();
   } else if (frame->resultType) {
     result = {undecided(func.name.text, *frame->resultType)};
   }
@@ -150,7 +150,7 @@ Lowering::Argument Lowering::argument(const Node& node, const Variable& paramete
   }
   if (!isVoid(func)) frame_->resultType = typeNamed(func.result);
   for (std::size_t k = 0; k < arguments.size(); ++k) {
-    countWork(func.parameters[k].name.range);
+    budget_.countWork(func.parameters[k].name.range);
     declare(func.parameters[k].name, bindParameter(func.parameters[k], arguments[k]));
   }
   bindShapes(arguments);
@@ -221,7 +221,7 @@ void Lowering::bindShapes(std::span<const Argument> arguments) {
     if (one.dim->kind == ExprKind::Name) return 0;
     Names unbound;
     forEachValueName(*one.dim, [&](const syntax::Name& name) {
-      countWork(name.range);
+      budget_.countWork(name.range);
       if (find(name.text) == nullptr) unbound.insert(name.text);
     });
     return 1 + unbound.size();

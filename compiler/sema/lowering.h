@@ -7,6 +7,7 @@
 #include <span>
 
 #include "compiler/ir/traverse.h"
+#include "compiler/sema/budget.h"
 #include "compiler/sema/emitter.h"
 #include "compiler/sema/library.h"
 #include "compiler/sema/unit.h"
@@ -73,16 +74,6 @@ class Lowering {
     ir::Block* hoisted = nullptr;
   };
 
-  /// Counts one level of recursion, and stops at `limit`.
-  class Level {
-   public:
-    Level(Lowering& lowering, int& depth, int limit, const char* what, SourceRange range);
-    ~Level() { --depth_; }
-
-   private:
-    int& depth_;
-  };
-
   /// One scope of names.
   class Scoped {
    public:
@@ -103,7 +94,6 @@ class Lowering {
   const Names& writesOf(const syntax::Stmt& stmt);
   /// True if writing the variables named in `written` may change what `node` gives.
   bool mayChange(const Node& node, const Names& written) const;
-  void countWork(SourceRange range);
 
   // expressions.cpp
   Value value(const Node& node, Use use = Use::Value);
@@ -228,6 +218,7 @@ class Lowering {
   ir::Context& context_;
   ir::Kernel& kernel_;
   Emitter out_;
+  Budget budget_;
 
   Frame outermost_;
   Frame* frame_ = &outermost_;
@@ -240,16 +231,6 @@ class Lowering {
   /// For each dim that has been indexed: the axis, or -1 if by anything but one bare index.
   std::map<std::pair<ir::ArrayId, std::size_t>, int> indexedBy_;
   std::vector<CallSite> calls_;
-
-  // What the limits count, with funcs inlined.
-  int operatorDepth_ = 0;
-  int bracketDepth_ = 0;
-  int statementDepth_ = 0;
-  int callDepth_ = 0;
-  std::size_t localBytes_ = 0;
-  std::size_t inlinedNodes_ = 0;
-  std::uint32_t firstNode_ = 0;
-  std::uint32_t lastNode_ = 0;
 };
 
 }  // namespace ndk::sema

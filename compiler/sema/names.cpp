@@ -2,7 +2,6 @@
 
 #include "compiler/sema/hints.h"
 #include "compiler/sema/lowering.h"
-#include "compiler/support/limits.h"
 
 namespace ndk::sema {
 
@@ -12,20 +11,8 @@ Lowering::Lowering(Unit& unit, ir::Kernel& kernel)
       context_(*unit.context),
       kernel_(kernel),
       out_(kernel),
-      // Nodes are numbered in order, so a fresh one tells how many came before.
-      firstNode_(context_.variable("first", Type::Bool).id()),
-      lastNode_(firstNode_) {
+      budget_(reporter_, context_, out_) {
   kernel.context = unit.context;
-}
-
-Lowering::Level::Level(Lowering& lowering, int& depth, int limit, const char* what,
-                       SourceRange range)
-    : depth_(depth) {
-  if (depth >= limit) {
-    lowering.reporter_.pastLimit(range, "with funcs inlined, {} is past the limit of {}", what,
-                                 limit);
-  }
-  ++depth;
 }
 
 Lowering::Scoped::Scoped(Lowering& lowering)
@@ -36,17 +23,6 @@ Lowering::Scoped::Scoped(Lowering& lowering)
 Lowering::Scoped::~Scoped() {
   frame_.scopes.pop_back();
   frame_.hoisted = hoisted_;
-}
-
-void Lowering::countWork(SourceRange range) {
-  // Code that folds away makes no node, but inlining it must still end.
-  constexpr std::size_t kMaxInlinedNodes = 4 * kMaxIrNodes;
-  if (callDepth_ > 0) ++inlinedNodes_;
-  const std::size_t nodes = out_.statementCount() + (lastNode_ - firstNode_);
-  if (nodes > kMaxIrNodes || inlinedNodes_ > kMaxInlinedNodes) {
-    reporter_.pastLimit(range,
-                        "with funcs inlined, the kernel is past the limit of 1,000,000 IR nodes");
-  }
 }
 
 void Lowering::declare(const syntax::Name& name, Symbol symbol) {

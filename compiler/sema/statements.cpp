@@ -46,7 +46,7 @@ void Lowering::kernelBody(std::span<const Stmt* const> body) {
 }
 
 void Lowering::statement(const Stmt& stmt) {
-  countWork(stmt.range);
+  budget_.countWork(stmt.range);
   switch (stmt.kind) {
     case StmtKind::Empty: return;
     case StmtKind::Expression: return discard(*stmt.exprs[0]);
@@ -69,7 +69,7 @@ void Lowering::statement(const Stmt& stmt) {
 }
 
 void Lowering::inScope(const Stmt& stmt) {
-  const Level level(*this, statementDepth_, kMaxNesting, "the nesting of statements", stmt.range);
+  const auto level = budget_.enter(Nesting::Statements, stmt.range);
   const Scoped scoped(*this);
   if (stmt.kind != StmtKind::Block) return statement(stmt);
   for (const Stmt* child : stmt.children) statement(*child);
@@ -148,7 +148,7 @@ void Lowering::inScope(const Stmt& stmt) {
 // The code after a label runs if control enters there, or at a label that falls through to it.
 [[gnu::noinline]] void Lowering::switchStatement(const Stmt& stmt) {
   const std::vector<Expr> conditions = caseConditions(stmt);
-  const Level level(*this, statementDepth_, kMaxNesting, "the nesting of statements", stmt.range);
+  const auto level = budget_.enter(Nesting::Statements, stmt.range);
   const Scoped scoped(*this);
   ir::Block hoisted;
   frame_->hoisted = &hoisted;
