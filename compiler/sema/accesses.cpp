@@ -32,16 +32,6 @@ Expr foldedElement(const ir::Array& table, std::span<const Expr> indices, ir::Co
 
 }  // namespace
 
-std::shared_ptr<const ArrayView> Lowering::arrayNamed(const Node& node) const {
-  const Symbol* symbol = node.kind == ExprKind::Name ? find(node.word.text) : nullptr;
-  return symbol != nullptr && symbol->kind == Symbol::Kind::Array ? symbol->array : nullptr;
-}
-
-int Lowering::bareAxis(const Node& node) const {
-  const Symbol* symbol = node.kind == ExprKind::Name ? find(node.word.text) : nullptr;
-  return symbol == nullptr ? -1 : symbol->axis;
-}
-
 std::optional<int> Lowering::soleAxisOf(ir::ArrayId array, std::size_t dim) const {
   const auto found = indexedBy_.find({array, dim});
   if (found == indexedBy_.end() || found->second < 0) return std::nullopt;
@@ -52,7 +42,7 @@ std::optional<int> Lowering::soleAxisOf(ir::ArrayId array, std::size_t dim) cons
                                               const ArrayView& array) {
   const std::string_view name = access.base->word.text;
   if (array.hasLeading != startsWithEllipsis(access)) {
-    noteDeclaration(
+    scopes_.noteDeclaration(
         array.hasLeading
             ? reporter_.error("ellipsis", node.range,
                               "the first index of `{}` must be `...`, as in its shape", name)
@@ -67,7 +57,7 @@ std::optional<int> Lowering::soleAxisOf(ir::ArrayId array, std::size_t dim) cons
   Diagnostic& error = reporter_.error(
       "rank-mismatch", node.range, "`{}` has rank {}{} but is given {}", name, rank,
       array.hasLeading ? " after its `...`" : "", counted(given, "index", "indices"));
-  noteDeclaration(error, name);
+  scopes_.noteDeclaration(error, name);
   if (array.isScalar()) error.hint("a scalar is used by its bare name");
   return false;
 }
@@ -88,7 +78,7 @@ Value Lowering::belowSignBit(Value index, const ArrayView& array, std::size_t di
 }
 
 Place Lowering::element(const Node& node, const Application& access) {
-  Place place{.array = arrayNamed(*access.base), .range = node.range};
+  Place place{.array = scopes_.arrayNamed(*access.base), .range = node.range};
   const Nodes nodes = Nodes(access.arguments).subspan(startsWithEllipsis(access) ? 1 : 0);
   const std::vector<Value> indices = values(nodes);
   if (!hasRightRank(node, access, *place.array)) return {};
@@ -96,7 +86,7 @@ Place Lowering::element(const Node& node, const Application& access) {
   for (std::size_t dim = 0; dim < nodes.size(); ++dim) {
     const Value index = belowSignBit(indices[dim], *place.array, place.indices.size());
     place.indices.push_back(integer(index, *nodes[dim], "index-type", "an index"));
-    const int axis = place.array->boundary.empty() ? bareAxis(*nodes[dim]) : -1;
+    const int axis = place.array->boundary.empty() ? scopes_.bareAxis(*nodes[dim]) : -1;
     int& sole = indexedBy_.try_emplace({place.array->id, dim}, axis).first->second;
     if (sole != axis) sole = -1;
   }
@@ -117,8 +107,7 @@ Place Lowering::writablePlace(const Node& node) {
   }
   const Application access = flatten(node);
   const bool isBare = access.base == &node;
-  const Symbol* symbol =
-      access.base->kind == ExprKind::Name ? find(access.base->word.text) : nullptr;
+  const Symbol* symbol = scopes_.find(*access.base);
   if (symbol != nullptr && symbol->kind == Symbol::Kind::Place && isBare) return symbol->place;
   if (symbol != nullptr && symbol->kind == Symbol::Kind::Array &&
       (!isBare || symbol->array->isScalar())) {
@@ -136,7 +125,7 @@ Place Lowering::writablePlace(const Node& node) {
 [[gnu::noinline]] void Lowering::refuseWrite(const Node& name, const Symbol& symbol) {
   Diagnostic& error = reporter_.error("read-only", name.range, "cannot write `{}`: it is {}",
                                       name.word.text, symbol.role);
-  noteDeclaration(error, name.word.text);
+  scopes_.noteDeclaration(error, name.word.text);
   if (symbol.role == "an input" && symbol.array) {
     error.hint("to update it in place, list it among the outputs too");
   } else if (symbol.role == "a parameter") {
@@ -148,7 +137,7 @@ Place Lowering::writablePlace(const Node& node) {
 
 Value Lowering::member(const Node& node) {
   const std::string_view name = node.word.text;
-  const auto array = arrayNamed(node[0]);
+  const auto array = scopes_.arrayNamed(node[0]);
   if (array && !isPartName(name)) return arrayProperty(node, *array);
   const Value whole = value(node[0]);
   if (!whole) return {};
@@ -190,7 +179,7 @@ Value Lowering::member(const Node& node) {
 
 [[gnu::noinline]] Value Lowering::extent(const Node& node, const Application& access) {
   const Node& name = (*access.base)[0];
-  const auto array = arrayNamed(name);
+  const auto array = scopes_.arrayNamed(name);
   if (access.arguments.size() != 1) {
     reporter_.error("rank-mismatch", node.range, "a shape takes 1 index but is given {}",
                     access.arguments.size());
@@ -204,7 +193,7 @@ Value Lowering::member(const Node& node) {
   if (dim && dim.integer() && (fixed < 0 || (fixed >= rank && !array->hasLeading))) {
     Diagnostic& error =
         reporter_.error("out-of-bounds", node.range, "`{}` has no dim {}", name.word.text, fixed);
-    noteDeclaration(error, name.word.text);
+    scopes_.noteDeclaration(error, name.word.text);
     if (fixed < 0) error.hint(fmt::format("the last is `{0}.shape[{0}.ndim - 1]`", name.word.text));
     return {};
   }

@@ -164,7 +164,7 @@ Value Lowering::update(const Node& node, Use use) {
   if (terms.operands.empty()) return false;
   Names written;
   collectWrites(node[1], unit_.funcs, written);
-  if (mayChange(node[0], written)) return false;
+  if (mayChange(scopes_, node[0], written)) return false;
 
   const std::vector<Value> operands = values(terms.operands);
   if (!std::ranges::all_of(operands, [](Value operand) { return bool(operand); })) return true;
@@ -187,12 +187,12 @@ Value Lowering::update(const Node& node, Use use) {
   if (call.kind != ExprKind::Call || call.operands.size() != 3) return false;
   const std::string_view name = call[0].word.text;
   const bool isBuiltin = (isName(call[0], "min") || isName(call[0], "max")) &&
-                         find(name) == nullptr && !unit_.funcs.contains(name);
+                         scopes_.find(name) == nullptr && !unit_.funcs.contains(name);
   const bool isFirst = isSameExpr(call[1], node[0]);
   if (!isBuiltin || (!isFirst && !isSameExpr(call[2], node[0]))) return false;
   Names written;
   collectWrites(call, unit_.funcs, written);
-  if (mayChange(node[0], written)) return false;
+  if (mayChange(scopes_, node[0], written)) return false;
 
   const Value operand = value(call[isFirst ? 2 : 1]);
   if (!operand) return true;

@@ -23,8 +23,8 @@ Lowering::Nodes argumentsOf(const syntax::Expr& call) {
   const auto level = budget_.enter(Nesting::Brackets, node.range);
   const Application access = flatten(node);
   const Node& base = *access.base;
-  if (arrayNamed(base)) return read(element(node, access));
-  if (base.kind == ExprKind::Member && base.word.text == "shape" && arrayNamed(base[0])) {
+  if (scopes_.arrayNamed(base)) return read(element(node, access));
+  if (base.kind == ExprKind::Member && base.word.text == "shape" && scopes_.arrayNamed(base[0])) {
     return extent(node, access);
   }
   if (node.kind == ExprKind::Call && &node[0] == &base &&
@@ -39,7 +39,7 @@ Lowering::Nodes argumentsOf(const syntax::Expr& call) {
 Value Lowering::callByName(const Node& node, Use use) {
   const Node& callee = node[0];
   const std::string_view name = callee.word.text;
-  const Symbol* symbol = find(name);
+  const Symbol* symbol = scopes_.find(name);
   if (symbol == nullptr) {
     if (const auto func = unit_.funcs.find(name); func != unit_.funcs.end()) {
       return callFunc(node, *func->second, use);
@@ -57,7 +57,7 @@ Value Lowering::callByName(const Node& node, Use use) {
 [[gnu::noinline]] void Lowering::refuseCall(const Node& node, const Node& base) {
   const std::string_view name = base.word.text;
   const bool isNamed = base.kind == ExprKind::Name || base.kind == ExprKind::Instantiate;
-  const Symbol* symbol = isNamed ? find(name) : nullptr;
+  const Symbol* symbol = isNamed ? scopes_.find(name) : nullptr;
   const bool isFunction = isNamed && (unit_.funcs.contains(name) || findBuiltin(name) != nullptr ||
                                       syntax::builtinType(name));
   if (symbol != nullptr) {
@@ -71,13 +71,13 @@ Value Lowering::callByName(const Node& node, Use use) {
     Diagnostic& error =
         reporter_.error("not-callable", node.range, "`{}` is {}, not an array or a function", name,
                         isScalar ? "a scalar" : symbol->role);
-    noteDeclaration(error, name);
+    scopes_.noteDeclaration(error, name);
     if (isFunction) error.hint(fmt::format("it hides the function `{}`: rename it", name));
   } else if (isFunction) {
     reporter_.error("not-callable", node.range, "`{}` takes one list of arguments, in parentheses",
                     name);
   } else if (isNamed && !namedLiteral(name, context_)) {
-    reportUnknown(base.word);
+    scopes_.reportUnknown(base.word);
   } else if (base.kind == ExprKind::Instantiate || value(base)) {
     reporter_.error("not-callable", node.range, "a number cannot be called or indexed")
         .hint("a product needs its `*`");
@@ -112,7 +112,7 @@ void Lowering::requireUnused(const Node& call, Use use) {
 }
 
 [[gnu::noinline]] Value Lowering::construct(const Node& node) {
-  const MaybeType type = typeNamed(node[0].word);
+  const MaybeType type = scopes_.typeNamed(node[0].word);
   if (argumentsOf(node).size() != 2 || (type && !isComplex(*type))) {
     return hasArity(node, 1) ? cast(node[1], type) : Value{};
   }
@@ -173,7 +173,7 @@ void Lowering::requireUnused(const Node& call, Use use) {
         .hint("write `bitcast<uint32>(x)`");
     return {};
   }
-  const MaybeType type = typeNamed(node[0][0].word);
+  const MaybeType type = scopes_.typeNamed(node[0][0].word);
   if (!x || !type) return {};
   // A literal takes the float type of the size that is asked for.
   if (x.isWeak && isFloat(x.type()) && sizeOf(*type) == 4) x = {as(x, Type::Float32)};

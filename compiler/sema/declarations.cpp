@@ -43,17 +43,17 @@ void forEachLeaf(const syntax::Expr& node, const std::function<void(const syntax
 
 }  // namespace
 
-void Lowering::introduce(ir::Stmt&& stmt) {
-  if (frame_->hoisted == nullptr) return out_.emit(std::move(stmt));
-  frame_->hoisted->push_back(std::move(stmt));
+void Lowering::introduce(ir::Stmt&& stmt, ir::Block* hoisted) {
+  if (hoisted == nullptr) return out_.emit(std::move(stmt));
+  hoisted->push_back(std::move(stmt));
 }
 
-[[gnu::noinline]] Symbol Lowering::localScalar(const Variable& variable) {
+[[gnu::noinline]] Symbol Lowering::localScalar(const Variable& variable, ir::Block* hoisted) {
   const std::string_view name = variable.name.text;
   const Value initial = variable.value != nullptr ? value(*variable.value) : Value{};
   MaybeType type;
   if (variable.type.text != "auto") {
-    type = typeNamed(variable.type);
+    type = scopes_.typeNamed(variable.type);
   } else if (initial) {
     type = initial.type();
   } else if (variable.value == nullptr) {
@@ -67,16 +67,16 @@ void Lowering::introduce(ir::Stmt&& stmt) {
   const Expr zero = context_.integer(0, *type);
   const Expr start =
       variable.value != nullptr ? convert(initial, type, variable.value->range) : zero;
-  if (variable.isConst && (!start || start.isLaunchInvariant() || frame_->hoisted == nullptr)) {
+  if (variable.isConst && (!start || start.isLaunchInvariant() || hoisted == nullptr)) {
     symbol.value = {out_.freeze(start, name)};
     return symbol;
   }
   Expr local;
-  if (frame_->hoisted == nullptr) {
+  if (hoisted == nullptr) {
     local = out_.variable(name, start ? start : zero);
   } else {
     local = context_.mutableVariable(std::string(name), *type);
-    introduce(ir::makeLet(local, zero));
+    introduce(ir::makeLet(local, zero), hoisted);
     out_.assign(local, start);
   }
   symbol.value = {local};
@@ -136,9 +136,9 @@ void Lowering::forEachElement(const Node& list, std::span<const Expr> shape, std
   }
 }
 
-[[gnu::noinline]] Symbol Lowering::localArray(const Variable& variable) {
+[[gnu::noinline]] Symbol Lowering::localArray(const Variable& variable, ir::Block* hoisted) {
   const auto view = std::make_shared<ArrayView>();
-  view->type = typeNamed(variable.type);
+  view->type = scopes_.typeNamed(variable.type);
   view->shape = fixedShape(variable);
   view->isWritable = !variable.isConst;
   view->id = addArray({.name = std::string(variable.name.text),
@@ -157,7 +157,7 @@ void Lowering::forEachElement(const Node& list, std::span<const Expr> shape, std
   const auto elementBytes = static_cast<std::size_t>(sizeOf(kernel_[view->id].type));
   budget_.countLocalArray(variable.name.text, variable.name.range,
                           elementCount(view->shape) * elementBytes);
-  introduce(ir::makeAllocate(view->id));
+  introduce(ir::makeAllocate(view->id), hoisted);
   if (variable.value == nullptr) return symbol;
   forEachElement(*variable.value, view->shape, 0, [&](std::size_t offset, const Node& node) {
     const Place place{.wholeType = view->type,
@@ -174,7 +174,7 @@ Expr Lowering::constantElement(const Node& node, MaybeType type) {
 }
 
 Symbol Lowering::constant(const Variable& variable) {
-  const MaybeType type = typeNamed(variable.type);
+  const MaybeType type = scopes_.typeNamed(variable.type);
   Symbol symbol{.role = "a constant", .declaration = variable.name.range};
   if (variable.shape.empty()) {
     symbol.kind = Symbol::Kind::Value;

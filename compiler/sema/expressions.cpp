@@ -76,7 +76,7 @@ Value Lowering::dispatch(const Node& node, Use use) {
     case ExprKind::Assign:
       return node.op == Operator::None ? assignment(node, use) : update(node, use);
     case ExprKind::Conditional: return conditional(node, use);
-    case ExprKind::Cast: return cast(node[0], typeNamed(node.word));
+    case ExprKind::Cast: return cast(node[0], scopes_.typeNamed(node.word));
     case ExprKind::Call:
     case ExprKind::Index: return application(node, use);
     case ExprKind::Member: return member(node);
@@ -144,7 +144,7 @@ Expr Lowering::fixedValue(const Node& node, MaybeType type, std::string_view rul
   Value result;
   const ir::Block effects = out_.capture([&] { result = value(node); });
   mode_ = outer;
-  const bool varies = result && frame_->func == nullptr && !result.expr.isLaunchInvariant();
+  const bool varies = result && !scopes_.isInFunc() && !result.expr.isLaunchInvariant();
   if (effects.empty() && !varies) return convert(result, type, node.range);
   reporter_.error(rule, node.range, "{}", what);
   return {};

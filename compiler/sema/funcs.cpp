@@ -44,6 +44,7 @@ bool isVoid(const syntax::Func& func) { return func.result.text == "void"; }
 
   const auto level = budget_.enter(Nesting::Calls, node.range);
   const auto frame = std::make_unique<Frame>(Frame{.func = &func});
+  const Scopes::Guard scope(scopes_, Scopes::Kind::Func);
   Frame* const caller = std::exchange(frame_, frame.get());
   bindParameters(generics, given);
   Value result;
@@ -79,10 +80,10 @@ Lowering::Argument Lowering::argument(const Node& node, const Variable& paramete
   if (parameter.shape.empty()) {
     result.value =
         value(node).mapped([&](Expr part) { return out_.freeze(part, parameter.name.text); });
-    result.axis = bareAxis(node);
+    result.axis = scopes_.bareAxis(node);
     return result;
   }
-  const auto array = arrayNamed(target);
+  const auto array = scopes_.arrayNamed(target);
   if (!array) {
     if (!value(node)) return result;
     reporter_
@@ -100,7 +101,7 @@ Lowering::Argument Lowering::argument(const Node& node, const Variable& paramete
                hasLeading(parameter) ? "`...` and " : "", dimsOf(parameter).size())
         .note(parameter.name.range, "the parameter is declared here");
   } else if (parameter.isReference && !array->isWritable) {
-    refuseWrite(target, *find(target.word.text));
+    refuseWrite(target, *scopes_.find(target.word.text));
   } else {
     result.array = array;
   }
@@ -110,7 +111,7 @@ Lowering::Argument Lowering::argument(const Node& node, const Variable& paramete
 [[gnu::noinline]] std::vector<MaybeType> Lowering::deduceGenerics(
     const Node& call, const syntax::Func& func, std::span<const Argument> arguments) {
   std::vector<MaybeType> types;
-  for (const Node* given : call[0].operands) types.push_back(typeNamed(given->word));
+  for (const Node* given : call[0].operands) types.push_back(scopes_.typeNamed(given->word));
   if (types.size() > func.generics.size()) {
     reporter_.error("argument-count", call[0].range, "`{}` takes {} but is given {}",
                     func.name.text, counted(func.generics.size(), "type"), types.size());
@@ -145,20 +146,20 @@ Lowering::Argument Lowering::argument(const Node& node, const Variable& paramete
                                                 std::span<const Argument> arguments) {
   const syntax::Func& func = *frame_->func;
   for (std::size_t g = 0; g < func.generics.size(); ++g) {
-    declare(func.generics[g],
-            {.kind = Symbol::Kind::Generic, .role = "a generic", .type = generics[g]});
+    scopes_.declare(func.generics[g],
+                    {.kind = Symbol::Kind::Generic, .role = "a generic", .type = generics[g]});
   }
-  if (!isVoid(func)) frame_->resultType = typeNamed(func.result);
+  if (!isVoid(func)) frame_->resultType = scopes_.typeNamed(func.result);
   for (std::size_t k = 0; k < arguments.size(); ++k) {
     budget_.countWork(func.parameters[k].name.range);
-    declare(func.parameters[k].name, bindParameter(func.parameters[k], arguments[k]));
+    scopes_.declare(func.parameters[k].name, bindParameter(func.parameters[k], arguments[k]));
   }
   bindShapes(arguments);
   for (const Variable& parameter : func.parameters) bindBoundary(parameter);
 
   // A value that the body leaves alone needs no variable, so a constant stays one.
   for (const Variable& parameter : func.parameters) {
-    Symbol& symbol = frame_->scopes.front()[parameter.name.text];
+    Symbol& symbol = scopes_.innermost(parameter.name.text);
     if (symbol.kind != Symbol::Kind::Value || parameter.isConst ||
         !writesOf(*func.body).contains(parameter.name.text)) {
       continue;
@@ -172,7 +173,7 @@ Lowering::Argument Lowering::argument(const Node& node, const Variable& paramete
 }
 
 Symbol Lowering::bindParameter(const Variable& parameter, const Argument& argument) {
-  const MaybeType type = typeNamed(parameter.type);
+  const MaybeType type = scopes_.typeNamed(parameter.type);
   const SourceRange range = argument.source != nullptr ? argument.source->range : SourceRange{};
   Symbol symbol{.role = parameter.isConst ? "const" : "a parameter"};
   if (parameter.shape.empty() && !parameter.isReference) {
@@ -222,7 +223,7 @@ void Lowering::bindShapes(std::span<const Argument> arguments) {
     Names unbound;
     forEachValueName(*one.dim, [&](const syntax::Name& name) {
       budget_.countWork(name.range);
-      if (find(name.text) == nullptr) unbound.insert(name.text);
+      if (scopes_.find(name.text) == nullptr) unbound.insert(name.text);
     });
     return 1 + unbound.size();
   };
@@ -238,9 +239,10 @@ void Lowering::bindDim(const Node& dim, Expr actual, const syntax::Name& paramet
                        const Node* argument) {
   std::vector<Symbol*> fresh;
   forEachValueName(dim, [&](const syntax::Name& name) {
-    if (find(name.text) != nullptr) return;
-    declare(name, {Symbol::Kind::Value, "a dummy", {}, {undecided(name.text, Type::Int64)}});
-    fresh.push_back(&frame_->scopes.front()[name.text]);
+    if (scopes_.find(name.text) != nullptr) return;
+    scopes_.declare(name,
+                    {Symbol::Kind::Value, "a dummy", {}, {undecided(name.text, Type::Int64)}});
+    fresh.push_back(&scopes_.innermost(name.text));
   });
   Expr wanted = size(dim, "invalid-shape");
   if (!fresh.empty()) {
@@ -274,7 +276,7 @@ void Lowering::bindDim(const Node& dim, Expr actual, const syntax::Name& paramet
 
 void Lowering::bindBoundary(const Variable& parameter) {
   if (parameter.attributes.empty()) return;
-  Symbol& symbol = frame_->scopes.front()[parameter.name.text];
+  Symbol& symbol = scopes_.innermost(parameter.name.text);
   if (symbol.kind == Symbol::Kind::Invalid) return;
   ArrayView view = symbol.array ? *symbol.array : ArrayView{};
   ArrayAttributes attributes =
@@ -341,6 +343,7 @@ Lowering::Argument Lowering::placeholder(const Variable& parameter) {
 
 std::vector<CallSite> Lowering::checkFunc(const syntax::Func& func) {
   frame_->func = &func;
+  const Scopes::Guard scope(scopes_, Scopes::Kind::Func);
   std::vector<Argument> given;
   for (const Variable& parameter : func.parameters) given.push_back(placeholder(parameter));
   bindParameters(std::vector<MaybeType>(func.generics.size()), given);

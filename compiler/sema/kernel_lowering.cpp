@@ -97,8 +97,8 @@ class KernelLowering {
   void declareGenerics() {
     for (std::size_t k = 0; k < source_.generics.size(); ++k) {
       const MaybeType type = instance_ != nullptr ? instance_->generics[k] : MaybeType();
-      lowering_.declare(source_.generics[k],
-                        {.kind = Symbol::Kind::Generic, .role = "a generic", .type = type});
+      lowering_.scopes().declare(
+          source_.generics[k], {.kind = Symbol::Kind::Generic, .role = "a generic", .type = type});
     }
   }
 
@@ -126,7 +126,7 @@ class KernelLowering {
     for (std::size_t k = 0; k < parameterCount(); ++k) {
       const Interface::Parameter& parameter = interface_.parameters[k];
       const Variable& variable = parameter.variable();
-      const MaybeType type = lowering_.typeNamed(variable.type);
+      const MaybeType type = lowering_.scopes().typeNamed(variable.type);
       views_.push_back(
           std::make_shared<ArrayView>(ArrayView{.id = static_cast<ir::ArrayId>(k),
                                                 .type = type,
@@ -143,14 +143,14 @@ class KernelLowering {
       if (parameter.isIntegerInput()) {
         value = specialised(variable.name, value, {SizeOp::Scalar, static_cast<std::int64_t>(k)});
       }
-      lowering_.declare(variable.name, {Symbol::Kind::Value, "an input", {}, {value}});
+      lowering_.scopes().declare(variable.name, {Symbol::Kind::Value, "an input", {}, {value}});
     }
     for (const syntax::Name& name : interface_.dummies) {
       const int index = static_cast<int>(kernel_.dummies.size());
       kernel_.dummies.emplace_back(name.text);
       const Expr value =
           specialised(name, context_.size(SizeOp::Dummy, index), {SizeOp::Dummy, index});
-      lowering_.declare(name, {Symbol::Kind::Value, "a dummy", {}, {value}});
+      lowering_.scopes().declare(name, {Symbol::Kind::Value, "a dummy", {}, {value}});
     }
   }
 
@@ -225,7 +225,7 @@ class KernelLowering {
     for (std::size_t k = 0; k < interface_.axes.size(); ++k) {
       Symbol symbol{Symbol::Kind::Value, "an axis", {}, {kernel_.axes[leadingRank_ + k].index}};
       symbol.axis = static_cast<int>(k);
-      lowering_.declare(interface_.axisNames[k], std::move(symbol));
+      lowering_.scopes().declare(interface_.axisNames[k], std::move(symbol));
     }
   }
 
@@ -290,10 +290,10 @@ class KernelLowering {
   void declareArray(std::size_t k) {
     const Interface::Parameter& parameter = interface_.parameters[k];
     if (parameter.isScalarInput()) return;
-    lowering_.declare(parameter.variable().name,
-                      {.kind = Symbol::Kind::Array,
-                       .role = parameter.output != nullptr ? "an output" : "an input",
-                       .array = views_[k]});
+    lowering_.scopes().declare(parameter.variable().name,
+                               {.kind = Symbol::Kind::Array,
+                                .role = parameter.output != nullptr ? "an output" : "an input",
+                                .array = views_[k]});
   }
 
   void lowerAttributes(std::size_t k) {

@@ -72,7 +72,7 @@ bool isStuckIfWrapped(const Stmt& body, std::int64_t step) {
 }  // namespace
 
 [[gnu::noinline]] void Lowering::loop(const Stmt& stmt) {
-  const Scoped scoped(*this);
+  const Scopes::Guard scope(scopes_);
   if (stmt.kind == StmtKind::For) statement(*stmt.children[0]);
   const std::optional<CountedLoop> counted =
       stmt.kind == StmtKind::For ? asCounted(stmt) : std::nullopt;
@@ -120,7 +120,7 @@ void Lowering::loopBody(const Stmt& body) {
   }
   const Expr index = context_.variable(std::string(stmt.index.text), Type::Int64);
 
-  declare(stmt.index, {Symbol::Kind::Value, "a loop's index", {}, {index}});
+  scopes_.declare(stmt.index, {Symbol::Kind::Value, "a loop's index", {}, {index}});
   emitFor(stmt, index, range, out_.capture([&] { loopBody(*stmt.children[0]); }));
 }
 
@@ -166,7 +166,7 @@ std::optional<std::int64_t> Lowering::constantStep(const Node& step, std::string
     return std::nullopt;
   }
   const std::string_view name = index->word.text;
-  const Symbol* symbol = find(name);
+  const Symbol* symbol = scopes_.find(name);
   const bool isLeft = isName((*test)[0], name);
   if (symbol == nullptr || symbol->kind != Symbol::Kind::Place || !symbol->place.variable ||
       !isInteger(*symbol->place.wholeType) || symbol->place.type() == Type::UInt64 ||
@@ -178,8 +178,8 @@ std::optional<std::int64_t> Lowering::constantStep(const Node& step, std::string
   const Names& written = writesOf(*stmt.children[1]);
   Names own;
   collectWrites(limit, unit_.funcs, own);
-  if (!own.empty() || mayChange(*index, written) || mayChange(limit, written) ||
-      mayChange(limit, {name})) {
+  if (!own.empty() || mayChange(scopes_, *index, written) || mayChange(scopes_, limit, written) ||
+      mayChange(scopes_, limit, {name})) {
     return std::nullopt;
   }
   const std::optional<std::int64_t> step = constantStep(*stmt.exprs[1], name);
@@ -217,15 +217,15 @@ std::optional<std::int64_t> Lowering::constantStep(const Node& step, std::string
   const Type type = counted.variable.type();
   // A variable from outside the loop is kept up to date, for the code after it.
   const bool outlives = !declares(*stmt.children[0], counted.name.text);
-  Symbol symbol = *find(counted.name.text);
-  const Scoped scoped(*this);
+  Symbol symbol = *scopes_.find(counted.name.text);
+  const Scopes::Guard scope(scopes_);
   ir::Block body = out_.capture([&] {
     const Expr current = ir::convert(index, type);
     if (outlives) out_.assign(counted.variable, current);
     symbol.kind = Symbol::Kind::Value;
     symbol.value = {current};
     symbol.place = {};
-    frame_->scopes.back().emplace(counted.name.text, std::move(symbol));
+    scopes_.innermost(counted.name.text) = std::move(symbol);
     loopBody(*stmt.children[1]);
     if (outlives) out_.assign(counted.variable, ir::convert(index + counted.step, type));
   });

@@ -10,6 +10,7 @@
 #include "compiler/sema/budget.h"
 #include "compiler/sema/emitter.h"
 #include "compiler/sema/library.h"
+#include "compiler/sema/scopes.h"
 #include "compiler/sema/unit.h"
 
 namespace ndk::sema {
@@ -26,10 +27,7 @@ class Lowering {
 
   // names.cpp
 
-  /// Adds `symbol` to the innermost scope, unless the name is taken there, which is an error.
-  void declare(const syntax::Name& name, Symbol symbol);
-  const Symbol* find(std::string_view name) const;
-  MaybeType typeNamed(const syntax::Name& name);
+  Scopes& scopes() { return scopes_; }
 
   /// Says that a leaf is a constant in some instances, or for some callers.
   void markUndecided(Expr leaf) { undecided_.insert(leaf); }
@@ -64,36 +62,19 @@ class Lowering {
   /// The kernel's body, or one call of a func.
   struct Frame {
     const syntax::Func* func = nullptr;
-    std::deque<Scope> scopes = std::deque<Scope>(1);
+
     JumpTarget* onBreak = nullptr;
     JumpTarget* onContinue = nullptr;
     JumpTarget onReturn;
     MaybeType resultType;
     Expr result;
-    /// Directly inside a `switch`, declarations go here, where later cases can see them.
-    ir::Block* hoisted = nullptr;
-  };
-
-  /// One scope of names.
-  class Scoped {
-   public:
-    explicit Scoped(Lowering& lowering);
-    ~Scoped();
-
-   private:
-    Frame& frame_;
-    ir::Block* hoisted_;
   };
 
   // names.cpp
-  void reportUnknown(const syntax::Name& name);
-  Diagnostic& noteDeclaration(Diagnostic& diagnostic, std::string_view name) const;
   Value nameValue(const Node& node);
   void refuseAsValue(const Node& node);
   bool isUndecided(Expr expr) const;
   const Names& writesOf(const syntax::Stmt& stmt);
-  /// True if writing the variables named in `written` may change what `node` gives.
-  bool mayChange(const Node& node, const Names& written) const;
 
   // expressions.cpp
   Value value(const Node& node, Use use = Use::Value);
@@ -115,11 +96,9 @@ class Lowering {
   Operation operationAt(const syntax::Name& name) { return {reporter_, name.text, name.range}; }
 
   // accesses.cpp
-  std::shared_ptr<const ArrayView> arrayNamed(const Node& node) const;
   Place element(const Node& node, const Application& access);
   Value belowSignBit(Value index, const ArrayView& array, std::size_t dim) const;
   bool hasRightRank(const Node& node, const Application& access, const ArrayView& array);
-  int bareAxis(const Node& node) const;
   Place writablePlace(const Node& node);
   void refuseWrite(const Node& name, const Symbol& symbol);
   Value member(const Node& node);
@@ -177,24 +156,24 @@ class Lowering {
   Value funcBody();
 
   // declarations.cpp
-  Symbol localScalar(const syntax::Variable& variable);
-  Symbol localArray(const syntax::Variable& variable);
+  Symbol localScalar(const syntax::Variable& variable, ir::Block* hoisted);
+  Symbol localArray(const syntax::Variable& variable, ir::Block* hoisted);
   std::vector<Expr> fixedShape(const syntax::Variable& variable);
   using ElementVisitor = std::function<void(std::size_t offset, const Node& value)>;
   void forEachElement(const Node& list, std::span<const Expr> shape, std::size_t offset,
                       const ElementVisitor& visit);
   Expr constantElement(const Node& node, MaybeType type);
   /// Emits the statement that brings a local into scope.
-  void introduce(ir::Stmt&& stmt);
+  void introduce(ir::Stmt&& stmt, ir::Block* hoisted);
 
   // statements.cpp
-  void statement(const syntax::Stmt& stmt);
+  void statement(const syntax::Stmt& stmt, ir::Block* hoisted = nullptr);
   /// A block or the body of a statement, in a scope of its own.
   void inScope(const syntax::Stmt& stmt);
   ir::Block nested(const syntax::Stmt& stmt) {
     return out_.capture([&] { inScope(stmt); });
   }
-  void declaration(const syntax::Stmt& stmt);
+  void declaration(const syntax::Stmt& stmt, ir::Block* hoisted);
   void ifStatement(const syntax::Stmt& stmt);
   void switchStatement(const syntax::Stmt& stmt);
   std::vector<Expr> caseConditions(const syntax::Stmt& stmt);
@@ -219,13 +198,13 @@ class Lowering {
   ir::Kernel& kernel_;
   Emitter out_;
   Budget budget_;
+  Scopes scopes_;
 
   Frame outermost_;
   Frame* frame_ = &outermost_;
   Mode mode_ = Mode::Body;
   std::optional<std::vector<Expr>> leadingIndices_;
   ir::ExprSet undecided_;
-  Names unknownNames_;  ///< Each is reported once.
   std::unordered_map<const ir::Array*, ir::ArrayId> tables_;
   std::unordered_map<const syntax::Stmt*, Names> writes_;
   /// For each dim that has been indexed: the axis, or -1 if by anything but one bare index.

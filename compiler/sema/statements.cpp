@@ -45,12 +45,12 @@ void Lowering::kernelBody(std::span<const Stmt* const> body) {
   out_.enclose(frame_->onReturn, std::move(block));
 }
 
-void Lowering::statement(const Stmt& stmt) {
+void Lowering::statement(const Stmt& stmt, ir::Block* hoisted) {
   budget_.countWork(stmt.range);
   switch (stmt.kind) {
     case StmtKind::Empty: return;
     case StmtKind::Expression: return discard(*stmt.exprs[0]);
-    case StmtKind::Declaration: return declaration(stmt);
+    case StmtKind::Declaration: return declaration(stmt, hoisted);
     case StmtKind::Block: return inScope(stmt);
     case StmtKind::If: return ifStatement(stmt);
     case StmtKind::While:
@@ -62,15 +62,16 @@ void Lowering::statement(const Stmt& stmt) {
   }
 }
 
-[[gnu::noinline]] void Lowering::declaration(const Stmt& stmt) {
+[[gnu::noinline]] void Lowering::declaration(const Stmt& stmt, ir::Block* hoisted) {
   for (const syntax::Variable& variable : stmt.variables) {
-    declare(variable.name, variable.shape.empty() ? localScalar(variable) : localArray(variable));
+    scopes_.declare(variable.name, variable.shape.empty() ? localScalar(variable, hoisted)
+                                                          : localArray(variable, hoisted));
   }
 }
 
 void Lowering::inScope(const Stmt& stmt) {
   const auto level = budget_.enter(Nesting::Statements, stmt.range);
-  const Scoped scoped(*this);
+  const Scopes::Guard scope(scopes_);
   if (stmt.kind != StmtKind::Block) return statement(stmt);
   for (const Stmt* child : stmt.children) statement(*child);
 }
@@ -149,9 +150,8 @@ void Lowering::inScope(const Stmt& stmt) {
 [[gnu::noinline]] void Lowering::switchStatement(const Stmt& stmt) {
   const std::vector<Expr> conditions = caseConditions(stmt);
   const auto level = budget_.enter(Nesting::Statements, stmt.range);
-  const Scoped scoped(*this);
+  const Scopes::Guard scope(scopes_);
   ir::Block hoisted;
-  frame_->hoisted = &hoisted;
   JumpTarget end = out_.target();
   JumpTarget* const outer = std::exchange(frame_->onBreak, &end);
 
@@ -165,7 +165,7 @@ void Lowering::inScope(const Stmt& stmt) {
       bool fallsThrough = true;
       ir::Block block = out_.capture([&] {
         for (; next != children.end() && !isLabel(*next); ++next) {
-          statement(**next);
+          statement(**next, &hoisted);
           fallsThrough = fallsThrough && mayFallThrough(**next);
         }
       });
