@@ -161,7 +161,7 @@ Lowering::Argument Lowering::argument(const Node& node, const Variable& paramete
   for (const Variable& parameter : func.parameters) {
     Symbol& symbol = scopes_.innermost(parameter.name.text);
     if (symbol.kind != Symbol::Kind::Value || parameter.isConst ||
-        !writesOf(*func.body).contains(parameter.name.text)) {
+        !unit_.writes.of(*func.body).contains(parameter.name.text)) {
       continue;
     }
     symbol.kind = Symbol::Kind::Place;

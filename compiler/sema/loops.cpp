@@ -175,7 +175,7 @@ std::optional<std::int64_t> Lowering::constantStep(const Node& step, std::string
   }
   const Expr variable = symbol->place.variable;
   const Node& limit = (*test)[isLeft ? 1 : 0];
-  const Names& written = writesOf(*stmt.children[1]);
+  const Names& written = unit_.writes.of(*stmt.children[1]);
   Names own;
   collectWrites(limit, unit_.funcs, own);
   if (!own.empty() || mayChange(scopes_, *index, written) || mayChange(scopes_, limit, written) ||

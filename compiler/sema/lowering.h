@@ -74,7 +74,6 @@ class Lowering {
   Value nameValue(const Node& node);
   void refuseAsValue(const Node& node);
   bool isUndecided(Expr expr) const;
-  const Names& writesOf(const syntax::Stmt& stmt);
 
   // expressions.cpp
   Value value(const Node& node, Use use = Use::Value);
@@ -206,7 +205,6 @@ class Lowering {
   std::optional<std::vector<Expr>> leadingIndices_;
   ir::ExprSet undecided_;
   std::unordered_map<const ir::Array*, ir::ArrayId> tables_;
-  std::unordered_map<const syntax::Stmt*, Names> writes_;
   /// For each dim that has been indexed: the axis, or -1 if by anything but one bare index.
   std::map<std::pair<ir::ArrayId, std::size_t>, int> indexedBy_;
   std::vector<CallSite> calls_;

@@ -59,20 +59,4 @@ bool Lowering::isUndecided(Expr expr) const {
   });
 }
 
-const Names& Lowering::writesOf(const syntax::Stmt& stmt) {
-  const auto [entry, isNew] = writes_.try_emplace(&stmt);
-  Names& names = entry->second;
-  if (!isNew) return names;
-  collectWrites(stmt, unit_.funcs, names);
-  for (const syntax::Stmt* child : stmt.children) {
-    if (child->children.empty()) {
-      collectWrites(*child, unit_.funcs, names);
-    } else {
-      const Names& inner = writesOf(*child);
-      names.insert(inner.begin(), inner.end());
-    }
-  }
-  return names;
-}
-
 }  // namespace ndk::sema

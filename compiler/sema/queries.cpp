@@ -95,6 +95,22 @@ void collectWrites(const Stmt& stmt, const Funcs& funcs, Names& names) {
   }
 }
 
+const Names& WriteSets::of(const Stmt& stmt) {
+  const auto [entry, isNew] = sets_.try_emplace(&stmt);
+  Names& names = entry->second;
+  if (!isNew) return names;
+  collectWrites(stmt, funcs_, names);
+  for (const Stmt* child : stmt.children) {
+    if (child->children.empty()) {
+      collectWrites(*child, funcs_, names);
+    } else {
+      const Names& inner = of(*child);
+      names.insert(inner.begin(), inner.end());
+    }
+  }
+  return names;
+}
+
 bool jumpsOut(const Stmt& stmt, StmtKind jump) {
   const bool isLoop = stmt.kind >= StmtKind::While && stmt.kind <= StmtKind::ForIn;
   if (isLoop || (stmt.kind == StmtKind::Switch && jump == StmtKind::Break)) return false;

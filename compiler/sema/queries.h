@@ -35,6 +35,18 @@ void collectWrites(const syntax::Expr& expr, const Funcs& funcs, Names& names);
 /// Leaves out the statements inside `stmt`.
 void collectWrites(const syntax::Stmt& stmt, const Funcs& funcs, Names& names);
 
+/// `collectWrites` for a statement and all those inside it. Answers are kept, so that nested loops
+/// and repeated calls take linear time.
+class WriteSets {
+ public:
+  explicit WriteSets(const Funcs& funcs) : funcs_(funcs) {}
+  const Names& of(const syntax::Stmt& stmt);
+
+ private:
+  const Funcs& funcs_;
+  std::unordered_map<const syntax::Stmt*, Names> sets_;
+};
+
 /// True if `stmt` holds a `jump` that no loop or switch inside it catches.
 bool jumpsOut(const syntax::Stmt& stmt, syntax::StmtKind jump);
 /// False only if control never reaches the end of `stmt`.

@@ -21,6 +21,7 @@ struct Unit {
   std::shared_ptr<ir::Context> context = std::make_shared<ir::Context>();
 
   Funcs funcs;
+  WriteSets writes{funcs};
   Scope constants;
   std::size_t constantElements = 0;
   /// False until the funcs are known to be valid. A call is then only checked, and recorded.
