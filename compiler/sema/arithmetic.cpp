@@ -174,6 +174,17 @@ Diagnostic& refuseType(const Operation& at, std::string_view wanted, Type found)
                            nameOf(found));
 }
 
+Expr convertImplicitly(Reporter& reporter, Value value, MaybeType type, SourceRange range) {
+  if (!value || !type) return {};
+  if (isComplex(value.type()) && !isComplex(*type) && *type != Type::Bool) {
+    reporter
+        .warning("discarded-imaginary", range, "converting {} to {} drops the imaginary part",
+                 nameOf(value.type()), nameOf(*type))
+        .hint("write `z.real` or `abs(z)`");
+  }
+  return as(value, *type);
+}
+
 Value applyUnary(Operator op, Value a, const Operation& at) {
   if (op == Operator::Not) return {~as(a, Type::Bool)};
   if (op == Operator::Complement && !isIntegral(a.type())) {

@@ -31,6 +31,9 @@ inline Value as(Value value, Kind kind) {
              : Value{as(value, kind.type), kind.isWeak};
 }
 
+/// Warns if an imaginary part is lost. Either side may be unknown, which gives null.
+Expr convertImplicitly(Reporter& reporter, Value value, MaybeType type, SourceRange range);
+
 /// These give null, and report why, if the operator does not apply to the types.
 Value applyUnary(syntax::Operator op, Value a, const Operation& at);
 /// For all but `,`, `&&` and `||`.

@@ -77,13 +77,6 @@ void Lowering::rewindIndices(Place& place, const Emitter::Point& point) {
   for (Expr& index : place.indices) index = out_.valueAt(point, index);
 }
 
-Value Lowering::store(const Place& place, Value value, SourceRange range) {
-  if (!place || !value) return {};
-  const Expr converted = convert(value, place.type(), range);
-  write(place, converted);
-  return place.variable ? read(place) : Value{converted};
-}
-
 Value Lowering::assignment(const Node& node, Use use) {
   Place place = writablePlace(node[0]);
   if (use == Use::Discard && isOutput(place) &&
@@ -94,7 +87,7 @@ Value Lowering::assignment(const Node& node, Use use) {
   const Emitter::Point point = out_.here();
   const Value source = value(node[1]);
   rewindIndices(place, point);
-  return store(place, source, node[1].range);
+  return places_.store(place, source, node[1].range);
 }
 
 /// Reads `s = c ? s + e : s` as `if (c) s = s + e;`, in which a float sum can be recognised.
@@ -107,7 +100,8 @@ Value Lowering::assignment(const Node& node, Use use) {
       termsOf(node[0], choice[changed]).operands.empty())
     return false;
   const Expr condition = truth(choice[0]);
-  ir::Block block = out_.capture([&] { store(place, value(choice[changed]), choice.range); });
+  ir::Block block =
+      out_.capture([&] { places_.store(place, value(choice[changed]), choice.range); });
   if (condition) out_.branch(changed == 1 ? condition : ~condition, std::move(block));
   return true;
 }
@@ -118,7 +112,7 @@ Value Lowering::update(const Node& node, Use use) {
   Place whole = place;
   if (combineOf(node.op) == Combine::Add) whole.part = Place::Part::Whole;
   const bool accumulates = use == Use::Discard && isOutput(whole) && combineOf(node.op);
-  Value old = accumulates ? Value{} : read(place);
+  Value old = accumulates ? Value{} : places_.read(place);
   if (node.kind == ExprKind::PostIncrement && use == Use::Value) old.expr = out_.freeze(old.expr);
 
   const Emitter::Point point = out_.here();
@@ -137,7 +131,7 @@ Value Lowering::update(const Node& node, Use use) {
     operand = {as(operand, place.type())};
   }
   const Value result =
-      store(place, applyBinary(node.op, old, operand, operationAt(node.word)), node.range);
+      places_.store(place, applyBinary(node.op, old, operand, operationAt(node.word)), node.range);
   return node.kind == ExprKind::PostIncrement ? old : result;
 }
 
@@ -146,17 +140,18 @@ Value Lowering::update(const Node& node, Use use) {
   const Value model = applyBinary(op, {context_.integer(0, place.type())}, operand, at);
   if (!model) return;
   if (keepsExactBits(model, place.type()) && isItemsOwn(place)) {
-    store(place, applyBinary(op, read(place), operand, at), at.range);
+    places_.store(place, applyBinary(op, places_.read(place), operand, at), at.range);
     return;
   }
   const bool staysComplex = isComplex(place.type()) || place.type() == Type::Bool;
-  Expr term = convert(operand, staysComplex ? model.type() : partOf(model.type()), at.range);
+  Expr term = convertImplicitly(reporter_, operand,
+                                staysComplex ? model.type() : partOf(model.type()), at.range);
   if (op == Operator::Subtract) term = -term;
   if (place.part != Place::Part::Whole) {
     const Expr nothing = ir::identityOf(context_, Combine::Add, term.type());
     term = place.part == Place::Part::Real ? complexOf(term, nothing) : complexOf(nothing, term);
   }
-  out_.emit(ir::makeAccumulate(elementOf(place), *combineOf(op), term));
+  out_.emit(ir::makeAccumulate(places_.elementOf(place), *combineOf(op), term));
 }
 
 [[gnu::noinline]] bool Lowering::accumulateSpelledOut(const Node& node, Place& place) {
@@ -169,7 +164,7 @@ Value Lowering::update(const Node& node, Use use) {
   const std::vector<Value> operands = values(terms.operands);
   if (!std::ranges::all_of(operands, [](Value operand) { return bool(operand); })) return true;
   const bool accumulates = storesLoseNothing(place.type(), operands);
-  Value total = accumulates ? Value{} : read(place);
+  Value total = accumulates ? Value{} : places_.read(place);
   for (std::size_t k = 0; k < operands.size(); ++k) {
     const Node& step = *terms.operators[k];
     if (accumulates) {
@@ -178,7 +173,7 @@ Value Lowering::update(const Node& node, Use use) {
       total = finish(applyBinary(step.op, total, operands[k], operationAt(step.word)), step);
     }
   }
-  store(place, total, node[1].range);
+  places_.store(place, total, node[1].range);
   return true;
 }
 
@@ -201,10 +196,12 @@ Value Lowering::update(const Node& node, Use use) {
   if (kind && isComplex(kind->type)) {
     refuseType(operationAt(call[0].word), "real numbers", kind->type);
   } else if (!kind && isItemsOwn(place)) {
-    store(place, extremum(name == "min" ? ir::Op::Min : ir::Op::Max, read(place), operand),
-          call.range);
+    places_.store(place,
+                  extremum(name == "min" ? ir::Op::Min : ir::Op::Max, places_.read(place), operand),
+                  call.range);
   } else {
-    out_.emit(ir::makeAccumulate(elementOf(place), name == "min" ? Combine::Min : Combine::Max,
+    out_.emit(ir::makeAccumulate(places_.elementOf(place),
+                                 name == "min" ? Combine::Min : Combine::Max,
                                  as(operand, kind ? kind->type : place.type())));
   }
   return true;
@@ -231,7 +228,7 @@ Value Lowering::update(const Node& node, Use use) {
   std::vector<Expr> operands;
   for (std::size_t k = 0; k < arguments.size(); ++k) {
     if (!arguments[k]) return {};
-    operands.push_back(convert(arguments[k], type, node[k + 2].range));
+    operands.push_back(convertImplicitly(reporter_, arguments[k], type, node[k + 2].range));
   }
   const bool accumulates = use == Use::Discard && builtin.combine <= Combine::Xor;
   if (accumulates && isInteger(type) && !isIntegral(arguments[0].type()) && !isItemsOwn(place)) {
@@ -245,7 +242,7 @@ Value Lowering::update(const Node& node, Use use) {
     operands[0] = ir::convert(-ir::convert(operands[0], computeTypeOf(type)), type);
   }
   const Expr old = use == Use::Value ? context_.variable("old", type) : Expr();
-  out_.emit(ir::makeAtomic(old, elementOf(place), builtin.combine, std::move(operands)));
+  out_.emit(ir::makeAtomic(old, places_.elementOf(place), builtin.combine, std::move(operands)));
   return {old};
 }
 

@@ -23,7 +23,7 @@ Lowering::Nodes argumentsOf(const syntax::Expr& call) {
   const auto level = budget_.enter(Nesting::Brackets, node.range);
   const Application access = flatten(node);
   const Node& base = *access.base;
-  if (scopes_.arrayNamed(base)) return read(element(node, access));
+  if (scopes_.arrayNamed(base)) return places_.read(element(node, access));
   if (base.kind == ExprKind::Member && base.word.text == "shape" && scopes_.arrayNamed(base[0])) {
     return extent(node, access);
   }
@@ -161,7 +161,8 @@ void Lowering::requireUnused(const Node& call, Use use) {
     for (Expr& index : place.indices) index = out_.freeze(index);
   }
   const std::vector<Value> results = split(builtin, x, operationAt(node[0].word));
-  for (std::size_t k = 0; k < places.size(); ++k) store(places[k], results[k + 1], node.range);
+  for (std::size_t k = 0; k < places.size(); ++k)
+    places_.store(places[k], results[k + 1], node.range);
   if (builtin.name == "sincos") requireUnused(node, use);
   return results[0];
 }

@@ -65,8 +65,9 @@ void Lowering::introduce(ir::Stmt&& stmt, ir::Block* hoisted) {
   if (!type) return symbol;
 
   const Expr zero = context_.integer(0, *type);
-  const Expr start =
-      variable.value != nullptr ? convert(initial, type, variable.value->range) : zero;
+  const Expr start = variable.value != nullptr
+                         ? convertImplicitly(reporter_, initial, type, variable.value->range)
+                         : zero;
   if (variable.isConst && (!start || start.isLaunchInvariant() || hoisted == nullptr)) {
     symbol.value = {out_.freeze(start, name)};
     return symbol;
@@ -141,11 +142,11 @@ void Lowering::forEachElement(const Node& list, std::span<const Expr> shape, std
   view->type = scopes_.typeNamed(variable.type);
   view->shape = fixedShape(variable);
   view->isWritable = !variable.isConst;
-  view->id = addArray({.name = std::string(variable.name.text),
-                       .type = view->type.value_or(Type::Bool),
-                       .space = ir::Space::Local,
-                       .shape = view->shape,
-                       .declaration = variable.name.range});
+  view->id = out_.addArray({.name = std::string(variable.name.text),
+                            .type = view->type.value_or(Type::Bool),
+                            .space = ir::Space::Local,
+                            .shape = view->shape,
+                            .declaration = variable.name.range});
   const Symbol symbol{
       .kind = Symbol::Kind::Array, .role = variable.isConst ? "const" : "a local", .array = view};
   if (!isKnown(view->shape)) {
@@ -164,7 +165,7 @@ void Lowering::forEachElement(const Node& list, std::span<const Expr> shape, std
                       .array = view,
                       .indices = indicesOf(offset, view->shape),
                       .range = node.range};
-    store(place, value(node), node.range);
+    places_.store(place, value(node), node.range);
   });
   return symbol;
 }

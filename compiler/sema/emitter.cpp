@@ -18,6 +18,11 @@ ir::SiteId Emitter::site(SourceRange range, std::string message) {
   return static_cast<ir::SiteId>(kernel_.sites.size() - 1);
 }
 
+ir::ArrayId Emitter::addArray(ir::Array array) {
+  kernel_.arrays.push_back(std::move(array));
+  return static_cast<ir::ArrayId>(kernel_.arrays.size() - 1);
+}
+
 Expr Emitter::let(std::string_view name, Expr value) {
   const Expr variable = kernel_.context->variable(std::string(name), value.type());
   emit(ir::makeLet(variable, value));

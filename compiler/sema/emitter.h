@@ -41,6 +41,7 @@ class Emitter {
   }
 
   ir::SiteId site(SourceRange range, std::string message = "");
+  ir::ArrayId addArray(ir::Array array);
   Expr let(std::string_view name, Expr value);
   /// Declares a variable that `assign` can change.
   Expr variable(std::string_view name, Expr initial);

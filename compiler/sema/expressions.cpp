@@ -145,7 +145,7 @@ Expr Lowering::fixedValue(const Node& node, MaybeType type, std::string_view rul
   const ir::Block effects = out_.capture([&] { result = value(node); });
   mode_ = outer;
   const bool varies = result && !scopes_.isInFunc() && !result.expr.isLaunchInvariant();
-  if (effects.empty() && !varies) return convert(result, type, node.range);
+  if (effects.empty() && !varies) return convertImplicitly(reporter_, result, type, node.range);
   reporter_.error(rule, node.range, "{}", what);
   return {};
 }
@@ -154,7 +154,7 @@ std::optional<std::int64_t> Lowering::constantInteger(const Node& node, std::str
   Value result;
   const ir::Block effects = out_.capture([&] { result = value(node); });
   const Expr number = integer(result, node, "type-mismatch", what);
-  if (!number || isUndecided(number)) return std::nullopt;
+  if (!number || undecided_.covers(number)) return std::nullopt;
   if (number.integer() && isPure(effects)) return number.integer();
   Diagnostic& error =
       reporter_.error("not-constant", node.range, "{} must be known at compile time", what);
@@ -162,17 +162,6 @@ std::optional<std::int64_t> Lowering::constantInteger(const Node& node, std::str
                  ? "`@static(k)` makes a dummy or an integer input `k` a compile-time constant"
                  : "use a literal, a `constant` or a `const` local");
   return std::nullopt;
-}
-
-Expr Lowering::convert(Value value, MaybeType type, SourceRange range) {
-  if (!value || !type) return {};
-  if (isComplex(value.type()) && !isComplex(*type) && *type != Type::Bool) {
-    reporter_
-        .warning("discarded-imaginary", range, "converting {} to {} drops the imaginary part",
-                 nameOf(value.type()), nameOf(*type))
-        .hint("write `z.real` or `abs(z)`");
-  }
-  return as(value, *type);
 }
 
 Value Lowering::number(const Node& node) {

@@ -54,7 +54,7 @@ bool isVoid(const syntax::Func& func) { return func.result.text == "void"; }
     result = funcBody();
     if (isInKernel) reporter_.call.reset();
   } else if (frame->resultType) {
-    result = {undecided(func.name.text, *frame->resultType)};
+    result = {undecided_.fresh(context_, func.name.text, *frame->resultType)};
   }
   frame_ = caller;
   return result;
@@ -178,7 +178,7 @@ Symbol Lowering::bindParameter(const Variable& parameter, const Argument& argume
   Symbol symbol{.role = parameter.isConst ? "const" : "a parameter"};
   if (parameter.shape.empty() && !parameter.isReference) {
     symbol.kind = Symbol::Kind::Value;
-    symbol.value = {convert(argument.value, type, range)};
+    symbol.value = {convertImplicitly(reporter_, argument.value, type, range)};
     symbol.axis = argument.axis;
     return symbol;
   }
@@ -240,8 +240,9 @@ void Lowering::bindDim(const Node& dim, Expr actual, const syntax::Name& paramet
   std::vector<Symbol*> fresh;
   forEachValueName(dim, [&](const syntax::Name& name) {
     if (scopes_.find(name.text) != nullptr) return;
-    scopes_.declare(name,
-                    {Symbol::Kind::Value, "a dummy", {}, {undecided(name.text, Type::Int64)}});
+    scopes_.declare(
+        name,
+        {Symbol::Kind::Value, "a dummy", {}, {undecided_.fresh(context_, name.text, Type::Int64)}});
     fresh.push_back(&scopes_.innermost(name.text));
   });
   Expr wanted = size(dim, "invalid-shape");
@@ -307,12 +308,6 @@ void Lowering::bindBoundary(const Variable& parameter) {
   return {frame_->result};
 }
 
-Expr Lowering::undecided(std::string_view name, Type type) {
-  const Expr variable = context_.variable(std::string(name), type);
-  markUndecided(variable);
-  return variable;
-}
-
 Lowering::Argument Lowering::placeholder(const Variable& parameter) {
   limitRank(parameter, 0, reporter_);
   if (parameter.value != nullptr) {
@@ -322,15 +317,15 @@ Lowering::Argument Lowering::placeholder(const Variable& parameter) {
   const MaybeType type = syntax::builtinType(parameter.type.text);
   Argument result;
   if (parameter.shape.empty() && !parameter.isReference) {
-    if (type) result.value = {undecided(parameter.name.text, *type)};
+    if (type) result.value = {undecided_.fresh(context_, parameter.name.text, *type)};
     return result;
   }
   // It is taken for an output, on which the most is allowed.
-  ArrayView view{.id = addArray({.isOutput = true}), .type = type};
+  ArrayView view{.id = out_.addArray({.isOutput = true}), .type = type};
   view.hasLeading = hasLeading(parameter);
   view.isWritable = true;
   for (std::size_t d = 0; d < dimsOf(parameter).size(); ++d) {
-    view.shape.push_back(undecided(parameter.name.text, Type::Int64));
+    view.shape.push_back(undecided_.fresh(context_, parameter.name.text, Type::Int64));
   }
   const auto array = std::make_shared<ArrayView>(std::move(view));
   if (parameter.shape.empty()) {

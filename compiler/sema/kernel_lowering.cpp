@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/ir/size_builder.h"
+#include "compiler/sema/arithmetic.h"
 #include "compiler/sema/attributes.h"
 #include "compiler/sema/hints.h"
 #include "compiler/sema/interface.h"
@@ -336,7 +337,7 @@ class KernelLowering {
                  node.word.text)
           .note(kernel_[original.id].declaration, "the input is declared here");
     } else if (original.type) {
-      lowering_.convert({context_.integer(0, *original.type)}, view.type, node.range);
+      convertImplicitly(reporter_, {context_.integer(0, *original.type)}, view.type, node.range);
     }
   }
 

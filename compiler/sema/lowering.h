@@ -10,6 +10,7 @@
 #include "compiler/sema/budget.h"
 #include "compiler/sema/emitter.h"
 #include "compiler/sema/library.h"
+#include "compiler/sema/places.h"
 #include "compiler/sema/scopes.h"
 #include "compiler/sema/unit.h"
 
@@ -30,7 +31,7 @@ class Lowering {
   Scopes& scopes() { return scopes_; }
 
   /// Says that a leaf is a constant in some instances, or for some callers.
-  void markUndecided(Expr leaf) { undecided_.insert(leaf); }
+  void markUndecided(Expr leaf) { undecided_.mark(leaf); }
   /// The indices that `...` stands for. Without this call their number is unknown.
   void setLeadingIndices(std::vector<Expr> indices) { leadingIndices_ = std::move(indices); }
 
@@ -41,8 +42,6 @@ class Lowering {
   /// A value that needs no statement, in `type`, or null. `what` says why it must be one.
   Expr fixedValue(const Node& node, MaybeType type, std::string_view rule, std::string_view what);
   std::optional<std::int64_t> constantInteger(const Node& node, std::string_view what);
-  /// The implicit conversion; null if either side is unknown.
-  Expr convert(Value value, MaybeType type, SourceRange range);
 
   // statements.cpp, declarations.cpp and funcs.cpp
 
@@ -73,7 +72,6 @@ class Lowering {
   // names.cpp
   Value nameValue(const Node& node);
   void refuseAsValue(const Node& node);
-  bool isUndecided(Expr expr) const;
 
   // expressions.cpp
   Value value(const Node& node, Use use = Use::Value);
@@ -103,12 +101,6 @@ class Lowering {
   Value member(const Node& node);
   Value arrayProperty(const Node& node, const ArrayView& array);
   Value extent(const Node& node, const Application& access);
-  Value read(const Place& place);
-  Expr load(const Place& place);
-  Expr loadWithBoundary(const Place& place);
-  void write(const Place& place, Expr value);
-  ir::Element elementOf(const Place& place);
-  ir::ArrayId addArray(ir::Array array);
   bool isOutput(const Place& place) const;
   /// True if no other item can have the same indices.
   bool isItemsOwn(const Place& place) const;
@@ -117,7 +109,6 @@ class Lowering {
   Value assignment(const Node& node, Use use);
   Value update(const Node& node, Use use);
   void rewindIndices(Place& place, const Emitter::Point& point);
-  Value store(const Place& place, Value value, SourceRange range);
   void accumulate(const Place& place, syntax::Operator op, Value operand, const Operation& at);
   bool updateConditionally(const Node& node, const Place& place);
   bool accumulateSpelledOut(const Node& node, Place& place);
@@ -151,7 +142,6 @@ class Lowering {
   void bindDim(const Node& dim, Expr actual, const syntax::Name& parameter, const Node* argument);
   void bindBoundary(const syntax::Variable& parameter);
   Argument placeholder(const syntax::Variable& parameter);
-  Expr undecided(std::string_view name, Type type);
   Value funcBody();
 
   // declarations.cpp
@@ -203,8 +193,8 @@ class Lowering {
   Frame* frame_ = &outermost_;
   Mode mode_ = Mode::Body;
   std::optional<std::vector<Expr>> leadingIndices_;
-  ir::ExprSet undecided_;
-  std::unordered_map<const ir::Array*, ir::ArrayId> tables_;
+  Undecided undecided_;
+  Places places_{kernel_, out_, reporter_, undecided_};
   /// For each dim that has been indexed: the axis, or -1 if by anything but one bare index.
   std::map<std::pair<ir::ArrayId, std::size_t>, int> indexedBy_;
   std::vector<CallSite> calls_;

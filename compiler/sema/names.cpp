@@ -25,9 +25,9 @@ Value Lowering::nameValue(const Node& node) {
   } else if (symbol->kind == Symbol::Kind::Value) {
     return symbol->value;
   } else if (symbol->kind == Symbol::Kind::Place) {
-    return read(symbol->place);
+    return places_.read(symbol->place);
   } else if (symbol->kind == Symbol::Kind::Array && symbol->array->isScalar()) {
-    return read(element(node, {&node}));
+    return places_.read(element(node, {&node}));
   }
   refuseAsValue(node);
   return {};
@@ -50,13 +50,6 @@ void Lowering::refuseAsValue(const Node& node) {
   } else {
     scopes_.reportUnknown(node.word);
   }
-}
-
-bool Lowering::isUndecided(Expr expr) const {
-  if (undecided_.empty() || expr.op() == ir::Op::Constant) return false;
-  return !ir::anyNode(expr, [&](Expr node) {
-    return node.operands().empty() && node.op() != ir::Op::Constant && !undecided_.contains(node);
-  });
 }
 
 }  // namespace ndk::sema

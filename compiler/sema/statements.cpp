@@ -183,7 +183,8 @@ Expr Lowering::returnedValue(const Stmt& stmt) {
   const syntax::Func* func = frame_->func;
   const bool needsValue = func != nullptr && func->result.text != "void";
   if (needsValue && !stmt.exprs.empty()) {
-    return convert(value(*stmt.exprs[0]), frame_->resultType, stmt.exprs[0]->range);
+    return convertImplicitly(reporter_, value(*stmt.exprs[0]), frame_->resultType,
+                             stmt.exprs[0]->range);
   }
   if (needsValue) {
     reporter_.error("missing-return", stmt.range, "`{}` must return a value", func->name.text);

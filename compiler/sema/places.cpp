@@ -1,0 +1,99 @@
+#include "compiler/sema/places.h"
+
+#include <algorithm>
+
+#include "compiler/sema/arithmetic.h"
+#include "compiler/sema/floats.h"
+
+namespace ndk::sema {
+namespace {
+
+/// The element of a constant array at constant indices, or null.
+Expr foldedElement(const ir::Array& table, std::span<const Expr> indices, ir::Context& context) {
+  std::int64_t offset = 0;
+  for (std::size_t dim = 0; dim < indices.size(); ++dim) {
+    const std::int64_t index = indices[dim].integer().value_or(-1);
+    const std::int64_t extent = *table.shape[dim].integer();
+    if (index < 0 || index >= extent) return {};
+    offset = offset * extent + index;
+  }
+  return context.constant(table.type, table.contents[static_cast<std::size_t>(offset)]);
+}
+
+}  // namespace
+
+Value Places::read(const Place& place) {
+  const Expr whole = !place ? Expr() : place.variable ? place.variable : load(place);
+  if (!whole || place.part == Place::Part::Whole) return {whole};
+  return {place.part == Place::Part::Real ? realOf(whole) : imagOf(whole)};
+}
+
+Value Places::store(const Place& place, Value value, SourceRange range) {
+  if (!place || !value) return {};
+  const Expr converted = convertImplicitly(reporter_, value, place.type(), range);
+  write(place, converted);
+  return place.variable ? read(place) : Value{converted};
+}
+
+ir::Element Places::elementOf(const Place& place) {
+  ir::ArrayId id = place.array->id;
+  if (const ir::Array* table = place.array->table.get()) {
+    if (!tables_.contains(table)) tables_[table] = out_.addArray(*table);
+    id = tables_[table];
+  }
+  return {id, place.indices, out_.site(place.range)};
+}
+
+Expr Places::load(const Place& place) {
+  const ArrayView& array = *place.array;
+  if (!array.boundary.empty()) return loadWithBoundary(place);
+  if (array.table) {
+    if (const Expr folded = foldedElement(*array.table, place.indices, *kernel_.context))
+      return folded;
+    const auto mayFold = [&](Expr index) { return index.integer() || undecided_.covers(index); };
+    const auto isOpen = [&](Expr index) { return undecided_.covers(index); };
+    if (std::ranges::all_of(place.indices, mayFold) && std::ranges::any_of(place.indices, isOpen)) {
+      return {};
+    }
+  }
+  ir::Element element = elementOf(place);
+  const Expr result = kernel_.context->variable(kernel_[element.array].name, *place.wholeType);
+  out_.emit(ir::makeLoad(result, std::move(element)));
+  return result;
+}
+
+Expr Places::loadWithBoundary(const Place& place) {
+  const ArrayView& array = *place.array;
+  if (std::ranges::count(array.shape, Expr()) != 0) return {};
+  ArrayView plain = array;
+  plain.boundary.clear();
+  Place inner = place;
+  inner.array = std::make_shared<ArrayView>(std::move(plain));
+  Expr isInside = kernel_.context->boolean(true);
+  for (std::size_t dim = 0; dim < inner.indices.size(); ++dim) {
+    Expr& index = inner.indices[dim];
+    if (array.boundary[dim] == ir::Boundary::Constant) {
+      isInside = isInside & le(0, index) & lt(index, array.shape[dim]);
+    } else {
+      index = ir::remap(array.boundary[dim], index, array.shape[dim]);
+    }
+  }
+  if (isInside.is(1)) return load(inner);
+  if (!array.outside) return {};
+  const Expr result = out_.variable("t", array.outside);
+  out_.branch(isInside, out_.capture([&] { out_.assign(result, load(inner)); }));
+  return result;
+}
+
+void Places::write(const Place& place, Expr value) {
+  if (!place || !value) return;
+  if (place.part != Place::Part::Whole) {
+    const Expr whole = place.variable ? place.variable : load(place);
+    value = place.part == Place::Part::Real ? complexOf(value, imagOf(whole))
+                                            : complexOf(realOf(whole), value);
+  }
+  if (place.variable) return out_.assign(place.variable, value);
+  out_.emit(ir::makeStore(elementOf(place), value));
+}
+
+}  // namespace ndk::sema
