@@ -20,12 +20,6 @@ bool startsWithEllipsis(const Application& access) {
 
 }  // namespace
 
-std::optional<int> Lowering::soleAxisOf(ir::ArrayId array, std::size_t dim) const {
-  const auto found = indexedBy_.find({array, dim});
-  if (found == indexedBy_.end() || found->second < 0) return std::nullopt;
-  return found->second;
-}
-
 [[gnu::noinline]] bool Lowering::hasRightRank(const Node& node, const Application& access,
                                               const ArrayView& array) {
   const std::string_view name = access.base->word.text;
@@ -38,8 +32,7 @@ std::optional<int> Lowering::soleAxisOf(ir::ArrayId array, std::size_t dim) cons
         name);
     return false;
   }
-  const std::size_t leading = array.hasLeading && leadingIndices_ ? leadingIndices_->size() : 0;
-  const std::size_t rank = array.shape.size() - leading;
+  const std::size_t rank = indexing_.rankAfterLeading(array);
   const std::size_t given = access.arguments.size() - (array.hasLeading ? 1 : 0);
   if (rank == given) return true;
   Diagnostic& error = reporter_.error(
@@ -70,13 +63,12 @@ Place Lowering::element(const Node& node, const Application& access) {
   const Nodes nodes = Nodes(access.arguments).subspan(startsWithEllipsis(access) ? 1 : 0);
   const std::vector<Value> indices = values(nodes);
   if (!hasRightRank(node, access, *place.array)) return {};
-  if (place.array->hasLeading && leadingIndices_) place.indices = *leadingIndices_;
+  std::ranges::copy(indexing_.leadingOf(*place.array), std::back_inserter(place.indices));
   for (std::size_t dim = 0; dim < nodes.size(); ++dim) {
     const Value index = belowSignBit(indices[dim], *place.array, place.indices.size());
     place.indices.push_back(integer(index, *nodes[dim], "index-type", "an index"));
     const int axis = place.array->boundary.empty() ? scopes_.bareAxis(*nodes[dim]) : -1;
-    int& sole = indexedBy_.try_emplace({place.array->id, dim}, axis).first->second;
-    if (sole != axis) sole = -1;
+    indexing_.record(place.array->id, dim, axis);
   }
   if (std::ranges::count(place.indices, Expr()) == 0) place.wholeType = place.array->type;
   return place;
@@ -143,7 +135,7 @@ Value Lowering::member(const Node& node) {
 
 [[gnu::noinline]] Value Lowering::arrayProperty(const Node& node, const ArrayView& array) {
   const std::string_view name = node.word.text;
-  const bool isRankKnown = !array.hasLeading || leadingIndices_;
+  const bool isRankKnown = indexing_.knowsRank(array);
   if (name == "ndim") {
     return {isRankKnown ? context_.integer(std::ssize(array.shape))
                         : undecided_.fresh(context_, name, Type::Int64)};
@@ -186,8 +178,8 @@ Value Lowering::member(const Node& node) {
     if (fixed < 0) error.hint(fmt::format("the last is `{0}.shape[{0}.ndim - 1]`", name.word.text));
     return {};
   }
-  const bool isRankKnown = !array->hasLeading || leadingIndices_;
-  if (!dim || !isRankKnown || std::ranges::count(array->shape, Expr()) != 0) return {};
+  if (!dim || !indexing_.knowsRank(*array) || std::ranges::count(array->shape, Expr()) != 0)
+    return {};
   out_.check(le(0, dim) & lt(dim, rank), node.range,
              fmt::format("`{}` is out of range: the rank is {}",
                          syntax::onOneLine(unit_.source, node.range), rank));

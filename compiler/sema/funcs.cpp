@@ -92,8 +92,7 @@ Lowering::Argument Lowering::argument(const Node& node, const Variable& paramete
         .note(parameter.name.range, "the parameter is declared here");
     return result;
   }
-  const std::size_t leading = array->hasLeading && leadingIndices_ ? leadingIndices_->size() : 0;
-  const std::size_t rank = array->shape.size() - leading;
+  const std::size_t rank = indexing_.rankAfterLeading(*array);
   if (array->hasLeading != hasLeading(parameter) || rank != dimsOf(parameter).size()) {
     reporter_
         .error("rank-mismatch", node.range, "`{}` has {}{}, but `{}` takes {}{}", target.word.text,

@@ -192,7 +192,7 @@ class KernelLowering {
                               context_.size(SizeOp::Leading, static_cast<int>(k)), one,
                               ir::Marking::Parallel, source_.axes[0].range});
     }
-    if (instance_ != nullptr) lowering_.setLeadingIndices(std::move(leading));
+    if (instance_ != nullptr) lowering_.indexing().setLeading(std::move(leading));
     for (std::size_t k = 0; k < interface_.axes.size(); ++k) {
       const syntax::Axis& source = *interface_.axes[k];
       const Expr index = context_.variable(std::string(interface_.axisNames[k].text), Type::Int64);
@@ -343,7 +343,7 @@ class KernelLowering {
 
   /// The axis that a `:` dim broadcasts along, or null.
   const ir::Axis* broadcastAxis(std::size_t k, std::size_t dim) const {
-    const std::optional<int> sole = lowering_.soleAxisOf(views_[k]->id, dim);
+    const std::optional<int> sole = lowering_.indexing().soleAxisOf(views_[k]->id, dim);
     if (!sole || !kernel_.arrays[k].boundary.empty()) return nullptr;
     const ir::Axis& axis = kernel_.axes[static_cast<std::size_t>(*sole)];
     return axis.begin.is(0) && axis.step.is(1) ? &axis : nullptr;

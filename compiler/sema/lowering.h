@@ -9,6 +9,7 @@
 #include "compiler/ir/traverse.h"
 #include "compiler/sema/budget.h"
 #include "compiler/sema/emitter.h"
+#include "compiler/sema/indexing.h"
 #include "compiler/sema/library.h"
 #include "compiler/sema/places.h"
 #include "compiler/sema/scopes.h"
@@ -29,11 +30,11 @@ class Lowering {
   // names.cpp
 
   Scopes& scopes() { return scopes_; }
+  Indexing& indexing() { return indexing_; }
+  const Indexing& indexing() const { return indexing_; }
 
   /// Says that a leaf is a constant in some instances, or for some callers.
   void markUndecided(Expr leaf) { undecided_.mark(leaf); }
-  /// The indices that `...` stands for. Without this call their number is unknown.
-  void setLeadingIndices(std::vector<Expr> indices) { leadingIndices_ = std::move(indices); }
 
   // expressions.cpp
 
@@ -49,9 +50,6 @@ class Lowering {
   Symbol constant(const syntax::Variable& variable);
   /// Checks `func` for any caller, and gives the calls that it makes.
   std::vector<CallSite> checkFunc(const syntax::Func& func);
-
-  /// The axis whose bare index alone indexes this dim of a parameter.
-  std::optional<int> soleAxisOf(ir::ArrayId array, std::size_t dim) const;
 
  private:
   /// What an expression may do: in a signature or a constant, it can emit no statement.
@@ -192,11 +190,9 @@ class Lowering {
   Frame outermost_;
   Frame* frame_ = &outermost_;
   Mode mode_ = Mode::Body;
-  std::optional<std::vector<Expr>> leadingIndices_;
+  Indexing indexing_;
   Undecided undecided_;
   Places places_{kernel_, out_, reporter_, undecided_};
-  /// For each dim that has been indexed: the axis, or -1 if by anything but one bare index.
-  std::map<std::pair<ir::ArrayId, std::size_t>, int> indexedBy_;
   std::vector<CallSite> calls_;
 };
 
