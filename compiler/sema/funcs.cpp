@@ -43,20 +43,15 @@ bool isVoid(const syntax::Func& func) { return func.result.text == "void"; }
   const std::vector<MaybeType> generics = deduceGenerics(node, func, given);
 
   const auto level = budget_.enter(Nesting::Calls, node.range);
-  const auto frame = std::make_unique<Frame>(Frame{.func = &func});
   const Scopes::Guard scope(scopes_, Scopes::Kind::Func);
-  Frame* const caller = std::exchange(frame_, frame.get());
-  bindParameters(generics, given);
-  Value result;
-  if (unit_.inlines && reporter_.errorCount() == errors) {
-    const bool isInKernel = budget_.depth(Nesting::Calls) == 1;
-    if (isInKernel) reporter_.call = node.range;
-    result = funcBody();
-    if (isInKernel) reporter_.call.reset();
-  } else if (frame->resultType) {
-    result = {undecided_.fresh(context_, func.name.text, *frame->resultType)};
+  const MaybeType resultType = bindParameters(func, generics, given);
+  if (!unit_.inlines || reporter_.errorCount() != errors) {
+    return {resultType ? undecided_.fresh(context_, func.name.text, *resultType) : Expr()};
   }
-  frame_ = caller;
+  const bool isInKernel = budget_.depth(Nesting::Calls) == 1;
+  if (isInKernel) reporter_.call = node.range;
+  const Value result = funcBody(func, resultType);
+  if (isInKernel) reporter_.call.reset();
   return result;
 }
 
@@ -141,19 +136,19 @@ Lowering::Argument Lowering::argument(const Node& node, const Variable& paramete
   return types;
 }
 
-[[gnu::noinline]] void Lowering::bindParameters(std::span<const MaybeType> generics,
-                                                std::span<const Argument> arguments) {
-  const syntax::Func& func = *frame_->func;
+[[gnu::noinline]] MaybeType Lowering::bindParameters(const syntax::Func& func,
+                                                     std::span<const MaybeType> generics,
+                                                     std::span<const Argument> arguments) {
   for (std::size_t g = 0; g < func.generics.size(); ++g) {
     scopes_.declare(func.generics[g],
                     {.kind = Symbol::Kind::Generic, .role = "a generic", .type = generics[g]});
   }
-  if (!isVoid(func)) frame_->resultType = scopes_.typeNamed(func.result);
+  const MaybeType resultType = isVoid(func) ? MaybeType() : scopes_.typeNamed(func.result);
   for (std::size_t k = 0; k < arguments.size(); ++k) {
     budget_.countWork(func.parameters[k].name.range);
     scopes_.declare(func.parameters[k].name, bindParameter(func.parameters[k], arguments[k]));
   }
-  bindShapes(arguments);
+  bindShapes(func, arguments);
   for (const Variable& parameter : func.parameters) bindBoundary(parameter);
 
   // A value that the body leaves alone needs no variable, so a constant stays one.
@@ -169,6 +164,7 @@ Lowering::Argument Lowering::argument(const Node& node, const Variable& paramete
     symbol.place = {.wholeType = symbol.value.type(),
                     .variable = out_.variable(parameter.name.text, symbol.value.expr)};
   }
+  return resultType;
 }
 
 Symbol Lowering::bindParameter(const Variable& parameter, const Argument& argument) {
@@ -198,13 +194,13 @@ Symbol Lowering::bindParameter(const Variable& parameter, const Argument& argume
   return symbol;
 }
 
-void Lowering::bindShapes(std::span<const Argument> arguments) {
+void Lowering::bindShapes(const syntax::Func& func, std::span<const Argument> arguments) {
   struct Pending {
     const Node* dim;
     Expr actual;
     std::size_t parameter;
   };
-  const std::vector<Variable>& parameters = frame_->func->parameters;
+  const std::vector<Variable>& parameters = func.parameters;
   std::vector<Pending> pending;
   for (std::size_t k = 0; k < arguments.size(); ++k) {
     const Nodes dims = dimsOf(parameters[k]);
@@ -228,14 +224,14 @@ void Lowering::bindShapes(std::span<const Argument> arguments) {
   };
   while (!pending.empty()) {
     const auto next = std::ranges::min_element(pending, {}, difficulty);
-    bindDim(*next->dim, next->actual, parameters[next->parameter].name,
+    bindDim(func, *next->dim, next->actual, parameters[next->parameter].name,
             arguments[next->parameter].source);
     pending.erase(next);
   }
 }
 
-void Lowering::bindDim(const Node& dim, Expr actual, const syntax::Name& parameter,
-                       const Node* argument) {
+void Lowering::bindDim(const syntax::Func& func, const Node& dim, Expr actual,
+                       const syntax::Name& parameter, const Node* argument) {
   std::vector<Symbol*> fresh;
   forEachValueName(dim, [&](const syntax::Name& name) {
     if (scopes_.find(name.text) != nullptr) return;
@@ -271,7 +267,7 @@ void Lowering::bindDim(const Node& dim, Expr actual, const syntax::Name& paramet
   }
   out_.check(eq(wanted, actual), argument->range,
              fmt::format("the size of `{}` is not the `{}` that `{}` takes for `{}`",
-                         argument->word.text, text, frame_->func->name.text, parameter.text));
+                         argument->word.text, text, func.name.text, parameter.text));
 }
 
 void Lowering::bindBoundary(const Variable& parameter) {
@@ -285,26 +281,6 @@ void Lowering::bindBoundary(const Variable& parameter) {
   view.boundary = std::move(attributes.boundary);
   view.outside = attributes.outside;
   symbol.array = std::make_shared<ArrayView>(std::move(view));
-}
-
-[[gnu::noinline]] Value Lowering::funcBody() {
-  const syntax::Func& func = *frame_->func;
-  std::span body(func.body->children);
-  const auto returns = [](const syntax::Stmt* stmt) { return containsReturn(*stmt); };
-  if (!body.empty() && body.back()->kind == syntax::StmtKind::Return &&
-      std::ranges::none_of(body.first(body.size() - 1), returns)) {
-    for (const syntax::Stmt* stmt : body.first(body.size() - 1)) statement(*stmt);
-    return {returnedValue(*body.back())};
-  }
-  if (frame_->resultType) {
-    frame_->result = out_.variable(func.name.text, context_.integer(0, *frame_->resultType));
-  }
-  frame_->onReturn = out_.target();
-  ir::Block block = out_.capture([&] {
-    for (const syntax::Stmt* stmt : body) statement(*stmt);
-  });
-  out_.enclose(frame_->onReturn, std::move(block));
-  return {frame_->result};
 }
 
 Lowering::Argument Lowering::placeholder(const Variable& parameter) {
@@ -336,12 +312,11 @@ Lowering::Argument Lowering::placeholder(const Variable& parameter) {
 }
 
 std::vector<CallSite> Lowering::checkFunc(const syntax::Func& func) {
-  frame_->func = &func;
   const Scopes::Guard scope(scopes_, Scopes::Kind::Func);
   std::vector<Argument> given;
   for (const Variable& parameter : func.parameters) given.push_back(placeholder(parameter));
-  bindParameters(std::vector<MaybeType>(func.generics.size()), given);
-  funcBody();
+  const std::vector<MaybeType> generics(func.generics.size());
+  funcBody(func, bindParameters(func, generics, given));
   if (!isVoid(func) && mayFallThrough(*func.body)) {
     const std::uint32_t end = func.body->range.end;
     reporter_.error("missing-return", {end - 1, end}, "`{}` can reach its end without a `return`",

@@ -71,26 +71,24 @@ bool isStuckIfWrapped(const Stmt& body, std::int64_t step) {
 
 }  // namespace
 
-[[gnu::noinline]] void Lowering::loop(const Stmt& stmt) {
+[[gnu::noinline]] void Lowering::loop(Exits exits, const Stmt& stmt) {
   const Scopes::Guard scope(scopes_);
-  if (stmt.kind == StmtKind::For) statement(*stmt.children[0]);
+  if (stmt.kind == StmtKind::For) statement(exits, *stmt.children[0]);
   const std::optional<CountedLoop> counted =
       stmt.kind == StmtKind::For ? asCounted(stmt) : std::nullopt;
   JumpTarget end = out_.target();
-  JumpTarget* const outer = std::exchange(frame_->onBreak, &end);
+  exits.onBreak = &end;
   ir::Block block = out_.capture([&] {
-    if (counted) return countedLoop(stmt, *counted);
-    return stmt.kind == StmtKind::ForIn ? rangeLoop(stmt) : whileLoop(stmt);
+    if (counted) return countedLoop(exits, stmt, *counted);
+    return stmt.kind == StmtKind::ForIn ? rangeLoop(exits, stmt) : whileLoop(exits, stmt);
   });
-  frame_->onBreak = outer;
   out_.enclose(end, std::move(block));
 }
 
-void Lowering::loopBody(const Stmt& body) {
+void Lowering::loopBody(Exits exits, const Stmt& body) {
   JumpTarget next = out_.target();
-  JumpTarget* const outer = std::exchange(frame_->onContinue, &next);
-  ir::Block block = nested(body);
-  frame_->onContinue = outer;
+  exits.onContinue = &next;
+  ir::Block block = nested(exits, body);
   out_.enclose(next, std::move(block));
 }
 
@@ -102,7 +100,7 @@ void Lowering::loopBody(const Stmt& body) {
   out_.emit(std::move(loop));
 }
 
-[[gnu::noinline]] void Lowering::rangeLoop(const Stmt& stmt) {
+[[gnu::noinline]] void Lowering::rangeLoop(const Exits& exits, const Stmt& stmt) {
   const Node& source = *stmt.exprs[0];
   const bool isRange = source.kind == ExprKind::Range;
   const Nodes nodes = isRange ? Nodes(source.operands) : Nodes(stmt.exprs);
@@ -121,17 +119,17 @@ void Lowering::loopBody(const Stmt& body) {
   const Expr index = context_.variable(std::string(stmt.index.text), Type::Int64);
 
   scopes_.declare(stmt.index, {Symbol::Kind::Value, "a loop's index", {}, {index}});
-  emitFor(stmt, index, range, out_.capture([&] { loopBody(*stmt.children[0]); }));
+  emitFor(stmt, index, range, out_.capture([&] { loopBody(exits, *stmt.children[0]); }));
 }
 
-[[gnu::noinline]] void Lowering::whileLoop(const Stmt& stmt) {
+[[gnu::noinline]] void Lowering::whileLoop(const Exits& exits, const Stmt& stmt) {
   const auto test = [&] {
     const Expr holds = stmt.exprs[0] != nullptr ? truth(*stmt.exprs[0]) : Expr();
-    if (holds) out_.branch(~holds, out_.capture([&] { out_.jump(*frame_->onBreak); }));
+    if (holds) out_.branch(~holds, out_.capture([&] { out_.jump(*exits.onBreak); }));
   };
   ir::Stmt loop = ir::makeLoop(out_.capture([&] {
     if (stmt.kind != StmtKind::DoWhile) test();
-    loopBody(*stmt.children.back());
+    loopBody(exits, *stmt.children.back());
     if (stmt.kind == StmtKind::DoWhile) test();
     if (stmt.kind == StmtKind::For && stmt.exprs[1] != nullptr) discard(*stmt.exprs[1]);
   }));
@@ -211,7 +209,8 @@ std::optional<std::int64_t> Lowering::constantStep(const Node& step, std::string
   return CountedLoop{index->word, variable, isInclusive ? end + (isUp ? 1 : -1) : end, *step};
 }
 
-[[gnu::noinline]] void Lowering::countedLoop(const Stmt& stmt, const CountedLoop& counted) {
+[[gnu::noinline]] void Lowering::countedLoop(const Exits& exits, const Stmt& stmt,
+                                             const CountedLoop& counted) {
   const Expr index = context_.variable(std::string(counted.name.text), Type::Int64);
 
   const Type type = counted.variable.type();
@@ -226,7 +225,7 @@ std::optional<std::int64_t> Lowering::constantStep(const Node& step, std::string
     symbol.value = {current};
     symbol.place = {};
     scopes_.innermost(counted.name.text) = std::move(symbol);
-    loopBody(*stmt.children[1]);
+    loopBody(exits, *stmt.children[1]);
     if (outlives) out_.assign(counted.variable, ir::convert(index + counted.step, type));
   });
   const Expr begin = ir::convert(counted.variable, Type::Int64);

@@ -17,6 +17,16 @@
 
 namespace ndk::sema {
 
+/// Where the jumps in a statement go. A target is null if there is nothing to leave.
+struct Exits {
+  const syntax::Func* func = nullptr;  ///< Null in a kernel's own body.
+  MaybeType resultType;
+  Expr result;  ///< The variable that `return` assigns.
+  JumpTarget* onReturn = nullptr;
+  JumpTarget* onBreak = nullptr;
+  JumpTarget* onContinue = nullptr;
+};
+
 /// Types the code of one kernel, func or constant, and lowers it into an `ir::Kernel`, in one walk.
 /// Checking is the same walk, with whatever depends on the instance left unknown.
 /// The headings below name the files that define the members.
@@ -55,17 +65,6 @@ class Lowering {
   /// What an expression may do: in a signature or a constant, it can emit no statement.
   enum class Mode : std::uint8_t { Body, Size, Fixed };
   enum class Use : std::uint8_t { Value, Discard };
-
-  /// The kernel's body, or one call of a func.
-  struct Frame {
-    const syntax::Func* func = nullptr;
-
-    JumpTarget* onBreak = nullptr;
-    JumpTarget* onContinue = nullptr;
-    JumpTarget onReturn;
-    MaybeType resultType;
-    Expr result;
-  };
 
   // names.cpp
   Value nameValue(const Node& node);
@@ -134,13 +133,14 @@ class Lowering {
   Argument argument(const Node& node, const syntax::Variable& parameter);
   std::vector<MaybeType> deduceGenerics(const Node& call, const syntax::Func& func,
                                         std::span<const Argument> arguments);
-  void bindParameters(std::span<const MaybeType> generics, std::span<const Argument> arguments);
+  MaybeType bindParameters(const syntax::Func& func, std::span<const MaybeType> generics,
+                           std::span<const Argument> arguments);
   Symbol bindParameter(const syntax::Variable& parameter, const Argument& argument);
-  void bindShapes(std::span<const Argument> arguments);
-  void bindDim(const Node& dim, Expr actual, const syntax::Name& parameter, const Node* argument);
+  void bindShapes(const syntax::Func& func, std::span<const Argument> arguments);
+  void bindDim(const syntax::Func& func, const Node& dim, Expr actual,
+               const syntax::Name& parameter, const Node* argument);
   void bindBoundary(const syntax::Variable& parameter);
   Argument placeholder(const syntax::Variable& parameter);
-  Value funcBody();
 
   // declarations.cpp
   Symbol localScalar(const syntax::Variable& variable, ir::Block* hoisted);
@@ -154,29 +154,30 @@ class Lowering {
   void introduce(ir::Stmt&& stmt, ir::Block* hoisted);
 
   // statements.cpp
-  void statement(const syntax::Stmt& stmt, ir::Block* hoisted = nullptr);
+  Value funcBody(const syntax::Func& func, MaybeType resultType);
+  void statement(const Exits& exits, const syntax::Stmt& stmt, ir::Block* hoisted = nullptr);
   /// A block or the body of a statement, in a scope of its own.
-  void inScope(const syntax::Stmt& stmt);
-  ir::Block nested(const syntax::Stmt& stmt) {
-    return out_.capture([&] { inScope(stmt); });
+  void inScope(const Exits& exits, const syntax::Stmt& stmt);
+  ir::Block nested(const Exits& exits, const syntax::Stmt& stmt) {
+    return out_.capture([&] { inScope(exits, stmt); });
   }
   void declaration(const syntax::Stmt& stmt, ir::Block* hoisted);
-  void ifStatement(const syntax::Stmt& stmt);
-  void switchStatement(const syntax::Stmt& stmt);
+  void ifStatement(const Exits& exits, const syntax::Stmt& stmt);
+  void switchStatement(Exits exits, const syntax::Stmt& stmt);
   std::vector<Expr> caseConditions(const syntax::Stmt& stmt);
-  void jumpStatement(const syntax::Stmt& stmt);
-  Expr returnedValue(const syntax::Stmt& stmt);
+  void jumpStatement(const Exits& exits, const syntax::Stmt& stmt);
+  Expr returnedValue(const Exits& exits, const syntax::Stmt& stmt);
 
   // loops.cpp
   struct CountedLoop;
-  void loop(const syntax::Stmt& stmt);
-  void loopBody(const syntax::Stmt& body);
-  void rangeLoop(const syntax::Stmt& stmt);
-  void whileLoop(const syntax::Stmt& stmt);
+  void loop(Exits exits, const syntax::Stmt& stmt);
+  void loopBody(Exits exits, const syntax::Stmt& body);
+  void rangeLoop(const Exits& exits, const syntax::Stmt& stmt);
+  void whileLoop(const Exits& exits, const syntax::Stmt& stmt);
   std::optional<CountedLoop> asCounted(const syntax::Stmt& stmt);
   std::optional<std::int64_t> constantStep(const Node& step, std::string_view index);
 
-  void countedLoop(const syntax::Stmt& stmt, const CountedLoop& counted);
+  void countedLoop(const Exits& exits, const syntax::Stmt& stmt, const CountedLoop& counted);
   void emitFor(const syntax::Stmt& stmt, Expr index, std::array<Expr, 3> range, ir::Block&& body);
 
   Unit& unit_;
@@ -187,8 +188,6 @@ class Lowering {
   Budget budget_;
   Scopes scopes_;
 
-  Frame outermost_;
-  Frame* frame_ = &outermost_;
   Mode mode_ = Mode::Body;
   Indexing indexing_;
   Undecided undecided_;

@@ -33,32 +33,54 @@ void dropFinalJump(ir::Block& block, const JumpTarget& target) {
 }  // namespace
 
 void Lowering::kernelBody(std::span<const Stmt* const> body) {
-  frame_->onReturn = out_.target();
+  JumpTarget end = out_.target();
+  const Exits exits{.onReturn = &end};
   ir::Block block = out_.capture([&] {
-    for (const Stmt* stmt : body) statement(*stmt);
+    for (const Stmt* stmt : body) statement(exits, *stmt);
   });
   if (isDeeperThan(block, kMaxBlockDepth)) {
     reporter_.pastLimit(body[0]->range,
                         "the nesting of branches in this body is past the limit of {}",
                         kMaxNesting);
   }
-  out_.enclose(frame_->onReturn, std::move(block));
+  out_.enclose(end, std::move(block));
 }
 
-void Lowering::statement(const Stmt& stmt, ir::Block* hoisted) {
+[[gnu::noinline]] Value Lowering::funcBody(const syntax::Func& func, MaybeType resultType) {
+  Exits exits{&func, resultType};
+  std::span body(func.body->children);
+  const auto returns = [](const Stmt* stmt) { return containsReturn(*stmt); };
+  if (!body.empty() && body.back()->kind == StmtKind::Return &&
+      std::ranges::none_of(body.first(body.size() - 1), returns)) {
+    for (const Stmt* stmt : body.first(body.size() - 1)) statement(exits, *stmt);
+    return {returnedValue(exits, *body.back())};
+  }
+  if (resultType) {
+    exits.result = out_.variable(func.name.text, context_.integer(0, *resultType));
+  }
+  JumpTarget end = out_.target();
+  exits.onReturn = &end;
+  ir::Block block = out_.capture([&] {
+    for (const Stmt* stmt : body) statement(exits, *stmt);
+  });
+  out_.enclose(end, std::move(block));
+  return {exits.result};
+}
+
+void Lowering::statement(const Exits& exits, const Stmt& stmt, ir::Block* hoisted) {
   budget_.countWork(stmt.range);
   switch (stmt.kind) {
     case StmtKind::Empty: return;
     case StmtKind::Expression: return discard(*stmt.exprs[0]);
     case StmtKind::Declaration: return declaration(stmt, hoisted);
-    case StmtKind::Block: return inScope(stmt);
-    case StmtKind::If: return ifStatement(stmt);
+    case StmtKind::Block: return inScope(exits, stmt);
+    case StmtKind::If: return ifStatement(exits, stmt);
     case StmtKind::While:
     case StmtKind::DoWhile:
     case StmtKind::For:
-    case StmtKind::ForIn: return loop(stmt);
-    case StmtKind::Switch: return switchStatement(stmt);
-    default: return jumpStatement(stmt);
+    case StmtKind::ForIn: return loop(exits, stmt);
+    case StmtKind::Switch: return switchStatement(exits, stmt);
+    default: return jumpStatement(exits, stmt);
   }
 }
 
@@ -69,14 +91,14 @@ void Lowering::statement(const Stmt& stmt, ir::Block* hoisted) {
   }
 }
 
-void Lowering::inScope(const Stmt& stmt) {
+void Lowering::inScope(const Exits& exits, const Stmt& stmt) {
   const auto level = budget_.enter(Nesting::Statements, stmt.range);
   const Scopes::Guard scope(scopes_);
-  if (stmt.kind != StmtKind::Block) return statement(stmt);
-  for (const Stmt* child : stmt.children) statement(*child);
+  if (stmt.kind != StmtKind::Block) return statement(exits, stmt);
+  for (const Stmt* child : stmt.children) statement(exits, *child);
 }
 
-[[gnu::noinline]] void Lowering::ifStatement(const Stmt& stmt) {
+[[gnu::noinline]] void Lowering::ifStatement(const Exits& exits, const Stmt& stmt) {
   struct Arm {
     ir::Block test;
     Expr condition;
@@ -85,9 +107,10 @@ void Lowering::inScope(const Stmt& stmt) {
   std::vector<Arm> arms(stmt.exprs.size());
   for (std::size_t k = 0; k < arms.size(); ++k) {
     arms[k].test = out_.capture([&] { arms[k].condition = truth(*stmt.exprs[k]); });
-    arms[k].body = nested(*stmt.children[k]);
+    arms[k].body = nested(exits, *stmt.children[k]);
   }
-  ir::Block rest = stmt.children.size() > arms.size() ? nested(*stmt.children.back()) : ir::Block();
+  ir::Block rest =
+      stmt.children.size() > arms.size() ? nested(exits, *stmt.children.back()) : ir::Block();
 
   // In a long chain each arm jumps past the others, so that the blocks do not nest.
   constexpr std::size_t kLongestNestedChain = 32;
@@ -147,13 +170,13 @@ void Lowering::inScope(const Stmt& stmt) {
 }
 
 // The code after a label runs if control enters there, or at a label that falls through to it.
-[[gnu::noinline]] void Lowering::switchStatement(const Stmt& stmt) {
+[[gnu::noinline]] void Lowering::switchStatement(Exits exits, const Stmt& stmt) {
   const std::vector<Expr> conditions = caseConditions(stmt);
   const auto level = budget_.enter(Nesting::Statements, stmt.range);
   const Scopes::Guard scope(scopes_);
   ir::Block hoisted;
   JumpTarget end = out_.target();
-  JumpTarget* const outer = std::exchange(frame_->onBreak, &end);
+  exits.onBreak = &end;
 
   const std::vector<const Stmt*>& children = stmt.children[0]->children;
   auto condition = conditions.begin();
@@ -165,7 +188,7 @@ void Lowering::inScope(const Stmt& stmt) {
       bool fallsThrough = true;
       ir::Block block = out_.capture([&] {
         for (; next != children.end() && !isLabel(*next); ++next) {
-          statement(**next, &hoisted);
+          statement(exits, **next, &hoisted);
           fallsThrough = fallsThrough && mayFallThrough(**next);
         }
       });
@@ -174,16 +197,15 @@ void Lowering::inScope(const Stmt& stmt) {
       if (!fallsThrough) runs = context_.boolean(false);
     }
   });
-  frame_->onBreak = outer;
   out_.append(std::move(hoisted));
   out_.enclose(end, std::move(cases));
 }
 
-Expr Lowering::returnedValue(const Stmt& stmt) {
-  const syntax::Func* func = frame_->func;
+Expr Lowering::returnedValue(const Exits& exits, const Stmt& stmt) {
+  const syntax::Func* func = exits.func;
   const bool needsValue = func != nullptr && func->result.text != "void";
   if (needsValue && !stmt.exprs.empty()) {
-    return convertImplicitly(reporter_, value(*stmt.exprs[0]), frame_->resultType,
+    return convertImplicitly(reporter_, value(*stmt.exprs[0]), exits.resultType,
                              stmt.exprs[0]->range);
   }
   if (needsValue) {
@@ -198,10 +220,10 @@ Expr Lowering::returnedValue(const Stmt& stmt) {
   return {};
 }
 
-[[gnu::noinline]] void Lowering::jumpStatement(const Stmt& stmt) {
+[[gnu::noinline]] void Lowering::jumpStatement(const Exits& exits, const Stmt& stmt) {
   if (stmt.kind == StmtKind::Return) {
-    out_.assign(frame_->result, returnedValue(stmt));
-    return out_.jump(frame_->onReturn);
+    out_.assign(exits.result, returnedValue(exits, stmt));
+    return out_.jump(*exits.onReturn);
   }
   if (stmt.kind == StmtKind::Case) {
     reporter_.error("misplaced-statement", stmt.range,
@@ -209,11 +231,10 @@ Expr Lowering::returnedValue(const Stmt& stmt) {
     return;
   }
   const bool isBreak = stmt.kind == StmtKind::Break;
-  if (JumpTarget* target = isBreak ? frame_->onBreak : frame_->onContinue)
-    return out_.jump(*target);
+  if (JumpTarget* target = isBreak ? exits.onBreak : exits.onContinue) return out_.jump(*target);
   Diagnostic& error = reporter_.error("misplaced-statement", stmt.range, "`{}` is outside any loop",
                                       isBreak ? "break" : "continue");
-  if (frame_->func == nullptr) error.hint("`return` ends the item");
+  if (exits.func == nullptr) error.hint("`return` ends the item");
 }
 
 }  // namespace ndk::sema
