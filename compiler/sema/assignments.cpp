@@ -1,9 +1,12 @@
+#include "compiler/sema/assignments.h"
+
 #include <algorithm>
 
+#include "compiler/sema/accesses.h"
 #include "compiler/sema/arithmetic.h"
+#include "compiler/sema/expressions.h"
 #include "compiler/sema/floats.h"
 #include "compiler/sema/integer_powers.h"
-#include "compiler/sema/lowering.h"
 
 namespace ndk::sema {
 namespace {
@@ -71,27 +74,25 @@ std::string_view requirementOf(const Builtin& builtin, Type type) {
   }
 }
 
-}  // namespace
-
-void Lowering::rewindIndices(Place& place, const Emitter::Point& point) {
-  for (Expr& index : place.indices) index = out_.valueAt(point, index);
+bool isOutput(const Context& cx, const Place& place) {
+  return place && place.array && place.part == Place::Part::Whole &&
+         cx.kernel[place.array->id].isOutput;
 }
 
-Value Lowering::assignment(const Node& node, Use use) {
-  Place place = writablePlace(node[0]);
-  if (use == Use::Discard && isOutput(place) &&
-      (accumulateSpelledOut(node, place) || accumulateExtremum(node, place))) {
-    return {};
-  }
-  if (use == Use::Discard && updateConditionally(node, place)) return {};
-  const Emitter::Point point = out_.here();
-  const Value source = value(node[1]);
-  rewindIndices(place, point);
-  return places_.store(place, source, node[1].range);
+/// True if no other item can have the same indices.
+bool isItemsOwn(const Context& cx, const Place& place) {
+  return std::ranges::all_of(cx.kernel.axes, [&](const ir::Axis& axis) {
+    return axis.marking == ir::Marking::Serial ||
+           std::ranges::count(place.indices, axis.index) != 0;
+  });
+}
+
+void rewindIndices(Context& cx, Place& place, const Emitter::Point& point) {
+  for (Expr& index : place.indices) index = cx.out.valueAt(point, index);
 }
 
 /// Reads `s = c ? s + e : s` as `if (c) s = s + e;`, in which a float sum can be recognised.
-[[gnu::noinline]] bool Lowering::updateConditionally(const Node& node, const Place& place) {
+[[gnu::noinline]] bool updateConditionally(Context& cx, const Node& node, const Place& place) {
   const Node& choice = node[1];
   if (!place.variable || !isFloat(partOf(place.type())) || choice.kind != ExprKind::Conditional)
     return false;
@@ -99,140 +100,157 @@ Value Lowering::assignment(const Node& node, Use use) {
   if (!isSameExpr(choice[3 - changed], node[0]) ||
       termsOf(node[0], choice[changed]).operands.empty())
     return false;
-  const Expr condition = truth(choice[0]);
+  const Expr condition = lowerCondition(cx, choice[0]);
   ir::Block block =
-      out_.capture([&] { places_.store(place, value(choice[changed]), choice.range); });
-  if (condition) out_.branch(changed == 1 ? condition : ~condition, std::move(block));
+      cx.out.capture([&] { cx.places.store(place, lowerExpr(cx, choice[changed]), choice.range); });
+  if (condition) cx.out.branch(changed == 1 ? condition : ~condition, std::move(block));
   return true;
 }
 
-Value Lowering::update(const Node& node, Use use) {
-  Place place = writablePlace(node[0]);
+[[gnu::noinline]] void accumulate(Context& cx, const Place& place, Operator op, Value operand,
+                                  const Operation& at) {
+  const Value model = applyBinary(op, {cx.exprs.integer(0, place.type())}, operand, at);
+  if (!model) return;
+  if (keepsExactBits(model, place.type()) && isItemsOwn(cx, place)) {
+    cx.places.store(place, applyBinary(op, cx.places.read(place), operand, at), at.range);
+    return;
+  }
+  const bool staysComplex = isComplex(place.type()) || place.type() == Type::Bool;
+  Expr term = convertImplicitly(cx.reporter, operand,
+                                staysComplex ? model.type() : partOf(model.type()), at.range);
+  if (op == Operator::Subtract) term = -term;
+  if (place.part != Place::Part::Whole) {
+    const Expr nothing = ir::identityOf(cx.exprs, Combine::Add, term.type());
+    term = place.part == Place::Part::Real ? complexOf(term, nothing) : complexOf(nothing, term);
+  }
+  cx.out.emit(ir::makeAccumulate(cx.places.elementOf(place), *combineOf(op), term));
+}
+
+[[gnu::noinline]] bool accumulateSpelledOut(Context& cx, const Node& node, Place& place) {
+  const Terms terms = termsOf(node[0], node[1]);
+  if (terms.operands.empty()) return false;
+  Names written;
+  collectWrites(node[1], cx.unit.funcs, written);
+  if (mayChange(cx.scopes, node[0], written)) return false;
+
+  const std::vector<Value> operands = lowerExprs(cx, terms.operands);
+  if (!std::ranges::all_of(operands, [](Value operand) { return bool(operand); })) return true;
+  const bool accumulates = storesLoseNothing(place.type(), operands);
+  Value total = accumulates ? Value{} : cx.places.read(place);
+  for (std::size_t k = 0; k < operands.size(); ++k) {
+    const Node& step = *terms.operators[k];
+    if (accumulates) {
+      accumulate(cx, place, step.op, operands[k], operationAt(cx, step.word));
+    } else if (total) {
+      total = finishValue(cx, applyBinary(step.op, total, operands[k], operationAt(cx, step.word)),
+                          step);
+    }
+  }
+  cx.places.store(place, total, node[1].range);
+  return true;
+}
+
+[[gnu::noinline]] bool accumulateExtremum(Context& cx, const Node& node, Place& place) {
+  const Node& call = node[1];
+  if (call.kind != ExprKind::Call || call.operands.size() != 3) return false;
+  const std::string_view name = call[0].word.text;
+  const bool isBuiltin = (isName(call[0], "min") || isName(call[0], "max")) &&
+                         cx.scopes.find(name) == nullptr && !cx.unit.funcs.contains(name);
+  const bool isFirst = isSameExpr(call[1], node[0]);
+  if (!isBuiltin || (!isFirst && !isSameExpr(call[2], node[0]))) return false;
+  Names written;
+  collectWrites(call, cx.unit.funcs, written);
+  if (mayChange(cx.scopes, node[0], written)) return false;
+
+  const Value operand = lowerExpr(cx, call[isFirst ? 2 : 1]);
+  if (!operand) return true;
+  const Value element{cx.exprs.variable("element", place.type())};
+  std::optional<Kind> kind = comparableKind(element, operand);
+  if (kind && isComplex(kind->type)) {
+    refuseType(operationAt(cx, call[0].word), "real numbers", kind->type);
+  } else if (!kind && isItemsOwn(cx, place)) {
+    cx.places.store(
+        place, extremum(name == "min" ? ir::Op::Min : ir::Op::Max, cx.places.read(place), operand),
+        call.range);
+  } else {
+    cx.out.emit(ir::makeAccumulate(cx.places.elementOf(place),
+                                   name == "min" ? Combine::Min : Combine::Max,
+                                   as(operand, kind ? kind->type : place.type())));
+  }
+  return true;
+}
+
+}  // namespace
+
+Value lowerAssignment(Context& cx, const Node& node, Use use) {
+  Place place = lowerWritablePlace(cx, node[0]);
+  if (use == Use::Discard && isOutput(cx, place) &&
+      (accumulateSpelledOut(cx, node, place) || accumulateExtremum(cx, node, place))) {
+    return {};
+  }
+  if (use == Use::Discard && updateConditionally(cx, node, place)) return {};
+  const Emitter::Point point = cx.out.here();
+  const Value source = lowerExpr(cx, node[1]);
+  rewindIndices(cx, place, point);
+  return cx.places.store(place, source, node[1].range);
+}
+
+Value lowerUpdate(Context& cx, const Node& node, Use use) {
+  Place place = lowerWritablePlace(cx, node[0]);
   // Adding to one part of a complex number is adding to the whole.
   Place whole = place;
   if (combineOf(node.op) == Combine::Add) whole.part = Place::Part::Whole;
-  const bool accumulates = use == Use::Discard && isOutput(whole) && combineOf(node.op);
-  Value old = accumulates ? Value{} : places_.read(place);
-  if (node.kind == ExprKind::PostIncrement && use == Use::Value) old.expr = out_.freeze(old.expr);
+  const bool accumulates = use == Use::Discard && isOutput(cx, whole) && combineOf(node.op);
+  Value old = accumulates ? Value{} : cx.places.read(place);
+  if (node.kind == ExprKind::PostIncrement && use == Use::Value) old.expr = cx.out.freeze(old.expr);
 
-  const Emitter::Point point = out_.here();
-  Value operand =
-      node.kind == ExprKind::Assign ? value(node[1]) : Value{context_.integer(1, Type::Int32)};
-  rewindIndices(place, point);
+  const Emitter::Point point = cx.out.here();
+  Value operand = node.kind == ExprKind::Assign ? lowerExpr(cx, node[1])
+                                                : Value{cx.exprs.integer(1, Type::Int32)};
+  rewindIndices(cx, place, point);
   if (!place || !operand) return {};
   if (accumulates) {
-    accumulate(place, node.op, operand, operationAt(node.word));
+    accumulate(cx, place, node.op, operand, operationAt(cx, node.word));
     return {};
   }
-  old.expr = out_.valueAt(point, old.expr);
+  old.expr = cx.out.valueAt(point, old.expr);
   // Wrapping makes this exact, and the variable then stays a direct operand of its own update.
   if (combineOf(node.op) && isInteger(place.type()) && isIntegral(operand.type()) &&
       place.type() == promoted(place.type())) {
     operand = {as(operand, place.type())};
   }
-  const Value result =
-      places_.store(place, applyBinary(node.op, old, operand, operationAt(node.word)), node.range);
+  const Value result = cx.places.store(
+      place, applyBinary(node.op, old, operand, operationAt(cx, node.word)), node.range);
   return node.kind == ExprKind::PostIncrement ? old : result;
 }
 
-[[gnu::noinline]] void Lowering::accumulate(const Place& place, Operator op, Value operand,
-                                            const Operation& at) {
-  const Value model = applyBinary(op, {context_.integer(0, place.type())}, operand, at);
-  if (!model) return;
-  if (keepsExactBits(model, place.type()) && isItemsOwn(place)) {
-    places_.store(place, applyBinary(op, places_.read(place), operand, at), at.range);
-    return;
-  }
-  const bool staysComplex = isComplex(place.type()) || place.type() == Type::Bool;
-  Expr term = convertImplicitly(reporter_, operand,
-                                staysComplex ? model.type() : partOf(model.type()), at.range);
-  if (op == Operator::Subtract) term = -term;
-  if (place.part != Place::Part::Whole) {
-    const Expr nothing = ir::identityOf(context_, Combine::Add, term.type());
-    term = place.part == Place::Part::Real ? complexOf(term, nothing) : complexOf(nothing, term);
-  }
-  out_.emit(ir::makeAccumulate(places_.elementOf(place), *combineOf(op), term));
-}
-
-[[gnu::noinline]] bool Lowering::accumulateSpelledOut(const Node& node, Place& place) {
-  const Terms terms = termsOf(node[0], node[1]);
-  if (terms.operands.empty()) return false;
-  Names written;
-  collectWrites(node[1], unit_.funcs, written);
-  if (mayChange(scopes_, node[0], written)) return false;
-
-  const std::vector<Value> operands = values(terms.operands);
-  if (!std::ranges::all_of(operands, [](Value operand) { return bool(operand); })) return true;
-  const bool accumulates = storesLoseNothing(place.type(), operands);
-  Value total = accumulates ? Value{} : places_.read(place);
-  for (std::size_t k = 0; k < operands.size(); ++k) {
-    const Node& step = *terms.operators[k];
-    if (accumulates) {
-      accumulate(place, step.op, operands[k], operationAt(step.word));
-    } else if (total) {
-      total = finish(applyBinary(step.op, total, operands[k], operationAt(step.word)), step);
-    }
-  }
-  places_.store(place, total, node[1].range);
-  return true;
-}
-
-[[gnu::noinline]] bool Lowering::accumulateExtremum(const Node& node, Place& place) {
-  const Node& call = node[1];
-  if (call.kind != ExprKind::Call || call.operands.size() != 3) return false;
-  const std::string_view name = call[0].word.text;
-  const bool isBuiltin = (isName(call[0], "min") || isName(call[0], "max")) &&
-                         scopes_.find(name) == nullptr && !unit_.funcs.contains(name);
-  const bool isFirst = isSameExpr(call[1], node[0]);
-  if (!isBuiltin || (!isFirst && !isSameExpr(call[2], node[0]))) return false;
-  Names written;
-  collectWrites(call, unit_.funcs, written);
-  if (mayChange(scopes_, node[0], written)) return false;
-
-  const Value operand = value(call[isFirst ? 2 : 1]);
-  if (!operand) return true;
-  const Value element{context_.variable("element", place.type())};
-  std::optional<Kind> kind = comparableKind(element, operand);
-  if (kind && isComplex(kind->type)) {
-    refuseType(operationAt(call[0].word), "real numbers", kind->type);
-  } else if (!kind && isItemsOwn(place)) {
-    places_.store(place,
-                  extremum(name == "min" ? ir::Op::Min : ir::Op::Max, places_.read(place), operand),
-                  call.range);
-  } else {
-    out_.emit(ir::makeAccumulate(places_.elementOf(place),
-                                 name == "min" ? Combine::Min : Combine::Max,
-                                 as(operand, kind ? kind->type : place.type())));
-  }
-  return true;
-}
-
-[[gnu::noinline]] Value Lowering::atomic(const Node& node, const Builtin& builtin, Use use) {
+Value lowerAtomic(Context& cx, const Node& node, const Builtin& builtin, Use use) {
   const Node& target = node[1].kind == ExprKind::AddressOf ? node[1][0] : node[1];
-  Place place = writablePlace(target);
-  const Emitter::Point point = out_.here();
-  const std::vector<Value> arguments = values(Nodes(node.operands).subspan(2));
-  rewindIndices(place, point);
+  Place place = lowerWritablePlace(cx, target);
+  const Emitter::Point point = cx.out.here();
+  const std::vector<Value> arguments = lowerExprs(cx, Nodes(node.operands).subspan(2));
+  rewindIndices(cx, place, point);
   if (!place) return {};
-  if (!isOutput(place)) {
-    reporter_
+  if (!isOutput(cx, place)) {
+    cx.reporter
         .error("invalid-atomic", target.range, "`{}` takes an element of an output", builtin.name)
         .hint("a local belongs to one item, so plain operators are safe on it");
     return {};
   }
   const Type type = place.type();
   if (const std::string_view wanted = requirementOf(builtin, type); !wanted.empty()) {
-    refuseType({reporter_, builtin.name, target.range}, wanted, type);
+    refuseType({cx.reporter, builtin.name, target.range}, wanted, type);
     return {};
   }
   std::vector<Expr> operands;
   for (std::size_t k = 0; k < arguments.size(); ++k) {
     if (!arguments[k]) return {};
-    operands.push_back(convertImplicitly(reporter_, arguments[k], type, node[k + 2].range));
+    operands.push_back(convertImplicitly(cx.reporter, arguments[k], type, node[k + 2].range));
   }
   const bool accumulates = use == Use::Discard && builtin.combine <= Combine::Xor;
-  if (accumulates && isInteger(type) && !isIntegral(arguments[0].type()) && !isItemsOwn(place)) {
-    reporter_
+  if (accumulates && isInteger(type) && !isIntegral(arguments[0].type()) &&
+      !isItemsOwn(cx, place)) {
+    cx.reporter
         .error("float-into-integer", node[2].range, "cannot accumulate a float into {}",
                nameOf(type))
         .hint(
@@ -241,8 +259,9 @@ Value Lowering::update(const Node& node, Use use) {
   if (builtin.name == "atomicSub") {
     operands[0] = ir::convert(-ir::convert(operands[0], computeTypeOf(type)), type);
   }
-  const Expr old = use == Use::Value ? context_.variable("old", type) : Expr();
-  out_.emit(ir::makeAtomic(old, places_.elementOf(place), builtin.combine, std::move(operands)));
+  const Expr old = use == Use::Value ? cx.exprs.variable("old", type) : Expr();
+  cx.out.emit(
+      ir::makeAtomic(old, cx.places.elementOf(place), builtin.combine, std::move(operands)));
   return {old};
 }
 

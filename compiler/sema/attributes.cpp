@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/sema/fixed_values.h"
 #include "compiler/sema/hints.h"
 #include "compiler/sema/shapes.h"
 #include "compiler/support/text.h"
@@ -61,9 +62,8 @@ bool flag(const Attribute& attribute, Reporter& reporter) {
 
 class BoundaryReader {
  public:
-  BoundaryReader(const ArrayView& view, ArrayAttributes& result, Lowering& lowering,
-                 Reporter& reporter)
-      : view_(view), result_(result), lowering_(lowering), reporter_(reporter) {}
+  BoundaryReader(Context& cx, const ArrayView& view, ArrayAttributes& result)
+      : cx_(cx), view_(view), result_(result) {}
 
   void read(const Attribute& attribute, std::size_t dims) {
     if (attribute.name.text != "boundary") {
@@ -71,8 +71,9 @@ class BoundaryReader {
       return;
     }
     if (attribute.arguments.size() != dims) {
-      reporter_.error(kRule, attribute.range, "`@boundary` needs {}, one for each dim, but has {}",
-                      counted(dims, "mode"), attribute.arguments.size());
+      cx_.reporter.error(kRule, attribute.range,
+                         "`@boundary` needs {}, one for each dim, but has {}",
+                         counted(dims, "mode"), attribute.arguments.size());
       return;
     }
     // Leading indices are always in range, so their mode does not matter.
@@ -85,50 +86,49 @@ class BoundaryReader {
   }
 
  private:
-  Boundary mode(const syntax::Name& name, Lowering::Nodes arguments) {
+  Boundary mode(const syntax::Name& name, Nodes arguments) {
     const Boundary named = modeNamed(name.text);
     if (named == Boundary::None) {
-      reporter_.error(kRule, name.range, "this is not a boundary mode")
+      cx_.reporter.error(kRule, name.range, "this is not a boundary mode")
           .hint("the modes are `nearest`, `wrap`, `reflect`, `mirror` and `constant(v)`");
       return Boundary::Nearest;
     }
     if (arguments.size() > (named == Boundary::Constant ? 1U : 0U)) {
-      reporter_.error(kRule, name.range, "the mode `{}` takes {}", name.text,
-                      named == Boundary::Constant ? "one value" : "no value");
+      cx_.reporter.error(kRule, name.range, "the mode `{}` takes {}", name.text,
+                         named == Boundary::Constant ? "one value" : "no value");
     } else if (named == Boundary::Constant) {
       readOutside(name, arguments);
     }
     return named;
   }
 
-  void readOutside(const syntax::Name& name, Lowering::Nodes arguments) {
+  void readOutside(const syntax::Name& name, Nodes arguments) {
     static const syntax::Expr kZero{.kind = ExprKind::Number};
-    const Expr outside = lowering_.fixedValue(
-        arguments.empty() ? kZero : *arguments[0], view_.type, kRule,
+    const Expr outside = lowerFixedValue(
+        cx_, arguments.empty() ? kZero : *arguments[0], view_.type, kRule,
         "the value outside an array may use only literals, constants, dummies and scalar inputs");
     if (outside && result_.outside && outside != result_.outside) {
-      reporter_.error(kRule, name.range, "an array has one value outside it, for all its dims");
+      cx_.reporter.error(kRule, name.range, "an array has one value outside it, for all its dims");
     }
     result_.outside = outside;
   }
 
+  Context& cx_;
   const ArrayView& view_;
   ArrayAttributes& result_;
-  Lowering& lowering_;
-  Reporter& reporter_;
 };
 
-std::vector<int> readBlock(const Attribute& attribute, Lowering& lowering, Reporter& reporter) {
+std::vector<int> readBlock(Context& cx, const Attribute& attribute) {
   constexpr std::int64_t kMaxThreads = 1024;
   if (attribute.arguments.empty()) {
-    reporter.error(kRule, attribute.range, "`@block` takes one number for each parallel axis");
+    cx.reporter.error(kRule, attribute.range, "`@block` takes one number for each parallel axis");
   }
   std::vector<int> block;
   std::int64_t threads = 1;
   for (const syntax::Expr* argument : attribute.arguments) {
-    const std::int64_t count = lowering.constantInteger(*argument, "a block's size").value_or(1);
+    const std::int64_t count = lowerConstantInteger(cx, *argument, "a block's size").value_or(1);
     if (count < 1 || count > kMaxThreads / threads) {
-      reporter.error(kRule, attribute.range, "a block has from 1 to {} threads", kMaxThreads);
+      cx.reporter.error(kRule, attribute.range, "a block has from 1 to {} threads", kMaxThreads);
       return {};
     }
     threads *= count;
@@ -147,23 +147,23 @@ void checkStatic(const Attribute& attribute, Reporter& reporter) {
 
 }  // namespace
 
-ArrayAttributes readAttributes(const syntax::Variable& variable, Owner owner, const ArrayView& view,
-                               Lowering& lowering, Reporter& reporter) {
+ArrayAttributes readAttributes(Context& cx, const syntax::Variable& variable, Owner owner,
+                               const ArrayView& view) {
   ArrayAttributes result;
   for (const Attribute& attribute : variable.attributes) {
     const std::string_view name = attribute.name.text;
     const auto refuse = [&](std::string_view why) {
-      reporter.error(kRule, attribute.range, "`{}` cannot take `@{}`: {}", variable.name.text, name,
-                     why);
+      cx.reporter.error(kRule, attribute.range, "`{}` cannot take `@{}`: {}", variable.name.text,
+                        name, why);
     };
     if (!contains(kOnArrays, name)) {
-      refuseUnknown(attribute, false, reporter);
+      refuseUnknown(attribute, false, cx.reporter);
     } else if (name == "unchecked") {
       if (owner == Owner::FuncParameter) refuse("put it on the kernel, or on the kernel's array");
-      result.unchecked = flag(attribute, reporter);
+      result.unchecked = flag(attribute, cx.reporter);
     } else if (name == "scratch") {
       if (owner != Owner::Output) refuse("only an output that is not in place can");
-      result.scratch = flag(attribute, reporter);
+      result.scratch = flag(attribute, cx.reporter);
     } else if (owner == Owner::InPlace) {
       refuse("an in-place argument takes no boundary mode");
     } else if (owner == Owner::Output || variable.isReference) {
@@ -173,33 +173,33 @@ ArrayAttributes readAttributes(const syntax::Variable& variable, Owner owner, co
     } else if (!result.boundary.empty()) {
       refuse("it has a mode already; `@boundary(wrap, nearest)` gives one for each dim");
     } else {
-      BoundaryReader(view, result, lowering, reporter).read(attribute, dimsOf(variable).size());
+      BoundaryReader(cx, view, result).read(attribute, dimsOf(variable).size());
     }
   }
   return result;
 }
 
-KernelAttributes readAttributes(const syntax::Kernel& kernel, Lowering& lowering,
-                                Reporter& reporter) {
+KernelAttributes readAttributes(Context& cx, const syntax::Kernel& kernel) {
   KernelAttributes result;
   Names seen;
   for (const Attribute& attribute : kernel.attributes) {
     const std::string_view name = attribute.name.text;
     if (!contains(kOnKernels, name)) {
-      refuseUnknown(attribute, true, reporter);
+      refuseUnknown(attribute, true, cx.reporter);
     } else if (name == "static") {
-      checkStatic(attribute, reporter);
+      checkStatic(attribute, cx.reporter);
     } else if (!seen.insert(name).second) {
-      reporter.error(kRule, attribute.range, "`@{}` is given twice", name);
+      cx.reporter.error(kRule, attribute.range, "`@{}` is given twice", name);
     } else if (name == "block") {
-      result.lowered.block = readBlock(attribute, lowering, reporter);
+      result.lowered.block = readBlock(cx, attribute);
       result.lowered.blockRange = attribute.range;
     } else if (name == "unchecked") {
-      result.unchecked = flag(attribute, reporter);
+      result.unchecked = flag(attribute, cx.reporter);
     } else if (result.lowered.strict || result.lowered.fast) {
-      reporter.error(kRule, attribute.range, "a kernel cannot be both `@strict` and `@fast`");
+      cx.reporter.error(kRule, attribute.range, "a kernel cannot be both `@strict` and `@fast`");
     } else {
-      (name == "strict" ? result.lowered.strict : result.lowered.fast) = flag(attribute, reporter);
+      (name == "strict" ? result.lowered.strict : result.lowered.fast) =
+          flag(attribute, cx.reporter);
     }
   }
   return result;

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "compiler/sema/lowering.h"
+#include "compiler/sema/context.h"
 
 namespace ndk::sema {
 
@@ -16,16 +16,15 @@ struct ArrayAttributes {
 };
 
 /// Reads the attributes of `variable`, which `view` describes.
-ArrayAttributes readAttributes(const syntax::Variable& variable, Owner owner, const ArrayView& view,
-                               Lowering& lowering, Reporter& reporter);
+ArrayAttributes readAttributes(Context& cx, const syntax::Variable& variable, Owner owner,
+                               const ArrayView& view);
 
 struct KernelAttributes {
   ir::Attributes lowered;
   bool unchecked = false;
 };
 
-KernelAttributes readAttributes(const syntax::Kernel& kernel, Lowering& lowering,
-                                Reporter& reporter);
+KernelAttributes readAttributes(Context& cx, const syntax::Kernel& kernel);
 
 /// The names under `@static`, which are needed before anything can be evaluated.
 std::vector<syntax::Name> staticNames(const syntax::Kernel& kernel);

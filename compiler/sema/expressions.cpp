@@ -1,9 +1,13 @@
+#include "compiler/sema/expressions.h"
+
 #include <algorithm>
 
+#include "compiler/sema/accesses.h"
 #include "compiler/sema/arithmetic.h"
+#include "compiler/sema/assignments.h"
+#include "compiler/sema/calls.h"
 #include "compiler/sema/floats.h"
 #include "compiler/sema/integer_powers.h"
-#include "compiler/sema/lowering.h"
 #include "compiler/support/limits.h"
 
 namespace ndk::sema {
@@ -58,135 +62,62 @@ Value pairwise(const std::array<Value, 2>& arms, Kind kind, const Join& join) {
   }
 }
 
-}  // namespace
-
-Value Lowering::value(const Node& node, Use use) {
-  const auto level = budget_.enter(Nesting::Operators, node.range);
-  return finish(dispatch(node, use), node);
-}
-
-Value Lowering::dispatch(const Node& node, Use use) {
-  switch (node.kind) {
-    case ExprKind::Number: return number(node);
-    case ExprKind::Name: return nameValue(node);
-    case ExprKind::Unary: return unary(node);
-    case ExprKind::PreIncrement:
-    case ExprKind::PostIncrement: return update(node, use);
-    case ExprKind::Binary: return binaryChain(node, use);
-    case ExprKind::Assign:
-      return node.op == Operator::None ? assignment(node, use) : update(node, use);
-    case ExprKind::Conditional: return conditional(node, use);
-    case ExprKind::Cast: return cast(node[0], scopes_.typeNamed(node.word));
-    case ExprKind::Call:
-    case ExprKind::Index: return application(node, use);
-    case ExprKind::Member: return member(node);
-    default: refuseForm(node, reporter_); return {};
-  }
-}
-
-Value Lowering::finish(Value value, const Node& node) {
-  budget_.countWork(node.range);
-  if (mode_ == Mode::Body) {
-    value = value.mapped([&](Expr part) { return out_.shallow(part); });
-    if (value) budget_.noteNode(value.expr);
-    return value;
-  }
-  if (!value) return value;
-  if (value.expr.depth() > kMaxNesting) {
-    reporter_.pastLimit(node.range,
-                        "the nesting of an expression in a signature is past the limit of {}",
-                        kMaxNesting);
-  }
-  return mode_ == Mode::Size && isInteger(value.type()) ? Value{as(value, Type::Int64)} : value;
-}
-
-std::vector<Value> Lowering::values(Nodes nodes) {
-  std::vector<Value> results;
-  std::vector<Emitter::Point> points;
-  for (const Node* node : nodes) {
-    results.push_back(value(*node));
-    points.push_back(out_.here());
-  }
-  for (std::size_t i = results.size(); i-- > 0;) {
-    results[i] = out_.valueAt(points[i], results[i]);
-  }
-  return results;
-}
-
-Expr Lowering::truth(const Node& node) {
-  const Value condition = value(node);
-  return condition ? as(condition, Type::Bool) : Expr();
-}
-
-Expr Lowering::integer(Value value, const Node& node, std::string_view rule,
-                       std::string_view what) {
-  if (!value) return {};
-  if (isIntegral(value.type())) return as(value, Type::Int64);
-  Diagnostic& error = reporter_.error(rule, node.range, "{} must be an integer, not {}", what,
-                                      nameOf(value.type()));
-  if (rule == "index-type") error.hint("convert it with `int64(x)`, which truncates");
-  return {};
-}
-
-Expr Lowering::size(const Node& node, std::string_view rule) {
-  const Mode outer = std::exchange(mode_, Mode::Size);
-  Value result;
-  const ir::Block effects = out_.capture([&] { result = value(node); });
-  mode_ = outer;
-  if (effects.empty()) return integer(result, node, rule, "a size");
-  reporter_.error(rule, node.range, "a size cannot read or write an array");
-  return {};
-}
-
-Expr Lowering::fixedValue(const Node& node, MaybeType type, std::string_view rule,
-                          std::string_view what) {
-  const Mode outer = std::exchange(mode_, Mode::Fixed);
-  Value result;
-  const ir::Block effects = out_.capture([&] { result = value(node); });
-  mode_ = outer;
-  const bool varies = result && !scopes_.isInFunc() && !result.expr.isLaunchInvariant();
-  if (effects.empty() && !varies) return convertImplicitly(reporter_, result, type, node.range);
-  reporter_.error(rule, node.range, "{}", what);
-  return {};
-}
-
-std::optional<std::int64_t> Lowering::constantInteger(const Node& node, std::string_view what) {
-  Value result;
-  const ir::Block effects = out_.capture([&] { result = value(node); });
-  const Expr number = integer(result, node, "type-mismatch", what);
-  if (!number || undecided_.covers(number)) return std::nullopt;
-  if (number.integer() && isPure(effects)) return number.integer();
-  Diagnostic& error =
-      reporter_.error("not-constant", node.range, "{} must be known at compile time", what);
-  error.hint(number.isLaunchInvariant()
-                 ? "`@static(k)` makes a dummy or an integer input `k` a compile-time constant"
-                 : "use a literal, a `constant` or a `const` local");
-  return std::nullopt;
-}
-
-Value Lowering::number(const Node& node) {
+Value number(Context& cx, const Node& node) {
   const syntax::Number& literal = node.number;
-  if (isInteger(literal.type)) return {context_.constant(literal.type, {literal.integer})};
-  const Expr real = context_.real(literal.real, partOf(literal.type));
+  if (isInteger(literal.type)) return {cx.exprs.constant(literal.type, {literal.integer})};
+  const Expr real = cx.exprs.real(literal.real, partOf(literal.type));
   return {isComplex(literal.type) ? complexOf(like(real, 0), real) : real, literal.isWeak};
 }
 
-Value Lowering::unary(const Node& node) {
+Value unary(Context& cx, const Node& node) {
   // The least int64 has no positive literal of its own type.
   if (node.op == Operator::Subtract && node[0].kind == ExprKind::Number &&
       node[0].word.text == "9223372036854775808") {
-    return {context_.integer(std::numeric_limits<std::int64_t>::min())};
+    return {cx.exprs.integer(std::numeric_limits<std::int64_t>::min())};
   }
-  const Value operand = value(node[0]);
-  return operand ? applyUnary(node.op, operand, operationAt(node.word)) : Value{};
+  const Value operand = lowerExpr(cx, node[0]);
+  return operand ? applyUnary(node.op, operand, operationAt(cx, node.word)) : Value{};
 }
 
-Value Lowering::cast(const Node& operand, MaybeType type) {
-  const Value result = value(operand);
-  return result && type ? Value{as(result, *type)} : Value{};
+Value logical(Context& cx, const Node& node, Value left, Use use) {
+  const Emitter::Point point = cx.out.here();
+  Expr second;
+  ir::Block block = cx.out.capture([&] {
+    if (use == Use::Discard) return lowerEffects(cx, node[1]);
+    second = lowerCondition(cx, node[1]);
+  });
+  if (!left || (use == Use::Value && !second)) return {};
+  const bool isAnd = node.op == Operator::LogicalAnd;
+  const Expr first = cx.out.valueAt(point, as(left, Type::Bool));
+  if (isPure(block)) {
+    cx.out.append(std::move(block));
+  } else {
+    if (second) {
+      const Expr held = cx.out.variable("t", cx.exprs.boolean(false));
+      ir::append(block, cx.out.capture([&] { cx.out.assign(held, second); }));
+      second = held;
+    }
+    cx.out.branch(isAnd ? first : ~first, std::move(block));
+  }
+  if (!second) return {};
+  // `first` stays in the result, so that proofs under it can still use it.
+  return {isAnd ? first & second : first | second};
 }
 
-Value Lowering::binaryChain(const Node& node, Use use) {
+Value binary(Context& cx, const Node& node, Value left, Use use) {
+  if (node.op == Operator::Comma) return lowerExpr(cx, node[1], use);
+  if (isLogical(node.op)) return logical(cx, node, left, use);
+  const Emitter::Point point = cx.out.here();
+  const Value right = lowerExpr(cx, node[1]);
+  if (!left || !right) return {};
+  left = cx.out.valueAt(point, left);
+  const Value result = applyBinary(node.op, left, right, operationAt(cx, node.word));
+  if (cx.mode != Mode::Size || !overflows(node.op, left, right, result)) return result;
+  cx.reporter.error("invalid-shape", node.range, "this size does not fit in 64 bits");
+  return {};
+}
+
+Value binaryChain(Context& cx, const Node& node, Use use) {
   // A long sum leans left, so that side is walked without recursion.
   std::vector<const Node*> chain;
   const Node* first = &node;
@@ -195,86 +126,124 @@ Value Lowering::binaryChain(const Node& node, Use use) {
     if (level == 0) return use;
     return chain[level - 1]->op == Operator::Comma ? Use::Discard : Use::Value;
   };
-  Value result = value(*first, useBelow(chain.size()));
+  Value result = lowerExpr(cx, *first, useBelow(chain.size()));
   for (std::size_t level = chain.size(); level-- > 0;) {
-    result = finish(binary(*chain[level], result, useBelow(level)), *chain[level]);
+    result = finishValue(cx, binary(cx, *chain[level], result, useBelow(level)), *chain[level]);
   }
   return result;
 }
 
-Value Lowering::binary(const Node& node, Value left, Use use) {
-  if (node.op == Operator::Comma) return value(node[1], use);
-  if (isLogical(node.op)) return logical(node, left, use);
-  const Emitter::Point point = out_.here();
-  const Value right = value(node[1]);
-  if (!left || !right) return {};
-  left = out_.valueAt(point, left);
-  const Value result = applyBinary(node.op, left, right, operationAt(node.word));
-  if (mode_ != Mode::Size || !overflows(node.op, left, right, result)) return result;
-  reporter_.error("invalid-shape", node.range, "this size does not fit in 64 bits");
-  return {};
-}
-
-Value Lowering::logical(const Node& node, Value left, Use use) {
-  const Emitter::Point point = out_.here();
-  Expr second;
-  ir::Block block = out_.capture([&] {
-    if (use == Use::Discard) return discard(node[1]);
-    second = truth(node[1]);
-  });
-  if (!left || (use == Use::Value && !second)) return {};
-  const bool isAnd = node.op == Operator::LogicalAnd;
-  const Expr first = out_.valueAt(point, as(left, Type::Bool));
-  if (isPure(block)) {
-    out_.append(std::move(block));
-  } else {
-    if (second) {
-      const Expr held = out_.variable("t", context_.boolean(false));
-      ir::append(block, out_.capture([&] { out_.assign(held, second); }));
-      second = held;
-    }
-    out_.branch(isAnd ? first : ~first, std::move(block));
-  }
-  if (!second) return {};
-  // `first` stays in the result, so that proofs under it can still use it.
-  return {isAnd ? first & second : first | second};
-}
-
-Value Lowering::conditional(const Node& node, Use use) {
-  const Expr condition = truth(node[0]);
-  std::array<Value, 2> arms;
-  std::array<ir::Block, 2> blocks;
-  for (std::size_t arm = 0; arm < 2; ++arm) {
-    blocks[arm] = out_.capture([&] { arms[arm] = value(node[arm + 1], use); });
-  }
-  if (use == Use::Value) return choose(condition, arms, blocks);
-  out_.branch(condition, std::move(blocks[0]), std::move(blocks[1]));
-  return {};
-}
-
-[[gnu::noinline]] Value Lowering::choose(Expr condition, std::array<Value, 2> arms,
-                                         std::array<ir::Block, 2>& blocks) {
+[[gnu::noinline]] Value choose(Context& cx, Expr condition, std::array<Value, 2> arms,
+                               std::array<ir::Block, 2>& blocks) {
   if (!condition || !arms[0] || !arms[1]) return {};
   const Kind kind = arms[0].type() == arms[1].type()
                         ? Kind{arms[0].type(), arms[0].isWeak && arms[1].isWeak}
                         : commonKind(kindOf(arms[0]), kindOf(arms[1]));
   if (condition.integer()) {
     const std::size_t arm = condition.is(0) ? 1 : 0;
-    out_.append(std::move(blocks[arm]));
+    cx.out.append(std::move(blocks[arm]));
     return as(arms[arm], kind);
   }
   if (isPure(blocks[0]) && isPure(blocks[1])) {
-    for (ir::Block& block : blocks) out_.append(std::move(block));
+    for (ir::Block& block : blocks) cx.out.append(std::move(block));
     return pairwise(arms, kind, [&](Expr a, Expr b) { return select(condition, a, b); });
   }
   const Value result = pairwise(arms, kind, [&](Expr a, Expr b) {
-    const Expr cell = out_.variable("t", context_.integer(0, a.type()));
-    ir::append(blocks[0], out_.capture([&] { out_.assign(cell, a); }));
-    ir::append(blocks[1], out_.capture([&] { out_.assign(cell, b); }));
+    const Expr cell = cx.out.variable("t", cx.exprs.integer(0, a.type()));
+    ir::append(blocks[0], cx.out.capture([&] { cx.out.assign(cell, a); }));
+    ir::append(blocks[1], cx.out.capture([&] { cx.out.assign(cell, b); }));
     return cell;
   });
-  out_.branch(condition, std::move(blocks[0]), std::move(blocks[1]));
+  cx.out.branch(condition, std::move(blocks[0]), std::move(blocks[1]));
   return result;
+}
+
+Value conditional(Context& cx, const Node& node, Use use) {
+  const Expr condition = lowerCondition(cx, node[0]);
+  std::array<Value, 2> arms;
+  std::array<ir::Block, 2> blocks;
+  for (std::size_t arm = 0; arm < 2; ++arm) {
+    blocks[arm] = cx.out.capture([&] { arms[arm] = lowerExpr(cx, node[arm + 1], use); });
+  }
+  if (use == Use::Value) return choose(cx, condition, arms, blocks);
+  cx.out.branch(condition, std::move(blocks[0]), std::move(blocks[1]));
+  return {};
+}
+
+Value dispatch(Context& cx, const Node& node, Use use) {
+  switch (node.kind) {
+    case ExprKind::Number: return number(cx, node);
+    case ExprKind::Name: return lowerName(cx, node);
+    case ExprKind::Unary: return unary(cx, node);
+    case ExprKind::PreIncrement:
+    case ExprKind::PostIncrement: return lowerUpdate(cx, node, use);
+    case ExprKind::Binary: return binaryChain(cx, node, use);
+    case ExprKind::Assign:
+      return node.op == Operator::None ? lowerAssignment(cx, node, use)
+                                       : lowerUpdate(cx, node, use);
+    case ExprKind::Conditional: return conditional(cx, node, use);
+    case ExprKind::Cast: return lowerCast(cx, node[0], cx.scopes.typeNamed(node.word));
+    case ExprKind::Call:
+    case ExprKind::Index: return lowerApplication(cx, node, use);
+    case ExprKind::Member: return lowerMember(cx, node);
+    default: refuseForm(node, cx.reporter); return {};
+  }
+}
+
+}  // namespace
+
+Value lowerExpr(Context& cx, const Node& node, Use use) {
+  const auto level = cx.budget.enter(Nesting::Operators, node.range);
+  return finishValue(cx, dispatch(cx, node, use), node);
+}
+
+Value finishValue(Context& cx, Value value, const Node& node) {
+  cx.budget.countWork(node.range);
+  if (cx.mode == Mode::Body) {
+    value = value.mapped([&](Expr part) { return cx.out.shallow(part); });
+    if (value) cx.budget.noteNode(value.expr);
+    return value;
+  }
+  if (!value) return value;
+  if (value.expr.depth() > kMaxNesting) {
+    cx.reporter.pastLimit(node.range,
+                          "the nesting of an expression in a signature is past the limit of {}",
+                          kMaxNesting);
+  }
+  return cx.mode == Mode::Size && isInteger(value.type()) ? Value{as(value, Type::Int64)} : value;
+}
+
+std::vector<Value> lowerExprs(Context& cx, Nodes nodes) {
+  std::vector<Value> results;
+  std::vector<Emitter::Point> points;
+  for (const Node* node : nodes) {
+    results.push_back(lowerExpr(cx, *node));
+    points.push_back(cx.out.here());
+  }
+  for (std::size_t i = results.size(); i-- > 0;) {
+    results[i] = cx.out.valueAt(points[i], results[i]);
+  }
+  return results;
+}
+
+Expr lowerCondition(Context& cx, const Node& node) {
+  const Value condition = lowerExpr(cx, node);
+  return condition ? as(condition, Type::Bool) : Expr();
+}
+
+Expr requireInteger(Context& cx, Value value, const Node& node, std::string_view rule,
+                    std::string_view what) {
+  if (!value) return {};
+  if (isIntegral(value.type())) return as(value, Type::Int64);
+  Diagnostic& error = cx.reporter.error(rule, node.range, "{} must be an integer, not {}", what,
+                                        nameOf(value.type()));
+  if (rule == "index-type") error.hint("convert it with `int64(x)`, which truncates");
+  return {};
+}
+
+Value lowerCast(Context& cx, const Node& operand, MaybeType type) {
+  const Value result = lowerExpr(cx, operand);
+  return result && type ? Value{as(result, *type)} : Value{};
 }
 
 }  // namespace ndk::sema

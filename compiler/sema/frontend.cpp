@@ -4,8 +4,9 @@
 #include <set>
 #include <unordered_set>
 
+#include "compiler/sema/declarations.h"
+#include "compiler/sema/funcs.h"
 #include "compiler/sema/kernel_lowering.h"
-#include "compiler/sema/lowering.h"
 #include "compiler/support/limits.h"
 #include "compiler/syntax/parser.h"
 #include "compiler/syntax/printer.h"
@@ -83,8 +84,7 @@ void declareFuncs(Unit& unit) {
 }
 
 void declareConstant(Unit& unit, const syntax::Variable& constant) {
-  ir::Kernel unused;
-  unit.constants.emplace(constant.name.text, Lowering(unit, unused).constant(constant));
+  unit.constants.emplace(constant.name.text, lowerConstant(unit, constant));
 }
 
 /// A depth-first search with a stack of its own, since a chain of calls can be very long.
@@ -118,10 +118,7 @@ void reportRecursion(Unit& unit, const CallGraph& graph) {
 void checkFuncs(Unit& unit) {
   const std::size_t errors = unit.reporter.errorCount();
   CallGraph graph;
-  for (const syntax::Func& func : unit.file.funcs) {
-    ir::Kernel unused;
-    graph[&func] = Lowering(unit, unused).checkFunc(func);
-  }
+  for (const syntax::Func& func : unit.file.funcs) graph[&func] = checkFunc(unit, func);
   reportRecursion(unit, graph);
   unit.inlines = unit.reporter.errorCount() == errors;
 }

@@ -5,10 +5,11 @@
 #include "compiler/ir/size_builder.h"
 #include "compiler/sema/arithmetic.h"
 #include "compiler/sema/attributes.h"
+#include "compiler/sema/fixed_values.h"
 #include "compiler/sema/hints.h"
 #include "compiler/sema/interface.h"
-#include "compiler/sema/lowering.h"
 #include "compiler/sema/shapes.h"
+#include "compiler/sema/statements.h"
 #include "compiler/support/invariant.h"
 #include "compiler/support/text.h"
 #include "compiler/syntax/scanner.h"
@@ -31,19 +32,16 @@ class KernelLowering {
  public:
   KernelLowering(Unit& unit, const syntax::Kernel& source, const KernelInfo* info,
                  const Instance* instance)
-      : unit_(unit),
-        reporter_(unit.reporter),
-        context_(*unit.context),
-        source_(source),
+      : source_(source),
         info_(info),
         instance_(instance),
         leadingRank_(instance != nullptr ? static_cast<std::size_t>(instance->leadingRank) : 0),
         interface_(readInterface(source, unit)),
         staticNames_(staticNames(source)),
-        lowering_(unit, kernel_) {}
+        cx_(unit, kernel_) {}
 
   void run() {
-    kernel_.name = kernelName(source_, unit_.source);
+    kernel_.name = kernelName(source_, cx_.unit.source);
     declareGenerics();
     declareScalars();
     checkStaticNames();
@@ -55,9 +53,9 @@ class KernelLowering {
       lowerAttributes(k);
       lowerInitialValue(k);
     }
-    const KernelAttributes attributes = readAttributes(source_, lowering_, reporter_);
+    const KernelAttributes attributes = readAttributes(cx_, source_);
     kernel_.attributes = attributes.lowered;
-    lowering_.kernelBody(source_.body);
+    lowerKernelBody(cx_, source_.body);
     for (ir::Array& array : kernel_.arrays) array.unchecked |= attributes.unchecked;
   }
 
@@ -67,7 +65,7 @@ class KernelLowering {
     KernelInfo info{.range = {source_.range.begin, source_.signature.end}};
     rt::Signature& signature = info.signature;
     signature.name = kernel_.name;
-    signature.file = printable(unit_.source.name());
+    signature.file = printable(cx_.unit.source.name());
     signature.text = textOf(source_.signature);
     signature.dummies = kernel_.dummies;
     for (const syntax::Name& generic : source_.generics)
@@ -93,13 +91,13 @@ class KernelLowering {
 
  private:
   std::size_t parameterCount() const { return interface_.parameters.size(); }
-  std::string textOf(SourceRange range) const { return syntax::onOneLine(unit_.source, range); }
+  std::string textOf(SourceRange range) const { return syntax::onOneLine(cx_.unit.source, range); }
 
   void declareGenerics() {
     for (std::size_t k = 0; k < source_.generics.size(); ++k) {
       const MaybeType type = instance_ != nullptr ? instance_->generics[k] : MaybeType();
-      lowering_.scopes().declare(
-          source_.generics[k], {.kind = Symbol::Kind::Generic, .role = "a generic", .type = type});
+      cx_.scopes.declare(source_.generics[k],
+                         {.kind = Symbol::Kind::Generic, .role = "a generic", .type = type});
     }
   }
 
@@ -109,15 +107,15 @@ class KernelLowering {
     if (found == staticNames_.end()) return leaf;
     staticLeaves_[name.text] = node;
     if (instance_ == nullptr) {
-      lowering_.markUndecided(leaf);
+      cx_.undecided.mark(leaf);
       return leaf;
     }
     const std::int64_t value =
         instance_->statics[static_cast<std::size_t>(found - staticNames_.begin())];
-    const Expr constant = context_.integer(value, leaf.type());
+    const Expr constant = cx_.exprs.integer(value, leaf.type());
     if (constant.integer() != value) {
-      reporter_.error("type-mismatch", found->range, "`{}` is {}, which cannot hold {}", name.text,
-                      nameOf(leaf.type()), value);
+      cx_.reporter.error("type-mismatch", found->range, "`{}` is {}, which cannot hold {}",
+                         name.text, nameOf(leaf.type()), value);
     }
     kernel_.given.push_back(eq(leaf, constant));
     return constant;
@@ -127,7 +125,7 @@ class KernelLowering {
     for (std::size_t k = 0; k < parameterCount(); ++k) {
       const Interface::Parameter& parameter = interface_.parameters[k];
       const Variable& variable = parameter.variable();
-      const MaybeType type = lowering_.scopes().typeNamed(variable.type);
+      const MaybeType type = cx_.scopes.typeNamed(variable.type);
       views_.push_back(
           std::make_shared<ArrayView>(ArrayView{.id = static_cast<ir::ArrayId>(k),
                                                 .type = type,
@@ -140,18 +138,18 @@ class KernelLowering {
            .isOutput = parameter.output != nullptr,
            .isInPlace = parameter.output != nullptr && parameter.input != nullptr});
       if (!parameter.isScalarInput()) continue;
-      Expr value = type ? context_.scalar(static_cast<int>(k), *type) : Expr();
+      Expr value = type ? cx_.exprs.scalar(static_cast<int>(k), *type) : Expr();
       if (parameter.isIntegerInput()) {
         value = specialised(variable.name, value, {SizeOp::Scalar, static_cast<std::int64_t>(k)});
       }
-      lowering_.scopes().declare(variable.name, {Symbol::Kind::Value, "an input", {}, {value}});
+      cx_.scopes.declare(variable.name, {Symbol::Kind::Value, "an input", {}, {value}});
     }
     for (const syntax::Name& name : interface_.dummies) {
       const int index = static_cast<int>(kernel_.dummies.size());
       kernel_.dummies.emplace_back(name.text);
       const Expr value =
-          specialised(name, context_.size(SizeOp::Dummy, index), {SizeOp::Dummy, index});
-      lowering_.scopes().declare(name, {Symbol::Kind::Value, "a dummy", {}, {value}});
+          specialised(name, cx_.exprs.size(SizeOp::Dummy, index), {SizeOp::Dummy, index});
+      cx_.scopes.declare(name, {Symbol::Kind::Value, "a dummy", {}, {value}});
     }
   }
 
@@ -159,8 +157,8 @@ class KernelLowering {
     for (const syntax::Name& name : staticNames_) {
       if (staticLeaves_.contains(name.text)) continue;
       Diagnostic& error =
-          reporter_.error("invalid-attribute", name.range,
-                          "`{}` is neither a dummy nor an integer input", name.text);
+          cx_.reporter.error("invalid-attribute", name.range,
+                             "`{}` is neither a dummy nor an integer input", name.text);
       const std::vector<std::string_view> dummies(kernel_.dummies.begin(), kernel_.dummies.end());
       suggestSpelling(error, name.text, dummies);
     }
@@ -168,11 +166,11 @@ class KernelLowering {
 
   /// A size that the host can evaluate, or null.
   Expr hostSize(const syntax::Expr& node, std::string_view rule, bool isCount) {
-    const Expr size = lowering_.size(node, rule);
+    const Expr size = lowerSize(cx_, node, rule);
     if (size && !ir::isSizeExpr(size)) {
-      reporter_.error(rule, node.range, "a size may use only integer arithmetic");
+      cx_.reporter.error(rule, node.range, "a size may use only integer arithmetic");
     } else if (size && isCount && size.integer().value_or(0) < 0) {
-      reporter_.error(rule, node.range, "the size {} is negative", *size.integer());
+      cx_.reporter.error(rule, node.range, "the size {} is negative", *size.integer());
     } else {
       return size;
     }
@@ -180,22 +178,22 @@ class KernelLowering {
   }
 
   void lowerAxes() {
-    const Expr zero = context_.integer(0), one = context_.integer(1);
+    const Expr zero = cx_.exprs.integer(0), one = cx_.exprs.integer(1);
     std::vector<Expr> leading;
     if (leadingRank_ + interface_.axes.size() > kMaxRank) {
-      reporter_.pastLimit(source_.axes[0].range, "the kernel has {} axes, past the limit of {}",
-                          leadingRank_ + interface_.axes.size(), kMaxRank);
+      cx_.reporter.pastLimit(source_.axes[0].range, "the kernel has {} axes, past the limit of {}",
+                             leadingRank_ + interface_.axes.size(), kMaxRank);
     }
     for (std::size_t k = 0; k < leadingRank_; ++k) {
-      leading.push_back(context_.variable(fmt::format("lead{}", k), Type::Int64));
+      leading.push_back(cx_.exprs.variable(fmt::format("lead{}", k), Type::Int64));
       kernel_.axes.push_back({leading.back(), zero,
-                              context_.size(SizeOp::Leading, static_cast<int>(k)), one,
+                              cx_.exprs.size(SizeOp::Leading, static_cast<int>(k)), one,
                               ir::Marking::Parallel, source_.axes[0].range});
     }
-    if (instance_ != nullptr) lowering_.indexing().setLeading(std::move(leading));
+    if (instance_ != nullptr) cx_.indexing.setLeading(std::move(leading));
     for (std::size_t k = 0; k < interface_.axes.size(); ++k) {
       const syntax::Axis& source = *interface_.axes[k];
-      const Expr index = context_.variable(std::string(interface_.axisNames[k].text), Type::Int64);
+      const Expr index = cx_.exprs.variable(std::string(interface_.axisNames[k].text), Type::Int64);
       ir::Axis axis{index, zero, {}, one, markingOf(source), source.range};
       if (instance_ != nullptr && !instance_->markings.empty() &&
           instance_->markings[k] != ir::Marking::None) {
@@ -218,7 +216,7 @@ class KernelLowering {
     if (extent.operands.size() < 3) return;
     axis.step = hostSize(extent[2], kRule, false);
     if (axis.step && axis.step.is(0)) {
-      reporter_.error("zero-step", extent[2].range, "the step of a range cannot be 0");
+      cx_.reporter.error("zero-step", extent[2].range, "the step of a range cannot be 0");
     }
   }
 
@@ -226,7 +224,7 @@ class KernelLowering {
     for (std::size_t k = 0; k < interface_.axes.size(); ++k) {
       Symbol symbol{Symbol::Kind::Value, "an axis", {}, {kernel_.axes[leadingRank_ + k].index}};
       symbol.axis = static_cast<int>(k);
-      lowering_.scopes().declare(interface_.axisNames[k], std::move(symbol));
+      cx_.scopes.declare(interface_.axisNames[k], std::move(symbol));
     }
   }
 
@@ -257,10 +255,10 @@ class KernelLowering {
 
   /// The dim as written, except that a `:` of a copied input must equal the copy's dim.
   const syntax::Expr& effectiveDim(std::size_t k, std::size_t dim) const {
-    const Lowering::Nodes dims = dimsOf(interface_.parameters[k].variable());
+    const Nodes dims = dimsOf(interface_.parameters[k].variable());
     for (std::size_t other = 0; other < parameterCount(); ++other) {
       if (dims[dim]->kind != ExprKind::AnySize || copiedInput(other) != k) continue;
-      const Lowering::Nodes copy = dimsOf(*interface_.parameters[other].output);
+      const Nodes copy = dimsOf(*interface_.parameters[other].output);
       if (copy.size() == dims.size()) return *copy[dim];
     }
     return *dims[dim];
@@ -268,7 +266,7 @@ class KernelLowering {
 
   void lowerShape(std::size_t k) {
     const Variable& variable = interface_.parameters[k].variable();
-    limitRank(variable, leadingRank_, reporter_);
+    limitRank(variable, leadingRank_, cx_.reporter);
     std::vector<Expr>& shape = views_[k]->shape;
     for (std::size_t dim = 0; hasLeading(variable) && dim < leadingRank_; ++dim) {
       shape.push_back(kernel_.axes[dim].end);
@@ -279,7 +277,7 @@ class KernelLowering {
         shape.emplace_back();
       } else if (node.kind == ExprKind::AnySize) {
         shape.push_back(
-            context_.size(SizeOp::Extent, static_cast<int>(k), static_cast<int>(shape.size())));
+            cx_.exprs.size(SizeOp::Extent, static_cast<int>(k), static_cast<int>(shape.size())));
       } else {
         shape.push_back(hostSize(node, "invalid-shape", true));
       }
@@ -291,10 +289,10 @@ class KernelLowering {
   void declareArray(std::size_t k) {
     const Interface::Parameter& parameter = interface_.parameters[k];
     if (parameter.isScalarInput()) return;
-    lowering_.scopes().declare(parameter.variable().name,
-                               {.kind = Symbol::Kind::Array,
-                                .role = parameter.output != nullptr ? "an output" : "an input",
-                                .array = views_[k]});
+    cx_.scopes.declare(parameter.variable().name,
+                       {.kind = Symbol::Kind::Array,
+                        .role = parameter.output != nullptr ? "an output" : "an input",
+                        .array = views_[k]});
   }
 
   void lowerAttributes(std::size_t k) {
@@ -305,7 +303,7 @@ class KernelLowering {
                                          : Owner::Input;
     for (const Variable* side : {parameter.input, parameter.output}) {
       if (side == nullptr) continue;
-      ArrayAttributes attributes = readAttributes(*side, owner, *views_[k], lowering_, reporter_);
+      ArrayAttributes attributes = readAttributes(cx_, *side, owner, *views_[k]);
       kernel_.arrays[k].unchecked |= attributes.unchecked;
       kernel_.arrays[k].boundary = std::move(attributes.boundary);
       kernel_.arrays[k].outside = attributes.outside;
@@ -320,8 +318,8 @@ class KernelLowering {
     const ArrayView& view = *views_[k];
     const std::optional<std::size_t> input = copiedInput(k);
     if (!input) {
-      const Expr initial = lowering_.fixedValue(
-          node, view.type, "invalid-initial-value",
+      const Expr initial = lowerFixedValue(
+          cx_, node, view.type, "invalid-initial-value",
           "an initial value may use only literals, constants, dummies and scalar inputs");
       kernel_.arrays[k].initial = initial;
       return;
@@ -331,19 +329,20 @@ class KernelLowering {
     const auto isSameDim = [](Expr a, Expr b) { return !a || !b || a == b; };
     if (view.hasLeading != original.hasLeading ||
         !std::ranges::equal(view.shape, original.shape, isSameDim)) {
-      reporter_
+      cx_.reporter
           .error("shape-mismatch", node.range,
                  "`{}` cannot start as a copy of `{}`: their shapes differ", output->name.text,
                  node.word.text)
           .note(kernel_[original.id].declaration, "the input is declared here");
     } else if (original.type) {
-      convertImplicitly(reporter_, {context_.integer(0, *original.type)}, view.type, node.range);
+      convertImplicitly(cx_.reporter, {cx_.exprs.integer(0, *original.type)}, view.type,
+                        node.range);
     }
   }
 
   /// The axis that a `:` dim broadcasts along, or null.
   const ir::Axis* broadcastAxis(std::size_t k, std::size_t dim) const {
-    const std::optional<int> sole = lowering_.indexing().soleAxisOf(views_[k]->id, dim);
+    const std::optional<int> sole = cx_.indexing.soleAxisOf(views_[k]->id, dim);
     if (!sole || !kernel_.arrays[k].boundary.empty()) return nullptr;
     const ir::Axis& axis = kernel_.axes[static_cast<std::size_t>(*sole)];
     return axis.begin.is(0) && axis.step.is(1) ? &axis : nullptr;
@@ -379,9 +378,6 @@ class KernelLowering {
     return parameter;
   }
 
-  Unit& unit_;
-  Reporter& reporter_;
-  ir::Context& context_;
   const syntax::Kernel& source_;
   const KernelInfo* info_;
   const Instance* instance_;
@@ -390,7 +386,7 @@ class KernelLowering {
   std::vector<syntax::Name> staticNames_;
 
   ir::Kernel kernel_;
-  Lowering lowering_;
+  Context cx_;
   std::vector<std::shared_ptr<ArrayView>> views_;
   std::unordered_map<std::string_view, rt::SizeNode> staticLeaves_;
   std::set<std::size_t> scratch_;

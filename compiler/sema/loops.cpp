@@ -1,11 +1,14 @@
+#include "compiler/sema/loops.h"
+
 #include <algorithm>
 #include <bit>
 #include <limits>
 
 #include "compiler/sema/arithmetic.h"
-#include "compiler/sema/lowering.h"
+#include "compiler/sema/expressions.h"
 
 namespace ndk::sema {
+namespace {
 
 using syntax::ExprKind;
 using syntax::Operator;
@@ -13,14 +16,12 @@ using syntax::Stmt;
 using syntax::StmtKind;
 
 /// A three-part `for` that steps a local towards a bound that stays put.
-struct Lowering::CountedLoop {
+struct CountedLoop {
   syntax::Name name;
   Expr variable;
   Expr end;
   std::int64_t step = 1;
 };
-
-namespace {
 
 bool declares(const Stmt& stmt, std::string_view name) {
   return std::ranges::any_of(stmt.variables,
@@ -69,84 +70,69 @@ bool isStuckIfWrapped(const Stmt& body, std::int64_t step) {
          !jumpsOut(body, StmtKind::Break) && !containsReturn(body);
 }
 
-}  // namespace
-
-[[gnu::noinline]] void Lowering::loop(Exits exits, const Stmt& stmt) {
-  const Scopes::Guard scope(scopes_);
-  if (stmt.kind == StmtKind::For) statement(exits, *stmt.children[0]);
-  const std::optional<CountedLoop> counted =
-      stmt.kind == StmtKind::For ? asCounted(stmt) : std::nullopt;
-  JumpTarget end = out_.target();
-  exits.onBreak = &end;
-  ir::Block block = out_.capture([&] {
-    if (counted) return countedLoop(exits, stmt, *counted);
-    return stmt.kind == StmtKind::ForIn ? rangeLoop(exits, stmt) : whileLoop(exits, stmt);
-  });
-  out_.enclose(end, std::move(block));
-}
-
-void Lowering::loopBody(Exits exits, const Stmt& body) {
-  JumpTarget next = out_.target();
+void loopBody(Context& cx, Exits exits, const Stmt& body) {
+  JumpTarget next = cx.out.target();
   exits.onContinue = &next;
-  ir::Block block = nested(exits, body);
-  out_.enclose(next, std::move(block));
+  ir::Block block = lowerNested(cx, exits, body);
+  cx.out.enclose(next, std::move(block));
 }
 
-[[gnu::noinline]] void Lowering::emitFor(const Stmt& stmt, Expr index, std::array<Expr, 3> range,
-                                         ir::Block&& body) {
+[[gnu::noinline]] void emitFor(Context& cx, const Stmt& stmt, Expr index, std::array<Expr, 3> range,
+                               ir::Block&& body) {
   if (std::ranges::count(range, Expr()) != 0) return;
   ir::Stmt loop = ir::makeFor(index, range[0], range[1], range[2], std::move(body));
-  loop.site = out_.site(stmt.range);
-  out_.emit(std::move(loop));
+  loop.site = cx.out.site(stmt.range);
+  cx.out.emit(std::move(loop));
 }
 
-[[gnu::noinline]] void Lowering::rangeLoop(const Exits& exits, const Stmt& stmt) {
+[[gnu::noinline]] void rangeLoop(Context& cx, const Exits& exits, const Stmt& stmt) {
   const Node& source = *stmt.exprs[0];
   const bool isRange = source.kind == ExprKind::Range;
   const Nodes nodes = isRange ? Nodes(source.operands) : Nodes(stmt.exprs);
-  const std::vector<Value> bounds = values(nodes);
-  std::array<Expr, 3> range = {context_.integer(0), {}, context_.integer(1)};
+  const std::vector<Value> bounds = lowerExprs(cx, nodes);
+  std::array<Expr, 3> range = {cx.exprs.integer(0), {}, cx.exprs.integer(1)};
   for (std::size_t k = 0; k < nodes.size(); ++k) {
-    range[isRange ? k : 1] = integer(bounds[k], *nodes[k], "type-mismatch", "a loop's bound");
+    range[isRange ? k : 1] =
+        requireInteger(cx, bounds[k], *nodes[k], "type-mismatch", "a loop's bound");
   }
   if (range[0] && range[1])
     range[1] = endOnSameSide(isRange ? bounds[0] : Value{range[0]}, bounds[isRange ? 1 : 0]);
   if (range[2] && range[2].is(0)) {
-    reporter_.error("zero-step", nodes[2]->range, "the step of a range cannot be 0");
+    cx.reporter.error("zero-step", nodes[2]->range, "the step of a range cannot be 0");
   } else if (range[2] && !range[2].integer()) {
-    out_.check(ne(range[2], 0), nodes[2]->range, "the step of this range is 0");
+    cx.out.check(ne(range[2], 0), nodes[2]->range, "the step of this range is 0");
   }
-  const Expr index = context_.variable(std::string(stmt.index.text), Type::Int64);
+  const Expr index = cx.exprs.variable(std::string(stmt.index.text), Type::Int64);
 
-  scopes_.declare(stmt.index, {Symbol::Kind::Value, "a loop's index", {}, {index}});
-  emitFor(stmt, index, range, out_.capture([&] { loopBody(exits, *stmt.children[0]); }));
+  cx.scopes.declare(stmt.index, {Symbol::Kind::Value, "a loop's index", {}, {index}});
+  emitFor(cx, stmt, index, range, cx.out.capture([&] { loopBody(cx, exits, *stmt.children[0]); }));
 }
 
-[[gnu::noinline]] void Lowering::whileLoop(const Exits& exits, const Stmt& stmt) {
+[[gnu::noinline]] void whileLoop(Context& cx, const Exits& exits, const Stmt& stmt) {
   const auto test = [&] {
-    const Expr holds = stmt.exprs[0] != nullptr ? truth(*stmt.exprs[0]) : Expr();
-    if (holds) out_.branch(~holds, out_.capture([&] { out_.jump(*exits.onBreak); }));
+    const Expr holds = stmt.exprs[0] != nullptr ? lowerCondition(cx, *stmt.exprs[0]) : Expr();
+    if (holds) cx.out.branch(~holds, cx.out.capture([&] { cx.out.jump(*exits.onBreak); }));
   };
-  ir::Stmt loop = ir::makeLoop(out_.capture([&] {
+  ir::Stmt loop = ir::makeLoop(cx.out.capture([&] {
     if (stmt.kind != StmtKind::DoWhile) test();
-    loopBody(exits, *stmt.children.back());
+    loopBody(cx, exits, *stmt.children.back());
     if (stmt.kind == StmtKind::DoWhile) test();
-    if (stmt.kind == StmtKind::For && stmt.exprs[1] != nullptr) discard(*stmt.exprs[1]);
+    if (stmt.kind == StmtKind::For && stmt.exprs[1] != nullptr) lowerEffects(cx, *stmt.exprs[1]);
   }));
-  loop.site = out_.site(stmt.range);
-  out_.emit(std::move(loop));
+  loop.site = cx.out.site(stmt.range);
+  cx.out.emit(std::move(loop));
 }
 
-std::optional<std::int64_t> Lowering::constantStep(const Node& step, std::string_view index) {
+std::optional<std::int64_t> constantStep(Context& cx, const Node& step, std::string_view index) {
   const Node* change = &step;
   if (step.kind == ExprKind::Assign && step.op == Operator::None) {
     change = step.operands[1];
     if (change->kind != ExprKind::Binary || !isName((*change)[0], index)) return std::nullopt;
   }
   if (change->op != Operator::Add && change->op != Operator::Subtract) return std::nullopt;
-  Value amount{context_.integer(1)};
+  Value amount{cx.exprs.integer(1)};
   if (change->operands.size() == 2) {
-    const ir::Block effects = out_.capture([&] { amount = value((*change)[1]); });
+    const ir::Block effects = cx.out.capture([&] { amount = lowerExpr(cx, (*change)[1]); });
     if (!effects.empty() || !amount || !isInteger(amount.type())) return std::nullopt;
   }
   constexpr std::int64_t kLargest = 1 << 30;
@@ -156,7 +142,7 @@ std::optional<std::int64_t> Lowering::constantStep(const Node& step, std::string
 }
 
 /// Emits the code for the bound if it gives a loop.
-[[gnu::noinline]] std::optional<Lowering::CountedLoop> Lowering::asCounted(const Stmt& stmt) {
+[[gnu::noinline]] std::optional<CountedLoop> asCounted(Context& cx, const Stmt& stmt) {
   const Node* test = stmt.exprs[0];
   const Node* index = steppedVariable(stmt.exprs[1]);
   if (index == nullptr || test == nullptr || test->kind != ExprKind::Binary ||
@@ -164,7 +150,7 @@ std::optional<std::int64_t> Lowering::constantStep(const Node& step, std::string
     return std::nullopt;
   }
   const std::string_view name = index->word.text;
-  const Symbol* symbol = scopes_.find(name);
+  const Symbol* symbol = cx.scopes.find(name);
   const bool isLeft = isName((*test)[0], name);
   if (symbol == nullptr || symbol->kind != Symbol::Kind::Place || !symbol->place.variable ||
       !isInteger(*symbol->place.wholeType) || symbol->place.type() == Type::UInt64 ||
@@ -173,21 +159,21 @@ std::optional<std::int64_t> Lowering::constantStep(const Node& step, std::string
   }
   const Expr variable = symbol->place.variable;
   const Node& limit = (*test)[isLeft ? 1 : 0];
-  const Names& written = unit_.writes.of(*stmt.children[1]);
+  const Names& written = cx.unit.writes.of(*stmt.children[1]);
   Names own;
-  collectWrites(limit, unit_.funcs, own);
-  if (!own.empty() || mayChange(scopes_, *index, written) || mayChange(scopes_, limit, written) ||
-      mayChange(scopes_, limit, {name})) {
+  collectWrites(limit, cx.unit.funcs, own);
+  if (!own.empty() || mayChange(cx.scopes, *index, written) ||
+      mayChange(cx.scopes, limit, written) || mayChange(cx.scopes, limit, {name})) {
     return std::nullopt;
   }
-  const std::optional<std::int64_t> step = constantStep(*stmt.exprs[1], name);
+  const std::optional<std::int64_t> step = constantStep(cx, *stmt.exprs[1], name);
   const bool isUp = isLeft == (test->op == Operator::Less || test->op == Operator::LessEqual);
   if (!step || isUp != (*step > 0)) return std::nullopt;
 
   Value bound;
-  ir::Block code = out_.capture([&] { bound = value(limit); });
+  ir::Block code = cx.out.capture([&] { bound = lowerExpr(cx, limit); });
   const bool isRepeatable = !ir::anyStmt(code, [&](const ir::Stmt& one) {
-    return one.kind == ir::StmtKind::Print || (one.isAccess() && kernel_[one.array].isOutput);
+    return one.kind == ir::StmtKind::Print || (one.isAccess() && cx.kernel[one.array].isOutput);
   });
   const bool isInclusive = test->op == Operator::LessEqual || test->op == Operator::GreaterEqual;
   if (!bound || !isRepeatable || !isInteger(bound.type()) || bound.type() == Type::UInt64) {
@@ -204,32 +190,48 @@ std::optional<std::int64_t> Lowering::constantStep(const Node& step, std::string
       (!code.empty() || ir::anyNode(bound.expr, isScalar))) {
     return std::nullopt;
   }
-  out_.append(std::move(code));
+  cx.out.append(std::move(code));
   const Expr end = as(bound, Type::Int64);
   return CountedLoop{index->word, variable, isInclusive ? end + (isUp ? 1 : -1) : end, *step};
 }
 
-[[gnu::noinline]] void Lowering::countedLoop(const Exits& exits, const Stmt& stmt,
-                                             const CountedLoop& counted) {
-  const Expr index = context_.variable(std::string(counted.name.text), Type::Int64);
+[[gnu::noinline]] void countedLoop(Context& cx, const Exits& exits, const Stmt& stmt,
+                                   const CountedLoop& counted) {
+  const Expr index = cx.exprs.variable(std::string(counted.name.text), Type::Int64);
 
   const Type type = counted.variable.type();
   // A variable from outside the loop is kept up to date, for the code after it.
   const bool outlives = !declares(*stmt.children[0], counted.name.text);
-  Symbol symbol = *scopes_.find(counted.name.text);
-  const Scopes::Guard scope(scopes_);
-  ir::Block body = out_.capture([&] {
+  Symbol symbol = *cx.scopes.find(counted.name.text);
+  const Scopes::Guard scope(cx.scopes);
+  ir::Block body = cx.out.capture([&] {
     const Expr current = ir::convert(index, type);
-    if (outlives) out_.assign(counted.variable, current);
+    if (outlives) cx.out.assign(counted.variable, current);
     symbol.kind = Symbol::Kind::Value;
     symbol.value = {current};
     symbol.place = {};
-    scopes_.innermost(counted.name.text) = std::move(symbol);
-    loopBody(exits, *stmt.children[1]);
-    if (outlives) out_.assign(counted.variable, ir::convert(index + counted.step, type));
+    cx.scopes.innermost(counted.name.text) = std::move(symbol);
+    loopBody(cx, exits, *stmt.children[1]);
+    if (outlives) cx.out.assign(counted.variable, ir::convert(index + counted.step, type));
   });
   const Expr begin = ir::convert(counted.variable, Type::Int64);
-  emitFor(stmt, index, {begin, counted.end, context_.integer(counted.step)}, std::move(body));
+  emitFor(cx, stmt, index, {begin, counted.end, cx.exprs.integer(counted.step)}, std::move(body));
+}
+
+}  // namespace
+
+void lowerLoop(Context& cx, Exits exits, const Stmt& stmt) {
+  const Scopes::Guard scope(cx.scopes);
+  if (stmt.kind == StmtKind::For) lowerStatement(cx, exits, *stmt.children[0]);
+  const std::optional<CountedLoop> counted =
+      stmt.kind == StmtKind::For ? asCounted(cx, stmt) : std::nullopt;
+  JumpTarget end = cx.out.target();
+  exits.onBreak = &end;
+  ir::Block block = cx.out.capture([&] {
+    if (counted) return countedLoop(cx, exits, stmt, *counted);
+    return stmt.kind == StmtKind::ForIn ? rangeLoop(cx, exits, stmt) : whileLoop(cx, exits, stmt);
+  });
+  cx.out.enclose(end, std::move(block));
 }
 
 }  // namespace ndk::sema

@@ -52,5 +52,6 @@ bool jumpsOut(const syntax::Stmt& stmt, syntax::StmtKind jump);
 /// False only if control never reaches the end of `stmt`.
 bool mayFallThrough(const syntax::Stmt& stmt);
 bool containsReturn(const syntax::Stmt& stmt);
+inline bool isVoid(const syntax::Func& func) { return func.result.text == "void"; }
 
 }  // namespace ndk::sema

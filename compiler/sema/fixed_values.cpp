@@ -1,0 +1,45 @@
+#include "compiler/sema/fixed_values.h"
+
+#include "compiler/sema/arithmetic.h"
+#include "compiler/sema/expressions.h"
+
+namespace ndk::sema {
+
+Expr lowerSize(Context& cx, const Node& node, std::string_view rule) {
+  const Mode outer = std::exchange(cx.mode, Mode::Size);
+  Value result;
+  const ir::Block effects = cx.out.capture([&] { result = lowerExpr(cx, node); });
+  cx.mode = outer;
+  if (effects.empty()) return requireInteger(cx, result, node, rule, "a size");
+  cx.reporter.error(rule, node.range, "a size cannot read or write an array");
+  return {};
+}
+
+Expr lowerFixedValue(Context& cx, const Node& node, MaybeType type, std::string_view rule,
+                     std::string_view what) {
+  const Mode outer = std::exchange(cx.mode, Mode::Fixed);
+  Value result;
+  const ir::Block effects = cx.out.capture([&] { result = lowerExpr(cx, node); });
+  cx.mode = outer;
+  const bool varies = result && !cx.scopes.isInFunc() && !result.expr.isLaunchInvariant();
+  if (effects.empty() && !varies) return convertImplicitly(cx.reporter, result, type, node.range);
+  cx.reporter.error(rule, node.range, "{}", what);
+  return {};
+}
+
+std::optional<std::int64_t> lowerConstantInteger(Context& cx, const Node& node,
+                                                 std::string_view what) {
+  Value result;
+  const ir::Block effects = cx.out.capture([&] { result = lowerExpr(cx, node); });
+  const Expr number = requireInteger(cx, result, node, "type-mismatch", what);
+  if (!number || cx.undecided.covers(number)) return std::nullopt;
+  if (number.integer() && isPure(effects)) return number.integer();
+  Diagnostic& error =
+      cx.reporter.error("not-constant", node.range, "{} must be known at compile time", what);
+  error.hint(number.isLaunchInvariant()
+                 ? "`@static(k)` makes a dummy or an integer input `k` a compile-time constant"
+                 : "use a literal, a `constant` or a `const` local");
+  return std::nullopt;
+}
+
+}  // namespace ndk::sema

@@ -1,0 +1,168 @@
+#include "compiler/sema/parameters.h"
+
+#include <algorithm>
+
+#include "compiler/sema/arithmetic.h"
+#include "compiler/sema/attributes.h"
+#include "compiler/sema/fixed_values.h"
+#include "compiler/sema/shapes.h"
+#include "compiler/syntax/scanner.h"
+
+namespace ndk::sema {
+namespace {
+
+using syntax::ExprKind;
+using syntax::Variable;
+
+Symbol bindParameter(Context& cx, const Variable& parameter, const Argument& argument) {
+  const MaybeType type = cx.scopes.typeNamed(parameter.type);
+  const SourceRange range = argument.source != nullptr ? argument.source->range : SourceRange{};
+  Symbol symbol{.role = parameter.isConst ? "const" : "a parameter"};
+  if (parameter.shape.empty() && !parameter.isReference) {
+    symbol.kind = Symbol::Kind::Value;
+    symbol.value = {convertImplicitly(cx.reporter, argument.value, type, range)};
+    symbol.axis = argument.axis;
+    return symbol;
+  }
+  if (type && argument.exactType() && type != argument.exactType()) {
+    cx.reporter
+        .error("type-mismatch", range, "`{}` takes {} by reference, but this is {}",
+               parameter.name.text, nameOf(*type), nameOf(*argument.exactType()))
+        .note(parameter.name.range, "the parameter is declared here");
+  } else if (parameter.shape.empty()) {
+    symbol.kind = Symbol::Kind::Place;
+    symbol.place = argument.place;
+  } else if (argument.array) {
+    ArrayView view = *argument.array;
+    view.isWritable = parameter.isReference && !parameter.isConst;
+    symbol.kind = Symbol::Kind::Array;
+    symbol.array = std::make_shared<ArrayView>(std::move(view));
+  }
+  return symbol;
+}
+
+void bindDim(Context& cx, const syntax::Func& func, const Node& dim, Expr actual,
+             const syntax::Name& parameter, const Node* argument) {
+  std::vector<Symbol*> fresh;
+  forEachValueName(dim, [&](const syntax::Name& name) {
+    if (cx.scopes.find(name.text) != nullptr) return;
+    cx.scopes.declare(name, {Symbol::Kind::Value,
+                             "a dummy",
+                             {},
+                             {cx.undecided.fresh(cx.exprs, name.text, Type::Int64)}});
+    fresh.push_back(&cx.scopes.innermost(name.text));
+  });
+  Expr wanted = lowerSize(cx, dim, "invalid-shape");
+  if (!fresh.empty()) {
+    const Expr unknown = fresh[0]->value.expr;
+    const Expr solution =
+        wanted && fresh.size() == 1 ? solveFor(unknown, wanted, actual ? actual : unknown) : Expr();
+    if (wanted && !solution) {
+      cx.reporter.error("invalid-shape", dim.range, "no argument can bind the dummies of this dim")
+          .hint("give each a dim of its own, or make it an integer parameter");
+    }
+    for (Symbol* symbol : fresh) symbol->value = {actual ? solution : Expr()};
+    if (!solution || !actual || wanted == unknown) return;
+    const Expr slope = ir::substitute(wanted, {{unknown, cx.exprs.integer(1)}}) -
+                       ir::substitute(wanted, {{unknown, cx.exprs.integer(0)}});
+    if (slope.is(1) || slope.is(-1)) return;
+    wanted = ir::substitute(wanted, {{unknown, solution}});
+  }
+  if (!wanted || !actual || argument == nullptr || wanted == actual) return;
+  const std::string text = syntax::onOneLine(cx.unit.source, dim.range);
+  if (wanted.integer() && actual.integer()) {
+    cx.reporter
+        .error("shape-mismatch", argument->range, "this array has size {} where `{}` takes {}",
+               *actual.integer(), parameter.text, *wanted.integer())
+        .note(dim.range, "the size is set here");
+    return;
+  }
+  cx.out.check(eq(wanted, actual), argument->range,
+               fmt::format("the size of `{}` is not the `{}` that `{}` takes for `{}`",
+                           argument->word.text, text, func.name.text, parameter.text));
+}
+
+void bindShapes(Context& cx, const syntax::Func& func, std::span<const Argument> arguments) {
+  struct Pending {
+    const Node* dim;
+    Expr actual;
+    std::size_t parameter;
+  };
+  const std::vector<Variable>& parameters = func.parameters;
+  std::vector<Pending> pending;
+  for (std::size_t k = 0; k < arguments.size(); ++k) {
+    const Nodes dims = dimsOf(parameters[k]);
+    const ArrayView* array = arguments[k].array.get();
+    for (std::size_t d = 0; d < dims.size(); ++d) {
+      if (dims[d]->kind == ExprKind::AnySize) continue;
+      const Expr actual =
+          array != nullptr ? array->shape[array->shape.size() - dims.size() + d] : Expr();
+      pending.push_back({dims[d], actual, k});
+    }
+  }
+  // Bare names bind first; then whichever dim has the fewest dummies left.
+  const auto difficulty = [&](const Pending& one) -> std::size_t {
+    if (one.dim->kind == ExprKind::Name) return 0;
+    Names unbound;
+    forEachValueName(*one.dim, [&](const syntax::Name& name) {
+      cx.budget.countWork(name.range);
+      if (cx.scopes.find(name.text) == nullptr) unbound.insert(name.text);
+    });
+    return 1 + unbound.size();
+  };
+  while (!pending.empty()) {
+    const auto next = std::ranges::min_element(pending, {}, difficulty);
+    bindDim(cx, func, *next->dim, next->actual, parameters[next->parameter].name,
+            arguments[next->parameter].source);
+    pending.erase(next);
+  }
+}
+
+void bindBoundary(Context& cx, const Variable& parameter) {
+  if (parameter.attributes.empty()) return;
+  Symbol& symbol = cx.scopes.innermost(parameter.name.text);
+  if (symbol.kind == Symbol::Kind::Invalid) return;
+  ArrayView view = symbol.array ? *symbol.array : ArrayView{};
+  ArrayAttributes attributes = readAttributes(cx, parameter, Owner::FuncParameter, view);
+  if (attributes.boundary.empty()) return;
+  view.boundary = std::move(attributes.boundary);
+  view.outside = attributes.outside;
+  symbol.array = std::make_shared<ArrayView>(std::move(view));
+}
+
+/// A value that the body leaves alone needs no variable, so a constant stays one.
+void copyWrittenValues(Context& cx, const syntax::Func& func) {
+  for (const Variable& parameter : func.parameters) {
+    Symbol& symbol = cx.scopes.innermost(parameter.name.text);
+    if (symbol.kind != Symbol::Kind::Value || parameter.isConst ||
+        !cx.unit.writes.of(*func.body).contains(parameter.name.text)) {
+      continue;
+    }
+    symbol.kind = Symbol::Kind::Place;
+    symbol.axis = -1;
+    if (!symbol.value) continue;
+    symbol.place = {.wholeType = symbol.value.type(),
+                    .variable = cx.out.variable(parameter.name.text, symbol.value.expr)};
+  }
+}
+
+}  // namespace
+
+MaybeType bindParameters(Context& cx, const syntax::Func& func, std::span<const MaybeType> generics,
+                         std::span<const Argument> arguments) {
+  for (std::size_t g = 0; g < func.generics.size(); ++g) {
+    cx.scopes.declare(func.generics[g],
+                      {.kind = Symbol::Kind::Generic, .role = "a generic", .type = generics[g]});
+  }
+  const MaybeType resultType = isVoid(func) ? MaybeType() : cx.scopes.typeNamed(func.result);
+  for (std::size_t k = 0; k < arguments.size(); ++k) {
+    cx.budget.countWork(func.parameters[k].name.range);
+    cx.scopes.declare(func.parameters[k].name, bindParameter(cx, func.parameters[k], arguments[k]));
+  }
+  bindShapes(cx, func, arguments);
+  for (const Variable& parameter : func.parameters) bindBoundary(cx, parameter);
+  copyWrittenValues(cx, func);
+  return resultType;
+}
+
+}  // namespace ndk::sema
