@@ -51,7 +51,7 @@ const syntax::Expr* steppedVariable(const syntax::Expr* step) {
   return writes && (*step)[0].kind == ExprKind::Name ? step->operands[0] : nullptr;
 }
 
-/// True if an index of `type` passes every value that `bound` can have before it wraps.
+/// True if an induction variable of `type` passes every value of `bound` before it wraps.
 bool neverWraps(Type type, Value bound, bool isInclusive, std::int64_t step) {
   const bool isUp = step > 0;
   // Binding keeps every size below 2^62.
@@ -63,8 +63,8 @@ bool neverWraps(Type type, Value bound, bool isInclusive, std::int64_t step) {
   return isUp ? afterLast <= maxOf(type) : afterLast >= minOf(type);
 }
 
-/// True if a loop whose index wrapped would be stuck for ever: it steps over the same values again
-/// and again, and nothing else leaves it. Such a loop may as well end at its bound.
+/// True if a loop whose induction variable wrapped would be stuck for ever: the same values recur,
+/// and nothing else leaves it. Such a loop may as well end at its bound.
 bool isStuckIfWrapped(const Stmt& body, std::int64_t step) {
   return std::has_single_bit(static_cast<std::uint64_t>(std::abs(step))) &&
          !jumpsOut(body, StmtKind::Break) && !containsReturn(body);
@@ -77,10 +77,10 @@ void loopBody(Context& cx, Exits exits, const Stmt& body) {
   cx.out.enclose(next, std::move(block));
 }
 
-[[gnu::noinline]] void emitFor(Context& cx, const Stmt& stmt, Expr index, std::array<Expr, 3> range,
-                               ir::Block&& body) {
+[[gnu::noinline]] void emitFor(Context& cx, const Stmt& stmt, Expr induction,
+                               std::array<Expr, 3> range, ir::Block&& body) {
   if (std::ranges::count(range, Expr()) != 0) return;
-  ir::Stmt loop = ir::makeFor(index, range[0], range[1], range[2], std::move(body));
+  ir::Stmt loop = ir::makeFor(induction, range[0], range[1], range[2], std::move(body));
   loop.site = cx.out.site(stmt.range);
   cx.out.emit(std::move(loop));
 }
@@ -102,10 +102,11 @@ void loopBody(Context& cx, Exits exits, const Stmt& body) {
   } else if (range[2] && !range[2].integer()) {
     cx.out.check(ne(range[2], 0), nodes[2]->range, "the step of this range is 0");
   }
-  const Expr index = cx.exprs.variable(std::string(stmt.index.text), Type::Int64);
+  const Expr induction = cx.exprs.variable(std::string(stmt.index.text), Type::Int64);
 
-  cx.scopes.declare(stmt.index, {Symbol::Kind::Value, "a loop's index", {}, {index}});
-  emitFor(cx, stmt, index, range, cx.out.capture([&] { loopBody(cx, exits, *stmt.children[0]); }));
+  cx.scopes.declare(stmt.index, {Symbol::Kind::Value, "a loop's index", {}, {induction}});
+  emitFor(cx, stmt, induction, range,
+          cx.out.capture([&] { loopBody(cx, exits, *stmt.children[0]); }));
 }
 
 [[gnu::noinline]] void whileLoop(Context& cx, const Exits& exits, const Stmt& stmt) {
@@ -123,11 +124,11 @@ void loopBody(Context& cx, Exits exits, const Stmt& body) {
   cx.out.emit(std::move(loop));
 }
 
-std::optional<std::int64_t> constantStep(Context& cx, const Node& step, std::string_view index) {
+std::optional<std::int64_t> constantStep(Context& cx, const Node& step, std::string_view name) {
   const Node* change = &step;
   if (step.kind == ExprKind::Assign && step.op == Operator::None) {
     change = step.operands[1];
-    if (change->kind != ExprKind::Binary || !isName((*change)[0], index)) return std::nullopt;
+    if (change->kind != ExprKind::Binary || !isName((*change)[0], name)) return std::nullopt;
   }
   if (change->op != Operator::Add && change->op != Operator::Subtract) return std::nullopt;
   Value amount{cx.exprs.integer(1)};
@@ -141,15 +142,15 @@ std::optional<std::int64_t> constantStep(Context& cx, const Node& step, std::str
   return change->op == Operator::Add ? size : -size;
 }
 
-/// Emits the code for the bound if it gives a loop.
+/// Recognises a counted loop, and only then emits the code for its bound.
 [[gnu::noinline]] std::optional<CountedLoop> asCounted(Context& cx, const Stmt& stmt) {
   const Node* test = stmt.exprs[0];
-  const Node* index = steppedVariable(stmt.exprs[1]);
-  if (index == nullptr || test == nullptr || test->kind != ExprKind::Binary ||
+  const Node* induction = steppedVariable(stmt.exprs[1]);
+  if (induction == nullptr || test == nullptr || test->kind != ExprKind::Binary ||
       test->op < Operator::Less || test->op > Operator::GreaterEqual) {
     return std::nullopt;
   }
-  const std::string_view name = index->word.text;
+  const std::string_view name = induction->word.text;
   const Symbol* symbol = cx.scopes.find(name);
   const bool isLeft = isName((*test)[0], name);
   if (symbol == nullptr || symbol->kind != Symbol::Kind::Place || !symbol->place.variable ||
@@ -162,7 +163,7 @@ std::optional<std::int64_t> constantStep(Context& cx, const Node& step, std::str
   const Names& written = cx.unit.writes.of(*stmt.children[1]);
   Names own;
   collectWrites(limit, cx.unit.funcs, own);
-  if (!own.empty() || mayChange(cx.scopes, *index, written) ||
+  if (!own.empty() || mayChange(cx.scopes, *induction, written) ||
       mayChange(cx.scopes, limit, written) || mayChange(cx.scopes, limit, {name})) {
     return std::nullopt;
   }
@@ -192,12 +193,12 @@ std::optional<std::int64_t> constantStep(Context& cx, const Node& step, std::str
   }
   cx.out.append(std::move(code));
   const Expr end = as(bound, Type::Int64);
-  return CountedLoop{index->word, variable, isInclusive ? end + (isUp ? 1 : -1) : end, *step};
+  return CountedLoop{induction->word, variable, isInclusive ? end + (isUp ? 1 : -1) : end, *step};
 }
 
 [[gnu::noinline]] void countedLoop(Context& cx, const Exits& exits, const Stmt& stmt,
                                    const CountedLoop& counted) {
-  const Expr index = cx.exprs.variable(std::string(counted.name.text), Type::Int64);
+  const Expr induction = cx.exprs.variable(std::string(counted.name.text), Type::Int64);
 
   const Type type = counted.variable.type();
   // A variable from outside the loop is kept up to date, for the code after it.
@@ -205,17 +206,18 @@ std::optional<std::int64_t> constantStep(Context& cx, const Node& step, std::str
   Symbol symbol = *cx.scopes.find(counted.name.text);
   const Scopes::Guard scope(cx.scopes);
   ir::Block body = cx.out.capture([&] {
-    const Expr current = ir::convert(index, type);
+    const Expr current = ir::convert(induction, type);
     if (outlives) cx.out.assign(counted.variable, current);
     symbol.kind = Symbol::Kind::Value;
     symbol.value = {current};
     symbol.place = {};
     cx.scopes.innermost(counted.name.text) = std::move(symbol);
     loopBody(cx, exits, *stmt.children[1]);
-    if (outlives) cx.out.assign(counted.variable, ir::convert(index + counted.step, type));
+    if (outlives) cx.out.assign(counted.variable, ir::convert(induction + counted.step, type));
   });
   const Expr begin = ir::convert(counted.variable, Type::Int64);
-  emitFor(cx, stmt, index, {begin, counted.end, cx.exprs.integer(counted.step)}, std::move(body));
+  emitFor(cx, stmt, induction, {begin, counted.end, cx.exprs.integer(counted.step)},
+          std::move(body));
 }
 
 }  // namespace
