@@ -129,9 +129,7 @@ void rewindIndices(Context& cx, Place& place, const Emitter::Point& point) {
 [[gnu::noinline]] bool accumulateSpelledOut(Context& cx, const Node& node, Place& place) {
   const Terms terms = termsOf(node[0], node[1]);
   if (terms.operands.empty()) return false;
-  Names written;
-  collectWrites(node[1], cx.unit.funcs, written);
-  if (mayChange(cx.scopes, node[0], written)) return false;
+  if (mayChange(cx.scopes, node[0], writesOf(node[1], cx.unit.funcs))) return false;
 
   const std::vector<Value> operands = lowerExprs(cx, terms.operands);
   if (!std::ranges::all_of(operands, [](Value operand) { return bool(operand); })) return true;
@@ -158,9 +156,7 @@ void rewindIndices(Context& cx, Place& place, const Emitter::Point& point) {
                          cx.scopes.find(name) == nullptr && !cx.unit.funcs.contains(name);
   const bool isFirst = isSameExpr(call[1], node[0]);
   if (!isBuiltin || (!isFirst && !isSameExpr(call[2], node[0]))) return false;
-  Names written;
-  collectWrites(call, cx.unit.funcs, written);
-  if (mayChange(cx.scopes, node[0], written)) return false;
+  if (mayChange(cx.scopes, node[0], writesOf(call, cx.unit.funcs))) return false;
 
   const Value operand = lowerExpr(cx, call[isFirst ? 2 : 1]);
   if (!operand) return true;

@@ -23,7 +23,7 @@ enum class Use : std::uint8_t { Value, Discard };
 /// The functions that take a context recurse as deeply as the source nests, so those with large
 /// stack frames are marked `noinline`.
 struct Context {
-  Context(Unit& file, ir::Kernel& result) : unit(file), kernel(result) {
+  Context(Unit& unit, ir::Kernel& kernel) : unit(unit), kernel(kernel) {
     kernel.context = unit.context;
   }
   Context(const Context&) = delete;

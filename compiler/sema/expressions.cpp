@@ -226,6 +226,12 @@ std::vector<Value> lowerExprs(Context& cx, Nodes nodes) {
   return results;
 }
 
+std::pair<Value, ir::Block> lowerDetached(Context& cx, const Node& node) {
+  Value value;
+  ir::Block block = cx.out.capture([&] { value = lowerExpr(cx, node); });
+  return {value, std::move(block)};
+}
+
 Expr lowerCondition(Context& cx, const Node& node) {
   const Value condition = lowerExpr(cx, node);
   return condition ? as(condition, Type::Bool) : Expr();

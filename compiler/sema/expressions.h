@@ -1,5 +1,6 @@
 #pragma once
 
+#include <utility>
 #include <vector>
 
 #include "compiler/sema/context.h"
@@ -11,6 +12,8 @@ Value lowerExpr(Context& cx, const Node& node, Use use = Use::Value);
 inline void lowerEffects(Context& cx, const Node& node) { lowerExpr(cx, node, Use::Discard); }
 /// From left to right: no value is changed by the effects of a later one.
 std::vector<Value> lowerExprs(Context& cx, Nodes nodes);
+/// The value of `node`, and the statements that it needs, kept out of the current block.
+std::pair<Value, ir::Block> lowerDetached(Context& cx, const Node& node);
 Expr lowerCondition(Context& cx, const Node& node);
 Value lowerCast(Context& cx, const Node& operand, MaybeType type);
 

@@ -7,8 +7,7 @@ namespace ndk::sema {
 
 Expr lowerSize(Context& cx, const Node& node, std::string_view rule) {
   const Mode outer = std::exchange(cx.mode, Mode::Size);
-  Value result;
-  const ir::Block effects = cx.out.capture([&] { result = lowerExpr(cx, node); });
+  const auto [result, effects] = lowerDetached(cx, node);
   cx.mode = outer;
   if (effects.empty()) return requireInteger(cx, result, node, rule, "a size");
   cx.reporter.error(rule, node.range, "a size cannot read or write an array");
@@ -18,8 +17,7 @@ Expr lowerSize(Context& cx, const Node& node, std::string_view rule) {
 Expr lowerFixedValue(Context& cx, const Node& node, MaybeType type, std::string_view rule,
                      std::string_view what) {
   const Mode outer = std::exchange(cx.mode, Mode::Fixed);
-  Value result;
-  const ir::Block effects = cx.out.capture([&] { result = lowerExpr(cx, node); });
+  const auto [result, effects] = lowerDetached(cx, node);
   cx.mode = outer;
   const bool varies = result && !cx.scopes.isInFunc() && !result.expr.isLaunchInvariant();
   if (effects.empty() && !varies) return convertImplicitly(cx.reporter, result, type, node.range);
@@ -29,8 +27,7 @@ Expr lowerFixedValue(Context& cx, const Node& node, MaybeType type, std::string_
 
 std::optional<std::int64_t> lowerConstantInteger(Context& cx, const Node& node,
                                                  std::string_view what) {
-  Value result;
-  const ir::Block effects = cx.out.capture([&] { result = lowerExpr(cx, node); });
+  const auto [result, effects] = lowerDetached(cx, node);
   const Expr number = requireInteger(cx, result, node, "type-mismatch", what);
   if (!number || cx.undecided.covers(number)) return std::nullopt;
   if (number.integer() && isPure(effects)) return number.integer();

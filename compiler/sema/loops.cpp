@@ -161,9 +161,7 @@ std::optional<std::int64_t> constantStep(Context& cx, const Node& step, std::str
   const Expr variable = symbol->place.variable;
   const Node& limit = (*test)[isLeft ? 1 : 0];
   const Names& written = cx.unit.writes.of(*stmt.children[1]);
-  Names own;
-  collectWrites(limit, cx.unit.funcs, own);
-  if (!own.empty() || mayChange(cx.scopes, *induction, written) ||
+  if (!writesOf(limit, cx.unit.funcs).empty() || mayChange(cx.scopes, *induction, written) ||
       mayChange(cx.scopes, limit, written) || mayChange(cx.scopes, limit, {name})) {
     return std::nullopt;
   }
@@ -171,8 +169,7 @@ std::optional<std::int64_t> constantStep(Context& cx, const Node& step, std::str
   const bool isUp = isLeft == (test->op == Operator::Less || test->op == Operator::LessEqual);
   if (!step || isUp != (*step > 0)) return std::nullopt;
 
-  Value bound;
-  ir::Block code = cx.out.capture([&] { bound = lowerExpr(cx, limit); });
+  auto [bound, code] = lowerDetached(cx, limit);
   const bool isRepeatable = !ir::anyStmt(code, [&](const ir::Stmt& one) {
     return one.kind == ir::StmtKind::Print || (one.isAccess() && cx.kernel[one.array].isOutput);
   });

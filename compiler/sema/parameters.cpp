@@ -46,10 +46,8 @@ void bindDim(Context& cx, const syntax::Func& func, const Node& dim, Expr actual
   std::vector<Symbol*> fresh;
   forEachValueName(dim, [&](const syntax::Name& name) {
     if (cx.scopes.find(name.text) != nullptr) return;
-    cx.scopes.declare(name, {Symbol::Kind::Value,
-                             "a dummy",
-                             {},
-                             {cx.undecided.fresh(cx.exprs, name.text, Type::Int64)}});
+    const Expr dummy = cx.undecided.fresh(cx.exprs, name.text, Type::Int64);
+    cx.scopes.declare(name, {Symbol::Kind::Value, "a dummy", {}, {dummy}});
     fresh.push_back(&cx.scopes.innermost(name.text));
   });
   Expr wanted = lowerSize(cx, dim, "invalid-shape");

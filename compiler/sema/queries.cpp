@@ -35,6 +35,29 @@ bool isLiterally(const syntax::Expr* expr, bool truth) {
   return isInteger(expr->number.type) && (expr->number.integer != 0) == truth;
 }
 
+void collectWrites(const syntax::Expr& expr, const Funcs& funcs, Names& names) {
+  if (expr.kind == ExprKind::Assign || expr.kind == ExprKind::PreIncrement ||
+      expr.kind == ExprKind::PostIncrement) {
+    addRoot(expr.operands[0], names);
+  }
+  for (std::size_t i = 0; i < expr.operands.size(); ++i) {
+    if (expr.kind == ExprKind::Call && i > 0 && writesArgument(expr[0].word.text, i - 1, funcs)) {
+      addRoot(expr.operands[i], names);
+    }
+    collectWrites(expr[i], funcs, names);
+  }
+}
+
+/// Leaves out the statements inside `stmt`.
+void collectWrites(const Stmt& stmt, const Funcs& funcs, Names& names) {
+  for (const syntax::Expr* expr : stmt.exprs) {
+    if (expr != nullptr) collectWrites(*expr, funcs, names);
+  }
+  for (const syntax::Variable& variable : stmt.variables) {
+    if (variable.value != nullptr) collectWrites(*variable.value, funcs, names);
+  }
+}
+
 }  // namespace
 
 bool isName(const syntax::Expr& expr, std::string_view name) {
@@ -73,26 +96,10 @@ void collectMentions(const syntax::Expr& expr, Names& names) {
   for (const syntax::Expr* operand : expr.operands) collectMentions(*operand, names);
 }
 
-void collectWrites(const syntax::Expr& expr, const Funcs& funcs, Names& names) {
-  if (expr.kind == ExprKind::Assign || expr.kind == ExprKind::PreIncrement ||
-      expr.kind == ExprKind::PostIncrement) {
-    addRoot(expr.operands[0], names);
-  }
-  for (std::size_t i = 0; i < expr.operands.size(); ++i) {
-    if (expr.kind == ExprKind::Call && i > 0 && writesArgument(expr[0].word.text, i - 1, funcs)) {
-      addRoot(expr.operands[i], names);
-    }
-    collectWrites(expr[i], funcs, names);
-  }
-}
-
-void collectWrites(const Stmt& stmt, const Funcs& funcs, Names& names) {
-  for (const syntax::Expr* expr : stmt.exprs) {
-    if (expr != nullptr) collectWrites(*expr, funcs, names);
-  }
-  for (const syntax::Variable& variable : stmt.variables) {
-    if (variable.value != nullptr) collectWrites(*variable.value, funcs, names);
-  }
+Names writesOf(const syntax::Expr& expr, const Funcs& funcs) {
+  Names names;
+  collectWrites(expr, funcs, names);
+  return names;
 }
 
 const Names& WriteSets::of(const Stmt& stmt) {

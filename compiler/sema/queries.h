@@ -29,14 +29,11 @@ bool isSameExpr(const syntax::Expr& a, const syntax::Expr& b);
 
 void collectMentions(const syntax::Expr& expr, Names& names);
 
-/// Adds every name whose variable or elements may be written. Scopes are ignored, so there may be
-/// too many, never too few.
-void collectWrites(const syntax::Expr& expr, const Funcs& funcs, Names& names);
-/// Leaves out the statements inside `stmt`.
-void collectWrites(const syntax::Stmt& stmt, const Funcs& funcs, Names& names);
+/// Every name whose variable or elements may be written. Scopes are ignored, so there may be too
+/// many, never too few.
+Names writesOf(const syntax::Expr& expr, const Funcs& funcs);
 
-/// `collectWrites` for a statement and all those inside it. Answers are kept, so that nested loops
-/// and repeated calls take linear time.
+/// The same for a statement and those inside it, cached for nested loops and repeated calls.
 class WriteSets {
  public:
   explicit WriteSets(const Funcs& funcs) : funcs_(funcs) {}

@@ -32,7 +32,7 @@ class Scopes {
   /// The innermost scope's symbol for `name`, to be changed. A missing one is added as `Invalid`.
   Symbol& innermost(std::string_view name) { return scopes_.back()[name]; }
 
-  /// These give null if there is none, and report nothing. A `node` must be a bare name.
+  /// These give null if there is none, or if `node` is not a bare name. They report nothing.
   const Symbol* find(std::string_view name) const;
   const Symbol* find(const syntax::Expr& node) const;
   std::shared_ptr<const ArrayView> arrayNamed(const syntax::Expr& node) const;

@@ -209,9 +209,7 @@ Value lowerFuncBody(Context& cx, const syntax::Func& func, MaybeType resultType)
     for (const Stmt* stmt : body.first(body.size() - 1)) lowerStatement(cx, exits, *stmt);
     return {returnedValue(cx, exits, *body.back())};
   }
-  if (resultType) {
-    exits.result = cx.out.variable(func.name.text, cx.exprs.integer(0, *resultType));
-  }
+  if (resultType) exits.result = cx.out.variable(func.name.text, cx.exprs.integer(0, *resultType));
   JumpTarget end = cx.out.target();
   exits.onReturn = &end;
   ir::Block block = cx.out.capture([&] {
