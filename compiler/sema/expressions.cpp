@@ -62,14 +62,14 @@ Value pairwise(const std::array<Value, 2>& arms, Kind kind, const Join& join) {
   }
 }
 
-Value number(Context& cx, const Node& node) {
+[[gnu::noinline]] Value number(Context& cx, const Node& node) {
   const syntax::Number& literal = node.number;
   if (isInteger(literal.type)) return {cx.exprs.constant(literal.type, {literal.integer})};
   const Expr real = cx.exprs.real(literal.real, partOf(literal.type));
   return {isComplex(literal.type) ? complexOf(like(real, 0), real) : real, literal.isWeak};
 }
 
-Value unary(Context& cx, const Node& node) {
+[[gnu::noinline]] Value unary(Context& cx, const Node& node) {
   // The least int64 has no positive literal of its own type.
   if (node.op == Operator::Subtract && node[0].kind == ExprKind::Number &&
       node[0].word.text == "9223372036854775808") {
@@ -79,7 +79,7 @@ Value unary(Context& cx, const Node& node) {
   return operand ? applyUnary(node.op, operand, operationAt(cx, node.word)) : Value{};
 }
 
-Value logical(Context& cx, const Node& node, Value left, Use use) {
+[[gnu::noinline]] Value logical(Context& cx, const Node& node, Value left, Use use) {
   const Emitter::Point point = cx.out.here();
   Expr second;
   ir::Block block = cx.out.capture([&] {
@@ -104,7 +104,7 @@ Value logical(Context& cx, const Node& node, Value left, Use use) {
   return {isAnd ? first & second : first | second};
 }
 
-Value binary(Context& cx, const Node& node, Value left, Use use) {
+[[gnu::noinline]] Value binary(Context& cx, const Node& node, Value left, Use use) {
   if (node.op == Operator::Comma) return lowerExpr(cx, node[1], use);
   if (isLogical(node.op)) return logical(cx, node, left, use);
   const Emitter::Point point = cx.out.here();
@@ -117,7 +117,7 @@ Value binary(Context& cx, const Node& node, Value left, Use use) {
   return {};
 }
 
-Value binaryChain(Context& cx, const Node& node, Use use) {
+[[gnu::noinline]] Value binaryChain(Context& cx, const Node& node, Use use) {
   // A long sum leans left, so that side is walked without recursion.
   std::vector<const Node*> chain;
   const Node* first = &node;
@@ -158,7 +158,7 @@ Value binaryChain(Context& cx, const Node& node, Use use) {
   return result;
 }
 
-Value conditional(Context& cx, const Node& node, Use use) {
+[[gnu::noinline]] Value conditional(Context& cx, const Node& node, Use use) {
   const Expr condition = lowerCondition(cx, node[0]);
   std::array<Value, 2> arms;
   std::array<ir::Block, 2> blocks;
@@ -170,7 +170,7 @@ Value conditional(Context& cx, const Node& node, Use use) {
   return {};
 }
 
-Value dispatch(Context& cx, const Node& node, Use use) {
+[[gnu::noinline]] Value dispatch(Context& cx, const Node& node, Use use) {
   switch (node.kind) {
     case ExprKind::Number: return number(cx, node);
     case ExprKind::Name: return lowerName(cx, node);
