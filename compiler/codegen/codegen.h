@@ -43,14 +43,6 @@ struct CpuOptions {
 std::string compileForCpu(std::span<const ir::Function> functions, const CpuOptions& options,
                           Form form = Form::Object);
 
-/// A loop that its schedule wants in vectors, and that gets none on this machine.
-struct ScalarLoop {
-  std::string counter;
-  std::string obstacle;
-};
-
-std::vector<ScalarLoop> scalarLoopsIn(const ir::Function& function);
-
 /// Names this machine's processor and features, on which `forThisMachine` code depends.
 std::string hostProcessor();
 

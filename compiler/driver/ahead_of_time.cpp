@@ -55,10 +55,10 @@ std::string commentAbove(const SourceFile& file, SourceRange range) {
   return std::string(trimmed(fmt::format("{}", fmt::join(lines, "\n"))));
 }
 
-void checkNames(const sema::Program& program, const BuildOptions& options) {
+void checkNames(const sema::CheckedFile& checked, const BuildOptions& options) {
   for (const auto& [name, value] : options.definitions) {
     const auto takesIt = [&](std::size_t kernel) {
-      return isDefinable(program.kernels[kernel], name);
+      return isDefinable(checked.kernels[kernel], name);
     };
     if (std::ranges::any_of(options.kernels, takesIt)) continue;
     throw ArgumentError(fmt::format("-D {}={}: no generic, dummy or @static input is named `{}`",
@@ -66,7 +66,7 @@ void checkNames(const sema::Program& program, const BuildOptions& options) {
   }
 }
 
-/// Differs between any two builds that could meet in one program.
+/// Differs between any two builds that could meet in one checked.
 std::size_t fingerprint(const SourceFile& file, const BuildOptions& options) {
   std::string text = fmt::format("{}\n{}\n{}", file.name(), file.text(), options.architecture);
   for (const Target target : options.targets) text += nameOf(target);
@@ -78,14 +78,17 @@ std::size_t fingerprint(const SourceFile& file, const BuildOptions& options) {
 
 Build::Build(Compilation& compilation, BuildOptions options)
     : compilation_(compilation), options_(std::move(options)) {
-  checkNames(compilation.program(), options_);
+  checkNames(compilation.checked(), options_);
   const std::size_t build = fingerprint(compilation.source(), options_);
   for (const std::size_t index : options_.kernels) {
-    const Defined defined(compilation.program().kernels[index], options_.definitions);
+    const Defined defined(compilation.checked().kernels[index], options_.definitions);
     Planned& kernel = kernels_.emplace_back(index);
     kernel.symbol = fmt::format("{}_{:016x}", compilation.symbolOf(index), build);
     kernel.instances = analyseEach(compilation, index, defined);
-    for (const Target target : options_.targets) {
+    for (const Target kind : options_.targets) {
+      const middle::TargetInfo target = kind == Target::Cpu
+                                            ? middle::cpuTarget(rt::InstructionSet::Avx512)
+                                            : middle::gpuTarget(kind, options_.architecture);
       for (const Analysed& analysed : kernel.instances)
         planAhead({compilation, index, analysed, defined, target, kernel.symbol}, kernel.variants);
     }
@@ -95,7 +98,7 @@ Build::Build(Compilation& compilation, BuildOptions options)
 std::vector<ir::Function> Build::functionsFor(Target target) const {
   std::vector<ir::Function> functions;
   for (const Planned& kernel : kernels_) {
-    for (const schedule::Schedule& planned : kernel.variants) {
+    for (const middle::Lowered& planned : kernel.variants) {
       if (planned.variant.target != target) continue;
       functions.insert(functions.end(), planned.functions.begin(), planned.functions.end());
     }
@@ -111,7 +114,7 @@ std::string Build::printIr() const {
   std::vector<std::string> parts;
   for (const Planned& kernel : kernels_) {
     for (const Analysed& analysed : kernel.instances) parts.push_back(ir::print(analysed.kernel));
-    for (const schedule::Schedule& planned : kernel.variants) {
+    for (const middle::Lowered& planned : kernel.variants) {
       for (const ir::Function& function : planned.functions) parts.push_back(ir::print(function));
     }
   }
@@ -129,9 +132,9 @@ Build::Files Build::link() const {
   std::vector<HeaderKernel> declarations;
   codegen::CpuOptions object{.forThisMachine = false};
   for (std::size_t i = 0; i < kernels_.size(); ++i) {
-    const sema::KernelInfo& info = compilation_.program().kernels[kernels_[i].index];
+    const sema::KernelInfo& info = compilation_.checked().kernels[kernels_[i].index];
     descriptors[i].signature = info.signature;
-    for (const schedule::Schedule& planned : kernels_[i].variants) {
+    for (const middle::Lowered& planned : kernels_[i].variants) {
       rt::Variant& variant = descriptors[i].variants.emplace_back(planned.variant);
       if (variant.target != Target::Cuda) continue;
       variant.code = codegen::compileForGpu(planned.functions, gpuOptions());

@@ -9,7 +9,7 @@ namespace ndk::driver {
 struct BuildOptions {
   std::vector<std::size_t> kernels;
   std::vector<rt::Target> targets;
-  int architecture = 90;
+  int architecture = middle::kDefaultArchitecture;
   /// Types for generics, integers for `@static` values and likely dummies, and the rank of `...`.
   Definitions definitions;
 };
@@ -37,7 +37,7 @@ class Build {
     std::size_t index = 0;
     std::string symbol;
     std::vector<Analysed> instances;
-    std::vector<schedule::Schedule> variants;
+    std::vector<middle::Lowered> variants;
   };
 
   std::vector<ir::Function> functionsFor(rt::Target target) const;

@@ -7,10 +7,8 @@
 #include <cstdlib>
 #include <utility>
 
-#include "compiler/analysis/safety/analyse.h"
 #include "compiler/driver/instance.h"
-#include "compiler/ir/simplify.h"
-#include "compiler/ir/verifier.h"
+
 #include "runtime/support/fork_delay.h"
 
 namespace ndk::driver {
@@ -30,8 +28,8 @@ std::string_view takeUntil(std::string_view& text, char separator) {
   return part;
 }
 
-schedule::Tuning parseTuning(std::string_view text) {
-  schedule::Tuning tuning;
+middle::Tuning parseTuning(std::string_view text) {
+  middle::Tuning tuning;
   while (!text.empty()) {
     std::string_view value = takeUntil(text, ',');
     const std::string name(takeUntil(value, '='));
@@ -56,30 +54,31 @@ bool isPastLimit(const Diagnostics& diagnostics) {
 
 Compilation::Compilation(std::string fileName, std::string text, Options options)
     : options_(std::move(options)),
-      verify_(environment("NDK_VERIFY") == "1"),
+      runner_(environment("NDK_VERIFY") == "1", options_.trace),
       tuning_(parseTuning(environment("NDK_TUNE"))) {
   if (const auto id = options_.useDiskCache ? buildId() : std::nullopt) {
     cache_ = DiskCache::fromEnvironment();
     buildId_ = *id;
   }
-  program_.source = std::make_shared<const SourceFile>(std::move(fileName), std::move(text));
+  file_.source = std::make_shared<const SourceFile>(std::move(fileName), std::move(text));
   Diagnostics diagnostics;
-  std::optional<sema::Program> program = sema::check(program_.source, diagnostics);
-  if (!program) fail(diagnostics);
-  program_ = std::move(*program);
+  std::optional<sema::CheckedFile> checked;
+  runner_.time("(parse and check)", [&] { checked = sema::check(file_.source, diagnostics); });
+  if (!checked) fail(diagnostics);
+  file_ = std::move(*checked);
   checkAxes();
 
   addWarnings(renderWarnings(diagnostics));
   bool passed = true;
-  for (std::size_t kernel = 0; kernel < program_.kernels.size(); ++kernel) {
-    if (isConcrete(program_.kernels[kernel])) passed &= tryCheck(kernel, {}, diagnostics);
+  for (std::size_t kernel = 0; kernel < file_.kernels.size(); ++kernel) {
+    if (isConcrete(file_.kernels[kernel])) passed &= tryCheck(kernel, {}, diagnostics);
     if (!passed && isPastLimit(diagnostics)) break;
   }
   if (!passed) fail(diagnostics);
 }
 
 void Compilation::checkAxes() const {
-  for (const sema::KernelInfo& kernel : program_.kernels) {
+  for (const sema::KernelInfo& kernel : file_.kernels) {
     const std::size_t count = kernel.signature.axes.size();
     if (options_.axes.empty() || options_.axes.size() == count) continue;
     throw ArgumentError(fmt::format("`axes` marks {} axes, but `{}` has {}", options_.axes.size(),
@@ -93,7 +92,7 @@ std::string Compilation::cacheKey(std::size_t kernel, const sema::Instance& inst
   const auto add = [&](std::string_view part) { key += fmt::format("\n{}:{}", part.size(), part); };
   add(source().name());
   add(source().text());
-  add(fmt::format("{} {}", kernel, describe(program_.kernels[kernel], instance)));
+  add(fmt::format("{} {}", kernel, describe(file_.kernels[kernel], instance)));
   for (const bool parallel : options_.axes) add(parallel ? "parallel" : "serial");
   for (const auto& [name, value] : tuning_) add(fmt::format("{}={}", name, value));
   return key + '\n';
@@ -105,14 +104,11 @@ std::optional<Analysed> Compilation::tryAnalyse(std::size_t kernel, const sema::
   for (const bool parallel : options_.axes) {
     marked.markings.push_back(parallel ? ir::Marking::Parallel : ir::Marking::Serial);
   }
-  std::optional<ir::Kernel> lowered = sema::lower(program_, kernel, marked, diagnostics);
+  std::optional<ir::Kernel> lowered;
+  runner_.time("(lower to IR)", [&] { lowered = sema::lower(file_, kernel, marked, diagnostics); });
   if (!lowered) return std::nullopt;
-  if (verify_) ir::verify(*lowered);
-  ir::normalise(*lowered);
-  if (verify_) ir::verify(*lowered);
-  safety::Facts facts = safety::analyse(*lowered, source(), diagnostics);
+  safety::Facts facts = middle::checkKernel(runner_, *lowered, source(), diagnostics);
   if (diagnostics.hasErrors()) return std::nullopt;
-  if (verify_) ir::verify(*lowered);
   return Analysed{kernel, instance, std::move(*lowered), std::move(facts)};
 }
 
@@ -155,7 +151,7 @@ Analysed Compilation::analyse(std::size_t kernel, const sema::Instance& instance
 }
 
 sema::Instance Compilation::findPlausibleInstance(std::size_t kernel) {
-  const std::vector<sema::Instance> instances = plausibleInstances(program_.kernels[kernel]);
+  const std::vector<sema::Instance> instances = plausibleInstances(file_.kernels[kernel]);
   Diagnostics first;
   int pastLimit = 0;
   for (sema::Instance instance : instances) {
@@ -170,14 +166,15 @@ sema::Instance Compilation::findPlausibleInstance(std::size_t kernel) {
 }
 
 std::string Compilation::symbolOf(std::size_t kernel) const {
-  std::string symbol = "ndk_" + program_.kernels[kernel].signature.name;
+  std::string symbol = "ndk_" + file_.kernels[kernel].signature.name;
   std::ranges::replace_if(
       symbol, [](unsigned char c) { return c >= 0x80 || std::isalnum(c) == 0; }, '_');
   return symbol;
 }
 
-schedule::Request Compilation::requestFor(const Analysed& analysed, rt::Target target) const {
-  const sema::KernelInfo& info = program_.kernels[analysed.index];
+middle::Request Compilation::requestFor(const Analysed& analysed,
+                                        const middle::TargetInfo& target) const {
+  const sema::KernelInfo& info = file_.kernels[analysed.index];
   return {.kernel = analysed.kernel,
           .facts = analysed.facts,
           .file = source(),
@@ -185,14 +182,6 @@ schedule::Request Compilation::requestFor(const Analysed& analysed, rt::Target t
           .guards = guardsFor(info, analysed.instance, *analysed.kernel.context),
           .symbolPrefix = symbolOf(analysed.index),
           .tuning = tuning_};
-}
-
-schedule::Schedule Compilation::plan(const schedule::Request& request) const {
-  schedule::Schedule planned = schedule::schedule(request);
-  if (verify_) {
-    for (const ir::Function& function : planned.functions) ir::verify(function);
-  }
-  return planned;
 }
 
 void Compilation::fail(const Diagnostics& diagnostics, const std::string& note) const {
@@ -204,7 +193,7 @@ void Compilation::fail(const Diagnostics& diagnostics, const std::string& note) 
 
 void Compilation::failInstance(const Diagnostics& diagnostics, std::size_t kernel,
                                const sema::Instance& instance) const {
-  const sema::KernelInfo& info = program_.kernels[kernel];
+  const sema::KernelInfo& info = file_.kernels[kernel];
   if (isConcrete(info)) fail(diagnostics);
   fail(diagnostics, fmt::format("{}: note: in `{}` with {}", source().name(), info.signature.name,
                                 describe(info, instance)));

@@ -7,7 +7,7 @@
 
 #include "compiler/driver/disk_cache.h"
 #include "compiler/driver/module.h"
-#include "compiler/schedule/schedule.h"
+#include "compiler/pipeline/passes.h"
 #include "compiler/sema/frontend.h"
 #include "ndk/error.h"
 
@@ -19,7 +19,7 @@ class LimitError : public CompileError {
   using CompileError::CompileError;
 };
 
-/// One instance of a kernel, ready to be scheduled. It is for one thread, and for one variant, so
+/// One instance of a kernel, ready to be lowered. It is for one thread, and for one variant, so
 /// that no variant's code depends on those that were compiled before it.
 struct Analysed {
   std::size_t index = 0;  ///< Of the kernel, in its file.
@@ -28,15 +28,15 @@ struct Analysed {
   safety::Facts facts;
 };
 
-/// The phases from a source to its schedules. Threads may share one. Its functions recurse as
+/// The phases from a source to its checked kernels. Threads may share one. Its functions recurse as
 /// deeply as the source nests, so they belong `onLargeStack`.
 class Compilation {
  public:
   /// Checks the source, and analyses each kernel that has only one instance.
   Compilation(std::string fileName, std::string text, Options options);
 
-  const sema::Program& program() const { return program_; }
-  const SourceFile& source() const { return *program_.source; }
+  const sema::CheckedFile& checked() const { return file_; }
+  const SourceFile& source() const { return *file_.source; }
   const Options& options() const { return options_; }
   const DiskCache& cache() const { return cache_; }
   /// Holds everything that shapes an instance's code, but for the target.
@@ -52,8 +52,8 @@ class Compilation {
   /// A C identifier that starts the names of a kernel's functions, which profilers show.
   std::string symbolOf(std::size_t kernel) const;
   /// A request for the general variant, which the caller may narrow.
-  schedule::Request requestFor(const Analysed& analysed, rt::Target target) const;
-  schedule::Schedule plan(const schedule::Request& request) const;
+  middle::Request requestFor(const Analysed& analysed, const middle::TargetInfo& target) const;
+  const middle::Runner& runner() const { return runner_; }
 
   std::vector<std::string> takeWarnings();
 
@@ -72,11 +72,11 @@ class Compilation {
   void addWarnings(std::string_view rendered);
 
   Options options_;
-  bool verify_;
-  schedule::Tuning tuning_;
+  middle::Runner runner_;
+  middle::Tuning tuning_;
   DiskCache cache_;
   std::string buildId_;
-  sema::Program program_;
+  sema::CheckedFile file_;
 
   std::mutex mutex_;  ///< Guards the rest.
   /// The instances that have passed, each with its analysis until a variant takes that.

@@ -5,10 +5,10 @@
 #include <algorithm>
 
 #include "compiler/analysis/safety/explain.h"
-#include "compiler/codegen/codegen.h"
 #include "compiler/driver/instance.h"
+#include "compiler/driver/jit.h"
 #include "compiler/driver/likely_call.h"
-#include "compiler/schedule/targets.h"
+#include "compiler/driver/remark_text.h"
 #include "compiler/support/text.h"
 #include "ndk/error.h"
 
@@ -40,8 +40,11 @@ std::string_view withoutIndent(std::string_view line) {
   return line.substr(std::min(line.find_first_not_of(" \t"), line.size()));
 }
 
-std::string report(const Analysed& analysed, const schedule::Schedule& planned,
-                   const SourceFile& file) {
+std::string report(const Analysed& analysed, const middle::Lowered& planned,
+                   const middle::Request& request) {
+  const SourceFile& file = request.file;
+  // Tests of plans match records, so that the words are free to change.
+  const auto spell = request.tuning.contains("records") ? middle::printRecord : inWords;
   std::map<int, std::vector<std::string>> byLine;
   const auto add = [&](SourceRange range, const std::string& sentence) {
     auto& sentences = byLine[file.positionOf(range.begin).line];
@@ -51,11 +54,11 @@ std::string report(const Analysed& analysed, const schedule::Schedule& planned,
     add(range, sentence);
   }
   std::string plan;
-  for (const auto& [site, sentence] : planned.remarks) {
-    if (site == ir::SiteId::None) {
-      plan += fmt::format("  - {}\n", sentence);
+  for (const middle::Remark& remark : planned.remarks) {
+    if (remark.site == ir::SiteId::None) {
+      plan += fmt::format("  - {}\n", spell(remark));
     } else {
-      add(analysed.kernel[site].range, sentence);
+      add(analysed.kernel[remark.site].range, spell(remark));
     }
   }
   std::string text;
@@ -71,7 +74,7 @@ std::string report(const Analysed& analysed, const schedule::Schedule& planned,
 
 std::string explain(Compilation& compilation, std::size_t kernel, rt::Target target,
                     const rt::CallFacts* call) {
-  const sema::KernelInfo& info = compilation.program().kernels[kernel];
+  const sema::KernelInfo& info = compilation.checked().kernels[kernel];
   sema::Instance instance;
   std::optional<rt::Binding> imagined;
   if (call == nullptr) {
@@ -81,14 +84,10 @@ std::string explain(Compilation& compilation, std::size_t kernel, rt::Target tar
   }
   if (call != nullptr) instance = instanceFor(info, *call);
   const Analysed analysed = compilation.analyse(kernel, instance);
-  schedule::Request request = compilation.requestFor(analysed, target);
+  middle::Request request = compilation.requestFor(analysed, targetInfoFor(target));
   request.call = call;
-  schedule::Schedule planned = compilation.plan(request);
-  for (const ir::Function& function : planned.functions) {
-    for (const auto& [counter, obstacle] : codegen::scalarLoopsIn(function))
-      schedule::retractVectors(planned.remarks, counter, obstacle);
-  }
-  return heading(info.signature, target, call) + report(analysed, planned, compilation.source());
+  const middle::Lowered planned = middle::lowerVariant(compilation.runner(), request);
+  return heading(info.signature, target, call) + report(analysed, planned, request);
 }
 
 }  // namespace ndk::driver

@@ -7,7 +7,7 @@
 #include "compiler/codegen/codegen.h"
 #include "compiler/driver/instance.h"
 #include "compiler/interp/interp.h"
-#include "compiler/schedule/device_scalars.h"
+
 #include "ndk/error.h"
 #include "runtime/descriptor/serialise.h"
 
@@ -49,14 +49,14 @@ std::optional<rt::Variant> findCached(const DiskCache& cache, const std::string&
   return std::nullopt;
 }
 
-rt::Variant compile(const Compilation& compilation, Analysed analysed, Target target,
+rt::Variant compile(const Compilation& compilation, const Analysed& analysed, Target target,
                     const rt::DeviceInfo& device, const rt::CallFacts& call) {
-  schedule::Request request = compilation.requestFor(analysed, target);
+  middle::Request request = compilation.requestFor(analysed, targetInfoFor(target, device));
   // These two let tests run, on any device, the variants that `ndkc compile` would make.
   request.call = request.tuning.contains("general") ? nullptr : &call;
   request.aheadOfTime = request.tuning.contains("ahead");
-  schedule::avoidFetches(request, analysed.facts);
-  auto [variant, functions, remarks, wishes] = compilation.plan(request);
+
+  auto [variant, functions, remarks, wishes] = middle::lowerVariant(compilation.runner(), request);
   switch (target) {
     case Target::Cuda:
       variant.code =
@@ -74,9 +74,15 @@ rt::Variant compile(const Compilation& compilation, Analysed analysed, Target ta
 
 }  // namespace
 
+middle::TargetInfo targetInfoFor(Target target, const rt::DeviceInfo& device) {
+  if (target == Target::Cpu) return middle::cpuTarget(rt::instructionSet());
+  return middle::gpuTarget(
+      target, device.architecture != 0 ? device.architecture : middle::kDefaultArchitecture);
+}
+
 rt::Variant variantFor(Compilation& compilation, std::size_t kernel, Target target,
                        const rt::DeviceInfo& device, const rt::CallFacts& call) {
-  const sema::KernelInfo& info = compilation.program().kernels[kernel];
+  const sema::KernelInfo& info = compilation.checked().kernels[kernel];
   const sema::Instance instance = instanceFor(info, call);
   const auto compileNow = [&] {
     return compile(compilation, compilation.analyse(kernel, instance), target, device, call);

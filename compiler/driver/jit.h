@@ -5,6 +5,9 @@
 
 namespace ndk::driver {
 
+/// For this machine's CPU, or for `device`; for a default GPU if that is none.
+middle::TargetInfo targetInfoFor(rt::Target target, const rt::DeviceInfo& device = {});
+
 /// The variant that suits a call, ready to run: from the disk cache, or else compiled now.
 rt::Variant variantFor(Compilation& compilation, std::size_t kernel, rt::Target target,
                        const rt::DeviceInfo& device, const rt::CallFacts& call);

@@ -11,6 +11,10 @@ namespace ndk::rt {
 class Kernel;
 }
 
+namespace ndk::middle {
+struct Trace;
+}
+
 /// Ties the phases together, for `ndkc`, Python and `ndk::compile`.
 namespace ndk::driver {
 
@@ -23,6 +27,7 @@ struct Options {
   std::string libdevice;
   bool colour = false;  ///< Of diagnostics.
   bool useDiskCache = true;
+middle::Trace* trace = nullptr;  ///< If set, it outlives the module, and one thread uses that.
 };
 
 /// A source file that has been checked. Copies share their state, and threads may share one.

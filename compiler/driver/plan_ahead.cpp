@@ -18,6 +18,8 @@ namespace {
 /// Bounds the time to compile a kernel, and the size of its object.
 constexpr std::size_t kMaxSizedVariants = 12;
 constexpr int kLikelyLeadingDims = 4;
+/// Vector code for each instruction set at higher ranks of `...` would take most of a build's time.
+constexpr int kCommonLeadingDims = 6;
 
 /// Numbers the guards of several variants, so that equal ones get equal numbers.
 class GuardNumbers {
@@ -42,13 +44,13 @@ class GuardNumbers {
   std::map<std::tuple<rt::SizeOp, std::int64_t, int, int>, int> known_;
 };
 
-bool admits(const schedule::Schedule& planned, const rt::Binding& call) {
+bool admits(const middle::Lowered& planned, const rt::Binding& call) {
   return std::ranges::all_of(planned.variant.guards, [&](rt::SizeId guard) {
     return rt::evaluate(planned.variant.sizes, guard, call) != 0;
   });
 }
 
-std::string codeOf(const schedule::Schedule& planned) {
+std::string codeOf(const middle::Lowered& planned) {
   std::string code;
   for (ir::Function function : planned.functions) {
     function.name.clear();
@@ -64,21 +66,11 @@ bool hasLoopsOrSums(const ir::Kernel& kernel) {
   });
 }
 
-/// Vector code for each instruction set at these rare ranks of `...` would take most of the time
-/// that a build does.
-void keepRareRankScalar(int leadingRank, schedule::Schedule& planned) {
-  constexpr int kCommonLeadingDims = 6;
-  if (leadingRank <= kCommonLeadingDims) return;
-  for (ir::Function& function : planned.functions) {
-    ir::forEachStmt(function.body, [](ir::Stmt& stmt) { stmt.acrossItems = false; });
-  }
-}
-
 class AheadPlanner {
  public:
-  AheadPlanner(const AheadRequest& request, std::vector<schedule::Schedule>& variants)
+  AheadPlanner(const AheadRequest& request, std::vector<middle::Lowered>& variants)
       : request_(request),
-        info_(request.compilation.program().kernels[request.kernel]),
+        info_(request.compilation.checked().kernels[request.kernel]),
         leadingRank_(request.analysed.instance.leadingRank),
         variants_(variants) {}
 
@@ -88,7 +80,7 @@ class AheadPlanner {
         isOnlyRank || (leadingRank_ > 0 && leadingRank_ <= kLikelyLeadingDims);
     const std::optional<rt::Binding> round = isLikelyRank ? likely(Sizing::Round) : std::nullopt;
     const std::optional<rt::Binding> odd = isLikelyRank ? likely(Sizing::Odd) : std::nullopt;
-    const bool isThorough = round && isOnlyRank && request_.target == rt::Target::Cuda;
+    const bool isThorough = round && isOnlyRank && request_.target.isGpu();
     if (isThorough && hasLoopsOrSums(request_.analysed.kernel)) addOtherSizes(*round);
     if (round) addLoose(&*round);
     if (odd) addLoose(&*odd);
@@ -104,15 +96,17 @@ class AheadPlanner {
 
   std::optional<rt::Binding> likely(Sizing sizing) const {
     try {
-      return likelyCall(info_, request_.defined.call(), request_.target, sizing, leadingRank_);
+      return likelyCall(info_, request_.defined.call(), request_.target.kind, sizing, leadingRank_);
     } catch (const ArgumentError&) {
       return std::nullopt;  // The signature does not admit such sizes.
     }
   }
 
-  schedule::Schedule plan(const rt::Binding* call, Fit fit,
-                          const std::vector<ir::Expr>& wishes = {}) const {
-    schedule::Request request = request_.compilation.requestFor(request_.analysed, request_.target);
+  middle::Lowered plan(const rt::Binding* call, Fit fit,
+                       const std::vector<ir::Expr>& wishes = {}) const {
+    middle::Request request = request_.compilation.requestFor(request_.analysed, request_.target);
+    if (request_.defined.instances().size() > 1 && leadingRank_ > kCommonLeadingDims)
+      request.target.vectorBits = 0;
     request.call = call;
     request.aheadOfTime = fit == Fit::Loose;
     request.fixesSmallSizes = false;
@@ -123,15 +117,15 @@ class AheadPlanner {
       if (dummies[i]) request.guards.push_back(eq(context.size(rt::SizeOp::Dummy, i), *dummies[i]));
     }
     request.guards.insert(request.guards.end(), wishes.begin(), wishes.end());
-    return request_.compilation.plan(request);
+    return middle::lowerVariant(request_.compilation.runner(), request);
   }
 
   /// A variant that is right for sums of any length may come after one for short sums. The general
   /// variant gets one only if that saves launches.
   void addLoose(const rt::Binding* call) {
-    const schedule::Schedule careful = plan(call, Fit::Loose);
+    const middle::Lowered careful = plan(call, Fit::Loose);
     if (!careful.wishes.empty()) {
-      schedule::Schedule quick = plan(call, Fit::Loose, careful.wishes);
+      middle::Lowered quick = plan(call, Fit::Loose, careful.wishes);
       if (call != nullptr || quick.functions.size() < careful.functions.size()) {
         add(std::move(quick));
         return add(plan(call, Fit::Loose));  // Its functions are named after its place in the list.
@@ -141,20 +135,19 @@ class AheadPlanner {
   }
 
   /// Leaves out a variant whose calls an earlier one takes.
-  void add(schedule::Schedule planned) {
+  void add(middle::Lowered planned) {
     const std::set<int> guards = numbers_.of(planned.variant);
     const auto admitsItsCalls = [&](const auto& other) {
       return std::ranges::includes(guards, other);
     };
     if (std::ranges::any_of(earlier_, admitsItsCalls)) return;
     earlier_.push_back(guards);
-    if (request_.defined.instances().size() > 1) keepRareRankScalar(leadingRank_, planned);
     variants_.push_back(std::move(planned));
   }
 
   void addOtherSizes(const rt::Binding& round) {
     const std::string usual = codeOf(plan(&round, Fit::Loose, plan(&round, Fit::Loose).wishes));
-    std::vector<schedule::Schedule> seen;
+    std::vector<middle::Lowered> seen;
     for (const rt::Binding& call :
          callsOfOtherSizes(info_, request_.defined.call(), leadingRank_)) {
       if (earlier_.size() == kMaxSizedVariants) break;
@@ -168,14 +161,14 @@ class AheadPlanner {
   const AheadRequest& request_;
   const sema::KernelInfo& info_;
   int leadingRank_;
-  std::vector<schedule::Schedule>& variants_;
+  std::vector<middle::Lowered>& variants_;
   GuardNumbers numbers_;
   std::vector<std::set<int>> earlier_;
 };
 
 }  // namespace
 
-void planAhead(const AheadRequest& request, std::vector<schedule::Schedule>& variants) {
+void planAhead(const AheadRequest& request, std::vector<middle::Lowered>& variants) {
   AheadPlanner(request, variants).run();
 }
 

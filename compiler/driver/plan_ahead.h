@@ -11,11 +11,11 @@ struct AheadRequest {
   std::size_t kernel = 0;
   const Analysed& analysed;
   const Defined& defined;
-  rt::Target target = rt::Target::Cuda;
+  middle::TargetInfo target;
   std::string_view symbol;
 };
 
 /// Appends variants that together serve every call, the most particular first.
-void planAhead(const AheadRequest& request, std::vector<schedule::Schedule>& variants);
+void planAhead(const AheadRequest& request, std::vector<middle::Lowered>& variants);
 
 }  // namespace ndk::driver

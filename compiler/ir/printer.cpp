@@ -29,6 +29,10 @@ constexpr const char* kCombineNames[] = {
 constexpr const char* kBoundaryNames[] = {
     "none", "constant", "nearest", "wrap", "reflect", "mirror"};
 constexpr const char* kSpaceNames[] = {"parameter", "constant", "local", "temporary", "shared"};
+constexpr const char* kLoopKindNames[] = {"", "parallel ", "vector "};
+constexpr const char* kRoleNames[] = {
+    "main", "separate_sums", "item_sums", "clear_copies", "combine_copies", "loops_before_split",
+    "combine_chunks", "fold_rows", "tail", "fill", "border_fill", "widen_shadow", "round_shadow"};
 constexpr const char* kMarkingNames[] = {"", "serial ", "parallel "};
 
 /// C's, loosest first.
@@ -288,7 +292,50 @@ class Printer {
     return finish(function.body);
   }
 
+ std::string program(const Region& body, std::size_t firstAdded) {
+    for (std::size_t i = firstAdded; i < arrays_.size(); ++i) line(0, array(static_cast<ArrayId>(i)));
+    region(body, 0);
+    return std::move(out_);
+  }
+
  private:
+  std::string dimension(const Dimension& dimension) {
+    const std::string index = expr_(dimension.index);
+    return index + " in " + expr_(dimension.extent);
+  }
+
+  std::string stageHead(const Stage& stage) {
+    std::vector<std::string> axes;
+    for (const Dimension& axis : stage.axes) axes.push_back(dimension(axis));
+    std::string head = fmt::format("stage {} [{}]", nameOfRole(stage.role), fmt::join(axes, ", "));
+    if (stage.when) head += " when " + expr_(stage.when);
+    if (!stage.blockShape.empty()) head += fmt::format(" @block({})", fmt::join(stage.blockShape, ", "));
+    return head;
+  }
+
+  void region(const Region& parts, std::size_t depth) {
+    for (const auto& part : parts) {
+      if (const auto* repeat = std::get_if<Repeat>(&part)) {
+        line(depth, "repeat " + dimension(repeat->steps) + " {");
+        region(repeat->body, depth + 1);
+      } else {
+        line(depth, stageHead(std::get<Stage>(part)) + " {");
+        block(std::get<Stage>(part).body, depth + 1);
+      }
+      line(depth, "}");
+    }
+  }
+
+  std::string marks(const Stmt& stmt) {
+    std::string text = stmt.unroll != 0 ? fmt::format(" @unroll({})", stmt.unroll) : "";
+    if (stmt.reorder) text += " @reorder";
+    if (stmt.contends) text += " @contends";
+    if (stmt.isNonTemporal) text += " @non_temporal";
+    if (!stmt.isZeroed) text += " @undefined";
+    if (stmt.isLoop() && stmt.label != 0) text += " @on_failure(" + label(stmt.label) + ")";
+    return text;
+  }
+
   static std::string mathMode(bool strict, bool fast) {
     return std::string(strict ? " @strict" : "") + (fast ? " @fast" : "");
   }
@@ -361,13 +408,13 @@ class Printer {
   }
 
   void statement(const Stmt& stmt, std::size_t depth) {
-    const bool nests = stmt.kind >= StmtKind::If && stmt.kind <= StmtKind::Scope;
+    const bool nests = (stmt.kind >= StmtKind::If && stmt.kind <= StmtKind::Scope) || stmt.kind == StmtKind::CooperativeCopy;
     if (!nests) {
       const std::string results = stmt.results.empty() ? "" : declared(stmt.results) + " = ";
-      line(depth, results + action(stmt) + (stmt.reorder ? " @reorder" : ""));
+      line(depth, results + action(stmt) + marks(stmt));
       return;
     }
-    line(depth, action(stmt) + " {");
+    line(depth, action(stmt) + marks(stmt) + " {");
     block(stmt.body, depth + 1);
     if (!stmt.otherwise.empty()) {
       line(depth, "} else {");
@@ -378,9 +425,7 @@ class Printer {
 
   std::string loopHead(const Stmt& stmt) {
     const std::string index = declared(stmt.results);
-    return fmt::format("for {} in {}{}", index,
-                       range(stmt.operands[0], stmt.operands[1], stmt.operands[2]),
-                       stmt.unroll != 0 ? fmt::format(" @unroll({})", stmt.unroll) : "");
+    return fmt::format("{}for {} in {}", nameIn(kLoopKindNames, stmt.loopKind), index, range(stmt.operands[0], stmt.operands[1], stmt.operands[2]));
   }
 
   std::string action(const Stmt& stmt) {
@@ -390,7 +435,8 @@ class Printer {
     const char* combine = nameIn(kCombineNames, stmt.combine);
     switch (stmt.kind) {
       case StmtKind::Assign: return expr_(stmt.target) + " = " + operands;
-      case StmtKind::Load: return element;
+      case StmtKind::Prefetch: return "prefetch " + element;
+case StmtKind::Load: return element;
       case StmtKind::Store: return element + " = " + operands;
       case StmtKind::Accumulate:
         return fmt::format("accumulate {} {}, {}", combine, element, operands);
@@ -404,7 +450,11 @@ class Printer {
       case StmtKind::Print:
         return "print " + stringLiteral(stmt.text) + (operands.empty() ? "" : ", ") + operands;
       case StmtKind::Report: return "report " + operands;
-      case StmtKind::Barrier: return "barrier";
+      case StmtKind::GroupScan: return fmt::format("group_scan {}, {}", element, operands);
+case StmtKind::GroupReduce: return fmt::format("group_reduce {} {}", combine, operands);
+case StmtKind::CooperativeCopy: return "cooperative_copy";
+case StmtKind::Keep: return "keep " + operands;
+case StmtKind::Barrier: return "barrier";
       case StmtKind::Shuffle: return "shuffle " + operands;
       default: return operands;
     }
@@ -430,6 +480,12 @@ std::string print(const Kernel& kernel) {
 std::string print(const Function& function) {
   return Printer(function.arrays, {}).function(function);
 }
+
+std::string print(const Kernel& kernel, std::span<const Array> arrays, const Region& region) {
+  return Printer(arrays, kernel.dummies).program(region, kernel.arrays.size());
+}
+
+std::string_view nameOfRole(Role role) { return nameIn(kRoleNames, role); }
 
 std::string print(const Kernel& kernel, Expr expr) {
   ExprPrinter printer(kernel.arrays, kernel.dummies, 200);

@@ -54,7 +54,8 @@ class DeadCodeRemover {
       case StmtKind::Assign: return needed_[stmt.target];
       case StmtKind::Load: return keepLoads_ || isResultUsed(stmt);
       case StmtKind::Let:
-      case StmtKind::Shuffle: return isResultUsed(stmt);
+      case StmtKind::GroupReduce:
+ case StmtKind::Shuffle: return isResultUsed(stmt);
       case StmtKind::If:
       case StmtKind::For:
       case StmtKind::Scope: return false;
@@ -72,7 +73,7 @@ class DeadCodeRemover {
       sweep(stmt.body);
       sweep(stmt.otherwise);
       if (!live_[position_++]) continue;
-      if (stmt.kind == StmtKind::Atomic && !keepLoads_ && !isResultUsed(stmt)) stmt.results.clear();
+      if (stmt.isAtomic() && !keepLoads_ && !isResultUsed(stmt)) stmt.results.clear();
       if (&*kept != &stmt) *kept = std::move(stmt);
       ++kept;
     }

@@ -32,18 +32,22 @@ enum class Combine : std::uint8_t {
 enum class StmtKind : std::uint8_t {
   Let,     ///< Declares `results[0]`, mutable or not, as `operands[0]`.
   Assign,  ///< Sets the mutable `target` to `operands[0]`.
+  /// Has a CPU fetch the element at `indices`, which need not exist, into its cache.
+  Prefetch,
   /// Declares `results` as the element at `indices` and those that follow it in memory. Several
-  /// come only from scheduling, and on a GPU are aligned to their size (2 to 16 bytes).
-  Load,   ///< With `acrossItems`, a CPU only prefetches the element, which need not exist.
-  Store,  ///< Writes `operands`, likewise. With `acrossItems`, a CPU need not cache them.
+  /// come only from lowering, and on a GPU are aligned to their size (2 to 16 bytes).
+  Load,
+  Store,  ///< Writes `operands`, likewise.
   /// Sets the element, of type T, to `T(combine(C(element), operands[0]))`, where C is the
-  /// operand's type. Whether other items may meet there is a fact of the analysis. Scheduling
-  /// removes it.
+  /// operand's type. No `Function` has one.
   Accumulate,
   /// An indivisible update, with operands of the element's type. `results` is the old value, or
   /// empty. Half types compute in `float32`.
   Atomic,
-  Allocate,  ///< Brings the local `array` into scope: all zeros, unless `acrossItems`.
+  /// An atomic addition that all the items of a block or a task reach, so that a scan and one
+  /// atomic can serve them all. Only a `Stage` has one.
+  GroupScan,
+  Allocate,  ///< Brings the local `array` into scope.
   If,        ///< `operands[0]` picks `body` or `otherwise`.
   /// `results[0]` runs over `operands`: begin, end and step, evaluated once, as Python's range.
   /// In a `Function` the type may be `int32`, the step is positive and adding it never wraps.
@@ -51,14 +55,26 @@ enum class StmtKind : std::uint8_t {
   Loop,    ///< Repeats `body` until an `Exit` leaves it, or an item has failed.
   Scope,   ///< Runs `body`, which an `Exit` with the same `label` leaves.
   Exit,    ///< `break`, `continue` and `return`.
-  Assert,  ///< Fails the call at `site` unless `operands[0]`. Scheduling removes it.
+  Assert,  ///< Fails the call at `site` unless `operands[0]`. No `Function` has one.
   Print,   ///< `text` is a C format whose `operands` are `int64`, `uint64` or `float64`.
-  // Only in a `Function`.
+  // Only in a `Stage`.
+  Keep,  ///< Uses `operands[0]`, so that a load which may fail stays until it has its check.
+  /// `results[0]` is `operands[0]` of all the threads of a reduction group, under `combine`.
+  GroupReduce,
+  /// `body` runs once for each thread, however many items it has. It opens no scope.
+  CooperativeCopy,
+  // Only in the code of a thread or a task.
   Report,   ///< Writes an `rt::Failure`: the `int64` operands are its site, then its values.
   Barrier,  ///< Every thread of the block must reach this same statement.
   /// `results[0]` is `operands[0]`, of any type, in the thread of this warp whose lane is the
   /// `int32` `operands[1]`. All 32 threads must reach this same statement.
   Shuffle,
+};
+
+enum class LoopKind : std::uint8_t {
+  Serial,    ///< Nothing is known of how the iterations depend on each other.
+  Parallel,  ///< They are items, so they may run in any order, and their count is not negative.
+  Vector,    ///< As `Parallel`; a CPU runs them in SIMD lanes, `unroll` vectors at a time.
 };
 
 struct Stmt;
@@ -76,22 +92,27 @@ struct Stmt {
   /// Of an access, an `Assert`, or a loop in the source. No two statements of a `Kernel` share one.
   SiteId site = SiteId::None;
   Combine combine = Combine::Add;
+  /// Of a `Scope` or an `Exit`. Of a loop, if not 0: the scope that it leaves once a check fails.
   int label = 0;
-  /// `For`, in a `Function`: unroll by this factor. 0 leaves it to the back end; 1 forbids it.
+  /// `For`: unroll by this factor. 0 leaves it to the back end; 1 forbids it.
   int unroll = 0;
-  /// `Let` and `Assign`, in a `Function`: the outermost operation may be reassociated.
-  /// A loop, during scheduling: its float sums may be taken in any order.
+  LoopKind loopKind = LoopKind::Serial;
+  /// Float arithmetic may be reassociated: the outermost operation of a `Let` or an `Assign`, and
+  /// the sums of a loop.
   bool reorder = false;
-  /// `For`: its iterations are items; a CPU runs them in SIMD lanes, `unroll` vectors at a time.
-  /// In scheduling, `Accumulate`: other items may meet there; `Atomic`: a block makes it together.
-  bool acrossItems = false;
+  bool contends = false;       ///< `Accumulate`: other items may update the element.
+  bool isNonTemporal = false;  ///< `Store`: a CPU need not keep the element in its cache.
+  bool isZeroed = true;        ///< `Allocate`: the array starts as zeros, rather than undefined.
   std::string text;
   Block body;
   Block otherwise;
 
-  bool isAccess() const { return kind >= StmtKind::Load && kind <= StmtKind::Atomic; }
+  bool isAccess() const { return kind >= StmtKind::Prefetch && kind <= StmtKind::GroupScan; }
+  bool isWrite() const { return kind >= StmtKind::Store && kind <= StmtKind::GroupScan; }
+  bool isAtomic() const { return kind == StmtKind::Atomic || kind == StmtKind::GroupScan; }
   bool isLoop() const { return kind == StmtKind::For || kind == StmtKind::Loop; }
-  bool isWrite() const { return kind >= StmtKind::Store && kind <= StmtKind::Atomic; }
+  bool isOverItems() const { return loopKind != LoopKind::Serial; }
+  bool isVectorLoop() const { return loopKind == LoopKind::Vector; }
 };
 
 /// The element that an access names.

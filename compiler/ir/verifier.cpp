@@ -5,6 +5,7 @@
 #include <set>
 #include <unordered_set>
 
+#include "compiler/ir/printer.h"
 #include "compiler/support/invariant.h"
 
 namespace ndk::ir {
@@ -124,6 +125,16 @@ class Verifier {
     if (function.task) declare(function.task);
   }
 
+  Verifier(const Stage& stage, std::span<const Array> arrays, std::span<const Dimension> steps)
+      : name_(nameOfRole(stage.role)), arrays_(arrays), isStage_(true) {
+    for (const Dimension& step : steps) declare(step.index);
+    for (const Dimension& axis : stage.axes) {
+      launchInvariant(axis.extent, Type::Int64);
+      declare(axis.index);
+    }
+    if (stage.when) launchInvariant(stage.when, Type::Bool);
+  }
+
   void block(const Block& statements) {
     const std::size_t exprMark = scoped_.size();
     const std::size_t localMark = locals_.size();
@@ -158,7 +169,7 @@ class Verifier {
   }
 
   void kernelArray(const Array& declared) {
-    require(declared.space <= Space::Local, "only scheduling makes this array", declared.name);
+    require(declared.space <= Space::Local, "only a pass makes this array", declared.name);
     fixedShape(declared);
     for (const Expr dim : declared.shape) launchInvariant(dim, Type::Int64);
     require(declared.boundary.empty() || declared.boundary.size() == declared.shape.size(),
@@ -215,7 +226,7 @@ class Verifier {
     const Op op = expr.op();
     if (op == Op::Variable) require(false, "a variable is used outside its scope", expr.name());
     if (op == Op::Size || op == Op::Scalar) {
-      require(kernel_ != nullptr, "a size or a scalar input was not made an argument");
+      require(function_ == nullptr, "a size or a scalar input was not made an argument");
     }
     if (op == Op::ThreadIndex || op == Op::BlockIndex) requireGpu();
     for (const Expr operand : expr.operands()) use(operand);
@@ -234,7 +245,7 @@ class Verifier {
   }
 
   void requireGpu() const {
-    require(function_ != nullptr && !function_->task, "threads are named outside a GPU function");
+    require(isStage_ || (function_ != nullptr && !function_->task), "threads are named outside a GPU function");
   }
 
   // Statements.
@@ -281,7 +292,7 @@ class Verifier {
         require(array(stmt.array).space == Space::Local, "only local arrays are allocated");
         return locals_.push_back(stmt.array);
       case StmtKind::Assert:
-        require(kernel_ != nullptr, "an assertion was not scheduled");
+        require(function_ == nullptr, "an assertion was not lowered");
         return require(areExactly(operands, 1, Type::Bool), "an assertion takes one bool");
       case StmtKind::Print:
         for (const Expr operand : operands) {
@@ -290,20 +301,29 @@ class Verifier {
         }
         return;
       case StmtKind::Report:
-        require(function_ != nullptr, "only scheduling makes a report");
-        requireLatch();
+        require(kernel_ == nullptr, "only lowering makes a report");
+if (function_ != nullptr) requireLatch();
         return require(!operands.empty() && operands.size() <= 1 + 2 * kMaxRank &&
                            allAre(operands, Type::Int64),
                        "a report takes a site and its values, all int64");
       case StmtKind::Shuffle:
         requireGpu();
-        require(function_->threads % 32 == 0, "a shuffle needs whole warps");
+        require(isStage_ || function_->threads % 32 == 0, "a shuffle needs whole warps");
         return require(stmt.results.size() == 1 && operands.size() == 2 &&
                            operands[0].type() == stmt.results[0].type() &&
                            operands[1].type() == Type::Int32,
                        "a shuffle takes a value and an int32 lane");
-      default: return requireGpu();
+      case StmtKind::Barrier: return requireGpu();
+default: return provisional(stmt);
     }
+  }
+
+  void provisional(const Stmt& stmt) {
+    require(isStage_, "a statement that only a stage may have is outside one");
+    for (const Stmt& inner : stmt.body) statement(inner);
+    if (stmt.kind != StmtKind::GroupReduce) return;
+    require(stmt.results.size() == 1 && areExactly(stmt.operands, 1, stmt.results[0].type()),
+            "a group reduction takes one value and gives its like");
   }
 
   void control(const Stmt& stmt) {
@@ -314,7 +334,9 @@ class Verifier {
       counted(stmt);
     } else if (stmt.kind == StmtKind::Exit) {
       require(std::ranges::count(labels_, stmt.label) == 1, "an exit is not inside one scope");
-    }
+}
+if (stmt.isLoop() && stmt.label != 0)
+  require(isStage_ && std::ranges::count(labels_, stmt.label) == 1, "a loop is not inside the scope that its failure leaves");
     if (stmt.kind == StmtKind::Scope) labels_.push_back(stmt.label);
     block(stmt.body);
     block(stmt.otherwise);
@@ -326,27 +348,27 @@ class Verifier {
             "a for has one index, which is not mutable");
     const Expr index = loop.results[0];
     require(areExactly(loop.operands, 3, index.type()) &&
-                (kernel_ != nullptr ? index.type() == Type::Int64 : isOffset(index.type())),
+                (function_ == nullptr ? index.type() == Type::Int64 : isOffset(index.type())),
             "a for's index or range has the wrong type", index.name());
-    require(kernel_ != nullptr || loop.operands[2].integer().value_or(1) > 0,
-            "a scheduled for does not count up", index.name());
+    require(function_ == nullptr || loop.operands[2].integer().value_or(1) > 0,
+            "a lowered for does not count up", index.name());
   }
 
   void access(const Stmt& stmt) const {
     const Array& target = array(stmt.array);
-    if (kernel_ != nullptr) {
-      require(areExactly(stmt.indices, target.shape.size(), Type::Int64),
+    if (function_ == nullptr) { require(areExactly(stmt.indices, target.shape.size(), Type::Int64),
               "an access needs one int64 index for each dim", target.name);
     } else {
       require(stmt.indices.size() == 1 && isOffset(stmt.indices[0].type()),
-              "a scheduled access needs one offset", target.name);
+              "a lowered access needs one offset", target.name);
     }
     reachable(stmt, target);
-    if (stmt.kind == StmtKind::Load || stmt.kind == StmtKind::Store) {
+if (stmt.kind == StmtKind::Prefetch) return;
+if (stmt.kind == StmtKind::Load || stmt.kind == StmtKind::Store) {
       const auto& values = stmt.kind == StmtKind::Load ? stmt.results : stmt.operands;
       const std::size_t bytes = values.size() * static_cast<std::size_t>(sizeOf(target.type));
       require(allAre(values, target.type), "a value is not of the element type", target.name);
-      require(std::has_single_bit(bytes) && bytes <= 16 && (values.size() == 1 || function_),
+      require(std::has_single_bit(bytes) && bytes <= 16 && (values.size() == 1 || !kernel_),
               "an access has an impossible width", target.name);
     } else {
       update(stmt, target);
@@ -360,8 +382,7 @@ class Verifier {
               target.name);
     } else if (target.space == Space::Shared) {
       requireGpu();
-    } else if (writable && kernel_ != nullptr) {
-      writable = target.isOutput;
+    } else if (writable && function_ == nullptr) { writable = target.isOutput || target.space == Space::Temporary;
     } else if (writable) {
       const auto passed = std::ranges::find(function_->arguments, stmt.array, &Argument::array);
       require(passed != function_->arguments.end(), "an array is not an argument", target.name);
@@ -372,11 +393,12 @@ class Verifier {
 
   void update(const Stmt& stmt, const Array& target) const {
     if (stmt.kind == StmtKind::Accumulate) {
-      require(kernel_ != nullptr, "an accumulation was not scheduled", target.name);
+      require(function_ == nullptr, "an accumulation was not lowered", target.name);
       require(stmt.operands.size() == 1 && stmt.results.empty() && stmt.combine <= Combine::Xor,
               "an accumulation takes one value and gives none", target.name);
     } else {
-      const std::size_t count = stmt.combine == Combine::CompareExchange ? 2 : 1;
+      require(isStage_ || stmt.kind == StmtKind::Atomic, "a group scan was not lowered", target.name);
+const std::size_t count = stmt.combine == Combine::CompareExchange ? 2 : 1;
       require(areExactly(stmt.operands, count, target.type) && stmt.results.size() <= 1 &&
                   allAre(stmt.results, target.type),
               "an atomic's values are not of the element type", target.name);
@@ -390,6 +412,7 @@ class Verifier {
   std::span<const Array> arrays_;
   const Kernel* kernel_ = nullptr;
   const Function* function_ = nullptr;
+bool isStage_ = false;
 
   std::unordered_set<Expr> declared_;
   /// The variables in scope, and the nodes known to use no others; `scoped_` lists them in order.
@@ -403,6 +426,10 @@ class Verifier {
 }  // namespace
 
 void verify(const Kernel& kernel) { Verifier(kernel).block(kernel.body); }
+void verify(const Stage& stage, std::span<const Array> arrays, std::span<const Dimension> steps) {
+  Verifier(stage, arrays, steps).block(stage.body);
+}
+
 void verify(const Function& function) { Verifier(function).block(function.body); }
 
 }  // namespace ndk::ir

@@ -45,17 +45,18 @@ void checkItemNames(Unit& unit) {
 
 /// The constants that the text of `kernel` names, or that of the items which it names, and so on.
 /// They are given by their places in the file.
-std::set<std::size_t> constantsWithinReach(const Program& program, const syntax::Kernel& kernel) {
+std::set<std::size_t> constantsWithinReach(const CheckedFile& checked,
+                                           const syntax::Kernel& kernel) {
   std::set<std::size_t> constants;
-  if (program.tree->constants.empty()) return constants;
+  if (checked.tree->constants.empty()) return constants;
   std::unordered_set<std::string_view> reached;
   for (std::vector<SourceRange> unread{kernel.range}; !unread.empty();) {
-    const std::string_view text = program.source->textOf(unread.back());
+    const std::string_view text = checked.source->textOf(unread.back());
     unread.pop_back();
     for (auto token = syntax::tokenAt(text, 0); !token.text.empty();
          token = syntax::tokenAt(text, token.range.end)) {
-      const auto item = program.items.find(token.text);
-      if (item == program.items.end() || !reached.insert(item->first).second) continue;
+      const auto item = checked.items.find(token.text);
+      if (item == checked.items.end() || !reached.insert(item->first).second) continue;
       unread.push_back(item->second.range);
       if (item->second.constant) constants.insert(*item->second.constant);
     }
@@ -63,12 +64,12 @@ std::set<std::size_t> constantsWithinReach(const Program& program, const syntax:
   return constants;
 }
 
-void listItems(Program& program) {
-  for (const syntax::Func& func : program.tree->funcs)
-    program.items[func.name.text] = {{func.result.range.begin, func.body->range.end}};
-  for (std::size_t k = 0; k < program.tree->constants.size(); ++k) {
-    const syntax::Variable& constant = program.tree->constants[k];
-    program.items[constant.name.text] = {{constant.type.range.begin, constant.value->range.end}, k};
+void listItems(CheckedFile& checked) {
+  for (const syntax::Func& func : checked.tree->funcs)
+    checked.items[func.name.text] = {{func.result.range.begin, func.body->range.end}};
+  for (std::size_t k = 0; k < checked.tree->constants.size(); ++k) {
+    const syntax::Variable& constant = checked.tree->constants[k];
+    checked.items[constant.name.text] = {{constant.type.range.begin, constant.value->range.end}, k};
   }
 }
 
@@ -125,19 +126,20 @@ void checkFuncs(Unit& unit) {
 
 }  // namespace
 
-std::optional<Program> check(std::shared_ptr<const SourceFile> source, Diagnostics& diagnostics) {
-  Program program{source, syntax::parse(*source, diagnostics)};
-  if (!program.tree) return std::nullopt;
-  Unit unit(*source, *program.tree, diagnostics);
+std::optional<CheckedFile> check(std::shared_ptr<const SourceFile> source,
+                                 Diagnostics& diagnostics) {
+  CheckedFile checked{source, syntax::parse(*source, diagnostics)};
+  if (!checked.tree) return std::nullopt;
+  Unit unit(*source, *checked.tree, diagnostics);
   try {
     checkItemNames(unit);
     declareFuncs(unit);
     for (const syntax::Variable& constant : unit.file.constants) declareConstant(unit, constant);
     checkFuncs(unit);
-    for (const syntax::Kernel& kernel : program.tree->kernels) {
-      program.kernels.push_back(checkKernel(unit, kernel));
+    for (const syntax::Kernel& kernel : checked.tree->kernels) {
+      checked.kernels.push_back(checkKernel(unit, kernel));
     }
-    if (program.kernels.empty() && unit.reporter.errorCount() == 0) {
+    if (checked.kernels.empty() && unit.reporter.errorCount() == 0) {
       unit.reporter.error("no-kernel", {}, "the file holds no kernel")
           .hint("a kernel looks like `(float32[n] y) << [i in n] << (float32[n] x): y(i) = x(i);`");
     }
@@ -145,21 +147,21 @@ std::optional<Program> check(std::shared_ptr<const SourceFile> source, Diagnosti
     return std::nullopt;
   }
   if (unit.reporter.errorCount() != 0) return std::nullopt;
-  listItems(program);
-  return program;
+  listItems(checked);
+  return checked;
 }
 
-std::optional<ir::Kernel> lower(const Program& program, std::size_t kernel,
+std::optional<ir::Kernel> lower(const CheckedFile& checked, std::size_t kernel,
                                 const Instance& instance, Diagnostics& diagnostics) {
-  Unit unit(*program.source, *program.tree, diagnostics);
+  Unit unit(*checked.source, *checked.tree, diagnostics);
   unit.inlines = true;
   try {
-    const syntax::Kernel& written = program.tree->kernels.at(kernel);
+    const syntax::Kernel& written = checked.tree->kernels.at(kernel);
     declareFuncs(unit);
     // Each lowering evaluates constants afresh, so it keeps to those that it may need.
-    for (const std::size_t constant : constantsWithinReach(program, written))
+    for (const std::size_t constant : constantsWithinReach(checked, written))
       declareConstant(unit, unit.file.constants[constant]);
-    ir::Kernel result = lowerKernel(unit, written, program.kernels.at(kernel), instance);
+    ir::Kernel result = lowerKernel(unit, written, checked.kernels.at(kernel), instance);
     if (unit.reporter.errorCount() == 0) return result;
   } catch (const Abandoned&) {
     return std::nullopt;
@@ -167,6 +169,6 @@ std::optional<ir::Kernel> lower(const Program& program, std::size_t kernel,
   return std::nullopt;
 }
 
-std::string printTree(const Program& program) { return syntax::print(*program.tree); }
+std::string printTree(const CheckedFile& checked) { return syntax::print(*checked.tree); }
 
 }  // namespace ndk::sema

@@ -39,7 +39,7 @@ struct KernelInfo {
 };
 
 /// A parsed file whose signatures are valid.
-struct Program {
+struct CheckedFile {
   std::shared_ptr<const SourceFile> source;
   std::shared_ptr<const syntax::File> tree;
   std::vector<KernelInfo> kernels;
@@ -54,13 +54,14 @@ struct Program {
 
 /// Parses `source`, and reports every error that does not depend on an `Instance`, those in bodies
 /// included. Gives nothing if there was one.
-std::optional<Program> check(std::shared_ptr<const SourceFile> source, Diagnostics& diagnostics);
+std::optional<CheckedFile> check(std::shared_ptr<const SourceFile> source,
+                                 Diagnostics& diagnostics);
 
 /// Types and lowers one kernel, with its funcs inlined. Gives nothing if there was an error.
 /// The result is not yet normalised, and no expression in it is deeper than a few hundred nodes.
-std::optional<ir::Kernel> lower(const Program& program, std::size_t kernel,
+std::optional<ir::Kernel> lower(const CheckedFile& checked, std::size_t kernel,
                                 const Instance& instance, Diagnostics& diagnostics);
 
-std::string printTree(const Program& program);
+std::string printTree(const CheckedFile& checked);
 
 }  // namespace ndk::sema

@@ -25,7 +25,7 @@ bool isPlainText(std::string_view text) {
   return true;
 }
 
-void analyse(const sema::Program& program, std::size_t index, Diagnostics& diagnostics) {
+void analyse(const sema::CheckedFile& program, std::size_t index, Diagnostics& diagnostics) {
   const SourceFile& source = *program.source;
   const std::vector<sema::Instance> instances = driver::plausibleInstances(program.kernels[index]);
   const sema::Instance& instance = instances[source.text().size() % instances.size()];
@@ -43,7 +43,7 @@ void analyse(const sema::Program& program, std::size_t index, Diagnostics& diagn
 void compile(std::string text) {
   const auto source = std::make_shared<const SourceFile>("fuzz.ndk", std::move(text));
   Diagnostics diagnostics;
-  const std::optional<sema::Program> program = sema::check(source, diagnostics);
+  const std::optional<sema::CheckedFile> program = sema::check(source, diagnostics);
   require(program.has_value() != diagnostics.hasErrors(), "a source is accepted or has an error");
   if (program) {
     sema::printTree(*program);

@@ -9,6 +9,7 @@
 #include "tools/ndkc/commands.h"
 #include "tools/ndkc/console.h"
 #include "tools/ndkc/loading.h"
+#include "tools/ndkc/tracing.h"
 
 namespace ndk::cli {
 namespace {
@@ -74,22 +75,27 @@ void writeText(const Invocation& invocation, const std::string& text) {
   file.commit();
 }
 
-void emit(const Invocation& invocation, driver::BuildOptions options) {
-  const driver::Module module = loadModule(invocation.file, Caching::Off);
-  if (invocation.emit == "ast") {
-    return writeText(invocation, sema::printTree(module.compilation().program()));
-  }
-  options.kernels = kernelsNamed(module, invocation.kernel);
-  const driver::Build build(module.compilation(), options);
-  printWarnings(module);
-  if (invocation.emit == "obj") {
-    return writeObject(outputStem(invocation, module.signature(options.kernels[0]).name), build);
-  }
-  if (invocation.emit == "ir") return writeText(invocation, build.printIr());
+void writeCode(const Invocation& invocation, const driver::Build& build,
+               const driver::BuildOptions& options, const std::string& firstKernel) {
+  if (invocation.emit == "obj") return writeObject(outputStem(invocation, firstKernel), build);
   const auto form = invocation.emit == "llvm" ? codegen::Form::LlvmIr : codegen::Form::Assembly;
   std::string text;
   for (const Target target : options.targets) text += build.printCode(target, form);
   writeText(invocation, text);
+}
+
+void emit(const Invocation& invocation, driver::BuildOptions options, middle::Trace& trace) {
+  const driver::Module module = loadModule(invocation.file, Caching::Off, &trace);
+  if (invocation.emit == "ast") {
+    return writeText(invocation, sema::printTree(module.compilation().checked()));
+  }
+  options.kernels = kernelsNamed(module, invocation.kernel);
+  const driver::Build build(module.compilation(), options);
+  printWarnings(module);
+  if (invocation.emit == "ir") return writeText(invocation, build.printIr());
+  module.compilation().runner().time("(generate code)", [&] {
+    writeCode(invocation, build, options, module.signature(options.kernels[0]).name);
+  });
 }
 
 }  // namespace
@@ -100,7 +106,9 @@ void compile(const Invocation& invocation) {
   for (const auto& [name, value] : parseAssignments(invocation.assignments)) {
     options.definitions[name] = value;
   }
-  driver::runOnLargeStack([&] { emit(invocation, options); });
+  middle::Trace trace = traceFor(invocation);
+  driver::runOnLargeStack([&] { emit(invocation, options, trace); });
+  printTimes(invocation, trace);
 }
 
 }  // namespace ndk::cli

@@ -38,9 +38,9 @@ std::string kernelNames(const driver::Module& module) {
 
 }  // namespace
 
-driver::Module loadModule(const std::string& path, Caching caching) {
+driver::Module loadModule(const std::string& path, Caching caching, middle::Trace* trace) {
   driver::Module module(path == "-" ? "<stdin>" : path, readSource(path),
-                        {.colour = wantsColour(), .useDiskCache = caching == Caching::On});
+                        {.colour = wantsColour(), .useDiskCache = caching == Caching::On, .trace = trace});
   printWarnings(module);
   return module;
 }
@@ -63,12 +63,12 @@ std::vector<std::size_t> kernelsNamed(const driver::Module& module, const std::s
   return kernels;
 }
 
-LoadedCall loadCall(const Invocation& invocation, Caching caching) {
+LoadedCall loadCall(const Invocation& invocation, Caching caching, middle::Trace* trace) {
   const std::vector<Assignment> assignments = parseAssignments(invocation.assignments);
   std::optional<Shape> shape;
   if (invocation.shape) shape = parseShape(*invocation.shape);
 
-  const driver::Module module = loadModule(invocation.file, caching);
+  const driver::Module module = loadModule(invocation.file, caching, trace);
   const std::vector<std::size_t> kernels = kernelsNamed(module, invocation.kernel);
   if (kernels.size() > 1) {
     throw ArgumentError(fmt::format("{} has several kernels; pick one with -k: {}",

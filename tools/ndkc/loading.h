@@ -9,7 +9,7 @@ namespace ndk::cli {
 enum class Caching : std::uint8_t { Off, On };
 
 /// Reads and checks a file, or standard input for "-", and prints its warnings.
-driver::Module loadModule(const std::string& path, Caching caching);
+driver::Module loadModule(const std::string& path, Caching caching, middle::Trace* trace = nullptr);
 void printWarnings(const driver::Module& module);
 
 /// The kernel of that name; for an empty name, every kernel.
@@ -21,9 +21,9 @@ struct LoadedCall {
   std::size_t kernel;
   Arguments arguments;
 
-  const sema::KernelInfo& info() const { return module.compilation().program().kernels[kernel]; }
+  const sema::KernelInfo& info() const { return module.compilation().checked().kernels[kernel]; }
 };
-LoadedCall loadCall(const Invocation& invocation, Caching caching);
+LoadedCall loadCall(const Invocation& invocation, Caching caching, middle::Trace* trace = nullptr);
 
 rt::DeviceChoice chooseDevice(const std::string& name);
 /// Where a kernel's arrays have to be.

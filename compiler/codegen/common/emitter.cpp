@@ -11,7 +11,7 @@
 #include "compiler/codegen/common/expressions.h"
 #include "compiler/codegen/common/memory.h"
 #include "compiler/codegen/math/vector_math.h"
-#include "compiler/codegen/unrolling.h"
+
 #include "compiler/codegen/x86/simd_loop.h"
 #include "compiler/ir/traverse.h"
 #include "compiler/support/invariant.h"
@@ -77,7 +77,7 @@ class Emitter {
   }
 
   void emitTasks(Value* begin, Value* end) {
-    record_ = failureRecordOf(function_);
+    record_ = middle::failureRecordOf(function_);
     ir::forEachStmt(function_.body, [&](const Stmt& stmt) { planVectors(stmt); });
     emitCounted(function_.task, {begin, end, b_.getInt64(1)}, function_.body, 1);
     // Nothing else orders streamed stores before the news that the tasks are done.
@@ -96,9 +96,9 @@ class Emitter {
   Storage& storageOf(ir::ArrayId array) { return arrays_[static_cast<std::size_t>(array)]; }
 
   void planVectors(const Stmt& loop) {
-    if (!wantsVectors(loop)) return;
-    SimdPlan plan = planSimd(function_, loop, b_.processor().vectorBits);
-    if (!plan.obstacle.empty()) return;
+    if (!middle::wantsVectors(loop)) return;
+    middle::SimdPlan plan = middle::planSimd(function_, loop, b_.processor().vectorBits);
+    if (plan.obstacle) return;
     for (const Expr node : plan.varying) {
       if (node.op() == ir::Op::Math && hasOwnVectorForm(node.function()))
         values_.matchVectors(node.function());
@@ -178,7 +178,8 @@ class Emitter {
     switch (stmt.kind) {
       case StmtKind::Let: values_.declare(stmt.results[0], values_.assignedBy(stmt)); break;
       case StmtKind::Assign: values_.assign(stmt.target, values_.assignedBy(stmt)); break;
-      case StmtKind::Load: load(stmt); break;
+      case StmtKind::Prefetch: break;  // Only vector code gains by one.
+ case StmtKind::Load: load(stmt); break;
       case StmtKind::Store: store(stmt); break;
       case StmtKind::Atomic: atomic(stmt); break;
       case StmtKind::Allocate: zero(stmt); break;
@@ -192,13 +193,16 @@ class Emitter {
       case StmtKind::Barrier: barrier(); break;
       case StmtKind::Shuffle: shuffle(stmt); break;
       case StmtKind::Accumulate:
-      case StmtKind::Assert:
-        throw InternalError("an unscheduled statement reached code generation");
+      case StmtKind::GroupScan:
+case StmtKind::Assert:
+case StmtKind::Keep:
+case StmtKind::GroupReduce:
+case StmtKind::CooperativeCopy: throw InternalError("a statement that was not lowered reached code generation");
     }
   }
 
   void load(const Stmt& stmt) {
-    if (stmt.acrossItems) return;
+    
     const auto loaded = emitLoad(b_, placeOf(stmt), static_cast<int>(stmt.results.size()));
     for (std::size_t i = 0; i < loaded.size(); ++i) values_.declare(stmt.results[i], loaded[i]);
   }
@@ -216,7 +220,7 @@ class Emitter {
   }
 
   void zero(const Stmt& allocation) {
-    if (allocation.acrossItems) return;
+    if (!allocation.isZeroed) return;
     const ir::ArrayId id = allocation.array;
     const ir::Array& array = function_[id];
     b_.CreateMemSet(baseOf(id), b_.getInt8(0), elementsOf(array) * sizeOf(array.type),
@@ -247,16 +251,14 @@ class Emitter {
 
   void countedLoop(const Stmt& stmt) {
     int unroll = stmt.unroll;
-    if (b_.isGpu()) {
-      if (unroll == 0) unroll = chooseUnrolling(stmt);
-    } else if (const auto plan = plans_.find(&stmt); plan != plans_.end()) {
+    if (const auto plan = plans_.find(&stmt); plan != plans_.end()) {
       const auto emitScalar = [&](Value* begin, Value* end) {
         emitCounted(stmt.results[0], {begin, end, Builder::integerLike(begin, 1)}, stmt.body, 1);
       };
       emitSimdLoop(b_, values_, function_, stmt, plan->second,
                    {[this](ir::ArrayId array) { return baseOf(array); }, emitScalar});
       return;
-    } else if (stmt.acrossItems) {
+    } else if (stmt.isVectorLoop()) {
       unroll = 0;
     }
     emitCounted(stmt.results[0], values_(stmt.operands), stmt.body, unroll);
@@ -375,7 +377,7 @@ class Emitter {
   Expressions values_;
   std::vector<Storage> arrays_;
   std::unordered_map<int, llvm::BasicBlock*> exits_;
-  std::unordered_map<const Stmt*, SimdPlan> plans_;
+  std::unordered_map<const Stmt*, middle::SimdPlan> plans_;
   std::vector<Expr> record_;  ///< Of a failure, on a CPU.
   Value* latch_ = nullptr;
   Value* tag_ = nullptr;
@@ -439,7 +441,7 @@ llvm::Function* emitTasks(llvm::Module& module, const ir::Function& function, Pr
 
 bool hasSimdLoop(const ir::Function& function, Processor processor) {
   return ir::anyStmt(function.body, [&](const Stmt& stmt) {
-    return wantsVectors(stmt) && planSimd(function, stmt, processor.vectorBits).obstacle.empty();
+    return middle::wantsVectors(stmt) && !middle::planSimd(function, stmt, processor.vectorBits).obstacle;
   });
 }
 

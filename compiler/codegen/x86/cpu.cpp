@@ -9,7 +9,7 @@
 #include "compiler/codegen/common/effort.h"
 #include "compiler/codegen/common/emitter.h"
 #include "compiler/codegen/common/unit.h"
-#include "compiler/codegen/x86/simd_plan.h"
+
 #include "compiler/support/invariant.h"
 #include "runtime/support/instruction_set.h"
 
@@ -80,16 +80,6 @@ std::string compileForCpu(std::span<const ir::Function> functions, const CpuOpti
     unit.verify();
     optimise(unit, options.hurries);
   });
-}
-
-std::vector<ScalarLoop> scalarLoopsIn(const ir::Function& function) {
-  std::vector<ScalarLoop> loops;
-  ir::forEachStmt(function.body, [&](const ir::Stmt& stmt) {
-    if (!wantsVectors(stmt)) return;
-    std::string obstacle = planSimd(function, stmt, hostLevel().vectorBits).obstacle;
-    if (!obstacle.empty()) loops.push_back({stmt.results[0].name(), std::move(obstacle)});
-  });
-  return loops;
 }
 
 std::string hostProcessor() { return hostMachine().processor + " " + hostMachine().features; }

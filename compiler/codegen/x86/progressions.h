@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "compiler/codegen/common/expressions.h"
-#include "compiler/codegen/x86/simd_plan.h"
+#include "compiler/plan/cpu/simd_plan.h"
 
 namespace ndk::codegen {
 
@@ -20,7 +20,7 @@ class Progressions {
  public:
   using Result = std::optional<Progression>;
 
-  Progressions(Builder& b, Expressions& values, const SimdPlan& plan)
+  Progressions(Builder& b, Expressions& values, const middle::SimdPlan& plan)
       : b_(b), values_(values), plan_(plan) {}
 
   /// Emits the scalar code that the result needs.
@@ -43,7 +43,7 @@ class Progressions {
 
   Builder& b_;
   Expressions& values_;
-  const SimdPlan& plan_;
+  const middle::SimdPlan& plan_;
   std::unordered_map<ir::Expr, Result> variables_;
   std::unordered_map<ir::Expr, Result> found_;
 };

@@ -48,7 +48,7 @@ std::size_t adjacentStores(Statements statements) {
 /// lane is active, which makes scalar accesses and loops safe.
 class RoundEmitter {
  public:
-  RoundEmitter(Builder& b, Expressions& values, const ir::Function& function, const SimdPlan& plan,
+  RoundEmitter(Builder& b, Expressions& values, const ir::Function& function, const middle::SimdPlan& plan,
                BaseOf baseOf)
       : b_(b),
         values_(values),
@@ -132,7 +132,8 @@ class RoundEmitter {
     switch (stmt.kind) {
       case StmtKind::Let: let(stmt); break;
       case StmtKind::Assign: assign(stmt); break;
-      case StmtKind::Load: load(stmt); break;
+      case StmtKind::Prefetch: withLanes(stmt, [&](SimdAccess& access) { emitPrefetch(b_, access); }); break;
+ case StmtKind::Load: load(stmt); break;
       case StmtKind::Store: store(stmt); break;
       case StmtKind::Allocate: allocate(stmt.array); break;
       case StmtKind::If: branch(stmt); break;
@@ -209,8 +210,6 @@ class RoundEmitter {
   }
 
   void load(const Stmt& stmt) {
-    if (stmt.acrossItems)
-      return withLanes(stmt, [&](SimdAccess& access) { emitPrefetch(b_, access); });
     const auto count = static_cast<int>(stmt.results.size());
     std::vector<Value*> loaded;
     if (!plan_.varies(stmt.indices[0]) && !plan_.ownArrays.contains(stmt.array)) {
@@ -313,7 +312,7 @@ class RoundEmitter {
       running->addIncoming(entering, before);
       running->addIncoming(mask_, b_.GetInsertBlock());
     }
-    b_.setUnrolling(b_.CreateBr(top), stmt.acrossItems ? 0 : stmt.unroll);
+    b_.setUnrolling(b_.CreateBr(top), stmt.isVectorLoop() ? 0 : stmt.unroll);
     resumeIn(done);
     mask_ = outer;
   }
@@ -361,7 +360,7 @@ class RoundEmitter {
   Builder& b_;
   Expressions& values_;
   const ir::Function& function_;
-  const SimdPlan& plan_;
+  const middle::SimdPlan& plan_;
   BaseOf baseOf_;
   Progressions progressions_;
   llvm::Type* maskType_;
@@ -373,7 +372,7 @@ class RoundEmitter {
 }  // namespace
 
 void emitSimdRound(Builder& b, Expressions& values, const ir::Function& function, const Stmt& loop,
-                   const SimdPlan& plan, BaseOf baseOf, Value* first, Value* mask) {
+                   const middle::SimdPlan& plan, BaseOf baseOf, Value* first, Value* mask) {
   RoundEmitter(b, values, function, plan, baseOf).emitRound(loop, first, mask);
 }
 

@@ -22,7 +22,7 @@ Value* neutralFor(Op op, Value* start) {
 /// Deals the iterations of a loop into vectors, and keeps the lanes' parts of its reductions.
 class LoopEmitter {
  public:
-  LoopEmitter(Builder& b, Expressions& values, const ir::Function& function, const SimdPlan& plan,
+  LoopEmitter(Builder& b, Expressions& values, const ir::Function& function, const middle::SimdPlan& plan,
               const SimdHost& host)
       : b_(b), values_(values), function_(function), plan_(plan), host_(host) {}
 
@@ -203,7 +203,7 @@ class LoopEmitter {
       values_.declare(variable, start);
     };
     for (const Expr cell : plan_.record) open(cell, splat(values_(cell)));
-    for (const SimdPlan::Reduction& sum : plan_.reductions) {
+    for (const middle::SimdPlan::Reduction& sum : plan_.reductions) {
       open(sum.variable, byParts(values_(sum.variable), [&](Value* start) {
              return b_.CreateInsertElement(splat(neutralFor(sum.combine.op, start)), start,
                                            std::uint64_t{0});
@@ -223,7 +223,7 @@ class LoopEmitter {
       for (const Expr cell : plan_.record)
         close(cell, b_.CreateExtractElement(values_(cell), lane));
     }
-    for (const SimdPlan::Reduction& sum : plan_.reductions) {
+    for (const middle::SimdPlan::Reduction& sum : plan_.reductions) {
       close(sum.variable, byParts(values_(sum.variable), [&](Value* partials) {
               for (unsigned half = plan_.lanes / 2; half != 0; half /= 2) {
                 Value* low = b_.slice(partials, 0, half);
@@ -244,7 +244,7 @@ class LoopEmitter {
   Builder& b_;
   Expressions& values_;
   const ir::Function& function_;
-  const SimdPlan& plan_;
+  const middle::SimdPlan& plan_;
   const SimdHost& host_;
   std::unordered_map<Expr, llvm::AllocaInst*> outerSlots_;
 };
@@ -252,7 +252,7 @@ class LoopEmitter {
 }  // namespace
 
 void emitSimdLoop(Builder& b, Expressions& values, const ir::Function& function, const Stmt& loop,
-                  const SimdPlan& plan, const SimdHost& host) {
+                  const middle::SimdPlan& plan, const SimdHost& host) {
   LoopEmitter(b, values, function, plan, host).emitLoop(loop);
 }
 

@@ -13,6 +13,6 @@ struct SimdHost {
 
 /// Emits `loop` with `plan.lanes` iterations at a time.
 void emitSimdLoop(Builder& b, Expressions& values, const ir::Function& function,
-                  const ir::Stmt& loop, const SimdPlan& plan, const SimdHost& host);
+                  const ir::Stmt& loop, const middle::SimdPlan& plan, const SimdHost& host);
 
 }  // namespace ndk::codegen

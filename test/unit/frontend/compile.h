@@ -10,7 +10,7 @@
 namespace ndk::testing {
 
 struct Compiled {
-  std::optional<sema::Program> program;
+  std::optional<sema::CheckedFile> program;
   std::vector<ir::Kernel> kernels;  ///< Those that had no error; each has been verified.
   std::string messages;
 };

@@ -204,7 +204,7 @@ std::string Invocation::explain() {
   const bool blank = dummies_.empty() && generics_.empty() && !call_.shape &&
                      std::ranges::none_of(operands_, &nb::handle::is_valid, &Operand::object);
   if (blank) return module.explain(compiled_.index(), target, nullptr);
-  const sema::KernelInfo& info = module.compilation().program().kernels[compiled_.index()];
+  const sema::KernelInfo& info = module.compilation().checked().kernels[compiled_.index()];
   const rt::Binding binding = driver::likelyCall(info, call_, target);
   return module.explain(compiled_.index(), target, &binding);
 }

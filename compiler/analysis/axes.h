@@ -1,0 +1,17 @@
+#pragma once
+
+#include "compiler/variant/workspace.h"
+
+namespace ndk::middle {
+
+/// True if `index` lies in `[0, extent)` for every item, whatever conditions surround it.
+bool isAlwaysInside(Workspace& work, const std::vector<Dimension>& axes, ir::Expr index,
+                    ir::Expr extent);
+
+bool isFreeToMerge(Workspace& work, const ir::Block& body, const Dimension& outer,
+                   const Dimension& inner);
+
+bool isContiguousAcross(Workspace& work, const ir::Stmt& access, const Dimension& outer,
+                        const Dimension& inner);
+
+}  // namespace ndk::middle

@@ -1,0 +1,112 @@
+#include "compiler/lower/common/record_failures.h"
+
+#include <algorithm>
+#include <map>
+
+namespace ndk::middle {
+namespace {
+
+using namespace ir;
+
+bool isAssert(const Stmt& stmt) { return stmt.kind == StmtKind::Assert; }
+
+/// The site and indices of the last access or assertion that failed in a thread.
+class FailureRecord {
+ public:
+  explicit FailureRecord(Workspace& work)
+      : work_(work), site_(work.context.mutableVariable("failed_site", Type::Int32)) {}
+
+  /// A CPU predicts a branch around the record, and a GPU does better without one.
+  void update(const Stmt& check, Block& out) {
+    Block failed;
+    const auto keepUnless = [&](Expr cell, Expr value) {
+      failed.push_back(makeAssign(cell, work_.isGpu() ? select(holds_, cell, value) : value));
+    };
+    holds_ = define(out, "holds", check.operands[0]);
+    keepUnless(site_, work_.context.integer(static_cast<int>(check.site), Type::Int32));
+    for (std::size_t dim = 0; dim < check.indices.size(); ++dim) {
+      if (dim == indices_.size()) {
+        indices_.push_back(work_.context.mutableVariable("failed_index", Type::Int64));
+      }
+      keepUnless(indices_[dim], check.indices[dim]);
+    }
+    arrays_[check.site] = check.array;
+    append(out, work_.isGpu() ? std::move(failed) : Block{makeIf(~holds_, std::move(failed))});
+  }
+
+  Expr hasFailed() const { return le(0, site_); }
+
+  Block declarations() const {
+    Block out{makeLet(site_, work_.context.integer(-1, Type::Int32))};
+    for (const Expr index : indices_) out.push_back(makeLet(index, work_.integer(0)));
+    return out;
+  }
+
+  Stmt report() const {
+    std::vector<Expr> operands{convert(site_, Type::Int64)};
+    for (std::size_t dim = 0; dim < indices_.size(); ++dim) {
+      Expr extent = work_.integer(0);
+      for (const auto& [site, array] : arrays_) {
+        if (array == ArrayId::None || dim >= work_[array].shape.size()) continue;
+        extent = select(eq(site_, static_cast<int>(site)), work_[array].shape[dim], extent);
+      }
+      operands.insert(operands.end(), {indices_[dim], extent});
+    }
+    return makeIf(hasFailed(), {{.kind = StmtKind::Report, .operands = std::move(operands)}});
+  }
+
+ private:
+  Workspace& work_;
+  Expr site_;
+  Expr holds_;
+  std::vector<Expr> indices_;
+  std::map<SiteId, ArrayId> arrays_;
+};
+
+/// Puts each long run of checks behind one branch, so that a check that holds costs a comparison
+/// and no more. In a loop the branch would keep the loads of later rounds from starting early.
+void gatherChecks(Block& block) {
+  constexpr std::ptrdiff_t kLongRun = 4;
+  Block out;
+  for (auto first = block.begin(); first != block.end();) {
+    const auto last = std::find_if_not(first, block.end(), isAssert);
+    if (last - first >= kLongRun) {
+      Expr all = first->operands[0];
+      for (auto check = first + 1; check != last; ++check) all = all & check->operands[0];
+      out.push_back(makeIf(~all, Block(first, last)));
+      first = last;
+      continue;
+    }
+    if (first->kind == StmtKind::If) {
+      gatherChecks(first->body);
+      gatherChecks(first->otherwise);
+    }
+    out.push_back(std::move(*first++));
+  }
+  block = std::move(out);
+}
+
+}  // namespace
+
+void recordFailures(Workspace& work, Launch& launch) {
+  Block& body = launch.stage.body;
+  const bool canFail = anyStmt(body, isAssert);
+  if (canFail) gatherChecks(body);
+  FailureRecord record(work);
+  expandStmts(body, [&](Stmt stmt, Block& out) {
+    if (isAssert(stmt)) return record.update(stmt, out);
+    if (stmt.isLoop() && stmt.label != 0) {
+      if (canFail) stmt.body.push_back(makeIf(record.hasFailed(), {makeExit(stmt.label)}));
+      stmt.label = 0;
+    }
+    out.push_back(std::move(stmt));
+  });
+  if (!canFail) return;
+  work.variant.canFail = true;
+  Block recorded = record.declarations();
+  append(recorded, std::move(body));
+  recorded.push_back(record.report());
+  body = std::move(recorded);
+}
+
+}  // namespace ndk::middle

@@ -1,0 +1,141 @@
+#include "compiler/lower/gpu/group_reduce.h"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "compiler/plan/gpu/thresholds.h"
+
+namespace ndk::middle {
+namespace {
+
+using namespace ir;
+
+/// The shared memory that sums of one type pass through, in as many rounds as it takes.
+constexpr int kExchangeBytes = 8 * 1024;
+
+/// Sums of many types share this much, but each has room for one value from every thread.
+constexpr int kAllExchangeBytes = 16 * 1024;
+
+class SumCombiner {
+ public:
+  SumCombiner(Workspace& work, const GpuSchedule& schedule, const ThreadMap& map, const Block& body)
+      : work_(work),
+        map_(map),
+        threads_(schedule.threads()),
+        span_(map.teamStride() * schedule.team.lanes),
+        warpStride_(std::max(map.teamStride(), kWarp)) {
+    forEachStmt(body, [&](const Stmt& stmt) {
+      if (stmt.kind == StmtKind::GroupReduce) exchanges_[storedAs(stmt.results[0].type())];
+    });
+  }
+
+  void run(Block& block, bool isRepeated) {
+    Block out, pending;
+    for (Stmt& stmt : block) {
+      if (stmt.kind == StmtKind::GroupReduce) {
+        stmt.operands[0] = withinWarp(stmt, out);
+        pending.push_back(std::move(stmt));
+        continue;
+      }
+      acrossWarps(std::exchange(pending, {}), isRepeated, out);
+      if (stmt.kind == StmtKind::For) run(stmt.body, true);
+      out.push_back(std::move(stmt));
+    }
+    acrossWarps(std::move(pending), isRepeated, out);
+    block = std::move(out);
+  }
+
+ private:
+  /// A butterfly, after which every lane has the same bits.
+  Expr withinWarp(const Stmt& sum, Block& out) {
+    Expr value = define(out, sum.results[0].name(), sum.operands[0]);
+    for (int distance = map_.teamStride(); distance < std::min(span_, kWarp); distance *= 2) {
+      const Expr other = work_.context.variable("other", value.type());
+      out.push_back(
+          makeShuffle(other, value, (work_.context.threadIndex() & (kWarp - 1)) ^ distance));
+      value = define(out, value.name(), combined(sum.combine, value, other));
+    }
+    return value;
+  }
+
+  void acrossWarps(Block sums, bool isRepeated, Block& out) {
+    if (span_ <= kWarp) {
+      for (const Stmt& sum : sums) out.push_back(makeLet(sum.results[0], sum.operands[0]));
+      return;
+    }
+    while (!sums.empty()) {
+      const Type type = sums.back().results[0].type();
+      const int share = kAllExchangeBytes / static_cast<int>(exchanges_.size());
+      const int room = std::max(std::min(share, kExchangeBytes) / (threads_ * sizeOf(type)), 1);
+      Block round;
+      while (!sums.empty() && sums.back().results[0].type() == type && std::ssize(round) < room) {
+        round.push_back(std::move(sums.back()));
+        sums.pop_back();
+      }
+      exchange(round, room, isRepeated, out);
+    }
+  }
+
+  void exchange(const Block& sums, int room, bool isRepeated, Block& out) {
+    const Type type = sums[0].results[0].type(), stored = storedAs(type);
+    Exchange& exchange = exchanges_[stored];
+    if (exchange.array == ArrayId::None) {
+      exchange.array = work_.addArray("sums", stored, Space::Shared,
+                                      {work_.integer(room), work_.integer(threads_)});
+    }
+    if (isRepeated || exchange.used + std::ssize(sums) > room) {
+      out.push_back(makeBarrier());
+      exchange.used = 0;
+    }
+    const auto slot = [&](std::int64_t k, Expr thread) {
+      return Element{exchange.array, {work_.integer(exchange.used + k), thread}};
+    };
+    const Expr thread = map_.thread();
+    for (std::int64_t k = 0; k < std::ssize(sums); ++k) {
+      out.push_back(makeStore(slot(k, thread), bitcast(sums[k].operands[0], stored)));
+    }
+    out.push_back(makeBarrier());
+    const Expr first =
+        thread % warpStride_ + (span_ == threads_ ? work_.integer(0) : thread / span_ * span_);
+    for (std::int64_t k = 0; k < std::ssize(sums); ++k) {
+      Expr total;
+      for (int offset = 0; offset < span_; offset += warpStride_) {
+        const Expr part = bitcast(load(work_, out, slot(k, first + offset)), type);
+        total = define(out, "sum", total ? combined(sums[k].combine, total, part) : part);
+      }
+      out.push_back(makeLet(sums[k].results[0], total));
+    }
+    exchange.used = isRepeated ? room : exchange.used + std::ssize(sums);
+  }
+
+  /// Types of one size share an array, which bounds the shared memory whatever the kernel sums.
+  static Type storedAs(Type type) {
+    if (!isFloat(type) && !isSigned(type)) return type;
+    const int bytes = sizeOf(type);
+    return bytes == 1   ? Type::UInt8
+           : bytes == 2 ? Type::UInt16
+           : bytes == 4 ? Type::UInt32
+                        : Type::UInt64;
+  }
+
+  struct Exchange {
+    ArrayId array = ArrayId::None;
+    std::int64_t used = 0;  ///< Rows that some thread may still be reading.
+  };
+
+  Workspace& work_;
+  const ThreadMap& map_;
+  int threads_;
+  int span_;  ///< The stretch of threads over which a team's lanes lie.
+  int warpStride_;
+  std::map<Type, Exchange> exchanges_;
+};
+
+}  // namespace
+
+void combineSums(Workspace& work, const GpuSchedule& schedule, const ThreadMap& map, Block& body) {
+  SumCombiner(work, schedule, map, body).run(body, false);
+}
+
+}  // namespace ndk::middle

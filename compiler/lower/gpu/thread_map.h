@@ -1,0 +1,62 @@
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "compiler/lower/common/launch.h"
+#include "compiler/plan/gpu/schedule.h"
+#include "compiler/variant/workspace.h"
+
+namespace ndk::middle {
+
+/// Where a thread stands along one axis.
+struct AxisPlace {
+  ir::Expr origin;    ///< The block's first item.
+  ir::Expr position;  ///< The thread's place among the block's threads along this axis.
+  ir::Expr group;     ///< The thread's first group of adjacent items, counted over the whole axis.
+  /// Stand-ins for which of a thread's groups, and which item of that group: `jam` fills them in.
+  ir::Expr round;
+  ir::Expr lane;
+};
+
+/// Numbers the threads and blocks of a plan. The last axis goes fastest, unless the team does.
+class ThreadMap {
+ public:
+  ThreadMap(Workspace& work, const Stage& stage, const GpuSchedule& schedule);
+
+  const AxisPlace& operator[](std::size_t axis) const { return places_[axis]; }
+  /// An item's place within the block's tile.
+  ir::Expr local(std::size_t axis) const;
+  ir::Expr thread() const { return thread_; }
+  ir::Expr teamLane() const { return teamLane_; }
+  /// How far apart in the block the lanes of a team are.
+  int teamStride() const { return teamStride_; }
+
+  /// `(thread / stride) % count`, as a variable that is defined ahead of the body.
+  ir::Expr digit(std::string name, int stride, int count);
+
+  /// Puts the definitions ahead of the body, and sets the grid.
+  void finish(Launch& launch) const;
+
+  const ir::Block& definitions() const { return definitions_; }
+  /// The variables that no definition declares: the number of the tile, if blocks loop over tiles,
+  /// and if `withStandIns`, those of each axis.
+  std::vector<Dimension> freeDimensions(bool withStandIns) const;
+
+ private:
+  ir::Expr define(std::string name, ir::Expr value, std::optional<Interval> bounds);
+  std::vector<ir::Expr> numberBlocks(const Stage& stage);
+
+  Workspace& work_;
+  const GpuSchedule& schedule_;
+  ir::Block definitions_;
+  std::vector<AxisPlace> places_;
+  ir::Expr thread_;
+  ir::Expr teamLane_;
+  int teamStride_ = 1;
+  std::array<ir::Expr, 3> grid_;
+  /// Set if there may be more tiles than a grid can have blocks.
+  std::optional<Dimension> tileLoop_;
+};
+
+}  // namespace ndk::middle

@@ -1,0 +1,289 @@
+#include "compiler/pipeline/passes.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "compiler/analysis/safety/analyse.h"
+#include "compiler/ir/simplify.h"
+#include "compiler/lower/common/block_long_sums.h"
+#include "compiler/lower/common/dither_atomics.h"
+#include "compiler/lower/common/launch.h"
+#include "compiler/lower/common/make_atomics.h"
+#include "compiler/lower/common/outline.h"
+#include "compiler/lower/common/record_failures.h"
+#include "compiler/lower/cpu/absorb_thin_axes.h"
+#include "compiler/lower/cpu/check_vectors.h"
+#include "compiler/lower/cpu/join_stores.h"
+#include "compiler/lower/cpu/launch.h"
+#include "compiler/lower/cpu/make_tasks.h"
+#include "compiler/lower/cpu/narrow_values.h"
+#include "compiler/lower/cpu/plan_launch.h"
+#include "compiler/lower/cpu/prefetch.h"
+#include "compiler/lower/cpu/vectorise_loops.h"
+#include "compiler/lower/gpu/align_rows.h"
+#include "compiler/lower/gpu/cache_reads.h"
+#include "compiler/lower/gpu/canonicalise_searches.h"
+#include "compiler/lower/gpu/choose_unrolling.h"
+#include "compiler/lower/gpu/distribute_loops.h"
+#include "compiler/lower/gpu/fold_rows.h"
+#include "compiler/lower/gpu/launch.h"
+#include "compiler/lower/gpu/lower_collectives.h"
+#include "compiler/lower/gpu/make_grid.h"
+#include "compiler/lower/gpu/map_threads.h"
+#include "compiler/lower/gpu/plan_launch.h"
+#include "compiler/lower/gpu/privatise_bins.h"
+#include "compiler/lower/gpu/reshape_thin_axes.h"
+#include "compiler/lower/gpu/split_tail.h"
+#include "compiler/lower/gpu/strip_mine.h"
+#include "compiler/lower/gpu/strip_mine_filters.h"
+#include "compiler/lower/gpu/uncover_loops.h"
+#include "compiler/lower/gpu/unroll_and_jam.h"
+#include "compiler/lower/gpu/unroll_arithmetic.h"
+#include "compiler/lower/gpu/vectorise_accesses.h"
+#include "compiler/pipeline/combinators.h"
+#include "compiler/pipeline/describe_checks.h"
+#include "compiler/pipeline/units.h"
+#include "compiler/plan/cpu/choose_split.h"
+#include "compiler/plan/cpu/thresholds.h"
+#include "compiler/plan/gpu/choose_split.h"
+#include "compiler/plan/gpu/thresholds.h"
+#include "compiler/transform/avoid_fetches.h"
+#include "compiler/transform/canonicalise_extrema.h"
+#include "compiler/transform/count_while_loops.h"
+#include "compiler/transform/exit_on_failure.h"
+#include "compiler/transform/expand_updates.h"
+#include "compiler/transform/fill_borders.h"
+#include "compiler/transform/fix_small_sizes.h"
+#include "compiler/transform/flatten_axes.h"
+#include "compiler/transform/hoist_counter.h"
+#include "compiler/transform/hoist_inner_bounds.h"
+#include "compiler/transform/hoist_range_checks.h"
+#include "compiler/transform/if_convert.h"
+#include "compiler/transform/insert_checks.h"
+#include "compiler/transform/lower_accumulations.h"
+#include "compiler/transform/make_program.h"
+#include "compiler/transform/materialise_fills.h"
+#include "compiler/transform/normalise_loops.h"
+#include "compiler/transform/order_axes.h"
+#include "compiler/transform/parallelise_loops.h"
+#include "compiler/transform/promote_updates.h"
+#include "compiler/transform/shadow_outputs.h"
+#include "compiler/transform/shorten_failing_loops.h"
+#include "compiler/transform/simplify.h"
+#include "compiler/transform/specialise.h"
+#include "compiler/transform/split_reductions.h"
+#include "compiler/transform/unroll.h"
+#include "compiler/transform/widen_indices.h"
+#include "compiler/transform/widen_local_sums.h"
+#include "compiler/variant/workspace.h"
+
+namespace ndk::middle {
+namespace {
+
+using namespace ir;
+
+void normaliseKernel(Checking&, Kernel& kernel) { normalise(kernel); }
+
+void analyseKernel(Checking& checking, Kernel& kernel) {
+  checking.facts = safety::analyse(kernel, checking.file, checking.diagnostics);
+}
+
+std::vector<Stage> splitForTarget(Workspace& work, Stage stage);
+
+// clang-format off
+
+/// Once for each instance of a kernel.
+constexpr Pass<Checking, Kernel> kKernelPasses[] = {
+    {"normalise",               normaliseKernel},
+    {"analyse",                 analyseKernel},
+};
+
+/// Once for each variant.
+constexpr Pass<Workspace, Program> kProgramPasses[] = {
+    // Specialise the kernel for the call.
+    {"avoid-fetches",           avoidFetches},
+    {"make-program",            makeProgram},
+    {"count-while-loops",       eachStage<countWhileLoops>},
+    {"simplify",                eachStage<simplifyStage>},
+    {"normalise-loops",         eachStage<normaliseLoops>},
+    {"specialise",              eachStage<specialise>},
+    {"fix-small-sizes",         eachStage<fixSmallSizes>},
+    {"widen-indices",           eachStage<widenIndices>},
+    // Put every access in range.
+    {"hoist-inner-bounds",      eachStage<hoistInnerBounds>},
+    {"insert-checks",           eachStage<insertChecks>},
+    {"hoist-range-checks",      eachStage<hoistRangeChecks>},
+    {"shorten-failing-loops",   eachStage<shortenFailingLoops>},
+    {"exit-on-failure",         eachStage<exitOnFailure>},
+    // Bring the spellings of one computation to one form. Unrolling can fix the index of an update.
+    {"canonicalise-extrema",    eachStage<canonicaliseExtrema>},
+    {"promote-updates",         eachStage<promoteUpdates>},
+    {"unroll",                  eachStage<unrollShortLoops>},
+    {"promote-updates",         eachStage<promoteUpdates>},
+    {"widen-local-sums",        eachStage<widenLongLocalArrays>},
+    {"parallelise-loops",       eachStage<paralleliseLoops>},
+    // Add stages. The loops that accumulations have become are unrolled or made axes in turn.
+    {"fill-borders",            fillBorders},
+    {"lower-accumulations",     expandEach<lowerAccumulations>},
+    {"shadow-outputs",          shadowOutputs},
+    {"unroll",                  eachStage<unrollShortLoops>},
+    {"parallelise-loops",       eachStage<paralleliseLoops>},
+    {"order-axes",              eachStage<orderFreeAxes>},
+    {"split-tail",              gpuOnly<expandEach<splitOffTail>>},
+    {"canonicalise-searches",   gpuOnly<eachStage<canonicaliseSearches>>},
+    {"fold-rows",               gpuOnly<expandEach<foldRows>>},
+    {"split-reductions",        expandEach<splitForTarget>},
+    {"materialise-fills",       materialiseFills},
+};
+
+/// For each stage on a GPU: straight code, and a last axis that is long and aligned.
+constexpr Pass<Workspace, Stage> kGpuPreparation[] = {
+    {"expand-updates",          expandOwnUpdates},
+    {"simplify",                simplifyStage},
+    {"if-convert",              ifConvert},
+    {"uncover-loops",           uncoverLoops},
+    {"hoist-counter",           hoistCounter},
+    {"flatten-axes",            flattenAxes},
+    {"reshape-thin-axes",       reshapeThinAxes},
+    {"strip-mine-filters",      stripMineFilters},
+    {"align-rows",              alignRows},
+};
+
+/// From the code of an item to that of a thread.
+constexpr Pass<Workspace, GpuLaunch> kGpuLowering[] = {
+    {"plan-gpu",                planLaunch},
+    {"map-threads",             mapThreads},
+    {"cache-reads",             cacheReads},
+    {"strip-mine",              stripMine},
+    {"distribute-loops",        distributeLoops},
+    {"unroll-and-jam",          unrollAndJam},
+    {"lower-collectives",       lowerCollectives},
+    {"privatise-bins",          privatiseBins},
+    {"make-atomics",            onLaunch<makeAtomics>},
+    {"simplify",                onLaunch<simplifyStage>},
+    {"dither-atomics",          onLaunch<ditherAtomics>},
+    {"vectorise-accesses",      onLaunch<vectoriseAccesses>},
+    {"unroll-arithmetic",       onLaunch<unrollArithmeticLoops>},
+    {"block-long-sums",         onLaunch<sumInBlocks>},
+    {"make-grid",               makeGrid},
+};
+
+/// For each stage on a CPU.
+constexpr Pass<Workspace, Stage> kCpuPreparation[] = {
+    {"expand-updates",          expandOwnUpdates},
+    {"make-atomics",            makeAtomics},
+    {"flatten-axes",            flattenAxes},
+    {"absorb-thin-axes",        absorbThinAxes},
+    {"join-stores",             joinStores},
+    {"simplify",                simplifyStage},
+};
+
+/// From the code of an item to that of a task.
+constexpr Pass<Workspace, CpuLaunch> kCpuLowering[] = {
+    {"plan-cpu",                planLaunch},
+    {"vectorise-loops",         vectoriseLoops},
+    {"make-tasks",              makeTasks},
+    {"simplify",                onLaunch<simplifyStage>},
+    {"dither-atomics",          onLaunch<ditherAtomics>},
+    {"narrow-values",           onLaunch<narrowValues>},
+    {"prefetch",                onLaunch<addPrefetches>},
+    {"block-long-sums",         onLaunch<sumInBlocks>},
+};
+
+/// From the code of a thread or a task to a function.
+constexpr Pass<Workspace, Launch> kFinishing[] = {
+    {"record-failures",         recordFailures},
+    {"outline",                 outline},
+};
+
+/// The last choices, which leave none to code generation.
+constexpr Pass<Workspace, Function> kFunctionPasses[] = {
+    {"choose-unrolling",        gpuOnly<chooseUnrolling>},
+    {"check-vectors",           cpuOnly<checkVectors>},
+};
+
+// clang-format on
+
+std::vector<Stage> splitForTarget(Workspace& work, Stage stage) {
+  if (!work.isGpu()) return splitReductions(work, std::move(stage), chooseCpuSplit, kMostCpuSplits);
+  const auto choose = [](Workspace& work, const Stage& stage) {
+    return chooseGpuSplit(work, stage, [](Workspace& work, Stage& trial) {
+      for (const auto& pass : kGpuPreparation) pass.run(work, trial);
+    });
+  };
+  return splitReductions(work, std::move(stage), choose, kMostGpuSplits);
+}
+
+template <class TargetLaunch>
+Launch lowerStage(const Runner& runner, Workspace& work, Stage stage, const auto& preparation,
+                  const auto& lowering) {
+  runner.run(preparation, work, stage);
+  TargetLaunch launch{{std::move(stage)}};
+  runner.run(lowering, work, launch);
+  Launch& common = launch;
+  runner.run(kFinishing, work, common);
+  runner.run(kFunctionPasses, work, *common.function);
+  return std::move(common);
+}
+
+std::vector<rt::Step> lowerRegion(const Runner& runner, Workspace& work, Region region,
+                                  std::vector<Function>& functions) {
+  std::vector<rt::Step> steps;
+  for (auto& part : region) {
+    if (auto* repeat = std::get_if<Repeat>(&part)) {
+      steps.push_back(
+          {.kind = rt::StepKind::Repeat, .count = work.sizes.add(repeat->steps.extent)});
+      steps.back().body = lowerRegion(runner, work, std::move(repeat->body), functions);
+      continue;
+    }
+    Stage stage = std::get<Stage>(std::move(part));
+    Launch launch =
+        work.isGpu()
+            ? lowerStage<GpuLaunch>(runner, work, std::move(stage), kGpuPreparation, kGpuLowering)
+            : lowerStage<CpuLaunch>(runner, work, std::move(stage), kCpuPreparation, kCpuLowering);
+    steps.push_back(std::move(launch.step));
+    functions.push_back(std::move(*launch.function));
+  }
+  return steps;
+}
+
+}  // namespace
+
+safety::Facts checkKernel(const Runner& runner, Kernel& kernel, const SourceFile& file,
+                          Diagnostics& diagnostics) {
+  Checking checking{file, diagnostics};
+  runner.run(kKernelPasses, checking, kernel);
+  return std::move(checking.facts);
+}
+
+Lowered lowerVariant(const Runner& runner, const Request& request) {
+  Workspace work(request);
+  std::vector<Function> functions;
+  if (request.target.kind != rt::Target::Interp) {
+    Program program;
+    runner.run(kProgramPasses, work, program);
+    work.variant.steps = lowerRegion(runner, work, std::move(program.body), functions);
+  }
+  describeChecks(work);
+  for (const Expr guard : work.assume.guards())
+    work.variant.guards.push_back(work.sizes.add(guard));
+  for (const auto& [id, bytes] : work.temporaries)
+    work.variant.temporaries.push_back(work.sizes.add(bytes));
+  return {std::move(work.variant), std::move(functions), std::move(work.remarks),
+          work.assume.wishes()};
+}
+
+std::vector<std::string_view> passNames() {
+  std::vector<std::string_view> names;
+  const auto add = [&](const auto& passes) {
+    for (const auto& pass : passes) {
+      if (std::ranges::count(names, pass.name) == 0) names.push_back(pass.name);
+    }
+  };
+  std::apply([&](const auto&... lists) { (add(lists), ...); },
+             std::tie(kKernelPasses, kProgramPasses, kGpuPreparation, kGpuLowering, kCpuPreparation,
+                      kCpuLowering, kFinishing, kFunctionPasses));
+  return names;
+}
+
+}  // namespace ndk::middle

@@ -1,0 +1,73 @@
+#include "compiler/plan/gpu/describe.h"
+
+#include "compiler/analysis/loops.h"
+#include "compiler/analysis/traffic.h"
+#include "compiler/plan/gpu/width.h"
+
+namespace ndk::middle {
+namespace {
+
+using namespace ir;
+
+Remark describeTile(const Dimension& axis, const AxisTile& tile) {
+  Remark remark{Remark::Along, SiteId::None, axis.index.name(), tile.threads};
+  if (tile.adjacent > 1)
+    remark.parts.push_back({.kind = Remark::AdjacentItems, .count = tile.adjacent});
+  if (tile.repeat > 1) remark.parts.push_back({.kind = Remark::Repeats, .count = tile.repeat});
+  return remark;
+}
+
+void describeTeam(Workspace& work, const Stage& stage, const Team& team) {
+  const LoopsByCounter loops = loopsIn(stage);
+  for (const TeamLoop& shared : team.loops) {
+    Remark remark{Remark::SharedLoop, loops.at(shared.counter)->site, shared.counter.name(),
+                  team.lanes};
+    if (shared.adjacent > 1)
+      remark.parts.push_back({.kind = Remark::AdjacentIterations, .count = shared.adjacent});
+    if (shared.heldGroups > 0) remark.parts.push_back({Remark::InRegisters});
+    work.remark(std::move(remark));
+  }
+}
+
+/// Says why neighbouring items do not share 16-byte accesses, where an edit could change that.
+void describeObstacle(Workspace& work, const Stage& stage, const GpuSchedule& schedule) {
+  if (stage.axes.empty() || schedule.tiles.back().adjacent > 1 || schedule.isCooperative()) return;
+  if (!work.assume.isInformed() || !stage.blockShape.empty()) return;
+  Traffic traffic(work, stage);
+  const Expr last = stage.axes.back().index;
+  const auto report = [&](Remark::Kind reason) {
+    work.remark({.kind = Remark::NotWidened, .parts = {{reason}}});
+  };
+  if (contains(stage.body, StmtKind::Loop) || contains(stage.body, StmtKind::Scope)) {
+    report(Remark::DivergentExits);
+  } else if (contains(stage.body, StmtKind::Allocate)) {
+    report(Remark::IndexedLocal);
+  } else if (traffic.controlsLoop(last)) {
+    report(Remark::RaggedLoop);
+  } else if (naturalWidth(traffic, traffic.heavy(), last) > 1 && schedule.tiles.back().repeat > 1) {
+    report(Remark::UnalignedRows);
+  }
+}
+
+}  // namespace
+
+void describe(Workspace& work, const Stage& stage, const GpuSchedule& schedule) {
+  Remark block{.kind = Remark::Block,
+               .subject = stage.subject,
+               .count = schedule.threads(),
+               .role = stage.role};
+  for (std::size_t k = 0; k < stage.axes.size(); ++k)
+    block.parts.push_back(describeTile(stage.axes[k], schedule.tiles[k]));
+  if (schedule.team.lanes > 1)
+    block.parts.push_back({.kind = Remark::ThreadsPerItem, .count = schedule.team.lanes});
+  work.remark(std::move(block));
+  if (!stage.isMain()) return;
+  describeTeam(work, stage, schedule.team);
+  const LoopsByCounter loops = loopsIn(stage);
+  for (const Strip& strip : schedule.strips) {
+    work.remark({Remark::StripMined, loops.at(strip.counter)->site, {}, strip.rounds});
+  }
+  describeObstacle(work, stage, schedule);
+}
+
+}  // namespace ndk::middle

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "compiler/plan/gpu/schedule.h"
+#include "compiler/variant/workspace.h"
+
+namespace ndk::middle {
+
+GpuSchedule planForGpu(Workspace& work, const Stage& stage);
+
+}  // namespace ndk::middle

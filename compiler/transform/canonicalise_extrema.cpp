@@ -1,0 +1,215 @@
+#include "compiler/transform/canonicalise_extrema.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "compiler/analysis/loops.h"
+#include "compiler/transform/simplify.h"
+
+namespace ndk::middle {
+namespace {
+
+using namespace ir;
+
+/// A loop of up to this many rounds is written out, where a branch costs less than finding a zero.
+constexpr std::int64_t kMostRoundsInOrder = 16;
+
+bool isWholeFloat(Expr variable) {
+  return variable && isFloat(variable.type()) && !isHalf(variable.type());
+}
+
+Stmt skippingNan(Expr target, const Update& update) {
+  const Expr e = update.operand, neutral = identityOf(e.context(), update.combine, e.type());
+  return makeUpdate(target, update.combine, select(eq(e, e), e, neutral));
+}
+
+/// Reads `target = fmax(target, e)` and its like.
+std::optional<Update> updateByCall(const Stmt& stmt) {
+  if (!isWholeFloat(stmt.target) || stmt.operands[0].op() != Op::Math) return std::nullopt;
+  const Expr value = stmt.operands[0];
+  const bool isMax = value.function() == MathFunction::Fmax;
+  if (!isMax && value.function() != MathFunction::Fmin) return std::nullopt;
+  if (value[0] != stmt.target && value[1] != stmt.target) return std::nullopt;
+  const Expr operand = value[value[0] == stmt.target ? 1 : 0];
+  if (mentions(operand, stmt.target)) return std::nullopt;
+  return Update{isMax ? Combine::Max : Combine::Min, operand};
+}
+
+/// Reads `if (e > target) target = e` and its like.
+std::optional<Update> updateByBranch(const Stmt& stmt) {
+  if (stmt.kind != StmtKind::If || stmt.body.size() != 1 || !stmt.otherwise.empty()) return {};
+  const Expr target = stmt.body[0].target, condition = stmt.operands[0];
+  if (!isWholeFloat(target)) return std::nullopt;
+  const Expr value = stmt.body[0].operands[0];
+  if (mentions(value, target) || (condition != lt(target, value) && condition != lt(value, target)))
+    return std::nullopt;
+  return Update{condition == lt(target, value) ? Combine::Max : Combine::Min, value};
+}
+
+/// `fmax` replaces a NaN in its target and `max` does not, so the target must never hold one.
+void respellCalls(Block& body) {
+  ExprSet mayBeNan;
+  forEachStmt(std::as_const(body), [&](const Stmt& stmt) {
+    if (stmt.kind == StmtKind::Let && isWholeFloat(stmt.results[0]) &&
+        !eq(stmt.operands[0], stmt.operands[0]).is(1)) {
+      mayBeNan.insert(stmt.results[0]);
+    }
+    if (stmt.target && !updateByCall(stmt)) mayBeNan.insert(stmt.target);
+  });
+  forEachStmt(body, [&](Stmt& stmt) {
+    const auto update = updateByCall(stmt);
+    if (update && !mayBeNan.contains(stmt.target)) stmt = skippingNan(stmt.target, *update);
+  });
+}
+
+class BranchRespeller {
+ public:
+  BranchRespeller(Workspace& work, const Stage& stage) : work_(work) {
+    forEachStmt(stage.body, [&](const Stmt& stmt) {
+      if (stmt.kind == StmtKind::Let && !stmt.results[0].isMutable())
+        definitions_[stmt.results[0]] = stmt.operands[0];
+    });
+  }
+
+  void run(Block& block) {
+    Block out;
+    ExprMap constants;  // What variables are known to hold.
+    for (Stmt& stmt : block) {
+      Block after;
+      const std::vector<Expr> assigned = assignedBy(stmt);
+      for (const Expr variable : stmt.kind == StmtKind::For ? assigned : std::vector<Expr>())
+        respell(stmt, variable, constants[variable], out, after);
+      for (const Expr variable : assigned) constants.erase(variable);
+      if (stmt.kind == StmtKind::Let && stmt.operands[0].op() == Op::Constant)
+        constants[stmt.results[0]] = stmt.operands[0];
+      run(stmt.body);
+      run(stmt.otherwise);
+      out.push_back(std::move(stmt));
+      append(out, std::move(after));
+    }
+    block = std::move(out);
+  }
+
+ private:
+  /// The branches that update one variable in a loop.
+  struct Branches {
+    std::vector<Stmt*> statements;
+    std::vector<const Stmt*> loops;  ///< Those around each of them, outermost first.
+    Combine combine = Combine::Min;
+  };
+
+  /// False if `block` does anything else with `variable`, or if the branches are not all alike.
+  static bool collect(Block& block, Expr variable, std::vector<const Stmt*> loops,
+                      Branches& found) {
+    return std::ranges::all_of(block, [&](Stmt& stmt) {
+      const auto update = updateByBranch(stmt);
+      if (update && stmt.body[0].target == variable) {
+        if (found.statements.empty()) found = {{}, loops, update->combine};
+        found.statements.push_back(&stmt);
+        return found.loops == loops && found.combine == update->combine;
+      }
+      bool uses = stmt.target == variable;
+      forEachUse(stmt, [&](Expr use) { uses |= use.isMutable() && mentions(use, variable); });
+      if (uses || (stmt.body.empty() && stmt.otherwise.empty())) return !uses;
+      std::vector<const Stmt*> inner = loops;
+      if (stmt.isLoop()) inner.push_back(&stmt);
+      return collect(stmt.body, variable, inner, found) &&
+             collect(stmt.otherwise, variable, inner, found);
+    });
+  }
+
+  bool mayBeNegativeZero(Expr e) const {
+    if (const auto found = definitions_.find(e); found != definitions_.end())
+      return mayBeNegativeZero(found->second);
+    if (e.op() == Op::Convert) return isFloat(e[0].type());
+    if (e.op() == Op::Mul) return e[0] != e[1];
+    if (e.op() == Op::Add) return isNoSquare(e[0]) && isNoSquare(e[1]);
+    if (e.op() != Op::Math) return true;
+    if (e.function() == MathFunction::Sqrt) return mayBeNegativeZero(e[0]);
+    return e.function() != MathFunction::Abs && e.function() != MathFunction::Hypot;
+  }
+
+  static bool isNoSquare(Expr e) { return e.op() != Op::Mul || e[0] != e[1]; }
+
+  /// True if the loop may end with a zero of either sign, found by one of its rounds.
+  bool mayFindEitherZero(const Branches& branches, Expr start) const {
+    const bool beatsZero =
+        start && (branches.combine == Combine::Max ? le(0, start) : le(start, 0)).is(1);
+    return !beatsZero && std::ranges::any_of(branches.statements, [&](const Stmt* branch) {
+      return mayBeNegativeZero(updateByBranch(*branch)->operand);
+    });
+  }
+
+  /// The number of a round of all the loops, and how many there are. Null if they have no numbers.
+  std::pair<Expr, Expr> numberRounds(const Branches& branches) {
+    Expr round = work_.integer(0), rounds = work_.integer(1);
+    for (const Stmt* loop : branches.loops) {
+      if (loop->kind != StmtKind::For || loop->operands[0].isMutable()) return {};
+      const Expr trips = tripsOf(work_, *loop);
+      if (loop != branches.loops[0] && !trips.isLaunchInvariant()) return {};
+      round = (round.is(0) ? round : round * trips) + (loop->results[0] - loop->operands[0]);
+      rounds = rounds * trips;
+    }
+    return {round, rounds};
+  }
+
+  void respell(Stmt& loop, Expr variable, Expr start, Block& before, Block& after) {
+    Branches branches;
+    if (!isWholeFloat(variable) || leavesEarly(loop) ||
+        !collect(loop.body, variable, {&loop}, branches) || branches.statements.empty()) {
+      return;
+    }
+    std::vector<Block> keyUpdates(branches.statements.size());
+    const Expr zero = mayFindEitherZero(branches, start)
+                          ? findFirstZero(branches, before, keyUpdates)
+                          : work_.context.real(0, variable.type());
+    if (!zero) return;
+    if (!start) start = define(before, variable.name(), variable);
+    for (std::size_t k = 0; k < keyUpdates.size(); ++k) {
+      Stmt& branch = *branches.statements[k];
+      keyUpdates[k].push_back(skippingNan(variable, *updateByBranch(branch)));
+      branch = makeGroup(work_.context, std::move(keyUpdates[k]));
+    }
+    const Expr found = select(eq(start, 0), start, zero);
+    after.push_back(makeAssign(variable, select(eq(variable, 0), found, variable)));
+  }
+
+  /// Gives each branch a statement that finds the least key of a zero: its place in the order of
+  /// the loops, and then its sign. Returns that zero, or null if the branches had better stay.
+  Expr findFirstZero(const Branches& branches, Block& before, std::vector<Block>& keyUpdates) {
+    const auto [round, rounds] = numberRounds(branches);
+    if (!round || rounds.integer().value_or(kMostRoundsInOrder + 1) <= kMostRoundsInOrder)
+      return {};
+    Context& context = work_.context;
+    const std::int64_t count = std::ssize(keyUpdates);
+    const bool isNarrow = work_.assume.require(le(rounds * count, kNarrowLimit));
+    const Type keyType = isNarrow ? Type::Int32 : Type::Int64;
+    const Type type = branches.statements[0]->body[0].target.type();
+    const Expr first = context.mutableVariable("first_zero", keyType);
+    const Expr none = identityOf(context, Combine::Min, keyType);
+    before.push_back(makeLet(first, none));
+    for (std::int64_t k = 0; k < count; ++k) {
+      const Expr e = updateByBranch(*branches.statements[k])->operand;
+      const Expr isNegative = lt(bitcast(e, type == Type::Float32 ? Type::Int32 : Type::Int64), 0);
+      const Expr key = convert(round * count + k, keyType) * 2 + convert(isNegative, keyType);
+      keyUpdates[k] = {makeUpdate(first, Combine::Min, select(eq(e, 0), key, none))};
+    }
+    return select(ne(first & 1, 0), context.real(-0.0, type), context.real(0, type));
+  }
+
+  Workspace& work_;
+  ExprMap definitions_;
+};
+
+}  // namespace
+
+void canonicaliseExtrema(Workspace& work, Stage& stage) {
+  if (work.request.kernel.attributes.strict) return;
+  respellCalls(stage.body);
+  if (!anyStmt(stage.body, [](const Stmt& s) { return updateByBranch(s).has_value(); })) return;
+  BranchRespeller(work, stage).run(stage.body);
+  simplify(work, stage.body);
+}
+
+}  // namespace ndk::middle

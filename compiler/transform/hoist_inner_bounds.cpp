@@ -1,0 +1,61 @@
+#include "compiler/transform/hoist_inner_bounds.h"
+
+#include <algorithm>
+
+#include "compiler/analysis/loops.h"
+
+namespace ndk::middle {
+namespace {
+
+using namespace ir;
+
+ExprSet changingIn(const Stmt& loop) {
+  ExprSet changing = declaredIn(loop.body);
+  changing.insert(loop.results[0]);
+  return changing;
+}
+
+bool boundsInnerLoop(const Block& body, Expr value) {
+  return anyStmt(body, [&](const Stmt& inner) {
+    return inner.kind == StmtKind::For &&
+           std::ranges::any_of(inner.operands, [&](Expr bound) { return mentions(bound, value); });
+  });
+}
+
+/// The load is made only if the loop runs, since it may be out of range otherwise.
+void loadAhead(Workspace& work, const Stmt& loop, Stmt access, Block& out) {
+  const Expr result = access.results[0];
+  const Expr cell = work.context.mutableVariable(result.name(), result.type());
+  const Expr read = access.results[0] = work.context.variable(result.name(), result.type());
+  out.push_back(makeLet(cell, work.context.integer(0, cell.type())));
+  out.push_back(
+      makeIf(lt(loop.operands[0], loop.operands[1]), {std::move(access), makeAssign(cell, read)}));
+  out.push_back(makeLet(result, cell));
+}
+
+}  // namespace
+
+void hoistInnerBounds(Workspace& work, Stage& stage) {
+  expandStmts(stage.body, [&](Stmt loop, Block& out) {
+    if (hasBoundFromData(work, loop) && contains(loop.body, StmtKind::For) &&
+        !contains(loop.body, StmtKind::Exit)) {
+      const ExprSet changing = changingIn(loop);
+      const auto changes = [&](Expr index) { return mentionsAny(index, changing); };
+      Block rest;
+      for (const Stmt& stmt : loop.body) {
+        const bool isFixedLoad =
+            stmt.kind == StmtKind::Load && work[stmt.array].space == Space::Parameter &&
+            !work[stmt.array].isOutput && std::ranges::none_of(stmt.indices, changes);
+        if (isFixedLoad && boundsInnerLoop(loop.body, stmt.results[0])) {
+          loadAhead(work, loop, stmt, out);
+        } else {
+          rest.push_back(stmt);
+        }
+      }
+      loop.body = std::move(rest);
+    }
+    out.push_back(std::move(loop));
+  });
+}
+
+}  // namespace ndk::middle

@@ -1,0 +1,138 @@
+#include "compiler/transform/jam.h"
+
+#include <algorithm>
+#include <set>
+
+#include "compiler/analysis/loops.h"
+
+namespace ndk::middle {
+namespace {
+
+using namespace ir;
+
+bool isConditionalStore(const Stmt& stmt) {
+  const auto isStore = [](const Stmt& inner) { return inner.kind == StmtKind::Store; };
+  return stmt.kind == StmtKind::If && stmt.otherwise.empty() &&
+         std::ranges::all_of(stmt.body, isStore);
+}
+
+class Jammer {
+ public:
+  Jammer(Workspace& work, const Block& block, Expr lane, int count)
+      : work_(work), lanes_(static_cast<std::size_t>(count)) {
+    for (int k = 0; k < count; ++k) lanes_[k][lane] = work.integer(k);
+    ExprSet seeds{lane};
+    const std::set<ArrayId> written = arraysWritten(block);
+    forEachStmt(block, [&](const Stmt& stmt) {
+      // Items do not write shared memory: a `CooperativeCopy` does, between barriers.
+      if (stmt.kind == StmtKind::Load && written.contains(stmt.array) &&
+          work[stmt.array].space != Space::Shared)
+        seeds.insert(stmt.results[0]);
+      if (stmt.kind == StmtKind::Let) declared_.insert(stmt.results[0]);
+    });
+    varying_ = dependents(block, std::move(seeds));
+  }
+
+  Block run(const Block& block) {
+    Block out;
+    for (const Stmt& stmt : block) visit(stmt, out);
+    return out;
+  }
+
+ private:
+  bool varies(const Stmt& stmt) const {
+    const auto isVarying = [&](Expr expr) { return mentionsAny(expr, varying_); };
+    if (stmt.kind == StmtKind::Assert) return isVarying(stmt.operands[0]);
+    if (stmt.isWrite() || stmt.kind == StmtKind::Print || isIrregular(stmt)) return true;
+    if (stmt.target) return varying_.contains(stmt.target) || !declared_.contains(stmt.target);
+    return std::ranges::any_of(stmt.results, isVarying) ||
+           std::ranges::any_of(stmt.operands, isVarying);
+  }
+
+  void visit(const Stmt& stmt, Block& out) {
+    if (stmt.kind == StmtKind::CooperativeCopy) return out.push_back(stmt);
+    if (!varies(stmt)) return share(stmt, out);
+    if (!isConditionalStore(stmt) || !storesSideBySide(stmt.body)) return replicate(stmt, out);
+    Expr all = work_.context.boolean(true);
+    for (const ExprMap& lane : lanes_) all = all & substitute(stmt.operands[0], lane);
+    Block singly;
+    replicate(stmt, singly);
+    out.push_back(makeIf(all, run(stmt.body), std::move(singly)));
+  }
+
+  bool storesSideBySide(const Block& stores) {
+    return std::ranges::any_of(stores, [&](const Stmt& store) {
+      const Expr offset = work_.offsetOf(store.array, store.indices);
+      return work_.algebra.distance(substitute(offset, lanes_[1]), substitute(offset, lanes_[0])) ==
+             1;
+    });
+  }
+
+  /// A check that fails for every lane alike reports the first.
+  void share(const Stmt& stmt, Block& out) {
+    Stmt shared = stmt;
+    for (Expr& index : shared.indices) index = substitute(index, lanes_[0]);
+    shared.body = run(stmt.body);
+    shared.otherwise = run(stmt.otherwise);
+    out.push_back(std::move(shared));
+  }
+
+  void replicate(const Stmt& stmt, Block& out) {
+    for (ExprMap& lane : lanes_) {
+      if (!stmt.body.empty() || !stmt.otherwise.empty()) {
+        append(out, freshCopy(work_.context, {stmt}, lane));
+        continue;
+      }
+      Block copy{stmt};
+      substitute(copy, lane);
+      for (Expr& result : copy[0].results) {
+        Context& context = work_.context;
+        result = lane[result] = result.isMutable()
+                                    ? context.mutableVariable(result.name(), result.type())
+                                    : context.variable(result.name(), result.type());
+      }
+      append(out, std::move(copy));
+    }
+  }
+
+  Workspace& work_;
+  std::vector<ExprMap> lanes_;
+  ExprSet varying_;
+  ExprSet declared_;
+};
+
+}  // namespace
+
+Block jam(Workspace& work, const Block& block, Expr lane, int count) {
+  if (count == 0) return {};
+  if (count > 1) return Jammer(work, block, lane, count).run(block);
+  Block single = block;
+  substitute(single, {{lane, work.integer(0)}});
+  return single;
+}
+
+void maskEffects(Block& block, Expr active) {
+  if (active.is(1)) return;
+  Block out;
+  for (Stmt& stmt : block) {
+    const bool isCompound = stmt.kind == StmtKind::For || stmt.kind == StmtKind::If;
+    if (stmt.kind == StmtKind::Assert) {
+      stmt.operands[0] = stmt.operands[0] | ~active;
+    } else if (stmt.kind == StmtKind::GroupScan) {
+      const Expr amount = stmt.operands[0];
+      stmt.operands[0] = select(active, amount, amount.context().integer(0, amount.type()));
+    } else if (isConditionalStore(stmt)) {
+      stmt.operands[0] = stmt.operands[0] & active;
+    } else if (isCompound && !anyStmt(stmt, isIrregular)) {
+      maskEffects(stmt.body, active);
+      maskEffects(stmt.otherwise, active);
+    } else if (stmt.kind != StmtKind::CooperativeCopy &&
+               (hasEffects(stmt) || anyStmt(stmt, isIrregular))) {
+      stmt = makeIf(active, {std::move(stmt)});
+    }
+    out.push_back(std::move(stmt));
+  }
+  block = std::move(out);
+}
+
+}  // namespace ndk::middle

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "compiler/variant/workspace.h"
+
+namespace ndk::middle {
+
+/// Runs `block` for each `lane` from 0 up to `count`, statement by statement, so that the lanes
+/// share control flow and every value that they have in common. The lanes must be independent but
+/// for updates to variables declared outside the block.
+ir::Block jam(Workspace& work, const ir::Block& block, ir::Expr lane, int count);
+
+/// Makes the effects of `block` happen only where `active` holds. The rest still runs, and so must
+/// be safe. No atomic at its top level may have a result.
+void maskEffects(ir::Block& block, ir::Expr active);
+
+}  // namespace ndk::middle

@@ -1,0 +1,75 @@
+#include "compiler/transform/make_program.h"
+
+#include <algorithm>
+#include <ranges>
+#include <utility>
+
+#include "compiler/analysis/trip_counts.h"
+
+namespace ndk::middle {
+namespace {
+
+using namespace ir;
+
+/// Copies the facts that later passes need onto the statements, which they may duplicate.
+void annotate(Workspace& work, Block& body) {
+  const auto canFail = [&](const Stmt& load) {
+    return std::ranges::count(work.facts[load.site].indices, safety::Settlement::InKernel,
+                              &safety::IndexFacts::settlement) != 0;
+  };
+  expandStmts(body, [&](Stmt stmt, Block& out) {
+    if (stmt.kind == StmtKind::Accumulate) stmt.contends = work.facts[stmt.site].meets;
+    if (stmt.isLoop()) stmt.reorder = !work.request.kernel.attributes.strict;
+    const Expr kept = stmt.kind == StmtKind::Load && canFail(stmt) ? stmt.results[0] : Expr();
+    out.push_back(std::move(stmt));
+    if (kept) out.push_back({.kind = StmtKind::Keep, .operands = {kept}});
+  });
+}
+
+/// Gives each axis a dimension that counts up from 0 by 1, and rewrites `body` to use those.
+std::vector<Dimension> countAxes(Workspace& work, Block& body) {
+  std::vector<Dimension> dimensions;
+  ExprMap values;
+  for (const Axis& axis : work.request.kernel.axes) {
+    dimensions.push_back(
+        {work.newIndex(axis.index.name()), countOf(axis.begin, axis.end, axis.step)});
+    values[axis.index] = axis.begin + dimensions.back().index * axis.step;
+  }
+  substitute(body, values);
+  return dimensions;
+}
+
+}  // namespace
+
+void makeProgram(Workspace& work, Program& program) {
+  const Kernel& kernel = work.request.kernel;
+  const safety::Facts& facts = work.facts;
+  Stage stage{.body = kernel.body};
+  annotate(work, stage.body);
+  const std::vector<Dimension> dimensions = countAxes(work, stage.body);
+  for (std::size_t axis = 0; axis < dimensions.size(); ++axis) {
+    if (facts.axes[axis].role == safety::AxisRole::Parallel) stage.axes.push_back(dimensions[axis]);
+  }
+  if (work.isGpu() && kernel.attributes.block.size() == stage.axes.size())
+    stage.blockShape = kernel.attributes.block;
+  for (const int axis : facts.serialOrder | std::views::reverse) {
+    const auto [index, extent] = dimensions[axis];
+    if (facts.axes[axis].role == safety::AxisRole::LaunchLoop) {
+      work.steps.insert(work.steps.begin(), dimensions[axis]);
+    } else {
+      stage.body = {
+          makeFor(index, work.integer(0), extent, work.integer(1), std::move(stage.body))};
+    }
+  }
+  program.body.emplace_back(std::move(stage));
+  for (const Dimension& steps : work.steps | std::views::reverse) {
+    Repeat repeat{steps, std::exchange(program.body, {})};
+    program.body.emplace_back(std::move(repeat));
+  }
+  for (std::size_t id = 0; id < kernel.arrays.size(); ++id) {
+    const bool known = id < facts.overwritten.size() && facts.overwritten[id];
+    program.overwritten.push_back(known ? facts.overwritten[id] : work.context.boolean(false));
+  }
+}
+
+}  // namespace ndk::middle

@@ -1,0 +1,72 @@
+#include "compiler/transform/simplify.h"
+
+#include <algorithm>
+#include <map>
+
+#include "compiler/ir/simplify.h"
+
+namespace ndk::middle {
+namespace {
+
+using namespace ir;
+
+class LoadSharer {
+ public:
+  explicit LoadSharer(const Workspace& work) : work_(work) {}
+
+  bool run(Block& block) {
+    std::vector<Loaded::iterator> added;
+    bool changed = false;
+    for (Stmt& stmt : block) {
+      changed |= run(stmt.body);
+      changed |= run(stmt.otherwise);
+      if (!isShareable(stmt)) continue;
+      std::vector<std::uint32_t> key{static_cast<std::uint32_t>(stmt.array)};
+      for (const Expr index : stmt.indices) key.push_back(index.id());
+      const auto [entry, isNew] = loaded_.emplace(std::move(key), stmt.results[0]);
+      if (isNew) added.push_back(entry);
+      if (!isNew) stmt = makeLet(stmt.results[0], entry->second);
+      changed |= !isNew;
+    }
+    for (const auto entry : added) loaded_.erase(entry);
+    return changed;
+  }
+
+ private:
+  using Loaded = std::map<std::vector<std::uint32_t>, Expr>;
+
+  bool isShareable(const Stmt& stmt) const {
+    if (stmt.kind != StmtKind::Load || std::ranges::any_of(stmt.indices, &Expr::isMutable))
+      return false;
+    const Array& array = work_[stmt.array];
+    return array.space == Space::Constant || (array.space == Space::Parameter && !array.isOutput);
+  }
+
+  const Workspace& work_;
+  Loaded loaded_;
+};
+
+/// Replaces each load from an input or a constant array by the result of an earlier one from the
+/// same element, where there is one in scope. Returns whether it replaced any.
+bool shareLoads(Workspace& work, Block& block) { return LoadSharer(work).run(block); }
+
+}  // namespace
+
+void simplify(Workspace& work, Block& block) {
+  // A shared load can make the indices of others equal, as in `x(index(i))`.
+  bool shared = true;
+  for (int round = 0; shared && round < 4; ++round) {
+    propagateValues(work.context, block);
+    forEachStmt(block, [&](Stmt& stmt) {
+      for (Expr& index : stmt.indices) index = work.algebra.canonical(index);
+      if (stmt.kind != StmtKind::For) return;
+      for (Expr& bound : stmt.operands) bound = work.algebra.canonical(bound);
+    });
+    shared = shareLoads(work, block);
+  }
+  removeDeadCode(block);
+}
+
+void simplifyStage(Workspace& work, Stage& stage) { simplify(work, stage.body); }
+
+}  // namespace ndk::middle

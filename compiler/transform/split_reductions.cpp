@@ -1,0 +1,122 @@
+#include "compiler/transform/split_reductions.h"
+
+#include <span>
+#include <tuple>
+
+#include "compiler/analysis/loops.h"
+#include "compiler/analysis/term_counts.h"
+#include "compiler/transform/array_stages.h"
+#include "compiler/transform/simplify.h"
+#include "compiler/variant/device_scalars.h"
+
+namespace ndk::middle {
+namespace {
+
+using namespace ir;
+
+/// Restricts the loop to chunk `index`, and gives the number of chunks.
+Expr restrictToChunk(Workspace& work, Stmt& loop, const Split& split, Expr index) {
+  const Expr begin = loop.operands[0];
+  const Expr trips = tripsOf(work, loop);
+  const Expr length = ceilDiv(trips, split.chunks * split.unit) * split.unit;
+  loop.operands[0] = begin + index * length;
+  const Expr own = work.algebra.canonical(max(min(length, trips - index * length), 0));
+  work.chunkLengths.insert(own);
+  loop.operands[1] = loop.operands[0] + own;
+  // If the host cannot tell how many chunks have any rounds, it launches them all.
+  const Expr used = ceilDiv(trips, length);
+  if (!needsFetch(work.request, used)) return used;
+  return needsFetch(work.request, trips) ? split.chunks : min(split.chunks, max(trips, 1));
+}
+
+/// The first `count` statements of `stage`, for every chunk to repeat. Their long loops are left to
+/// `once`, and loads of what those gave take their place.
+Block repeatableStart(Workspace& work, const Stage& stage, std::size_t count,
+                      std::optional<Stage>& once) {
+  constexpr int kMostRepeatedRounds = 256;
+  TermCounts counts(work, stage);
+  Block start, first;
+  for (const Stmt& stmt : std::span(stage.body).first(count)) {
+    first.push_back(stmt);
+    // A loop over items is one that combines the chunks of an earlier split, which are few.
+    const Expr rounds = stmt.isOverItems() ? work.integer(1) : counts.iterations(stmt);
+    if (rounds && work.assume.prefer(le(rounds, kMostRepeatedRounds))) {
+      start.push_back(stmt);
+      continue;
+    }
+    anyStmt(stmt, [&](const Stmt& inner) {
+      if (inner.isLoop()) work.remark({Remark::RunsBeforeSplit, inner.site});
+      return inner.isLoop();
+    });
+    once = Stage{stage.axes, {}, stage.when, Role::LoopsBeforeSplit};
+    for (const Expr variable : assignedBy(stmt)) {
+      const Element kept = elementForEachItem(work, stage.axes, variable.name(), variable.type());
+      first.push_back(makeStore(kept, variable));
+      const Expr value = load(work, start, kept);
+      start.push_back(makeAssign(variable, value));
+    }
+  }
+  if (!once) return start;
+  once->body = freshCopy(work.context, first);
+  simplify(work, once->body);
+  return start;
+}
+
+/// The stages to be launched around the chunks.
+struct AroundChunks {
+  std::optional<Stage> before;
+  std::optional<Stage> after;
+};
+
+/// Leaves the chunked loop in `stage`.
+AroundChunks splitLoop(Workspace& work, Stage& stage, const Split& split) {
+  AroundChunks around;
+  const Block before = repeatableStart(work, stage, split.statement, around.before);
+  const Block after = slice(stage.body, split.statement + 1, stage.body.size());
+  Block loop{stage.body[split.statement]};
+  const std::vector<Reducer> reducers = examineLoop(work, loop[0]).reducers;
+  Stage rest{stage.axes, before, stage.when, Role::CombineChunks};
+
+  Dimension chunk{work.newIndex("chunk"), {}};
+  forEachStmt(loop, [&](Stmt& stmt) {
+    if (stmt.kind != StmtKind::For || stmt.results[0] != split.counter) return;
+    chunk.extent = restrictToChunk(work, stmt, split, chunk.index);
+    work.remark({Remark::SplitReduction, stmt.site, split.counter.name()});
+  });
+  stage.axes.insert(stage.axes.begin(), chunk);
+  stage.isChunked = true;
+  stage.body = before;
+
+  Block gather;
+  for (const auto& [variable, combine] : reducers) {
+    const Element partial = elementForEachItem(work, stage.axes, "partial", variable.type());
+    stage.body.push_back(makeAssign(variable, identityOf(work.context, combine, variable.type())));
+    loop.push_back(makeStore(partial, variable));
+    const Expr value = load(work, gather, partial);
+    gather.push_back(makeUpdate(variable, combine, value));
+  }
+  append(stage.body, std::move(loop));
+  simplify(work, stage.body);
+
+  rest.body.push_back(loopOverItems(chunk, std::move(gather)));
+  append(rest.body, after);
+  rest.body = freshCopy(work.context, rest.body);
+  simplify(work, rest.body);
+  if (isObservable(rest.body)) around.after = std::move(rest);
+  return around;
+}
+
+}  // namespace
+
+std::vector<Stage> splitReductions(Workspace& work, Stage stage, SplitChooser choose, int most) {
+  const std::optional<Split> split = most > 0 ? choose(work, stage) : std::nullopt;
+  if (!split) return {std::move(stage)};
+  auto [before, after] = splitLoop(work, stage, *split);
+  std::vector<Stage> stages;
+  if (before) stages = splitReductions(work, std::move(*before), choose, most - 1);
+  stages.push_back(std::move(stage));
+  if (after) append(stages, splitReductions(work, std::move(*after), choose, most - 1));
+  return stages;
+}
+
+}  // namespace ndk::middle

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "compiler/analysis/safety/facts.h"
+#include "compiler/ir/kernel.h"
+#include "compiler/variant/target_info.h"
+#include "runtime/descriptor/descriptor.h"
+
+namespace ndk::middle {
+
+/// Overrides of the planner's choices, by name, for experiments and tests.
+using Tuning = std::map<std::string, int, std::less<>>;
+
+/// What one variant is to be made of, and for.
+struct Request {
+  const ir::Kernel& kernel;
+  const safety::Facts& facts;
+  const SourceFile& file;
+  TargetInfo target;
+  /// The call to plan for. Without one, the result is the general variant, which has no guard.
+  const rt::CallFacts* call = nullptr;
+  /// Ahead of time, `call` is only a likely one: the guards keep to what correctness needs, and no
+  /// size becomes a constant.
+  bool aheadOfTime = false;
+  /// If false, a small size becomes a constant only where `guards` pins it.
+  bool fixesSmallSizes = true;
+  /// Conditions that the variant's guards start with, such as the generic types.
+  std::vector<ir::Expr> guards;
+  std::string symbolPrefix;  ///< A C identifier that starts each function's name.
+  Tuning tuning;
+};
+
+}  // namespace ndk::middle

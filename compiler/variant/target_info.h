@@ -1,0 +1,32 @@
+#pragma once
+
+
+#include "runtime/descriptor/descriptor.h"
+#include "runtime/support/instruction_set.h"
+
+namespace ndk::middle {
+
+/// What plans may count on in the machine. The number of processors is not here: it is a size of
+/// the call, so that a compiled object can ask the machine that it runs on.
+struct TargetInfo {
+  rt::Target kind = rt::Target::Cuda;
+
+  int architecture = 0;              ///< Of a GPU: 90 for sm_90.
+  int sharedBytesPerBlock = 0;       ///< That a kernel may declare.
+  int sharedBytesPerProcessor = 0;   ///< For all the blocks that are resident on one.
+  int registersPerProcessor = 0;     ///< Of 32 bits.
+  int threadsPerProcessor = 0;       ///< That can be resident on one.
+
+  int vectorBits = 0;  ///< Of a CPU: the widest that the code may run with; 0 for scalar code alone.
+
+  bool isGpu() const { return kind != rt::Target::Cpu; }
+};
+
+/// The GPU that is planned for where there is no device and no `--arch`.
+constexpr int kDefaultArchitecture = 90;
+
+/// An architecture that is newer than any known gets the limits that all recent ones meet.
+TargetInfo gpuTarget(rt::Target kind, int architecture);
+TargetInfo cpuTarget(rt::InstructionSet widest);
+
+}  // namespace ndk::middle

@@ -1,0 +1,133 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "compiler/ir/algebra.h"
+#include "compiler/ir/program.h"
+#include "compiler/variant/assumptions.h"
+#include "compiler/variant/remark.h"
+#include "compiler/variant/request.h"
+
+namespace ndk::middle {
+
+using ir::Dimension;
+using ir::Stage;
+
+struct Layout {
+  std::vector<ir::Expr> strides;  ///< In elements.
+  std::vector<int> depth;         ///< For each dim, how many others lie closer together in memory.
+};
+
+/// Holds every value that an integer can take, and maybe more.
+struct Interval {
+  Wide low = 0;
+  Wide high = 0;
+
+  bool fits(ir::Type type) const { return minOf(type) <= low && high <= maxOf(type); }
+};
+
+/// Sizes up to this leave room in `int32` for the sum of two indices and a tile.
+constexpr std::int64_t kNarrowLimit = 1'000'000'000;
+
+/// What the passes share while one variant is made.
+class Workspace {
+ public:
+  explicit Workspace(const Request& request);
+
+  const Request& request;
+  ir::Context& context;
+  safety::Facts facts;
+  Assumptions assume;
+  ir::Algebra algebra;
+  std::vector<ir::Array> arrays;
+  std::vector<Layout> layouts;
+  /// Those of the `Repeat`s around the main stages, outermost first. Their indices are
+  /// variables rather than sizes, so that no guard can speak of them.
+  std::vector<Dimension> steps;
+  /// What is known of the variables that no statement in a stage defines.
+  std::unordered_map<ir::Expr, Interval> bounds;
+  /// The size in bytes of each temporary array, in order of creation.
+  std::vector<std::pair<ir::ArrayId, ir::Expr>> temporaries;
+  /// The `float32` outputs in which atomics may make long sums.
+  std::set<ir::ArrayId> longAtomicSums;
+  /// The lengths given to chunks of loops, none of which is negative.
+  ir::ExprSet chunkLengths;
+  std::vector<Remark> remarks;
+  /// The descriptor so far, and what adds expressions to it.
+  rt::Variant variant;
+  ir::SizeBuilder sizes{variant.sizes};
+
+  const ir::Array& operator[](ir::ArrayId id) const { return arrays[static_cast<std::size_t>(id)]; }
+  const Layout& layoutOf(ir::ArrayId id) const { return layouts[static_cast<std::size_t>(id)]; }
+  bool isGpu() const { return request.target.isGpu(); }
+  ir::Expr integer(std::int64_t value) { return context.integer(value); }
+  ir::Expr newIndex(std::string name) { return context.variable(std::move(name), ir::Type::Int64); }
+  ir::Expr processors();
+
+  /// Adds a row-major array.
+  ir::ArrayId addArray(std::string name, ir::Type type, ir::Space space,
+                       std::vector<ir::Expr> shape);
+  ir::Expr elementCount(ir::ArrayId id);
+  ir::Expr itemCount(const std::vector<Dimension>& axes);
+  /// The canonical offset of an element, in elements.
+  ir::Expr offsetOf(ir::ArrayId id, const std::vector<ir::Expr>& indices);
+
+  /// True only if `value` is always a multiple of `factor`, a power of two.
+  bool isMultiple(ir::Expr value, std::int64_t factor);
+  /// True only if `count` elements from `offset` on are aligned to their whole size.
+  bool isAligned(ir::ArrayId id, ir::Expr offset, int count);
+
+  void remark(Remark remark);
+  /// Runs something whose result may be thrown away, so that it makes no remarks.
+  template <class Attempt>
+  auto asTrial(const Attempt& attempt) {
+    const Trial trial(trials_);
+    return attempt();
+  }
+  /// The planner's `choice`, unless the request overrides it.
+  int tuned(std::string_view name, int choice) const;
+
+ private:
+  struct Trial {
+    explicit Trial(int& depth) : depth(++depth) {}
+    ~Trial() { --depth; }
+    int& depth;
+  };
+
+  ir::Expr withoutMasks(ir::Expr value, std::int64_t factor);
+
+  int trials_ = 0;
+};
+
+/// True if the layouts of the call are known, and `@block` leaves the mapping to the compiler.
+inline bool isTunable(const Workspace& work, const Stage& stage) {
+  return work.assume.isInformed() && stage.blockShape.empty();
+}
+
+inline ir::Expr isInside(ir::Expr index, ir::Expr extent) {
+  return le(0, index) & lt(index, extent);
+}
+
+Layout rowMajor(Workspace& work, const std::vector<ir::Expr>& shape);
+
+/// For a `divisor` above 0 and a `value` that is not negative.
+inline ir::Expr ceilDiv(ir::Expr value, ir::Expr divisor) {
+  return (value + (divisor - 1)) / divisor;
+}
+inline ir::Expr ceilDiv(ir::Expr value, std::int64_t divisor) {
+  return ceilDiv(value, value.context().integer(divisor, value.type()));
+}
+
+/// `for (index in 0:extent)`, whose iterations are items.
+ir::Stmt loopOverItems(const Dimension& dimension, ir::Block body);
+/// Appends `Let name = value` and gives the variable.
+ir::Expr define(ir::Block& out, std::string name, ir::Expr value);
+/// Appends a `Load` and gives the variable.
+ir::Expr load(const Workspace& work, ir::Block& out, ir::Element element);
+inline ir::Element elementOf(const ir::Stmt& access) {
+  return {access.array, access.indices, access.site};
+}
+}  // namespace ndk::middle
