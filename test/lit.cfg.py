@@ -1,4 +1,4 @@
-"""Configures lit for spec/, codegen/ and ndkc/. docs/testing.md lists what a test can use."""
+"""Configures lit for spec/, passes/, codegen/, ndkc/ and cpp/. docs/testing.md lists what a test can use."""
 
 import os
 import shutil

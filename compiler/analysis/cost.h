@@ -1,14 +1,18 @@
 #pragma once
 
-#include <string>
-
+#include "compiler/ir/cost.h"
 #include "compiler/ir/traverse.h"
 
 namespace ndk::middle {
 
-/// About how many instructions one pass through `block` takes, leaving out index arithmetic.
+/// About how many instructions a CPU takes for one pass through `block`, leaving out index
+/// arithmetic, which vector code shares among its lanes.
 int operationsIn(const ir::Block& block);
 
-constexpr int kCallOperations = 16;
+/// About how many instructions a GPU takes for one iteration of `loop`, leaving out what does not
+/// change within it.
+int gpuInstructionsPerIteration(const ir::Stmt& loop);
+
+constexpr int kCallOperations = ir::kCpuCallInstructions;
 
 }  // namespace ndk::middle

@@ -2,32 +2,14 @@
 
 #include <algorithm>
 #include <optional>
-#include <set>
 
+#include "compiler/analysis/reducers.h"
+#include "compiler/analysis/uniformity.h"
+#include "compiler/ir/queries.h"
 #include "compiler/variant/workspace.h"
 
-/// What can be told of a piece of code by looking at it.
+/// Whether the iterations of a loop depend on each other, and other facts about its form.
 namespace ndk::middle {
-
-/// `target = target combine operand`.
-struct Update {
-  ir::Combine combine = ir::Combine::Add;
-  ir::Expr operand;
-};
-
-/// Reads an `Assign` as an update whose operand does not depend on its target.
-std::optional<Update> updateOf(const ir::Stmt& assign);
-ir::Stmt makeUpdate(ir::Expr target, ir::Combine combine, ir::Expr operand);
-
-/// True of float sums and products.
-inline bool dependsOnOrder(ir::Combine combine, ir::Type type) {
-  return combine <= ir::Combine::Mul && isFloat(partOf(type));
-}
-
-struct Reducer {
-  ir::Expr variable;
-  ir::Combine combine = ir::Combine::Add;
-};
 
 struct LoopFacts {
   Obstacle obstacle;  ///< Why the iterations must run in order, on one thread.
@@ -55,38 +37,27 @@ inline ir::Stmt makeGroup(ir::Context& context, ir::Block statements) {
   return makeIf(context.boolean(true), std::move(statements));
 }
 
-/// How many rounds a loop with a step of 1 makes.
+/// The number of iterations of a loop with a step of 1.
 ir::Expr tripsOf(Workspace& work, const ir::Stmt& loop);
-
-/// The variables that `block` declares or assigns.
-ir::ExprSet declaredIn(const ir::Block& block);
-
-/// `seeds`, and the variables of `block` whose values can change with them.
-ir::ExprSet dependents(const ir::Block& block, ir::ExprSet seeds);
-std::set<ir::ArrayId> arraysWritten(const ir::Block& block);
-std::set<ir::ArrayId> arraysLoaded(const ir::Block& block);
-bool contains(const ir::Block& block, ir::StmtKind kind);
-
-/// True if `stmt` or one inside it writes memory or prints.
-bool hasEffects(const ir::Stmt& stmt);
-bool hasEffects(const ir::Block& block);
 
 /// If `index` takes a different value for each value of one of `variables`, and depends on nothing
 /// else in `changing`: that variable. Otherwise null.
 ir::Expr soleVariable(Workspace& work, ir::Expr index, const ir::ExprSet& variables,
                       const ir::ExprSet& changing);
 
-/// True if, in some dim, all of `accesses` have one index whose `soleVariable` is `counter`, so
+/// True if, in some dim, all of `accesses` have one index whose `soleVariable` is `induction`, so
 /// that they touch other elements for each of its values.
-bool areSeparate(Workspace& work, const std::vector<const ir::Stmt*>& accesses, ir::Expr counter,
+bool areSeparate(Workspace& work, const std::vector<const ir::Stmt*>& accesses, ir::Expr induction,
                  const ir::ExprSet& changing);
 
+/// True of a `For` whose bounds the host cannot tell without reading from the device.
 bool hasBoundFromData(const Workspace& work, const ir::Stmt& stmt);
 
 /// True if interleaving several items of `block` can pay: it has no local array, `printf`, early
 /// exit or atomic whose result is used.
 bool isJammable(const ir::Block& block);
 
+/// True of a statement that items cannot be taken to go through in step.
 bool isIrregular(const ir::Stmt& stmt);
 
 }  // namespace ndk::middle

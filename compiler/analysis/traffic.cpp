@@ -11,8 +11,11 @@ namespace {
 
 using namespace ir;
 
+/// What weights take a size to be unless it is a constant: far more than any that is made one.
 constexpr double kUnknownExtent = 1024;
+/// An access with less than this share of the greatest weight hardly shows in the time.
 constexpr double kHeavyShare = 1.0 / 16;
+/// The channels of a pixel, or the parts of a point.
 constexpr int kMaxDenseStride = 4;
 
 /// Looks through a boundary mode, and through a check that sends a bad index to element 0.

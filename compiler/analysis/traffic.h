@@ -32,7 +32,8 @@ class Traffic {
   std::vector<Access> accessesIn(const ir::Stmt& loop) const;
   std::vector<Access> heavyIn(const ir::Stmt& loop) const;
 
-  /// How far `access` moves for each step of an axis or loop counter; null if that is irregular.
+  /// How far `access` moves for each step of an axis or an induction variable; null if that is
+  /// irregular.
   ir::Expr strideOf(const Access& access, ir::Expr variable);
   bool moves(const Access& access, ir::Expr variable);
   /// The stride, if it is so small that neighbours along `variable` share cache sectors.
@@ -56,7 +57,7 @@ class Traffic {
   std::vector<Access> heavy_;
   /// For each `For`, where its accesses begin and end in `accesses_`.
   std::unordered_map<const ir::Stmt*, std::pair<std::size_t, std::size_t>> spans_;
-  /// The axes, and the counters of the loops that always run, between fixed bounds.
+  /// The axes, and the induction variables of the loops that always run, between fixed bounds.
   ir::ExprSet independent_;
   bool hasDependentLoop_ = false;
   std::unordered_map<ir::Expr, ir::ExprSet> dependents_;

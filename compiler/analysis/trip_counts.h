@@ -4,10 +4,10 @@
 
 namespace ndk::middle {
 
-/// The guess at how many rounds a loop makes if nothing tells.
+/// The guess at how many iterations a loop makes if nothing tells.
 constexpr int kUnknownTrips = 32;
 
-/// About how many times `loop` goes round, as a launch-invariant expression.
+/// About how many iterations `loop` makes, as a launch-invariant expression.
 ir::Expr typicalTrips(Workspace& work, const std::vector<Dimension>& axes, const ir::Stmt& loop,
                       int guess = kUnknownTrips);
 

@@ -66,7 +66,7 @@ void checkNames(const sema::CheckedFile& checked, const BuildOptions& options) {
   }
 }
 
-/// Differs between any two builds that could meet in one checked.
+/// Differs between any two builds that could meet in one program.
 std::size_t fingerprint(const SourceFile& file, const BuildOptions& options) {
   std::string text = fmt::format("{}\n{}\n{}", file.name(), file.text(), options.architecture);
   for (const Target target : options.targets) text += nameOf(target);

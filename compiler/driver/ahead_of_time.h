@@ -21,7 +21,7 @@ class Build {
   /// Throws `ArgumentError` for a definition that is missing, unknown or of the wrong kind.
   Build(Compilation& compilation, BuildOptions options);
 
-  /// Each kernel's IR, then its scheduled functions.
+  /// Each kernel's IR, then its lowered functions.
   std::string printIr() const;
   /// LLVM IR or assembly, as one module.
   std::string printCode(rt::Target target, codegen::Form form) const;

@@ -110,7 +110,7 @@ class AheadPlanner {
     request.call = call;
     request.aheadOfTime = fit == Fit::Loose;
     request.fixesSmallSizes = false;
-    request.symbolPrefix = fmt::format("{}_v{}", request_.symbol, variants_.size());
+
     ir::Context& context = *request_.analysed.kernel.context;
     const auto dummies = request_.defined.call().dummies;
     for (int i = 0; call != nullptr && i < std::ssize(dummies); ++i) {
@@ -123,15 +123,13 @@ class AheadPlanner {
   /// A variant that is right for sums of any length may come after one for short sums. The general
   /// variant gets one only if that saves launches.
   void addLoose(const rt::Binding* call) {
-    const middle::Lowered careful = plan(call, Fit::Loose);
+    middle::Lowered careful = plan(call, Fit::Loose);
     if (!careful.wishes.empty()) {
       middle::Lowered quick = plan(call, Fit::Loose, careful.wishes);
-      if (call != nullptr || quick.functions.size() < careful.functions.size()) {
+      if (call != nullptr || quick.functions.size() < careful.functions.size())
         add(std::move(quick));
-        return add(plan(call, Fit::Loose));  // Its functions are named after its place in the list.
-      }
     }
-    add(careful);
+    add(std::move(careful));
   }
 
   /// Leaves out a variant whose calls an earlier one takes.
@@ -142,6 +140,10 @@ class AheadPlanner {
     };
     if (std::ranges::any_of(earlier_, admitsItsCalls)) return;
     earlier_.push_back(guards);
+    for (std::size_t k = 0; k < planned.functions.size(); ++k) {
+      planned.variant.functions[k] = planned.functions[k].name =
+          fmt::format("{}_v{}_{}", request_.symbol, variants_.size(), k);
+    }
     variants_.push_back(std::move(planned));
   }
 

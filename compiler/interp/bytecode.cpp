@@ -239,9 +239,9 @@ class Translator {
     for (const Expr each : stmt.indices) effect.indices.push_back({value(each), each.type()});
     for (const Expr each : stmt.operands) effect.operands.push_back({value(each), each.type()});
     for (const Expr each : stmt.results) effect.results.push_back({declare(each), each.type()});
-    const bool meets = stmt.kind == StmtKind::Barrier || stmt.kind == StmtKind::Shuffle;
+    const bool waits = stmt.kind == StmtKind::Barrier || stmt.kind == StmtKind::Shuffle;
     auto& effects = out_.program.effects;
-    emit({meets ? Opcode::Suspend : Opcode::Perform, 0, static_cast<Register>(effects.size())});
+    emit({waits ? Opcode::Suspend : Opcode::Perform, 0, static_cast<Register>(effects.size())});
     effects.push_back(std::move(effect));
   }
 

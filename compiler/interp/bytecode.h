@@ -26,11 +26,11 @@ enum class Opcode : std::uint8_t {
   JumpUnless,    ///< Jumps if `a` is 0.
   Repeat,        ///< Jumps unless an item has failed.
   EnterRange,    ///< The registers from `a` hold index, end and step; jumps if there is no value.
-  EnterCountUp,  ///< Likewise, holding the range to the rules of a scheduled `For`.
+  EnterCountUp,  ///< Likewise, holding the range to the rules of a lowered `For`.
   Advance,       ///< Jumps if the range at `a` has another value, unless `b` and an item has failed.
   // These use no register.
   Perform,       ///< Has the host carry out effect `a`.
-  Suspend,       ///< Stops at effect `a`, for which threads must meet.
+  Suspend,       ///< Stops at effect `a`, at which threads wait for each other.
   Halt,
 };
 // clang-format on

@@ -6,7 +6,7 @@
 #include "compiler/interp/machine.h"
 #include "runtime/descriptor/descriptor.h"
 
-/// The effects that mean the same in a kernel and in a scheduled function.
+/// The effects that mean the same in a kernel and in a lowered function.
 namespace ndk::interp {
 
 /// Carries out a `Load`, `Store`, `Accumulate` or `Atomic` on the elements from `address`.

@@ -86,10 +86,9 @@ Word countValues(Word* range) {
 Word countValuesUp(Word* range, ir::Type type) {
   const std::int64_t step = asSigned(range[2]);
   if (asSigned(range[0]) >= asSigned(range[1])) return 0;
-  invariant(step > 0, "a scheduled loop does not count up");
+  invariant(step > 0, "a lowered loop does not count up");
   const Word count = countValues(range);
-  invariant(asSigned(range[0]) + Wide{count} * step <= maxOf(type),
-            "a scheduled loop's index wraps");
+  invariant(asSigned(range[0]) + Wide{count} * step <= maxOf(type), "a lowered loop's index wraps");
   return count;
 }
 

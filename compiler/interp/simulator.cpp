@@ -45,7 +45,8 @@ struct Simulation {
   std::optional<Value> threadIndex;
   std::array<std::optional<Value>, 3> blockIndex;
   std::size_t threads = 1;
-  /// How many threads exist at once. Those that never meet take turns in one set of registers.
+  /// How many threads exist at once. Those that never wait for each other take turns in one set of
+  /// registers.
   std::size_t liveThreads = 1;
   bool prints = false;
 };
@@ -198,7 +199,7 @@ class Launch final : public Host {
     if (effect.kind == StmtKind::Print) return print(effect, thread);
     if (effect.kind == StmtKind::Report) return report(effect, thread);
     if (effect.kind == StmtKind::Assert || effect.kind == StmtKind::Accumulate) {
-      fault("a statement that was not scheduled");
+      fault("a statement that was not lowered");
     }
     Memory& memory = arrays_[static_cast<std::size_t>(effect.array)];
     std::byte* base = memory.base;

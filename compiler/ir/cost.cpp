@@ -7,11 +7,33 @@
 namespace ndk::ir {
 namespace {
 
-Cost ownCost(Expr node) {
-  if (node.op() == Op::Div) return isFloat(node.type()) ? Cost::Iterated : Cost::Exact;
-  if (node.op() != Op::Math) return Cost::Plain;
-  if (node.function() <= MathFunction::Rint) return Cost::Exact;
-  return node.function() <= MathFunction::Rsqrt ? Cost::Iterated : Cost::Library;
+struct Price {
+  Cost cost = Cost::Plain;
+  int onCpu = 1;
+  int onGpu = 1;
+};
+
+Price priceOfMath(MathFunction function) {
+  if (function <= MathFunction::Rint) return {Cost::Exact};
+  if (function <= MathFunction::Rsqrt) return {Cost::Iterated, kCpuCallInstructions};
+  const bool isGpuInstruction = function >= MathFunction::Fma;
+  return {Cost::Library, kCpuCallInstructions, isGpuInstruction ? 1 : kGpuCallInstructions};
+}
+
+/// A GPU has no instruction that divides.
+Price priceOf(Expr node) {
+  switch (node.op()) {
+    case Op::Math: return priceOfMath(node.function());
+    case Op::Div:
+      if (isFloat(node.type()))
+        return {Cost::Iterated, kCpuCallInstructions / 2, kGpuCallInstructions};
+      return {Cost::Exact, 1, kGpuCallInstructions};
+    case Op::Rem:
+    case Op::FloorDiv:
+    case Op::Mod:
+    case Op::Remap: return {.onGpu = kGpuCallInstructions};
+    default: return {};
+  }
 }
 
 }  // namespace
@@ -19,8 +41,11 @@ Cost ownCost(Expr node) {
 Cost costOf(Expr expr) {
   Cost most = Cost::Plain;
   ExprSet seen;
-  forEachNode(expr, seen, [&](Expr node) { most = std::max(most, ownCost(node)); });
+  forEachNode(expr, seen, [&](Expr node) { most = std::max(most, priceOf(node).cost); });
   return most;
 }
+
+int cpuInstructionsOf(Expr node) { return priceOf(node).onCpu; }
+int gpuInstructionsOf(Expr node) { return priceOf(node).onGpu; }
 
 }  // namespace ndk::ir

@@ -15,4 +15,12 @@ enum class Cost : std::uint8_t {
 /// That of the costliest operation in `expr`.
 Cost costOf(Expr expr);
 
+/// About how many instructions the outermost operation of `node` takes.
+int cpuInstructionsOf(Expr node);
+int gpuInstructionsOf(Expr node);
+
+/// Those of a math function that a library computes.
+constexpr int kCpuCallInstructions = 16;
+constexpr int kGpuCallInstructions = 20;
+
 }  // namespace ndk::ir

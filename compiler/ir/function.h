@@ -18,7 +18,7 @@ struct Argument {
   bool readOnly = false;  ///< Nothing writes the array during the launch.
 };
 
-/// What one launch runs: scheduled code, which a back end only translates. No `Size` or `Scalar`
+/// What one launch runs: lowered code, which a back end only translates. No `Size` or `Scalar`
 /// is left in it, and every access is in range.
 struct Function {
   std::string name;           ///< A C identifier.

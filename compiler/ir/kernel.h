@@ -13,8 +13,8 @@ enum class Space : std::uint8_t {
   Parameter,  ///< The caller's memory. Nothing that is written overlaps another array.
   Constant,   ///< Holds `Array::contents`.
   Local,      ///< An item's own.
-  Temporary,  ///< A working buffer of the call, made by scheduling.
-  Shared,     ///< A GPU block's own, made by scheduling. It starts undefined.
+  Temporary,  ///< A working buffer of the call, made by a pass.
+  Shared,     ///< A GPU block's own, made by a pass. It starts undefined.
 };
 
 /// Arrays outside `Space::Parameter` are row-major, and those of a `Function` are 16-byte aligned.

@@ -292,8 +292,9 @@ class Printer {
     return finish(function.body);
   }
 
- std::string program(const Region& body, std::size_t firstAdded) {
-    for (std::size_t i = firstAdded; i < arrays_.size(); ++i) line(0, array(static_cast<ArrayId>(i)));
+  std::string program(const Region& body, std::size_t firstAdded) {
+    for (std::size_t i = firstAdded; i < arrays_.size(); ++i)
+      line(0, array(static_cast<ArrayId>(i)));
     region(body, 0);
     return std::move(out_);
   }
@@ -309,7 +310,8 @@ class Printer {
     for (const Dimension& axis : stage.axes) axes.push_back(dimension(axis));
     std::string head = fmt::format("stage {} [{}]", nameOfRole(stage.role), fmt::join(axes, ", "));
     if (stage.when) head += " when " + expr_(stage.when);
-    if (!stage.blockShape.empty()) head += fmt::format(" @block({})", fmt::join(stage.blockShape, ", "));
+    if (!stage.blockShape.empty())
+      head += fmt::format(" @block({})", fmt::join(stage.blockShape, ", "));
     return head;
   }
 
@@ -328,6 +330,7 @@ class Printer {
 
   std::string marks(const Stmt& stmt) {
     std::string text = stmt.unroll != 0 ? fmt::format(" @unroll({})", stmt.unroll) : "";
+    if (stmt.mostLanes != 0) text += fmt::format(" @most_lanes({})", stmt.mostLanes);
     if (stmt.reorder) text += " @reorder";
     if (stmt.contends) text += " @contends";
     if (stmt.isNonTemporal) text += " @non_temporal";
@@ -408,7 +411,8 @@ class Printer {
   }
 
   void statement(const Stmt& stmt, std::size_t depth) {
-    const bool nests = (stmt.kind >= StmtKind::If && stmt.kind <= StmtKind::Scope) || stmt.kind == StmtKind::CooperativeCopy;
+    const bool nests = (stmt.kind >= StmtKind::If && stmt.kind <= StmtKind::Scope) ||
+                       stmt.kind == StmtKind::CooperativeCopy;
     if (!nests) {
       const std::string results = stmt.results.empty() ? "" : declared(stmt.results) + " = ";
       line(depth, results + action(stmt) + marks(stmt));
@@ -425,7 +429,8 @@ class Printer {
 
   std::string loopHead(const Stmt& stmt) {
     const std::string index = declared(stmt.results);
-    return fmt::format("{}for {} in {}", nameIn(kLoopKindNames, stmt.loopKind), index, range(stmt.operands[0], stmt.operands[1], stmt.operands[2]));
+    return fmt::format("{}for {} in {}", nameIn(kLoopKindNames, stmt.loopKind), index,
+                       range(stmt.operands[0], stmt.operands[1], stmt.operands[2]));
   }
 
   std::string action(const Stmt& stmt) {
@@ -436,7 +441,7 @@ class Printer {
     switch (stmt.kind) {
       case StmtKind::Assign: return expr_(stmt.target) + " = " + operands;
       case StmtKind::Prefetch: return "prefetch " + element;
-case StmtKind::Load: return element;
+      case StmtKind::Load: return element;
       case StmtKind::Store: return element + " = " + operands;
       case StmtKind::Accumulate:
         return fmt::format("accumulate {} {}, {}", combine, element, operands);
@@ -451,10 +456,10 @@ case StmtKind::Load: return element;
         return "print " + stringLiteral(stmt.text) + (operands.empty() ? "" : ", ") + operands;
       case StmtKind::Report: return "report " + operands;
       case StmtKind::GroupScan: return fmt::format("group_scan {}, {}", element, operands);
-case StmtKind::GroupReduce: return fmt::format("group_reduce {} {}", combine, operands);
-case StmtKind::CooperativeCopy: return "cooperative_copy";
-case StmtKind::Keep: return "keep " + operands;
-case StmtKind::Barrier: return "barrier";
+      case StmtKind::GroupReduce: return fmt::format("group_reduce {} {}", combine, operands);
+      case StmtKind::CooperativeCopy: return "cooperative_copy";
+      case StmtKind::Keep: return "keep " + operands;
+      case StmtKind::Barrier: return "barrier";
       case StmtKind::Shuffle: return "shuffle " + operands;
       default: return operands;
     }

@@ -20,7 +20,9 @@ void Runner::time(std::string_view name, const std::function<void()>& step) cons
   entry->second += taken.count();
 }
 
-void Runner::runOne(std::string_view name, const std::function<void()>& pass, const std::function<std::string()>& print, const std::function<void()>& verify) const {
+void Runner::runOne(std::string_view name, const std::function<void()>& pass,
+                    const std::function<std::string()>& print,
+                    const std::function<void()>& verify) const {
   time(name, pass);
   if (trace_ != nullptr && (trace_->printAfter == name || trace_->printAfter == "all"))
     trace_->print(fmt::format("// after {}\n{}", name, print()));
@@ -28,7 +30,7 @@ void Runner::runOne(std::string_view name, const std::function<void()>& pass, co
   try {
     verify();
   } catch (const InternalError& error) {
-    throw InternalError(fmt::format("after the pass {}: {}", name, error.what()));
+    throw InternalError(fmt::format("after the pass {}: {}", name, error.fault()));
   }
 }
 

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import sys
 import warnings
 from dataclasses import dataclass, replace
@@ -25,46 +26,8 @@ sys.path.append(str(Path(__file__).resolve().parents[2] / "build" / "python"))
 
 import ndkernel
 
-# What `explain` says of each plan.
-PLANS = {
-    "plain small variant": "there is little work",
-    "fixed sizes": "is small, so the code",
-    "check left out": "the check cannot fail",
-    "loop as axis": "so it runs as an axis",
-    "held update": "accumulated in a register",
-    "reduction": "by a reduction tree",
-    "private copies": "in private copies",
-    "atomics": "by an atomic for each",
-    "cut": "is cut into chunks",
-    "folded fill": "needs no fill",
-    "border fill": "filling the border",
-    "separate pass": "a separate pass",
-    "item sums": "reducing the items' sums",
-    "shadow": "copy, and rounded once",
-    "blocked sum": "it is made in blocks",
-    "wide local array": "is carried in float64",
-    "dither": "are made to cancel",
-    "loop before chunks": "runs once, before the chunks",
-    "tile": "adjacent items each",
-    "repeated tile": "times over",
-    "shifted tile": "tiles are shifted",
-    "team": "threads share the loop",
-    "held team": "held in registers",
-    "search": "this search keeps",
-    "folded rows": "as one long row",
-    "strip": "rounds of this loop at a time",
-    "staging": "through shared memory",
-    "bins": "in private bins",
-    "counter": "with one atomic",
-    "vector items": "- vectorised along",
-    "vector loop": "is vectorised",
-    "interior": "the interior runs apart",
-    "jammed rows": "share their loads",
-    "blocked loop": "a task takes",
-    "streamed stores": "written straight to memory",
-    "kept calls": "reuses the results",
-    "panel": "copied to a panel",
-}
+# The remarks, and the roles of stages, that `--plans` counts.
+RECORD = re.compile(r"(?<=[ (])[A-Z][a-z]+(?:[A-Z][a-z]+)*\b|(?<=Block\()[a-z_]+")
 
 
 @dataclass
@@ -201,7 +164,8 @@ class Trial:
 
     def plans(self, device):
         text = self.compiled.explain(**self.arguments(self.fresh_buffers(), {}), device=device)
-        return [f"{device}: {name}" for name, words in PLANS.items() if words in text]
+        lines = [line for line in text.splitlines() if re.match(r"  - [A-Z]\w+(\(|$)", line)]
+        return [f"{device}: {name}" for name in set(RECORD.findall("\n".join(lines)))]
 
     def ptx_excess(self):
         kernel, sizes = self.listing.kernel, self.call.sizes
@@ -218,7 +182,7 @@ def compare(case, counts_plans=False, announce=lambda device: None):
     """Gives the first fault or None, and notes to be counted. `announce` hears of each device."""
     listing, notes, device = Listing(case.kernel), [], "check"
     notes += ["quick kernels"] * ("hurry" in case.tuning)
-    os.environ["NDK_TUNE"] = spelled(case.tuning)
+    os.environ["NDK_TUNE"] = spelled(case.tuning | {"records": 1})
     try:
         with warnings.catch_warnings(action="ignore"):
             compiled = ndkernel.nd_kernel(listing.source)

@@ -57,6 +57,12 @@ def workload():
 
 
 @pytest.fixture
+def records(monkeypatch):
+    """Makes `explain` give records in place of sentences, for the kernels that the test loads."""
+    monkeypatch.setenv("NDK_TUNE", "records=1")
+
+
+@pytest.fixture
 def run_python():
     """Runs a script in a new interpreter that must succeed. Keywords set its environment."""
 
@@ -84,4 +90,5 @@ def run_checks(request, run_python):
             if name.startswith("check_"):
                 check()
         """
-    return lambda: run_python(script, NDK_INSTRUCTION_SET=request.param, NDK_NUM_THREADS=2)
+    variables = {"NDK_INSTRUCTION_SET": request.param, "NDK_TUNE": "records=1"}
+    return lambda: run_python(script, NDK_NUM_THREADS=2, **variables)

@@ -10,126 +10,126 @@ from ndkernel import BoundsError, nd_kernel
 MATRIX = "<< [i in n, j in m] << (float32[n,m] x"
 PRODUCT = "<< [i in n, j in m] << (float32[n,p] a, float32[p,m] b):"
 
-# The source, the shapes of the inputs, and what `explain` says.
+# The source, the shapes of the inputs, and the start of a remark.
 CASES = {
     "product": (
         f"(float32[n,m] c = 0) {PRODUCT} for (k in p) c(i,j) += a(i,k) * b(k,j);",
         [(41, 270), (270, 67)],
-        "copied to a panel",
+        "- Panel",
     ),
     "product of many rows": (
         f"(float32[n,m] c) {PRODUCT} float32 r = a(i,0), s = 1;"
         " for (k in 1:p) { r = r / 2 + a(i,k) * b(k,j); s = max(s, r); } c(i,j) = r + s;",
         [(403, 70), (70, 9)],
-        "items along i share their loads",
+        "JammedRows(i,",
     ),
     "transpose": (
         f"(float32[m,n] y) {MATRIX}): y(j,i) = x(i,j) + i;",
         [(131, 197)],
-        "copied to a panel",
+        "- Panel",
     ),
     "permutation": (
         "(float32[r,q,p] y) << [i in p, j in q, k in r] << (float32[p,q,r] x @wrap):"
         " y(k,j,i) = x(i+1,j,k-1);",
         [(67, 5, 70)],
-        "a task is a tile",
+        "TaskTile",
     ),
     "walk down columns": (
         "(float32[m] y) << [j in m] << (float32[n,m] x):"
         " float32 s = j; for (i in n) s = s / 2 + x(i,j); y(j) = s;",
         [(67, 2100)],
-        "rounds of the loop over i at a time",
+        "BlockedLoop(i,",
     ),
     "running sums down columns": (
         "(float32[n,m] y) << [j in m] << (float32[n,m] x):"
         " float32 s = 0; for (i in n) { s += x(i,j); y(i,j) = s; }",
         [(131, 133)],
-        "rounds of the loop over i at a time",
+        "BlockedLoop(i,",
     ),
     "short product": (
         f"(float32[n,m] c = 1) {PRODUCT} for (k in p) c(i,j) += a(i,k) * b(k,j);",
         [(37, 70), (70, 131)],
-        "copied to a panel",
+        "- Panel",
     ),
     "many bins": (
         "(int32[20000] h = 0) << [i in n] << (float32[n] x): h(int(abs(x(i)) * 1e6) % 20000) += 1;",
         [(70_001,)],
-        "private copies",
+        "PrivateCopies",
     ),
     "tall column sums": (
         f"(float32[m] t = 0) {MATRIX}): t(j) += x(i,j);",
         [(777, 130)],
-        "cut into chunks",
+        "SplitReduction",
     ),
     "column filter": (
         f"(float32[n,m] y = 0) {MATRIX} @mirror): for (t in -3:4) y(i,j) += t * x(i + t, j + 1);",
         [(135, 133)],
-        "items along i share their loads",
+        "JammedRows(i,",
     ),
     "filter longer than a row": (
         f"(float32[n,m] y = 0) {MATRIX} @constant(1), float32[k] w):"
         " for (t in k) y(i,j) += w(t) * x(i, j - t + 9);",
         [(40, 50), (70,)],
-        "the interior runs apart",
+        "PeeledEdges",
     ),
     "long filter": (
         "(float32[n] y = 0) << [i in n] << (float32[n] x @reflect, float32[k] w):"
         " for (t in k) y(i) += w(t) * x(i + t - k / 2);",
         [(1001,), (71,)],
-        "the interior runs apart",
+        "PeeledEdges",
     ),
     "row sums": (
         f"(float32[n] t = 0) {MATRIX} @wrap): t(i) += x(i,j) * x(i,j+2);",
         [(70, 301)],
-        "the loop over j is vectorised",
+        "VectorLoop(j)",
     ),
     "running sums": (
         "(float32[n,m] y) << [i in n] << (float32[n,m] x):"
         " float32 s = 0; for (j in m) { s += x(i,j); y(i,j) = s; }",
         [(70, 301)],
-        "not vectorised: each round needs `s`",
+        "ScalarLoop(j, CarriedValue(s))",
     ),
     "border left as it is": (
         f"(float32[n,m] y) {MATRIX}): if (i > 0 && j > 1 && j + 1 < m && j != m - 3)"
         " y(i,j) = x(i-1,j) + x(i,j-2) + x(i,j+1); else y(i,j) = j == 0 ? 7 : x(i,j);",
         [(150, 131)],
-        "the interior runs apart",
+        "PeeledEdges",
     ),
     "repeated call": (
         "(float32[n,m] y) << [i in n] << (float32[n,m] x): float32 s = 0;"
         " for (j in m) s += exp(x(i,j) / 2); for (j in m) y(i,j) = exp(x(i,j) / 2) / s;",
         [(70, 301)],
-        "reuses the results",
+        "KeptCalls",
     ),
     "call repeated on other values": (
         "(float32[n,m] y) << [i in n] << (float32[n,m] x): float32 s = 0, t = 1;"
         " for (j in m) s += exp(x(i,j) - t); for (k in m) t = max(t, x(i,k));"
         " for (j in m) y(i,j) = exp(x(i,j) - t) / s;",
         [(70, 301)],
-        "the loop over j is vectorised",
+        "VectorLoop(j)",
     ),
     "complex sum": (
         "(complex64[n] t = 0) << [i in n, j in m] << (float32[n,m] x):"
         " t(i) += complex64(x(i,j), 1) * complex64(2, x(i,j));",
         [(70, 301)],
-        "the loop over j is vectorised",
+        "VectorLoop(j)",
     ),
     "points to planes": (
         "(float32[3,n] y) << [k in 3, i in n] << (float32[n,3] x): y(k,i) = x(i,k) + k;",
         [(7001, 3)],
-        "up to 4096 items",
+        "TaskItems(4096)",
     ),
     "bins of over a megabyte": (
         "(int32[300000] h = 0) << [i in n, k in 48] << (float32[n] x):"
         " h((int(abs(x(i)) * 1e5) + k) % 300000) += 1;",
         [(14_000,)],
-        "private copies",
+        "PrivateCopies",
     ),
     "varying loop": (
         f"(float32[n,m] y) {MATRIX}): float32 v = abs(x(i,j)) + 0.01;"
         " while (v < 100) v *= 2; y(i,j) = v;",
         [(35, 77)],
-        "- vectorised along i,j",
+        "VectorAxis(i,j)",
     ),
 }
 
@@ -147,7 +147,7 @@ def try_plan(name):
 
 
 def check_each_plan():
-    os.environ["NDK_TUNE"] = "processors=2"  # So that `explain` plans for the threads that run.
+    os.environ["NDK_TUNE"] = "records=1,processors=2"  # `explain` plans for the threads that run.
     for name in CASES:
         try_plan(name)
 
@@ -156,7 +156,7 @@ def test_each_plan_is_chosen_and_agrees_with_the_reference(run_checks):
     run_checks()
 
 
-def test_explain_says_what_keeps_a_loop_out_of_vectors_at_the_last():
+def test_explain_says_what_keeps_a_loop_out_of_vectors_at_the_last(records):
     kernel = nd_kernel(
         """(float32[n] y) << [i in n] << (float32[n] x, int32[k] at):
             float32[8000] table;
@@ -164,8 +164,8 @@ def test_explain_says_what_keeps_a_loop_out_of_vectors_at_the_last():
             y(i) = table(k % 8000);"""
     )
     text = kernel.explain(np.ones(5000, np.float32), np.ones(100, np.int32), device="cpu")
-    assert "- not vectorised along i: its local arrays are too large" in text
-    assert "- vectorised" not in text
+    assert "ScalarAxis(i, LargeLocals)" in text
+    assert "VectorAxis" not in text
 
 
 @pytest.mark.parametrize("shift", [0, -7, 20_000, -20_001, 2**62, -(2**63)])
@@ -201,7 +201,7 @@ def check_runs_of_places_from_a_counter():
     )
     v = np.random.default_rng(0).integers(0, 6, 30_011).astype(np.float32)
     taken = int(v[v > 2].sum())
-    assert "with one atomic" in kernel.explain(v, taken + 5, device="cpu")
+    assert "TaskScan" in kernel.explain(v, taken + 5, device="cpu")
     after, out, count = kernel(v.copy(), taken + 5)
     assert count == taken + 5
     np.testing.assert_array_equal(after, v + 1)

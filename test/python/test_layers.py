@@ -8,25 +8,37 @@ ROOT = Path(__file__).resolve().parents[2]
 # What each folder may include, besides itself and all that those may.
 USES = {
     "include/ndk": [],
-    "runtime": ["include/ndk"],
-    "runtime/api": ["runtime"],
-    "runtime/cpu": ["runtime"],
-    "runtime/cuda": ["runtime"],
-    "compiler/support": ["runtime"],
+    "runtime/support": ["include/ndk"],
+    "runtime/descriptor": ["runtime/support"],
+    "runtime/device": ["runtime/descriptor"],
+    "runtime/cpu": ["runtime/device"],
+    "runtime/cuda": ["runtime/device"],
+    "runtime/bind": ["runtime/device"],
+    "runtime/exec": ["runtime/bind"],
+    "runtime/api": ["runtime/exec"],
+    "compiler/support": ["runtime/descriptor"],
     "compiler/syntax": ["compiler/support"],
     "compiler/ir": ["compiler/support"],
     "compiler/sema": ["compiler/syntax", "compiler/ir"],
-    "compiler/analysis": ["compiler/ir"],
-    "compiler/schedule": ["compiler/analysis"],
-    "compiler/schedule/cpu": ["compiler/schedule"],
-    "compiler/schedule/gpu": ["compiler/schedule"],
-    "compiler/codegen": ["compiler/ir"],
-    "compiler/interp": ["compiler/analysis"],
+    "compiler/analysis/safety": ["compiler/ir"],
+    "compiler/variant": ["compiler/analysis/safety"],
+    "compiler/analysis": ["compiler/variant"],
+    "compiler/plan": ["compiler/analysis"],
+    "compiler/plan/cpu": ["compiler/plan"],
+    "compiler/plan/gpu": ["compiler/plan"],
+    "compiler/transform": ["compiler/plan"],
+    "compiler/lower/common": ["compiler/transform"],
+    "compiler/lower/cpu": ["compiler/lower/common", "compiler/plan/cpu"],
+    "compiler/lower/gpu": ["compiler/lower/common", "compiler/plan/gpu"],
+    "compiler/pipeline": ["compiler/lower/cpu", "compiler/lower/gpu"],
+    "compiler/codegen": ["compiler/analysis", "runtime/device"],
+    "compiler/interp": ["compiler/analysis/safety", "runtime/device"],
     "compiler/driver": [
         "compiler/sema",
-        "compiler/schedule",
+        "compiler/pipeline",
         "compiler/codegen",
         "compiler/interp",
+        "runtime/exec",
     ],
     "tools/ndkc": ["compiler/driver"],
     "tools/python/extension": ["compiler/driver"],
@@ -35,7 +47,7 @@ USES = {
 # The one folder that may include each large library.
 HOMES = {
     "llvm": "compiler/codegen",
-    "isl": "compiler/analysis",
+    "isl": "compiler/analysis/safety",
     "tao": "compiler/syntax",
     "nanobind": "tools/python/extension",
 }
@@ -48,15 +60,18 @@ def includes(opening):
             if path.suffix in (".h", ".cpp"):
                 file = path.relative_to(ROOT)
                 for name in re.findall(rf"(?m)^#include {opening}([\w./]+)", path.read_text()):
-                    yield str(file.parent), str(file), name
+                    yield folder_of(str(file)), str(file), name
 
 
 def within_reach(folder):
     return {folder}.union(*map(within_reach, USES[folder]))
 
 
-def folder_of(header):
-    return "include/ndk" if header.startswith("ndk/") else header.rpartition("/")[0]
+def folder_of(file):
+    """The folders of code generation count as one."""
+    if file.startswith("compiler/codegen/"):
+        return "compiler/codegen"
+    return "include/ndk" if file.startswith("ndk/") else file.rpartition("/")[0]
 
 
 def test_a_folder_uses_only_earlier_ones():

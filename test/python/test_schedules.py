@@ -5,6 +5,7 @@ on a real GPU the same cases run at sizes that many times larger.
 """
 
 import functools
+import re
 from collections import namedtuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from ndkernel import BoundsError, nd_kernel
 Case = namedtuple("Case", "source shapes plan inputs", defaults=[None])
 
 MATRIX = "<< [i in n, j in m] << (float32[n,m] x"
+WIDE_ALONG_J = r"Along\(j, \d+, AdjacentItems\(4\)"
 ROWS = "<< [i in n] << (float32[n,m] x):"
 
 
@@ -36,29 +38,29 @@ def rows_with_ties(random, n, m):
     return [x]
 
 
-# `shapes` gives each input's shape from (n, m); `plan` is what `explain` says at round sizes.
+# `shapes` gives each input's shape from (n, m); `plan` matches a remark at round sizes.
 CASES = {
     "flattened": Case(
-        f"(float32[n,m] y) {MATRIX}): y(i,j) = 2 * x(i,j);", "nm", "along i,j, 4 adj"
+        f"(float32[n,m] y) {MATRIX}): y(i,j) = 2 * x(i,j);", "nm", r"Along\(i,j, \d+, AdjacentItems\(4\)"
     ),
     "short last axis": Case(
         "(float32[n,m,3] y) << [n,m,3] << (float32[n,m,3] x, float32[3] s):"
         " y(i0,i1,i2) = x(i0,i1,i2) * s(i2);",
         "nm3 3",
-        "along i0,i1,i2, 4 adjacent",
+        r"Along\(i0,i1,i2, \d+, AdjacentItems\(4\)",
     ),
     "thin transpose": Case(
         "(float32[3,n,m] y) << [3,n,m] << (float32[n,m,3] x): y(i0,i1,i2) = x(i1,i2,i0);",
         "nm3",
-        "4 adjacent",
+        r"AdjacentItems\(4\)",
     ),
-    "transpose": Case(f"(float32[m,n] y) {MATRIX}): y(j,i) = x(i,j);", "nm", "shared memory"),
+    "transpose": Case(f"(float32[m,n] y) {MATRIX}): y(j,i) = x(i,j);", "nm", "CachedRead"),
     **{
         f"stencil {mode}": Case(
             f"(float32[n,m] y = 0) {MATRIX} @{mode}):"
             " for (a in -1:2) for (b in -4:5) y(i,j) += (a + 2 * b) * x(i + a, j + b);",
             "nm",
-            "along j, 4 adjacent",
+            WIDE_ALONG_J,
         )
         for mode in ["nearest", "wrap", "reflect", "mirror", "constant(2)"]
     },
@@ -66,19 +68,19 @@ CASES = {
         f"(float32[n,m] y) {MATRIX} @reflect):"
         " y(i,j) = x(i,j-2) + 2*x(i,j-1) - x(i,j+1) + x(i,j+2);",
         "nm",
-        "along j, 4 adjacent",
+        WIDE_ALONG_J,
     ),
     "ranged axes": Case(
         "(float32[n,m] y = x) << [i in 1:n-1, j in 1:m-1] << (float32[n,m] x):"
         " y(i,j) = x(i-1,j) + x(i+1,j) - x(i,j-1) * x(i,j+1);",
         "nm",
-        "tiles are shifted",
+        "ShiftedTiles",
     ),
     "borders": Case(
         "(float32[n,m] y = x, int8[m,n] z = 7) << [i in 2:n-1, j in 1:m-3] << (float32[n,m] x):"
         " y(i,j) = x(i-1,j); z(j + 3, i - 2) = 1;",
         "",
-        "filling the border of z",
+        "border_fill, z",
         lambda random, n, m: [random.standard_normal((2 * n, m)).astype(np.float32)],
     ),
     "guarded stencil": Case(
@@ -86,71 +88,71 @@ CASES = {
         " y(i,j) = x(i-1,j+1) - x(i,j-1);"
         " else if (x(i,j) > 0) y(i,j) = 1;",
         "nm",
-        "along j, 4 adjacent",
+        WIDE_ALONG_J,
     ),
     "clamps by hand": Case(
         f"(float32[n,m] y) {MATRIX}): y(i,j) = x(i, min(j+1, m-1)) - x(max(i-1, 0), (j+2) % m)"
         " + x((i+n-1) % n, clamp(j-3, 0, m-1));",
         "nm",
-        "along j, 4 adjacent",
+        WIDE_ALONG_J,
     ),
     "long filter": Case(
         "(float32[n,m] y = 0) << [i in n, j in m] << (float32[n,m] x @wrap, float32[m] w):"
         " for (t in 67) y(i,j) += w(t) * x(i, j + t);",
         "nm m",
-        "along j, 4 adjacent",
+        WIDE_ALONG_J,
     ),
     "running sums down columns": Case(
         "(float32[n,m] y) << [j in m] << (float32[n,m] x):"
         " float32 s = 0; for (i in n) { s += x(i,j); y(i,j) = s; }",
         "nm",
-        "rounds of this loop at a time",
+        "StripMined",
     ),
     "C loops": Case(
         f"(float32[n] y = 0) {ROWS} for (int j = 0; j < m; j++) y(i) += x(i,j);",
         "nm",
-        "share the loop",
+        "SharedLoop",
     ),
     "fused sums": Case(
         f"(float32[n] y) {ROWS} float s = 0; for (j in m) s = fmaf(x(i,j), x(i,j), s); y(i) = s;",
         "nm",
-        "share the loop",
+        "SharedLoop",
     ),
-    "total": Case(f"(float32 t = 1) {MATRIX}): t += x(i,j) * x(i,j);", "nm", "cut into chunks"),
+    "total": Case(f"(float32 t = 1) {MATRIX}): t += x(i,j) * x(i,j);", "nm", "SplitReduction"),
     "total of a stencil": Case(
         f"(float32[n,m] y, float32 t = 0, float32 top = -inf) {MATRIX} @wrap):"
         " float32 d = x(i+1,j) - x(i,j+1); y(i,j) = d; t += d * d; top = max(top, d);",
         "nm",
-        "reduction tree",
+        "ReductionTree",
     ),
-    "column sums": Case(f"(float32[m] t = 0) {MATRIX}): t(j) += x(i,j);", "nm", "needs no fill"),
+    "column sums": Case(f"(float32[m] t = 0) {MATRIX}): t(j) += x(i,j);", "nm", "FoldedFill"),
     "thin column sums": Case(
         "(float32[3] t = 0) << [n,m,3] << (float32[n,m,3] x): t(i2) += x(i0,i1,i2);",
         "nm3",
-        "256 for each item",
+        r"ThreadsPerItem\(256\)",
     ),
     "rows and columns": Case(
         f"(float32[n] r = 0, float32[m] c = 0, int64 k = 0) {MATRIX}):"
         " r(i) += x(i,j); c(j) += x(i,j); k += x(i,j) > 0;",
         "nm",
-        "a separate pass",
+        "separate_sums",
     ),
     "sums by a loop's index": Case(
         f"(float32[m] t = 0) {ROWS} float32 s = 0;"
         " for (j in m) { s = s / 2 + x(i,j); t(j) += s; }",
         "nm",
-        "private copies",
+        "PrivateCopies",
     ),
     "sum of long items": Case(
         f"(float32 t = 0) {ROWS} float32 s = 0; for (j in m) s += x(i,j); t += s * s;",
         "nm",
-        "reducing the items' sums",
+        "item_sums",
     ),
     "columns of bytes in odd rows": Case(
         "(int32[m] t = 5, uint8[m] top = 0) << [i in n, j in m] << (uint8[n,m] x):"
         " t(j) += x(i,j); top(j) = max(top(j), x(i,j));",
         "",
-        "every 16 of them are summed as one long row",
+        r"FoldedRows\(16\)",
         lambda random, n, m: [
             random.integers(0, 256, (5 * n + 7, m // 4 * 2 + 33)).astype(np.uint8)
         ],
@@ -164,7 +166,7 @@ CASES = {
             f" for (j in 1:m) if (x(i,j) {test} best) {{ best = x(i,j); k = j; }}"
             " at(i) = k; top(i) = 1 / best > 0;",
             "",
-            "keeps only its best round",
+            "Search",
             rows_with_ties,
         )
         for test in [">", ">=", "<", "<="]
@@ -174,13 +176,13 @@ CASES = {
         " for (j in m) { int32 v = x(i,j) - x(i,0); if (v < best) { k = i * m + j; best = v; } }"
         " at = k;",
         "",
-        "cut into chunks",
+        "SplitReduction",
         lambda random, n, m: [random.integers(-999, 999, (n, m)).astype(np.int16)],
     ),
     "rows of bytes": Case(
         "(uint32[n] t = 0) << [i in n, j in m] << (uint8[n,m] x): t(i) += x(i,j);",
         "",
-        "16 adjacent rounds",
+        r"AdjacentIterations\(16\)",
         lambda random, n, m: [random.integers(0, 256, (n // 8, 17 * m)).astype(np.uint8)],
     ),
     "normalised in place": Case(
@@ -188,58 +190,58 @@ CASES = {
         " for (j in m) top = fmax(top, x(i,j)); for (j in m) x(i,j) = exp(x(i,j) - top);"
         " float32 s = x(i,0); for (j in m) s += x(i,m-1-j); for (j in m) x(i,j) /= s;",
         "nm",
-        "held in registers",
+        "InRegisters",
     ),
     "few long rows": Case(
         f"(float32[n,m] y) {ROWS} float32 s = 0; for (j in m) s += x(i,j) * x(i,j);"
         " for (j in m) y(i,j) = x(i,j) / s;",
         "",
-        "cut into chunks",
+        "SplitReduction",
         lambda random, n, m: [random.standard_normal((2, 4 * n * m)).astype(np.float32)],
     ),
     "running sums": Case(
         f"(float32[n,m] y) {ROWS} float32 s = 0; for (j in m) {{ s += x(i,j); y(i,j) = s; }}",
         "nm",
-        "rounds of this loop at a time",
+        "StripMined",
     ),
     "rows after a return": Case(
         f"(float32[n] y = 1, float32[n,m] z) {ROWS} if (x(i,0) < 0 || i % 7 == 3) return;"
         " float32 s = x(int(x(i,0) * 50) % n, 1); for (j in m) s += x(i,j);"
         " for (j in i % 5:m) z(i,j) = x(i,j) - s; y(i) = s;",
         "nm",
-        "share the loop",
+        "SharedLoop",
     ),
     "rows of two kinds": Case(
         f"(float32[n] y = 1) {ROWS} float32 s = 0; if (x(i,0) > 0) for (j in m) s += x(i,j);"
         " else { y(i) = 2; for (j in m) s = max(s, x(i,j)); } y(i) += s;",
         "nm",
-        "share the loop",
+        "SharedLoop",
     ),
     "sparse rows": Case(
         "(float32[n] y = 0) << [i in n] << (int32[n+1] at, int32[k] c, float32[k] v, float32[n] x):"
         " for (e in at(i):at(i+1)) y(i) += v(e) * x(c(e));",
         "",
-        "share the loop",
+        "SharedLoop",
         sparse_rows,
     ),
     "product": Case(
         "(float32[n,m] c = 0) << [i in n, j in m, k in p] << (float32[n,p] a, float32[p,m] b):"
         " c(i,j) += a(i,k) * b(k,j);",
         "nm mm",
-        "shared memory",
+        "CachedRead",
     ),
     "distances": Case(
         "(float32[n,m] d) << [i in n, j in m] << (float32[n,p] a, float32[m,p] b):"
         " float32 r = 0; for (k in p) r = max(r, abs(a(i,k) - b(j,k))); d(i,j) = r;",
         "nm mm",
-        "shared memory",
+        "CachedRead",
     ),
     **{
         f"distances in {d} dims to {k} points": Case(
             "(float32[n,m] d) << [i in n, j in m] << (float32[n,p] a, float32[m,p] b):"
             " float32 r = 0; for (k in p) r += abs(a(i,k) - b(j,k)); d(i,j) = r;",
             "",
-            "shared memory",
+            "CachedRead",
             functools.partial(points, d, k),
         )
         for d, k in [(8, 50), (33, 5), (16, 12), (20, 40)]
@@ -248,7 +250,7 @@ CASES = {
         "(float64[n,m] c = 0) << [i in n, j in m, k in p] << (float64[p,n] a, float64[p,m] b):"
         " c(i,j) += a(k,i) * b(k,j);",
         "",
-        "shared memory",
+        "CachedRead",
         lambda random, n, m: [random.standard_normal((m, size)) for size in (7, 5 * n)],
     ),
     **{
@@ -256,7 +258,7 @@ CASES = {
             f"({name}[n,m,3] y) << [i in n, j in m, c in 3] << ({name}[n,m,3] x @{mode}):"
             " y(i,j,c) = x(i-1,j+1,c) - 2 * x(i,j-2,c) + x(i,j,c);",
             "",
-            "adjacent items",
+            "AdjacentItems",
             lambda random, n, m, name=name: [random.integers(0, 256, (n, m, 3)).astype(name)],
         )
         for name, mode in [("uint8", "reflect"), ("float32", "wrap")]
@@ -264,18 +266,18 @@ CASES = {
     "bins": Case(
         f"(int32[4,8] h = 0) {MATRIX}): h(int(abs(x(i,j)) * 9) % 4, j % 8) += 1;",
         "nm",
-        "private bins",
+        "SharedBins",
     ),
     "time steps": Case(
         "(float32[3,n,m] u = 1) << [serial t in 1:3, i in 1:n, j in m] << (float32[n,m] x):"
         " u(t,i,j) = u(t-1,i-1,j) * x(i,j);",
         "nm",
-        "along i,j",
+        r"Along\(i,j,",
     ),
     "block attribute": Case(
         f"(float32[m,n] y, int32 k = 0) {MATRIX}) @block(3,20): y(j,i) = x(i,j); k++;",
         "nm",
-        "60 threads: 3 along i; 20 along j",
+        r"Block\(60, Along\(i, 3\), Along\(j, 20\)\)",
     ),
 }
 SCHEDULED = ["cpu", "cuda-sim", pytest.param("cuda", marks=pytest.mark.gpu)]
@@ -307,9 +309,9 @@ def sizes_for(device, name):
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_explain_shows_the_plan(name):
+def test_the_plan_is_chosen(name, records):
     inputs = inputs_of(CASES[name], 2048, 1024)
-    assert CASES[name].plan in kernel_of(name).explain(*inputs, device="cuda")
+    assert re.search(CASES[name].plan, nd_kernel(CASES[name].source).explain(*inputs, device="cuda"))
 
 
 @pytest.mark.parametrize("layout", ["round", "odd", "fortran"])

@@ -50,7 +50,7 @@ def check_control_flow_and_offsets():
     for name, body in BODIES.items():
         kernel = nd_kernel(f"{HEAD} {body}")
         x = numbers(LARGE)
-        assert "- vectorised along i" in kernel.explain(x, device="cpu"), name
+        assert "VectorAxis(i)" in kernel.explain(x, device="cpu"), name
         np.testing.assert_array_equal(kernel(x), kernel(x, device="interp"), err_msg=name)
 
 
@@ -157,19 +157,19 @@ def check_the_parts_of_points_are_stored_in_turn():
     )
     x = numbers(LARGE)
     for k in (2, 3, 4, 5):
-        assert "- vectorised along i" in kernel.explain(x, k=k, device="cpu")
+        assert "VectorAxis(i)" in kernel.explain(x, k=k, device="cpu")
         np.testing.assert_array_equal(kernel(x, k=k), kernel(x, k=k, device="interp"))
 
 
 def check_streams_start_and_end_anywhere():
-    os.environ["NDK_TUNE"] = "stream=1"
+    os.environ["NDK_TUNE"] = "records=1,stream=1"
     kernel = nd_kernel(
         "kernel both<T> (T[n] y, float64[n] z) << [i in n] << (T[n] x): y(i) = x(i); z(i) = x(i);"
     )
-    del os.environ["NDK_TUNE"]
+    os.environ["NDK_TUNE"] = "records=1"
     for dtype, size in ((np.uint8, LARGE), (np.float32, LARGE), (np.float32, 1 << 15)):
         x = numbers(size).astype(dtype)
-        assert "straight to memory" in kernel.explain(x, device="cpu")
+        assert "NonTemporalStore" in kernel.explain(x, device="cpu")
         for shift in range(1, 66):
             y, z = np.full(size + 70, 99, dtype), np.full(size + 70, 99.0)
             kernel(x, out=(y[shift:][:size], z[shift // 2 :][:size]))
@@ -179,7 +179,7 @@ def check_streams_start_and_end_anywhere():
 
 
 def check_the_plans_for_arrays_beyond_the_cache():
-    os.environ["NDK_TUNE"] = "stream=1,magnify=4"
+    os.environ["NDK_TUNE"] = "records=1,stream=1,magnify=4"
     stencil = nd_kernel(
         "(int32[n,m] y) << [i in n, j in m] << (int32[n,m] x @wrap):"
         " y(i,j) = x(i,j-2) - x(i+1,j+1);"
@@ -188,11 +188,11 @@ def check_the_plans_for_arrays_beyond_the_cache():
         "(int32[n,m] y) << [i in n] << (int32[n,m] x): int32 s = 0;"
         " for (j in m) s += x(i,j); for (j in m) y(i,j) = s - x(i,j);"
     )
-    del os.environ["NDK_TUNE"]
+    os.environ["NDK_TUNE"] = "records=1"
     for kernel in (stencil, passes):
         for m in (128, 131):
             x = numbers(600 * m).reshape(600, m)
-            assert "straight to memory" in kernel.explain(x, device="cpu")
+            assert "NonTemporalStore" in kernel.explain(x, device="cpu")
             np.testing.assert_array_equal(kernel(x), kernel(x, device="interp"))
 
 

@@ -67,7 +67,7 @@ ORDERED = {
 
 
 @pytest.mark.parametrize("loop", ORDERED)
-def test_chunks_do_not_repeat_an_ordered_loop_before_them(loop, device):
+def test_chunks_do_not_repeat_an_ordered_loop_before_them(loop, device, records):
     kernel = nd_kernel(
         "(float32[n] y) << [] << (float32[n] x @nearest):"
         f" float32 c = 0; {ORDERED[loop]} for (k in n) y(k) = x(k) - c;"
@@ -76,5 +76,5 @@ def test_chunks_do_not_repeat_an_ordered_loop_before_them(loop, device):
     x[-3] = 7
     centre = {"running mean": 2, "first maximum": 7, "while": len(x) - 3}[loop]
     np.testing.assert_allclose(kernel(x, device=device), x - centre, atol=1e-3)
-    if device == "cpu" or (device != "interp" and loop != "while"):  # A GPU cuts no loop after it.
-        assert "runs once, before the chunks" in kernel.explain(x, device=device)
+    if device == "cpu" or (device != "interp" and loop != "while"):  # A GPU splits no loop after it.
+        assert "RunsBeforeSplit" in kernel.explain(x, device=device)

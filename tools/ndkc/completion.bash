@@ -3,9 +3,9 @@
 _ndkc_options() {
   case $1 in
     check) ;;
-    compile) echo --output --emit --target --arch -o -D ;;
+    compile) echo --output --emit --target --arch --print-after --time-passes -o -D ;;
     run) echo --shape --device --output -o ;;
-    explain) echo --shape --target ;;
+    explain) echo --shape --target --print-after --time-passes ;;
     bench) echo --shape --device --json ;;
     *) return ;;
   esac

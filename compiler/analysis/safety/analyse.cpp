@@ -45,7 +45,7 @@ Combine logicalCombine(Combine combine) {
   return combine == Combine::Mul || combine == Combine::Min ? Combine::And : combine;
 }
 
-/// Where items meet, updates must commute, so each is made in the type of the element.
+/// Where items contend, updates must commute, so each is made in the type of the element.
 void convertAccumulation(const ir::Kernel& kernel, ir::Stmt& stmt, bool meets,
                          Diagnostics& diagnostics) {
   const ir::Array& array = kernel[stmt.array];

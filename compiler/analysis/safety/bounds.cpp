@@ -151,14 +151,14 @@ class Settler {
     const auto path = question.access.region->path();
     const auto isData = [&](Expr node) {
       return node.op() == ir::Op::Variable && std::ranges::none_of(path, [&](const Region* region) {
-               return region->loop && lenient_.counterOf(*region).variable == node;
+               return region->loop && lenient_.inductionOf(*region).variable == node;
              });
     };
     if (ir::anyNode(question.index, isData)) return "it depends on data";
     const auto dependsOnData = [&](const Region* region) {
       if (!region->loop) return ir::anyNode(region->condition, isData);
       const Loop& loop = *region->loop;
-      if (!loop.index) return loop.mayStopEarly || !lenient_.counterOf(*region).variable;
+      if (!loop.index) return loop.mayStopEarly || !lenient_.inductionOf(*region).variable;
       return loop.mayStopEarly || ir::anyNode(loop.begin, isData) || ir::anyNode(loop.end, isData);
     };
     if (std::ranges::any_of(path, dependsOnData)) return "data decide which items reach it";

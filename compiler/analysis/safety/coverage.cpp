@@ -76,7 +76,7 @@ Set Coverage::touched(const Access& access, Expr& proviso) {
   const bool isStore = access.is(ir::StmtKind::Store);
   const Domain& domain = model_.domainOf(*access.region);
   Prover prover(model_.proverAt(*access.region));
-  Translator translator(prover, solver_, domain.counters);
+  Translator translator(prover, solver_, domain.inductions);
   Set points = domain.points;
   const auto& shape = model_.kernel()[access.array()].shape;
   for (std::size_t dim = 0; dim < shape.size(); ++dim) {
@@ -151,13 +151,13 @@ Set Coverage::comesBefore(const Access& store, const Access& read) {
   }
   Set before = solver_.nothing(), level = solver_.everything();
   for (const Region* region : order) {
-    const Counter& counter = model_.counterOf(*region);
-    if (!counter.variable) return before;
-    const Affine own = solver_.unknown(Monomial(counter.variable));
+    const Induction& induction = model_.inductionOf(*region);
+    if (!induction.variable) return before;
+    const Affine own = solver_.unknown(Monomial(induction.variable));
     const Affine other = solver_.forOtherItem(own);
     const auto depth = static_cast<std::size_t>(region->depth);
     const bool isOrdered = depth > axes || facts_.axes[depth - 1].role != AxisRole::Parallel;
-    if (const auto step = counter.step.constant(); step && isOrdered) {
+    if (const auto step = induction.step.constant(); step && isOrdered) {
       before = before | (level & (*step > 0 ? isLess(other, own) : isLess(own, other)));
     }
     level = level & isEqual(own, other);

@@ -15,7 +15,7 @@ struct Extreme {
   Expr rest;
 };
 
-/// An index `first + sum(slope * iteration)` that stays inside moves by less than 2^62 at each
+/// An index `first + sum(stride * iteration)` that stays inside moves by less than 2^62 at each
 /// iteration. So once `first` and the slopes are wrapped, exact arithmetic gives what a kernel
 /// does.
 class Corners {
@@ -65,11 +65,11 @@ class Corners {
       if (!runs_) return false;
       if (!region->loop) continue;
       const Loop& loop = *region->loop;
-      const Counter& counter = model_.counterOf(*region);
-      const Polynomial slope = index.factorOf(loop.index) * counter.step;
-      if (loop.mayStopEarly || !slope.isValid() || !slope.isLaunchInvariant()) return false;
-      first = first.substituted(loop.index, counter.first);
-      if (!addLoop(loop, counter, wrapped(slope))) return false;
+      const Induction& induction = model_.inductionOf(*region);
+      const Polynomial stride = index.factorOf(loop.index) * induction.step;
+      if (loop.mayStopEarly || !stride.isValid() || !stride.isLaunchInvariant()) return false;
+      first = first.substituted(loop.index, induction.first);
+      if (!addLoop(loop, induction, wrapped(stride))) return false;
     }
     if (!first.isValid() || !first.isLaunchInvariant()) return false;
     first_ = wrapped(first);
@@ -78,18 +78,19 @@ class Corners {
     return static_cast<bool>(host_.exact(first_));
   }
 
-  bool addLoop(const Loop& loop, const Counter& counter, const Polynomial& slope) {
-    const Polynomial span = prover_.value(loop.end) - counter.first;
-    const Expr step = host_.exact(counter.step), begin = host_.exact(counter.first);
-    if (!step || !begin || !host_.exact(span) || !host_.exact(slope)) return false;
+  bool addLoop(const Loop& loop, const Induction& induction, const Polynomial& stride) {
+    const Polynomial span = prover_.value(loop.end) - induction.first;
+    const Expr step = host_.exact(induction.step), begin = host_.exact(induction.first);
+    if (!step || !begin || !host_.exact(span) || !host_.exact(stride)) return false;
     const bool isUnit = step.is(1) || step.is(-1);
     const Expr reach = ir::select(lt(0, step), host_.exact(span - 1), host_.exact(span + 1));
-    const Expr moves = isUnit ? host_.exact(span * counter.step - 1) : apply(Op::Div, reach, step);
-    const Expr last = apply(Op::Add, begin, apply(Op::Mul, beforeWrapping(moves, slope), step));
-    const Expr travel = apply(Op::Mul, host_.exact(slope), moves);
+    const Expr moves =
+        isUnit ? host_.exact(span * induction.step - 1) : apply(Op::Div, reach, step);
+    const Expr last = apply(Op::Add, begin, apply(Op::Mul, beforeWrapping(moves, stride), step));
+    const Expr travel = apply(Op::Mul, host_.exact(stride), moves);
 
-    const bool rises = prover_.proves(slope);
-    if (!rises && !prover_.proves(-slope)) {
+    const bool rises = prover_.proves(stride);
+    if (!rises && !prover_.proves(-stride)) {
       low_.rest = apply(Op::Add, low_.rest, ir::min(travel, 0));
       high_.rest = apply(Op::Add, high_.rest, ir::max(travel, 0));
       const Expr falls = lt(travel, 0);
@@ -98,7 +99,7 @@ class Corners {
     }
     Extreme& moved = rises ? high_ : low_;
     if (isUnit) {
-      moved.known = moved.known + slope * (span * counter.step - 1);
+      moved.known = moved.known + stride * (span * induction.step - 1);
     } else {
       moved.rest = apply(Op::Add, moved.rest, travel);
     }
@@ -107,9 +108,9 @@ class Corners {
   }
 
   /// At most as many `moves` as leave any array, since more could wrap back into it.
-  Expr beforeWrapping(Expr moves, const Polynomial& slope) {
-    if (magnitude(slope.constant().value_or(2)) <= 1) return moves;
-    const Expr size = ir::max(host_.exact(slope), host_.exact(-slope));
+  Expr beforeWrapping(Expr moves, const Polynomial& stride) {
+    if (magnitude(stride.constant().value_or(2)) <= 1) return moves;
+    const Expr size = ir::max(host_.exact(stride), host_.exact(-stride));
     return ir::min(moves, apply(Op::Div, host_.constant(kMaxSize), size) + 1);
   }
 
@@ -161,17 +162,17 @@ bool cannotWrapInside(Prover& prover, const Polynomial& index) {
 void addCheck(Model& model, const Access& access, const Set& failing, const Set& known,
               BoundsAnswer& answer) {
   Solver& solver = model.solver();
-  std::vector<Expr> counters = model.domainOf(*access.region).counters;
-  std::erase_if(counters, [&](Expr counter) {
+  std::vector<Expr> inductions = model.domainOf(*access.region).inductions;
+  std::erase_if(inductions, [&](Expr induction) {
     return std::ranges::none_of(access.indices,
-                                [&](Expr index) { return ir::mentions(index, counter); });
+                                [&](Expr index) { return ir::mentions(index, induction); });
   });
   const Expr fails = solver.toCondition(solver.eliminate(failing, Unknowns::All), known);
-  const auto point = solver.pickPoint(failing, counters);
+  const auto point = solver.pickPoint(failing, inductions);
   if (!fails || !point) return;
   answer.holds = ~fails;
-  for (std::size_t i = 0; i < counters.size(); ++i) {
-    answer.witness[counters[i]] = ir::convert((*point)[i], counters[i].type());
+  for (std::size_t i = 0; i < inductions.size(); ++i) {
+    answer.witness[inductions[i]] = ir::convert((*point)[i], inductions[i].type());
   }
   if (!answer.alwaysFails()) answer.kind = Kind::DependsOnSizes;
 }
@@ -187,7 +188,7 @@ BoundsAnswer answerBySolver(Model& model, const BoundsQuestion& question, bool w
   const Set& known = model.domainOf(model.root()).points;
   const Domain& domain = model.domainOf(*question.access.region);
   Prover prover(model.proverAt(*question.access.region));
-  Translator translator(prover, solver, domain.counters);
+  Translator translator(prover, solver, domain.inductions);
   const Polynomial exactIndex = prover.congruent(question.index);
   const Affine index = translator.affine(exactIndex);
   const Affine extent = translator.affine(prover.value(question.extent));

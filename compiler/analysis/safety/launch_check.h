@@ -26,7 +26,7 @@ struct BoundsAnswer {
   ir::Expr proviso;
   /// Where it is not always inside: null, or the size expression for whether all items stay inside.
   ir::Expr holds;
-  /// Where `holds` is false: the counters of an item that does not.
+  /// Where `holds` is false: the induction variables of an item that does not.
   ir::ExprMap witness;
 
   /// Some item fails at every size at which the access runs.

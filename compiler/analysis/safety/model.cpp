@@ -10,7 +10,7 @@ using ir::Op;
 
 constexpr std::size_t kMaxCarried = 12;
 
-Counter assumeRange(Prover& prover, const Loop& loop) {
+Induction assumeRange(Prover& prover, const Loop& loop) {
   const Polynomial index(loop.index), begin = prover.value(loop.begin);
   const Polynomial end = prover.value(loop.end), step = prover.value(loop.step);
   for (const Wide sign : {1, -1}) {
@@ -65,8 +65,9 @@ bool changesIn(const Loop& loop, const Polynomial& value) {
   });
 }
 
-/// The counter of a C-style loop: it moves towards a fixed bound, and cannot wrap on the way.
-Counter findCounter(Prover& prover, const Loop& loop) {
+/// The induction variable of a C-style loop: it moves towards a fixed bound, and cannot wrap on the
+/// way.
+Induction findInduction(Prover& prover, const Loop& loop) {
   const Expr test = loop.test;
   if (!test || (test.op() != Op::Lt && test.op() != Op::Le) || !isInteger(test[0].type())) {
     return {};
@@ -74,12 +75,12 @@ Counter findCounter(Prover& prover, const Loop& loop) {
   const Polynomial left = prover.value(test[0]);
   const Polynomial gap = prover.value(test[1]) - left;
   for (const Carried& carried : loop.carried) {
-    const Wide slope = gap.factorOf(carried.value).constant().value_or(0);
-    if (slope == 0 || changesIn(loop, gap.without(carried.value))) continue;
+    const Wide stride = gap.factorOf(carried.value).constant().value_or(0);
+    if (stride == 0 || changesIn(loop, gap.without(carried.value))) continue;
     Prover iteration(&prover);
     iteration.assume(loop.repeats, true);
     const Polynomial step = iteration.value(carried.next) - Polynomial(carried.value);
-    if (step.constant().value_or(0) == 0 || (step.constantTerm() < 0) == (slope < 0)) continue;
+    if (step.constant().value_or(0) == 0 || (step.constantTerm() < 0) == (stride < 0)) continue;
     prover.restOn(iteration.proviso());
     return {carried.value, prover.value(carried.initial), step};
   }
@@ -87,18 +88,18 @@ Counter findCounter(Prover& prover, const Loop& loop) {
 }
 
 Set rangeOf(Solver& solver, Translator& translator, Prover& prover, const Loop& loop,
-            const Counter& counter) {
-  const Affine index = solver.unknown(Monomial(counter.variable));
-  const Affine first = translator.affine(counter.first), zero = solver.constant(0);
+            const Induction& induction) {
+  const Affine index = solver.unknown(Monomial(induction.variable));
+  const Affine first = translator.affine(induction.first), zero = solver.constant(0);
   Set up = isAtMost(first, index), down = isAtMost(index, first);
   if (loop.end) {
     const Affine end = translator.affine(prover.value(loop.end));
     up = up & isLess(index, end);
     down = down & isLess(end, index);
   }
-  const auto step = counter.step.constant();
+  const auto step = induction.step.constant();
   if (!step) {
-    const Affine amount = translator.affine(counter.step);
+    const Affine amount = translator.affine(induction.step);
     return (up & isLess(zero, amount)) | (down & isLess(amount, zero));
   }
   if (*step == 0) return solver.nothing();
@@ -137,9 +138,9 @@ Model::Knowledge& Model::knowledgeOf(const Region& region) {
   if (region.parent == nullptr) assumeSignature(prover);
   if (region.condition) prover.assume(region.condition, true);
   if (region.loop) {
-    if (region.loop->index) knowledge->counter = assumeRange(prover, *region.loop);
+    if (region.loop->index) knowledge->induction = assumeRange(prover, *region.loop);
     assumeInvariants(prover, *region.loop);
-    if (!region.loop->index) knowledge->counter = findCounter(prover, *region.loop);
+    if (!region.loop->index) knowledge->induction = findInduction(prover, *region.loop);
   }
   return *(knowledge_[&region] = std::move(knowledge));
 }
@@ -183,23 +184,23 @@ Domain Model::innerDomain(const Region& region, const Domain& outer) {
   // Reading a condition in the light of itself would be circular, so the parent's facts are used.
   Prover prover(proverAt(*region.parent));
   prover.restOn(proverAt(region)->proviso());
-  Translator translator(prover, solver_, outer.counters);
+  Translator translator(prover, solver_, outer.inductions);
   Set points = solver_.everything();
   if (region.condition) points = translator.condition(region.condition);
   if (region.loop) {
-    const Counter& counter = counterOf(region);
+    const Induction& induction = inductionOf(region);
     const bool isAxis = region.depth <= std::ssize(kernel_.axes);
-    const bool hasConstantStep = counter.variable && counter.step.constant();
-    if (counter.variable) points = rangeOf(solver_, translator, prover, *region.loop, counter);
+    const bool hasConstantStep = induction.variable && induction.step.constant();
+    if (induction.variable) points = rangeOf(solver_, translator, prover, *region.loop, induction);
     if (isAxis || (hasConstantStep && translator.isExact())) {
-      domain.counters.push_back(counter.variable);
+      domain.inductions.push_back(induction.variable);
     }
     domain.isExact &= hasConstantStep && !region.loop->mayStopEarly;
-    if (counter.variable && region.loop->test) {
+    if (induction.variable && region.loop->test) {
       Prover inside(proverAt(region));
-      Translator bound(inside, solver_, domain.counters);
+      Translator bound(inside, solver_, domain.inductions);
       bound.condition(region.loop->test);
-      if (!bound.isExact()) std::erase(domain.counters, counter.variable);
+      if (!bound.isExact()) std::erase(domain.inductions, induction.variable);
     }
   }
   domain.points = domain.points & points & translator.known();

@@ -9,19 +9,19 @@
 namespace ndk::safety {
 
 /// A variable that a loop moves by a fixed amount in each iteration.
-struct Counter {
+struct Induction {
   ir::Expr variable;  ///< Null if the loop has none.
   Polynomial first;
   Polynomial step;
 };
 
-/// The values of the sizes, axes and loop counters at which a region runs.
+/// The values of the sizes, axes and induction variables at which a region runs.
 struct Domain {
   Set points;
   /// The region runs at every one of `points`. It never runs outside them.
   bool isExact = true;
-  /// The counters whose ranges are affine, outermost first.
-  std::vector<ir::Expr> counters;
+  /// The induction variables whose ranges are affine, outermost first.
+  std::vector<ir::Expr> inductions;
   ir::Expr proviso;
 };
 
@@ -40,14 +40,14 @@ class Model {
 
   /// Ask questions of a child of this, so that they do not affect each other.
   const Prover* proverAt(const Region& region) { return &knowledgeOf(region).prover; }
-  const Counter& counterOf(const Region& region) { return knowledgeOf(region).counter; }
+  const Induction& inductionOf(const Region& region) { return knowledgeOf(region).induction; }
   /// Starts a question of the solver.
   const Domain& domainOf(const Region& region);
 
  private:
   struct Knowledge {
     Prover prover;
-    Counter counter;
+    Induction induction;
     std::optional<Domain> domain;
   };
 
@@ -65,14 +65,14 @@ class Model {
   std::unordered_map<const Region*, std::unique_ptr<Knowledge>> knowledge_;
 };
 
-/// Writes values and conditions for the solver. Whatever is not quasi-affine in `counters` and in
-/// launch-invariant values becomes an unknown that is only bounded.
+/// Writes values and conditions for the solver. Whatever is not quasi-affine in `induction
+/// variables` and in launch-invariant values becomes an unknown that is only bounded.
 class Translator {
  public:
-  Translator(Prover& prover, Solver& solver, std::vector<ir::Expr> counters)
+  Translator(Prover& prover, Solver& solver, std::vector<ir::Expr> inductions)
       : prover_(prover),
         solver_(solver),
-        counters_(std::move(counters)),
+        inductions_(std::move(inductions)),
         known_(solver.everything()) {}
 
   Affine affine(const Polynomial& value);
@@ -93,7 +93,7 @@ class Translator {
 
   Prover& prover_;
   Solver& solver_;
-  std::vector<ir::Expr> counters_;
+  std::vector<ir::Expr> inductions_;
   Set known_;
   bool isExact_ = true;
   std::map<Monomial, Affine> monomials_;

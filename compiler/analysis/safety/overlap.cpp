@@ -36,10 +36,10 @@ std::vector<Expr> candidateRadices(const Polynomial& index) {
   return radices;
 }
 
-bool isAffineIn(const Polynomial& value, const std::vector<Expr>& counters) {
+bool isAffineIn(const Polynomial& value, const std::vector<Expr>& inductions) {
   return std::ranges::all_of(value.terms(), [&](const auto& term) {
     return term.monomial.isLaunchInvariant() ||
-           std::ranges::find(counters, term.monomial.single()) != counters.end();
+           std::ranges::find(inductions, term.monomial.single()) != inductions.end();
   });
 }
 
@@ -149,8 +149,8 @@ bool Overlap::wrapMatters(const Index& index) const {
 }
 
 bool Overlap::isAffine(const Access& access) {
-  const auto& counters = model_.domainOf(*access.region).counters;
-  const auto isAffinePart = [&](const Polynomial& part) { return isAffineIn(part, counters); };
+  const auto& inductions = model_.domainOf(*access.region).inductions;
+  const auto isAffinePart = [&](const Polynomial& part) { return isAffineIn(part, inductions); };
   return std::ranges::all_of(indicesOf(access), [&](const Index& index) {
     if (wrapMatters(index)) return false;
     return index.digits.empty() ? isAffinePart(index.value)
@@ -167,7 +167,7 @@ Set Overlap::sameElement(const Access& a, const Access& b) {
   Solver& solver = model_.solver();
   const Domain &domainA = model_.domainOf(*a.region), &domainB = model_.domainOf(*b.region);
   Prover proverA(model_.proverAt(*a.region)), proverB(model_.proverAt(*b.region));
-  Translator inA(proverA, solver, domainA.counters), inB(proverB, solver, domainB.counters);
+  Translator inA(proverA, solver, domainA.inductions), inB(proverB, solver, domainB.inductions);
   const auto gap = [&](const Polynomial& ofA, const Polynomial& ofB) {
     const Affine left = inA.affine(ofA);
     return left - solver.forOtherItem(inB.affine(ofB));

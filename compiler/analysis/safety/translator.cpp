@@ -46,7 +46,7 @@ Affine Translator::monomial(const Monomial& product) {
     return monomials_[product] = *exact;
   }
   Affine unknown = monomials_[product] = solver_.unknown(product);
-  if (std::ranges::find(counters_, atom) != counters_.end()) return unknown;
+  if (std::ranges::find(inductions_, atom) != inductions_.end()) return unknown;
   const bool staysExact = isExact_ && product.isLaunchInvariant();
   addBounds(product, unknown);
   isExact_ = staysExact;

@@ -78,10 +78,11 @@ class Emitter {
 
   void emitTasks(Value* begin, Value* end) {
     record_ = middle::failureRecordOf(function_);
-    ir::forEachStmt(function_.body, [&](const Stmt& stmt) { planVectors(stmt); });
+    ir::forEachStmt(function_.body, [&](const Stmt& stmt) { prepareVectors(stmt); });
     emitCounted(function_.task, {begin, end, b_.getInt64(1)}, function_.body, 1);
-    // Nothing else orders streamed stores before the news that the tasks are done.
-    if (std::ranges::any_of(plans_, [](const auto& plan) { return !plan.second.streamed.empty(); }))
+    // Nothing else orders non-temporal stores before the news that the tasks are done.
+    if (std::ranges::any_of(vectorLoops_,
+                            [](const auto& simd) { return !simd.second.nonTemporal.empty(); }))
       b_.CreateIntrinsic(intrinsic::x86_sse_sfence, {});
     b_.CreateRetVoid();
   }
@@ -95,15 +96,14 @@ class Emitter {
 
   Storage& storageOf(ir::ArrayId array) { return arrays_[static_cast<std::size_t>(array)]; }
 
-  void planVectors(const Stmt& loop) {
-    if (!middle::wantsVectors(loop)) return;
-    middle::SimdPlan plan = middle::planSimd(function_, loop, b_.processor().vectorBits);
-    if (plan.obstacle) return;
-    for (const Expr node : plan.varying) {
+  void prepareVectors(const Stmt& loop) {
+    if (!loop.isVectorLoop()) return;
+    SimdLoop simd = widen(function_, loop, b_.processor().vectorBits);
+    for (const Expr node : simd.varying) {
       if (node.op() == ir::Op::Math && hasOwnVectorForm(node.function()))
         values_.matchVectors(node.function());
     }
-    plans_.emplace(&loop, std::move(plan));
+    vectorLoops_.emplace(&loop, std::move(simd));
   }
 
   void bind(const ir::Argument& argument, Value* word) {
@@ -179,7 +179,7 @@ class Emitter {
       case StmtKind::Let: values_.declare(stmt.results[0], values_.assignedBy(stmt)); break;
       case StmtKind::Assign: values_.assign(stmt.target, values_.assignedBy(stmt)); break;
       case StmtKind::Prefetch: break;  // Only vector code gains by one.
- case StmtKind::Load: load(stmt); break;
+      case StmtKind::Load: load(stmt); break;
       case StmtKind::Store: store(stmt); break;
       case StmtKind::Atomic: atomic(stmt); break;
       case StmtKind::Allocate: zero(stmt); break;
@@ -194,15 +194,15 @@ class Emitter {
       case StmtKind::Shuffle: shuffle(stmt); break;
       case StmtKind::Accumulate:
       case StmtKind::GroupScan:
-case StmtKind::Assert:
-case StmtKind::Keep:
-case StmtKind::GroupReduce:
-case StmtKind::CooperativeCopy: throw InternalError("a statement that was not lowered reached code generation");
+      case StmtKind::Assert:
+      case StmtKind::Keep:
+      case StmtKind::GroupReduce:
+      case StmtKind::CooperativeCopy:
+        throw InternalError("a statement that was not lowered reached code generation");
     }
   }
 
   void load(const Stmt& stmt) {
-    
     const auto loaded = emitLoad(b_, placeOf(stmt), static_cast<int>(stmt.results.size()));
     for (std::size_t i = 0; i < loaded.size(); ++i) values_.declare(stmt.results[i], loaded[i]);
   }
@@ -250,18 +250,15 @@ case StmtKind::CooperativeCopy: throw InternalError("a statement that was not lo
   }
 
   void countedLoop(const Stmt& stmt) {
-    int unroll = stmt.unroll;
-    if (const auto plan = plans_.find(&stmt); plan != plans_.end()) {
+    if (stmt.isVectorLoop()) {
       const auto emitScalar = [&](Value* begin, Value* end) {
         emitCounted(stmt.results[0], {begin, end, Builder::integerLike(begin, 1)}, stmt.body, 1);
       };
-      emitSimdLoop(b_, values_, function_, stmt, plan->second,
+      emitSimdLoop(b_, values_, function_, stmt, vectorLoops_.at(&stmt),
                    {[this](ir::ArrayId array) { return baseOf(array); }, emitScalar});
       return;
-    } else if (stmt.isVectorLoop()) {
-      unroll = 0;
     }
-    emitCounted(stmt.results[0], values_(stmt.operands), stmt.body, unroll);
+    emitCounted(stmt.results[0], values_(stmt.operands), stmt.body, stmt.unroll);
   }
 
   /// `range` is begin, end and step.
@@ -377,7 +374,7 @@ case StmtKind::CooperativeCopy: throw InternalError("a statement that was not lo
   Expressions values_;
   std::vector<Storage> arrays_;
   std::unordered_map<int, llvm::BasicBlock*> exits_;
-  std::unordered_map<const Stmt*, middle::SimdPlan> plans_;
+  std::unordered_map<const Stmt*, SimdLoop> vectorLoops_;
   std::vector<Expr> record_;  ///< Of a failure, on a CPU.
   Value* latch_ = nullptr;
   Value* tag_ = nullptr;
@@ -439,12 +436,6 @@ llvm::Function* emitTasks(llvm::Module& module, const ir::Function& function, Pr
   return tasks;
 }
 
-bool hasSimdLoop(const ir::Function& function, Processor processor) {
-  return ir::anyStmt(function.body, [&](const Stmt& stmt) {
-    return middle::wantsVectors(stmt) && !middle::planSimd(function, stmt, processor.vectorBits).obstacle;
-  });
-}
-
 /// The entry only unpacks the words, since `noalias` can be said of parameters alone.
 void emitCpuEntry(llvm::Module& module, const ir::Function& function, Processor processor,
                   std::span<const Processor> wider) {
@@ -465,7 +456,7 @@ void emitCpuEntry(llvm::Module& module, const ir::Function& function, Processor 
   }
   arguments.insert(arguments.end(), {entry->getArg(1), entry->getArg(2)});
   Value* chosen = tasks;
-  if (!wider.empty() && hasSimdLoop(function, processor)) {
+  if (!wider.empty() && ir::anyStmt(function.body, &Stmt::isVectorLoop)) {
     Value* level =
         b.CreateCall(module.getOrInsertFunction("ndk_instruction_set_v1", b.getInt32Ty()));
     for (unsigned i = 0; i < wider.size(); ++i) {

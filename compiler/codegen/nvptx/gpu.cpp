@@ -23,7 +23,7 @@
 namespace ndk::codegen {
 namespace {
 
-// The scheduler has done what LLVM's standard pipelines spend most of their time on, and the
+// Our passes have done what LLVM's standard pipelines spend most of their time on, and the
 // driver optimises again, so a few passes are enough. Calls into libdevice are still single pure
 // instructions during the first, which merge them and move them out of loops.
 constexpr const char* kCleaning = "function(sroa,early-cse,simplifycfg)";

@@ -23,10 +23,10 @@ Result Progressions::operator()(Expr expr) {
 
 Result Progressions::find(Expr expr) {
   if (!isInteger(expr.type()) || bitsOf(expr.type()) < 32) return std::nullopt;
-  if (!plan_.varies(expr)) return Progression{values_(expr)};
+  if (!simd_.varies(expr)) return Progression{values_(expr)};
   if (const auto known = found_.find(expr); known != found_.end()) return known->second;
   Result result = derive(expr);
-  if (result && std::abs(result->slope) > kSteepest) result.reset();
+  if (result && std::abs(result->stride) > kSteepest) result.reset();
   return found_[expr] = result;
 }
 
@@ -35,7 +35,7 @@ Result Progressions::derive(Expr expr) {
     case Op::Variable: return variables_[expr];
     case Op::Neg: {
       const Result x = find(expr[0]);
-      return x ? Progression{b_.CreateNeg(x->first), -x->slope, x->guard} : x;
+      return x ? Progression{b_.CreateNeg(x->first), -x->stride, x->condition} : x;
     }
     case Op::Add:
     case Op::Sub: return sum(expr);
@@ -58,25 +58,26 @@ Result Progressions::sum(Expr expr) {
   const Result y = find(expr[1]);
   if (!x || !y) return std::nullopt;
   return Progression{b_.binary(expr.op(), expr.type(), x->first, y->first),
-                     expr.op() == Op::Add ? x->slope + y->slope : x->slope - y->slope,
-                     both(x->guard, y->guard)};
+                     expr.op() == Op::Add ? x->stride + y->stride : x->stride - y->stride,
+                     both(x->condition, y->condition)};
 }
 
 Result Progressions::product(Expr expr) {
   const Result x = find(expr[0]);
   const Result y = find(expr[1]);
   if (!x || !y) return std::nullopt;
-  if (x->slope != 0 && y->slope != 0) return std::nullopt;
-  Progression result{b_.CreateMul(x->first, y->first), x->slope + y->slope,
-                     both(x->guard, y->guard)};
-  if (result.slope == 0) return result;
-  if (const auto factor = expr[x->slope != 0 ? 1 : 0].integer()) {
+  if (x->stride != 0 && y->stride != 0) return std::nullopt;
+  Progression result{b_.CreateMul(x->first, y->first), x->stride + y->stride,
+                     both(x->condition, y->condition)};
+  if (result.stride == 0) return result;
+  if (const auto factor = expr[x->stride != 0 ? 1 : 0].integer()) {
     if (*factor < -kSteepest || *factor > kSteepest) return std::nullopt;
-    result.slope *= *factor;
+    result.stride *= *factor;
   } else {
     // A stride that only the call knows is most often 1.
-    Value* stride = (x->slope != 0 ? y : x)->first;
-    result.guard = both(result.guard, b_.CreateICmpEQ(stride, Builder::integerLike(stride, 1)));
+    Value* stride = (x->stride != 0 ? y : x)->first;
+    result.condition =
+        both(result.condition, b_.CreateICmpEQ(stride, Builder::integerLike(stride, 1)));
   }
   return result;
 }
@@ -94,27 +95,27 @@ Result Progressions::conversion(Expr expr) {
 Result Progressions::selection(Expr expr) {
   const Result x = find(expr[1]);
   const Result y = find(expr[2]);
-  if (!plan_.varies(expr[0]) && x && y && x->slope == y->slope) {
-    return Progression{b_.CreateSelect(values_(expr[0]), x->first, y->first), x->slope,
-                       both(x->guard, y->guard)};
+  if (!simd_.varies(expr[0]) && x && y && x->stride == y->stride) {
+    return Progression{b_.CreateSelect(values_(expr[0]), x->first, y->first), x->stride,
+                       both(x->condition, y->condition)};
   }
-  const bool takesFirst = x && x->slope != 0;
+  const bool takesFirst = x && x->stride != 0;
   Result taken = takesFirst ? x : y;
-  if (!taken || taken->slope == 0) return std::nullopt;
+  if (!taken || taken->stride == 0) return std::nullopt;
   Value* condition = values_(expr[0]);
   Value* strays = b_.anyLane(takesFirst ? b_.CreateNot(condition) : condition);
-  taken->guard = both(taken->guard, b_.CreateNot(strays));
+  taken->condition = both(taken->condition, b_.CreateNot(strays));
   return taken;
 }
 
 Result Progressions::clamp(Expr expr) {
-  const int moving = expr.op() == Op::Remap || plan_.varies(expr[0]) ? 0 : 1;
+  const int moving = expr.op() == Op::Remap || simd_.varies(expr[0]) ? 0 : 1;
   const Result x = find(expr[moving]);
-  if (!x || plan_.varies(expr[1 - moving]) || !isSigned(expr.type())) return std::nullopt;
+  if (!x || simd_.varies(expr[1 - moving]) || !isSigned(expr.type())) return std::nullopt;
   Value* limit = values_(expr[1 - moving]);
-  if (x->slope == 0) {
+  if (x->stride == 0) {
     const ir::Operation operation{expr.op(), expr.type(), expr.type(), expr.tag()};
-    return Progression{b_.apply(operation, {x->first, limit}), 0, x->guard};
+    return Progression{b_.apply(operation, {x->first, limit}), 0, x->condition};
   }
   if (expr.op() == Op::Min) return within(*x, nullptr, limit);
   if (expr.op() == Op::Max) return within(*x, limit, nullptr);
@@ -126,18 +127,18 @@ Result Progressions::clamp(Expr expr) {
 /// Between two multiples of the divisor, the quotient stands still and the remainder moves.
 Result Progressions::division(Expr expr) {
   const Result x = find(expr[0]);
-  if (!x || plan_.varies(expr[1]) || !isSigned(expr.type())) return std::nullopt;
+  if (!x || simd_.varies(expr[1]) || !isSigned(expr.type())) return std::nullopt;
   Value* divisor = values_(expr[1]);
   Value* first = b_.binary(expr.op(), expr.type(), x->first, divisor);
-  if (x->slope == 0) return Progression{first, 0, x->guard};
-  if (expr[1].integer().value_or(plan_.lanes) < plan_.lanes) return std::nullopt;
+  if (x->stride == 0) return Progression{first, 0, x->condition};
+  if (expr[1].integer().value_or(simd_.lanes) < simd_.lanes) return std::nullopt;
   Value* zero = Builder::integerLike(divisor, 0);
-  Value* natural = both(within(*x, zero, nullptr).guard, b_.CreateICmpSGT(divisor, zero));
+  Value* natural = both(within(*x, zero, nullptr).condition, b_.CreateICmpSGT(divisor, zero));
   const Progression rest =
-      within({b_.binary(Op::Rem, expr.type(), x->first, divisor), x->slope, natural}, zero,
+      within({b_.binary(Op::Rem, expr.type(), x->first, divisor), x->stride, natural}, zero,
              b_.CreateSub(divisor, Builder::integerLike(divisor, 1)));
   if (expr.op() == Op::Rem || expr.op() == Op::Mod) return rest;
-  return Progression{first, 0, rest.guard};
+  return Progression{first, 0, rest.condition};
 }
 
 Value* Progressions::both(Value* x, Value* y) {
@@ -147,11 +148,11 @@ Value* Progressions::both(Value* x, Value* y) {
 
 Progression Progressions::within(Progression x, Value* least, Value* most) {
   Value* low = x.first;
-  Value* high = b_.CreateAdd(low, Builder::integerLike(low, x.slope * (plan_.lanes - 1)));
-  if (x.slope < 0) std::swap(low, high);
-  x.guard = both(x.guard, b_.CreateICmpSLE(low, high));
-  if (least) x.guard = both(x.guard, b_.CreateICmpSLE(least, low));
-  if (most) x.guard = both(x.guard, b_.CreateICmpSLE(high, most));
+  Value* high = b_.CreateAdd(low, Builder::integerLike(low, x.stride * (simd_.lanes - 1)));
+  if (x.stride < 0) std::swap(low, high);
+  x.condition = both(x.condition, b_.CreateICmpSLE(low, high));
+  if (least) x.condition = both(x.condition, b_.CreateICmpSLE(least, low));
+  if (most) x.condition = both(x.condition, b_.CreateICmpSLE(high, most));
   return x;
 }
 

@@ -4,15 +4,15 @@
 #include <unordered_map>
 
 #include "compiler/codegen/common/expressions.h"
-#include "compiler/plan/cpu/simd_plan.h"
+#include "compiler/codegen/x86/simd_width.h"
 
 namespace ndk::codegen {
 
-/// Integers that are `first + slope * lane`, wrapping, if the scalar `guard` is null or true.
+/// Integers that are `first + stride * lane`, wrapping, if the scalar `condition` is null or true.
 struct Progression {
   Value* first = nullptr;
-  std::int64_t slope = 0;
-  Value* guard = nullptr;
+  std::int64_t stride = 0;
+  Value* condition = nullptr;
 };
 
 /// Finds the offsets whose lanes are evenly spaced, always or away from the edges of an array.
@@ -20,8 +20,8 @@ class Progressions {
  public:
   using Result = std::optional<Progression>;
 
-  Progressions(Builder& b, Expressions& values, const middle::SimdPlan& plan)
-      : b_(b), values_(values), plan_(plan) {}
+  Progressions(Builder& b, Expressions& values, const SimdLoop& simd)
+      : b_(b), values_(values), simd_(simd) {}
 
   /// Emits the scalar code that the result needs.
   Result operator()(ir::Expr expr);
@@ -43,7 +43,7 @@ class Progressions {
 
   Builder& b_;
   Expressions& values_;
-  const middle::SimdPlan& plan_;
+  const SimdLoop& simd_;
   std::unordered_map<ir::Expr, Result> variables_;
   std::unordered_map<ir::Expr, Result> found_;
 };

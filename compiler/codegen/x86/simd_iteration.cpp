@@ -46,19 +46,19 @@ std::size_t adjacentStores(Statements statements) {
 
 /// A varying value is a vector, and any other a scalar. All but trifling code runs only while some
 /// lane is active, which makes scalar accesses and loops safe.
-class RoundEmitter {
+class IterationEmitter {
  public:
-  RoundEmitter(Builder& b, Expressions& values, const ir::Function& function, const middle::SimdPlan& plan,
-               BaseOf baseOf)
+  IterationEmitter(Builder& b, Expressions& values, const ir::Function& function,
+                   const SimdLoop& simd, BaseOf baseOf)
       : b_(b),
         values_(values),
         function_(function),
-        plan_(plan),
+        simd_(simd),
         baseOf_(baseOf),
-        progressions_(b, values, plan),
-        maskType_(llvm::FixedVectorType::get(b.getInt1Ty(), plan.lanes)) {}
+        progressions_(b, values, simd),
+        maskType_(llvm::FixedVectorType::get(b.getInt1Ty(), simd.lanes)) {}
 
-  void emitRound(const Stmt& loop, Value* first, Value* mask) {
+  void emitIteration(const Stmt& loop, Value* first, Value* mask) {
     const std::size_t scope = values_.enter();
     values_.declare(loop.results[0], b_.CreateAdd(splat(first), laneNumbers(first->getType())));
     progressions_.declare(loop.results[0], Progression{first, 1});
@@ -78,10 +78,10 @@ class RoundEmitter {
     b_.SetInsertPoint(next);
   }
 
-  Value* splat(Value* value) { return b_.splat(value, plan_.lanes); }
+  Value* splat(Value* value) { return b_.splat(value, simd_.lanes); }
 
   Value* laneNumbers(llvm::Type* type) {
-    return b_.CreateStepVector(llvm::FixedVectorType::get(type, plan_.lanes));
+    return b_.CreateStepVector(llvm::FixedVectorType::get(type, simd_.lanes));
   }
 
   Value* activeAnd(Value* condition) { return mask_ ? b_.CreateAnd(mask_, condition) : condition; }
@@ -93,7 +93,7 @@ class RoundEmitter {
 
   /// The scopes around `stmt` that some lanes may leave from inside it.
   std::set<int> scopesLeftBy(const Stmt& stmt) const {
-    if (stmt.kind == StmtKind::Exit && plan_.masked.contains(&stmt)) return {stmt.label};
+    if (stmt.kind == StmtKind::Exit && simd_.masked.contains(&stmt)) return {stmt.label};
     std::set<int> labels;
     for (const Stmt& inner : stmt.body) labels.merge(scopesLeftBy(inner));
     for (const Stmt& inner : stmt.otherwise) labels.merge(scopesLeftBy(inner));
@@ -132,8 +132,10 @@ class RoundEmitter {
     switch (stmt.kind) {
       case StmtKind::Let: let(stmt); break;
       case StmtKind::Assign: assign(stmt); break;
-      case StmtKind::Prefetch: withLanes(stmt, [&](SimdAccess& access) { emitPrefetch(b_, access); }); break;
- case StmtKind::Load: load(stmt); break;
+      case StmtKind::Prefetch:
+        withLanes(stmt, [&](SimdAccess& access) { emitPrefetch(b_, access); });
+        break;
+      case StmtKind::Load: load(stmt); break;
       case StmtKind::Store: store(stmt); break;
       case StmtKind::Allocate: allocate(stmt.array); break;
       case StmtKind::If: branch(stmt); break;
@@ -145,27 +147,27 @@ class RoundEmitter {
   }
 
   void declare(Expr variable, Value* value) {
-    values_.declare(variable, plan_.varies(variable) ? splat(value) : value);
+    values_.declare(variable, simd_.varies(variable) ? splat(value) : value);
   }
 
   void let(const Stmt& stmt) {
     const Expr variable = stmt.results[0];
-    if (plan_.varies(variable) && !variable.isMutable())
+    if (simd_.varies(variable) && !variable.isMutable())
       progressions_.declare(variable, progressions_(stmt.operands[0]));
     declare(variable, values_.assignedBy(stmt));
   }
 
   void assign(const Stmt& stmt) {
     Value* value = values_.assignedBy(stmt);
-    if (plan_.varies(stmt.target)) value = splat(value);
-    if (mask_ && plan_.masked.contains(&stmt))
+    if (simd_.varies(stmt.target)) value = splat(value);
+    if (mask_ && simd_.masked.contains(&stmt))
       value = blend(stmt.target.type(), value, values_(stmt.target));
     values_.assign(stmt.target, value);
   }
 
   /// The lanes' copies of an element lie side by side.
   void allocate(ir::ArrayId id) {
-    std::int64_t bytes = std::int64_t{sizeOf(function_[id].type)} * plan_.lanes;
+    std::int64_t bytes = std::int64_t{sizeOf(function_[id].type)} * simd_.lanes;
     for (const Expr dim : function_[id].shape) bytes *= dim.integer().value_or(0);
     llvm::AllocaInst*& copies = ownArrays_[id];
     if (!copies) copies = b_.allocate(llvm::ArrayType::get(b_.getInt8Ty(), bytes));
@@ -185,23 +187,23 @@ class RoundEmitter {
   }
 
   void withLanes(const Stmt& stmt, llvm::function_ref<void(SimdAccess&)> use) {
-    const bool isOwn = plan_.ownArrays.contains(stmt.array);
+    const bool isOwn = simd_.ownArrays.contains(stmt.array);
     const auto offsets = [&] {
       const std::size_t scope = values_.enter();
       Value* result = splat(offsetOf(stmt));
       values_.leave(scope);
       if (!isOwn) return result;
-      result = b_.CreateMul(result, Builder::integerLike(result, plan_.lanes));
+      result = b_.CreateMul(result, Builder::integerLike(result, simd_.lanes));
       return b_.CreateAdd(result, laneNumbers(b_.getInt64Ty()));
     };
     SimdAccess access{.base = isOwn ? ownArrays_[stmt.array] : baseOf_(stmt.array),
                       .type = function_[stmt.array].type,
-                      .lanes = plan_.lanes,
+                      .lanes = simd_.lanes,
                       .mask = mask_,
-                      .streams = std::ranges::count(plan_.streamed, &stmt) != 0,
+                      .isNonTemporal = std::ranges::count(simd_.nonTemporal, &stmt) != 0,
                       .offsets = offsets};
-    if (isOwn && !plan_.varies(stmt.indices[0])) {
-      access.progression = {b_.CreateMul(offsetOf(stmt), b_.getInt64(plan_.lanes)), 1};
+    if (isOwn && !simd_.varies(stmt.indices[0])) {
+      access.progression = {b_.CreateMul(offsetOf(stmt), b_.getInt64(simd_.lanes)), 1};
       access.mask = nullptr;
     } else if (!isOwn && stmt.indices[0].type() == Type::Int64) {
       access.progression = progressions_(stmt.indices[0]);
@@ -212,7 +214,7 @@ class RoundEmitter {
   void load(const Stmt& stmt) {
     const auto count = static_cast<int>(stmt.results.size());
     std::vector<Value*> loaded;
-    if (!plan_.varies(stmt.indices[0]) && !plan_.ownArrays.contains(stmt.array)) {
+    if (!simd_.varies(stmt.indices[0]) && !simd_.ownArrays.contains(stmt.array)) {
       loaded = emitLoad(b_, scalarPlaceOf(stmt), count);
     } else {
       withLanes(stmt, [&](SimdAccess& access) {
@@ -225,8 +227,8 @@ class RoundEmitter {
 
   void store(const Stmt& stmt) {
     Value* value = values_(stmt.operands[0]);
-    if (!plan_.varies(stmt.indices[0]) && !plan_.varies(stmt.operands[0]) &&
-        !plan_.ownArrays.contains(stmt.array)) {
+    if (!simd_.varies(stmt.indices[0]) && !simd_.varies(stmt.operands[0]) &&
+        !simd_.ownArrays.contains(stmt.array)) {
       return emitStore(b_, scalarPlaceOf(stmt), value);
     }
     withLanes(stmt, [&](SimdAccess& access) {
@@ -240,8 +242,8 @@ class RoundEmitter {
   /// makes one store of them and gives their number.
   std::size_t storeSideBySide(Statements statements) {
     const std::size_t count = adjacentStores(statements);
-    if (count < 2 || mask_ || plan_.ownArrays.contains(statements[0].array) ||
-        !plan_.varies(statements[0].indices[0]))
+    if (count < 2 || mask_ || simd_.ownArrays.contains(statements[0].array) ||
+        !simd_.varies(statements[0].indices[0]))
       return 0;
     llvm::SmallVector<Value*, 4> vectors;
     for (const Stmt& store : statements.first(count))
@@ -254,7 +256,7 @@ class RoundEmitter {
 
   void branch(const Stmt& stmt) {
     Value* condition = values_(stmt.operands[0]);
-    if (plan_.varies(stmt.operands[0])) {
+    if (simd_.varies(stmt.operands[0])) {
       emitIfActive(stmt.body, activeAnd(condition));
       emitIfActive(stmt.otherwise, activeAnd(b_.CreateNot(condition)));
       return;
@@ -265,7 +267,7 @@ class RoundEmitter {
   }
 
   bool recordsFailure(Statements block) const {
-    return !plan_.record.empty() && !block.empty() && block[0].target == plan_.record[0];
+    return !simd_.record.empty() && !block.empty() && block[0].target == simd_.record[0];
   }
 
   void emitIfActive(Statements block, Value* mask) {
@@ -280,9 +282,9 @@ class RoundEmitter {
     const Expr variable = stmt.results[0];
     const Type type = variable.type();
     const auto range = values_(stmt.operands);
-    const bool diverges = plan_.varies(variable) || plan_.varies(stmt.operands[1]);
+    const bool diverges = simd_.varies(variable) || simd_.varies(stmt.operands[1]);
     Progressions::Result progression;
-    if (!plan_.varies(stmt.operands[2])) progression = progressions_(stmt.operands[0]);
+    if (!simd_.varies(stmt.operands[2])) progression = progressions_(stmt.operands[0]);
     Value* outer = mask_;
     Value* entering = active();
     llvm::BasicBlock* before = b_.GetInsertBlock();
@@ -336,7 +338,7 @@ class RoundEmitter {
 
   void scope(const Stmt& stmt) {
     Scope inner{b_.newBlock("endscope")};
-    if (plan_.divergentScopes.contains(stmt.label)) {
+    if (simd_.divergentScopes.contains(stmt.label)) {
       inner.departed = b_.allocate(maskType_, "departed");
       b_.CreateStore(splat(b_.getFalse()), inner.departed);
     }
@@ -348,7 +350,7 @@ class RoundEmitter {
 
   void exit(const Stmt& stmt) {
     const Scope& scope = scopes_[stmt.label];
-    if (plan_.masked.contains(&stmt)) {
+    if (simd_.masked.contains(&stmt)) {
       Value* earlier = b_.CreateLoad(maskType_, scope.departed);
       b_.CreateStore(b_.CreateOr(earlier, active()), scope.departed);
       return;
@@ -360,7 +362,7 @@ class RoundEmitter {
   Builder& b_;
   Expressions& values_;
   const ir::Function& function_;
-  const middle::SimdPlan& plan_;
+  const SimdLoop& simd_;
   BaseOf baseOf_;
   Progressions progressions_;
   llvm::Type* maskType_;
@@ -371,9 +373,10 @@ class RoundEmitter {
 
 }  // namespace
 
-void emitSimdRound(Builder& b, Expressions& values, const ir::Function& function, const Stmt& loop,
-                   const middle::SimdPlan& plan, BaseOf baseOf, Value* first, Value* mask) {
-  RoundEmitter(b, values, function, plan, baseOf).emitRound(loop, first, mask);
+void emitSimdIteration(Builder& b, Expressions& values, const ir::Function& function,
+                       const Stmt& loop, const SimdLoop& simd, BaseOf baseOf, Value* first,
+                       Value* mask) {
+  IterationEmitter(b, values, function, simd, baseOf).emitIteration(loop, first, mask);
 }
 
 }  // namespace ndk::codegen

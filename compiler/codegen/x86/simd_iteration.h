@@ -3,7 +3,7 @@
 #include <llvm/ADT/STLFunctionalExtras.h>
 
 #include "compiler/codegen/common/expressions.h"
-#include "compiler/plan/cpu/simd_plan.h"
+#include "compiler/codegen/x86/simd_width.h"
 
 namespace ndk::codegen {
 
@@ -12,8 +12,8 @@ using BaseOf = llvm::function_ref<Value*(ir::ArrayId)>;
 
 /// Emits the body of `loop` once, for the iterations from `first` on, one in each lane. `mask` is
 /// null if all lanes are active; one at least is.
-void emitSimdRound(Builder& b, Expressions& values, const ir::Function& function,
-                   const ir::Stmt& loop, const middle::SimdPlan& plan, BaseOf baseOf, Value* first,
-                   Value* mask);
+void emitSimdIteration(Builder& b, Expressions& values, const ir::Function& function,
+                       const ir::Stmt& loop, const SimdLoop& simd, BaseOf baseOf, Value* first,
+                       Value* mask);
 
 }  // namespace ndk::codegen

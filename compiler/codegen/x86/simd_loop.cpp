@@ -22,9 +22,9 @@ Value* neutralFor(Op op, Value* start) {
 /// Deals the iterations of a loop into vectors, and keeps the lanes' parts of its reductions.
 class LoopEmitter {
  public:
-  LoopEmitter(Builder& b, Expressions& values, const ir::Function& function, const middle::SimdPlan& plan,
+  LoopEmitter(Builder& b, Expressions& values, const ir::Function& function, const SimdLoop& simd,
               const SimdHost& host)
-      : b_(b), values_(values), function_(function), plan_(plan), host_(host) {}
+      : b_(b), values_(values), function_(function), simd_(simd), host_(host) {}
 
   void emitLoop(const Stmt& loop) {
     Value* begin = values_(loop.operands[0]);
@@ -34,31 +34,33 @@ class LoopEmitter {
       openPartials();
       // One masked copy of a large body is nearly as fast as two copies, and compiles sooner.
       constexpr int kLargeBody = 200;
-      if (plan_.size > kLargeBody && b_.processor().vectorBits == 512) {
-        emitRounds(loop, begin, count, true);
+      if (std::ssize(simd_.varying) > kLargeBody && b_.processor().vectorBits == 512) {
+        emitIterations(loop, begin, count, true);
         return closePartials();
       }
-      const bool overlaps = plan_.mayRepeat && plan_.streamed.empty() && !iterates(loop);
-      const Rounds whole = overlaps ? Rounds{begin, b_.CreateSelect(fillsAVector(count), count,
-                                                                    Builder::integerLike(count, 0))}
-                                    : wholeRounds(loop, begin, count);
+      const bool overlaps = simd_.mayRepeat && simd_.nonTemporal.empty() && !iterates(loop);
+      const Iterations whole =
+          overlaps ? Iterations{begin, b_.CreateSelect(fillsAVector(count), count,
+                                                       Builder::integerLike(count, 0))}
+                   : wholeIterations(loop, begin, count);
       values_.when(b_.CreateIsNotNull(whole.count), [&] {
-        if (overlaps) return emitOverlappingRounds(loop, whole);
-        emitRounds(loop, whole.begin, whole.count, false);
+        if (overlaps) return emitOverlappingIterations(loop, whole);
+        emitIterations(loop, whole.begin, whole.count, false);
       });
       const bool masks = masksPay(loop);
       if (!masks) closePartials();
-      forEachRest({begin, count}, whole, [&](Rounds rest) {
+      forEachRest({begin, count}, whole, [&](Iterations rest) {
         if (!masks) return host_.emitScalar(rest.begin, b_.CreateAdd(rest.begin, rest.count));
-        if (plan_.streamed.empty()) return emitRound(loop, rest.begin, firstLanes(rest.count));
-        emitRounds(loop, rest.begin, rest.count, true);
+        if (simd_.nonTemporal.empty())
+          return emitIteration(loop, rest.begin, firstLanes(rest.count));
+        emitIterations(loop, rest.begin, rest.count, true);
       });
       if (masks) closePartials();
     });
   }
 
  private:
-  struct Rounds {
+  struct Iterations {
     Value* begin = nullptr;
     Value* count = nullptr;
   };
@@ -68,11 +70,11 @@ class LoopEmitter {
   }
 
   Value* fillsAVector(Value* count, unsigned times = 1) {
-    return b_.CreateICmpUGE(count, Builder::integerLike(count, std::int64_t{plan_.lanes} * times));
+    return b_.CreateICmpUGE(count, Builder::integerLike(count, std::int64_t{simd_.lanes} * times));
   }
 
   /// How many elements lie between the last multiple of `bytes` and the one that `store` writes in
-  /// the round `first`.
+  /// the iteration `first`.
   Value* misalignment(const Stmt& loop, Value* first, const Stmt& store, unsigned bytes) {
     const std::size_t scope = values_.enter();
     values_.declare(loop.results[0], first);
@@ -84,17 +86,17 @@ class LoopEmitter {
     return b_.CreateUDiv(excess, Builder::integerLike(excess, size));
   }
 
-  /// Runs rounds that fill a vector at least, with no mask: the last vector is moved back to end
-  /// with them. If they are many, all between the first and the last are aligned.
-  void emitOverlappingRounds(const Stmt& loop, Rounds all) {
+  /// Runs iterations that fill a vector at least, with no mask: the last vector is moved back to
+  /// end with them. If they are many, all between the first and the last are aligned.
+  void emitOverlappingIterations(const Stmt& loop, Iterations all) {
     constexpr unsigned kManyVectors = 8;
     Value* zero = Builder::integerLike(all.count, 0);
-    Value* lanes = Builder::integerLike(all.count, plan_.lanes);
+    Value* lanes = Builder::integerLike(all.count, simd_.lanes);
     Value* shift = zero;
-    if (!plan_.plainStores.empty()) {
-      shift = misalignment(loop, all.begin, *plan_.plainStores[0], b_.processor().vectorBits / 8);
+    if (!simd_.plainStores.empty()) {
+      shift = misalignment(loop, all.begin, *simd_.plainStores[0], b_.processor().vectorBits / 8);
       shift = b_.CreateSelect(fillsAVector(all.count, kManyVectors),
-                              b_.CreateAnd(shift, plan_.lanes - 1), zero);
+                              b_.CreateAnd(shift, simd_.lanes - 1), zero);
     }
     Value* last = b_.CreateSub(all.count, lanes);
     llvm::BasicBlock* before = b_.GetInsertBlock();
@@ -103,7 +105,7 @@ class LoopEmitter {
     b_.continueIn(top);
     llvm::PHINode* done = b_.CreatePHI(zero->getType(), 2);
     llvm::PHINode* next = b_.CreatePHI(zero->getType(), 2);
-    emitRound(loop, b_.CreateAdd(all.begin, done), nullptr);
+    emitIteration(loop, b_.CreateAdd(all.begin, done), nullptr);
     done->addIncoming(zero, before);
     done->addIncoming(b_.binary(Op::Min, Type::UInt64, next, last), b_.GetInsertBlock());
     next->addIncoming(second, before);
@@ -113,27 +115,29 @@ class LoopEmitter {
     b_.SetInsertPoint(after);
   }
 
-  /// Those that fill vectors. A cache line that is both streamed and stored to is very slow to
-  /// write, so unless all the rounds can be streamed, they also fill the lines of the first stream.
-  Rounds wholeRounds(const Stmt& loop, Value* begin, Value* count) {
-    Value* filled = b_.CreateAnd(count, ~std::uint64_t{plan_.lanes - 1});
-    if (plan_.streamed.empty()) return {begin, filled};
-    const Stmt& store = *plan_.streamed[0];
+  /// Those that fill vectors. A cache line that gets both non-temporal and plain stores is very
+  /// slow to write, so unless all the iterations can be non-temporal, these also fill the lines of
+  /// the first such store.
+  Iterations wholeIterations(const Stmt& loop, Value* begin, Value* count) {
+    Value* filled = b_.CreateAnd(count, ~std::uint64_t{simd_.lanes - 1});
+    if (simd_.nonTemporal.empty()) return {begin, filled};
+    const Stmt& store = *simd_.nonTemporal[0];
     const unsigned perLine = kCacheLine / sizeOf(function_[store.array].type);
     Value* excess = misalignment(loop, begin, store, kCacheLine);
     Value* isTidy = b_.CreateAnd(
         b_.CreateICmpEQ(filled, count),
-        b_.CreateIsNull(b_.CreateAnd(excess, perLine * kStreamedPiece / kCacheLine - 1)));
+        b_.CreateIsNull(b_.CreateAnd(excess, perLine * kNonTemporalPiece / kCacheLine - 1)));
     Value* skipped =
         b_.binary(Op::Min, Type::UInt64, count, b_.CreateAnd(b_.CreateNeg(excess), perLine - 1));
     Value* lines = b_.CreateAnd(b_.CreateSub(count, skipped),
-                                ~std::uint64_t{std::max(plan_.lanes, perLine) - 1});
+                                ~std::uint64_t{std::max(simd_.lanes, perLine) - 1});
     return {b_.CreateSelect(isTidy, begin, b_.CreateAdd(begin, skipped)),
             b_.CreateSelect(isTidy, count, lines)};
   }
 
   /// Emits one copy of the code for what is left of `all` after `whole`, and before it.
-  void forEachRest(Rounds all, Rounds whole, llvm::function_ref<void(Rounds)> emitRest) {
+  void forEachRest(Iterations all, Iterations whole,
+                   llvm::function_ref<void(Iterations)> emitRest) {
     const auto emitUnlessEmpty = [&](Value* begin, Value* end) {
       values_.when(b_.CreateICmpNE(begin, end),
                    [&] { emitRest({begin, b_.CreateSub(end, begin)}); });
@@ -157,14 +161,14 @@ class LoopEmitter {
   /// Without an instruction for it, a masked access is a branch for each lane. That is worth it
   /// only to share a loop among a few lanes.
   bool masksPay(const Stmt& loop) const {
-    return b_.processor().hasMaskedMoves(plan_.narrowestAccess) ||
-           (plan_.lanes <= 16 && iterates(loop));
+    return b_.processor().hasMaskedMoves(simd_.narrowestAccess) ||
+           (simd_.lanes <= 16 && iterates(loop));
   }
 
-  Value* splat(Value* value) { return b_.splat(value, plan_.lanes); }
+  Value* splat(Value* value) { return b_.splat(value, simd_.lanes); }
 
   Value* laneNumbers(llvm::Type* type) {
-    return b_.CreateStepVector(llvm::FixedVectorType::get(type, plan_.lanes));
+    return b_.CreateStepVector(llvm::FixedVectorType::get(type, simd_.lanes));
   }
 
   /// `count` is at most the number of lanes.
@@ -174,15 +178,15 @@ class LoopEmitter {
   }
 
   /// Runs `count` iterations, which is not 0, and unless `masked` is a multiple of the lanes.
-  void emitRounds(const Stmt& loop, Value* begin, Value* count, bool masked) {
+  void emitIterations(const Stmt& loop, Value* begin, Value* count, bool masked) {
     llvm::BasicBlock* before = b_.GetInsertBlock();
     llvm::BasicBlock* top = b_.newBlock("simd");
     b_.continueIn(top);
     llvm::PHINode* done = b_.CreatePHI(begin->getType(), 2);
-    Value* lanes = Builder::integerLike(begin, plan_.lanes);
+    Value* lanes = Builder::integerLike(begin, simd_.lanes);
     Value* left = b_.CreateSub(count, done);
-    emitRound(loop, b_.CreateAdd(begin, done),
-              masked ? firstLanes(b_.binary(Op::Min, Type::UInt64, left, lanes)) : nullptr);
+    emitIteration(loop, b_.CreateAdd(begin, done),
+                  masked ? firstLanes(b_.binary(Op::Min, Type::UInt64, left, lanes)) : nullptr);
     Value* next = b_.CreateAdd(done, lanes);
     done->addIncoming(Builder::integerLike(begin, 0), before);
     done->addIncoming(next, b_.GetInsertBlock());
@@ -192,8 +196,8 @@ class LoopEmitter {
     b_.SetInsertPoint(after);
   }
 
-  void emitRound(const Stmt& loop, Value* first, Value* mask) {
-    emitSimdRound(b_, values_, function_, loop, plan_, host_.baseOf, first, mask);
+  void emitIteration(const Stmt& loop, Value* first, Value* mask) {
+    emitSimdIteration(b_, values_, function_, loop, simd_, host_.baseOf, first, mask);
   }
 
   /// Gives each lane its own copy of the outer variables that the loop sets.
@@ -202,8 +206,8 @@ class LoopEmitter {
       outerSlots_[variable] = values_.slotOf(variable);
       values_.declare(variable, start);
     };
-    for (const Expr cell : plan_.record) open(cell, splat(values_(cell)));
-    for (const middle::SimdPlan::Reduction& sum : plan_.reductions) {
+    for (const Expr cell : simd_.record) open(cell, splat(values_(cell)));
+    for (const SimdLoop::Reduction& sum : simd_.reductions) {
       open(sum.variable, byParts(values_(sum.variable), [&](Value* start) {
              return b_.CreateInsertElement(splat(neutralFor(sum.combine.op, start)), start,
                                            std::uint64_t{0});
@@ -216,16 +220,16 @@ class LoopEmitter {
       values_.moveTo(variable, outerSlots_[variable]);
       values_.assign(variable, value);
     };
-    if (!plan_.record.empty()) {
-      Value* failed = b_.CreateIsNotNeg(values_(plan_.record[0]));
+    if (!simd_.record.empty()) {
+      Value* failed = b_.CreateIsNotNeg(values_(simd_.record[0]));
       Value* numbers = laneNumbers(b_.getInt32Ty());
       Value* lane = b_.CreateIntMaxReduce(b_.CreateSelect(failed, numbers, splat(b_.getInt32(0))));
-      for (const Expr cell : plan_.record)
+      for (const Expr cell : simd_.record)
         close(cell, b_.CreateExtractElement(values_(cell), lane));
     }
-    for (const middle::SimdPlan::Reduction& sum : plan_.reductions) {
+    for (const SimdLoop::Reduction& sum : simd_.reductions) {
       close(sum.variable, byParts(values_(sum.variable), [&](Value* partials) {
-              for (unsigned half = plan_.lanes / 2; half != 0; half /= 2) {
+              for (unsigned half = simd_.lanes / 2; half != 0; half /= 2) {
                 Value* low = b_.slice(partials, 0, half);
                 partials = b_.apply(sum.combine, {low, b_.slice(partials, half, half)});
               }
@@ -244,7 +248,7 @@ class LoopEmitter {
   Builder& b_;
   Expressions& values_;
   const ir::Function& function_;
-  const middle::SimdPlan& plan_;
+  const SimdLoop& simd_;
   const SimdHost& host_;
   std::unordered_map<Expr, llvm::AllocaInst*> outerSlots_;
 };
@@ -252,8 +256,8 @@ class LoopEmitter {
 }  // namespace
 
 void emitSimdLoop(Builder& b, Expressions& values, const ir::Function& function, const Stmt& loop,
-                  const middle::SimdPlan& plan, const SimdHost& host) {
-  LoopEmitter(b, values, function, plan, host).emitLoop(loop);
+                  const SimdLoop& simd, const SimdHost& host) {
+  LoopEmitter(b, values, function, simd, host).emitLoop(loop);
 }
 
 }  // namespace ndk::codegen

@@ -7,12 +7,12 @@ namespace ndk::codegen {
 /// What a vector loop needs of the scalar code around it.
 struct SimdHost {
   BaseOf baseOf;
-  /// Runs the rounds of the loop from `begin` up to `end`, one at a time.
+  /// Runs the iterations of the loop from `begin` up to `end`, one at a time.
   llvm::function_ref<void(Value* begin, Value* end)> emitScalar;
 };
 
-/// Emits `loop` with `plan.lanes` iterations at a time.
+/// Emits `loop` with `simd.lanes` iterations at a time.
 void emitSimdLoop(Builder& b, Expressions& values, const ir::Function& function,
-                  const ir::Stmt& loop, const middle::SimdPlan& plan, const SimdHost& host);
+                  const ir::Stmt& loop, const SimdLoop& simd, const SimdHost& host);
 
 }  // namespace ndk::codegen

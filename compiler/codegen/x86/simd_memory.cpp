@@ -21,7 +21,7 @@ class Mover {
         parts_(isComplex(access.type) ? 2 : 1),
         stored_(part_ == Type::Bool ? b.getInt8Ty() : b.typeOf(part_)),
         alignment_(sizeOf(part_)),
-        stride_(access.progression ? access.progression->slope * parts_ : 0) {}
+        stride_(access.progression ? access.progression->stride * parts_ : 0) {}
 
   Value* load(int part) {
     const auto gather = [&] {
@@ -73,7 +73,7 @@ class Mover {
 
   bool storeInTurn(Values vectors) {
     const int count = static_cast<int>(vectors.size());
-    if (stride_ != count || access_.mask || access_.progression->guard) return false;
+    if (stride_ != count || access_.mask || access_.progression->condition) return false;
     Value* run = b_.CreateShuffleVector(llvm::concatenateVectors(b_, vectors),
                                         llvm::createInterleaveMask(lanes_, count));
     b_.CreateAlignedStore(b_.CreateZExt(run, vectorOf(lanes_ * count)), runAddress(0), alignment_);
@@ -113,8 +113,8 @@ class Mover {
   Value* zeros(int count) const { return llvm::Constant::getNullValue(vectorOf(count)); }
 
   Value* guarded(Emit dense, Emit sparse) {
-    Value* guard = access_.progression->guard;
-    return guard ? b_.choose(guard, dense, sparse) : dense();
+    Value* condition = access_.progression->condition;
+    return condition ? b_.choose(condition, dense, sparse) : dense();
   }
 
   Value* addressOf(Value* offset, std::int64_t displacement) {
@@ -167,10 +167,12 @@ class Mover {
   }
 
   /// Only aligned pieces can pass the cache by.
-  Value* stream(Value* value, Value* address) {
-    Value* excess = b_.CreateAnd(b_.CreatePtrToInt(address, b_.getInt64Ty()), kStreamedPiece - 1);
+  Value* storeNonTemporally(Value* value, Value* address) {
+    Value* excess =
+        b_.CreateAnd(b_.CreatePtrToInt(address, b_.getInt64Ty()), kNonTemporalPiece - 1);
     const auto past = [&] {
-      llvm::StoreInst* store = b_.CreateAlignedStore(value, address, llvm::Align(kStreamedPiece));
+      llvm::StoreInst* store =
+          b_.CreateAlignedStore(value, address, llvm::Align(kNonTemporalPiece));
       store->setMetadata(
           llvm::LLVMContext::MD_nontemporal,
           llvm::MDNode::get(b_.getContext(), llvm::ConstantAsMetadata::get(b_.getInt32(1))));
@@ -181,9 +183,9 @@ class Mover {
   }
 
   Value* storeRun(int part, Value* value) {
-    if (access_.streams && !access_.mask && stride_ == 1 && !access_.progression->guard &&
-        lanes_ * sizeOf(part_) >= kStreamedPiece) {
-      return stream(value, runAddress(part));
+    if (access_.isNonTemporal && !access_.mask && stride_ == 1 && !access_.progression->condition &&
+        lanes_ * sizeOf(part_) >= kNonTemporalPiece) {
+      return storeNonTemporally(value, runAddress(part));
     }
     if (!access_.mask && std::abs(stride_) == 1)
       return b_.CreateAlignedStore(spread(value), runAddress(part), alignment_);

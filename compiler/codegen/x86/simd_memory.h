@@ -9,7 +9,7 @@
 namespace ndk::codegen {
 
 /// The bytes, and the alignment, of a store that passes the cache by.
-constexpr int kStreamedPiece = 16;
+constexpr int kNonTemporalPiece = 16;
 constexpr int kCacheLine = 64;
 
 /// One element for each lane. The memory of idle lanes is left alone, and may not exist.
@@ -19,7 +19,7 @@ struct SimdAccess {
   unsigned lanes = 0;
   Value* mask = nullptr;                   ///< Null if all lanes are active. At least one is.
   std::optional<Progression> progression;  ///< Of `int64` offsets.
-  bool streams = false;  ///< A store of whole vectors need not leave them in the cache.
+  bool isNonTemporal = false;  ///< A store of whole vectors need not leave them in the cache.
   /// Emits the vector of `int64` offsets, for where the progression does not serve.
   llvm::function_ref<Value*()> offsets;
 };

@@ -1,6 +1,6 @@
 #include "compiler/lower/cpu/check_vectors.h"
 
-#include "compiler/plan/cpu/simd_plan.h"
+#include "compiler/plan/cpu/lanes.h"
 
 namespace ndk::middle {
 namespace {
@@ -22,12 +22,13 @@ void checkVectors(Workspace& work, Function& function) {
   const int bits = work.request.target.vectorBits;
   forEachStmt(function.body, [&](Stmt& loop) {
     if (bits == 0) loop.loopKind = LoopKind::Serial;
-    if (!wantsVectors(loop)) return;
-    const Obstacle obstacle = planSimd(function, loop, bits).obstacle;
-    if (!obstacle) return;
-    reviseVerdicts(work.remarks, loop.results[0].name(), obstacle);
+    if (!loop.isVectorLoop()) return;
+    const Lanes lanes = planLanes(function, loop, bits);
+    loop.unroll = lanes.obstacle ? 0 : lanes.vectors;
+    loop.mostLanes = lanes.most;
+    if (!lanes.obstacle) return;
     loop.loopKind = LoopKind::Serial;
-    loop.unroll = 0;
+    reviseVerdicts(work.remarks, loop.results[0].name(), lanes.obstacle);
   });
 }
 

@@ -1,0 +1,65 @@
+#include "compiler/analysis/reducers.h"
+
+namespace ndk::middle {
+namespace {
+
+using namespace ir;
+
+std::optional<Combine> combineOf(Op op) {
+  switch (op) {
+    case Op::Add:
+    case Op::Sub: return Combine::Add;
+    case Op::Mul: return Combine::Mul;
+    case Op::Min: return Combine::Min;
+    case Op::Max: return Combine::Max;
+    case Op::And: return Combine::And;
+    case Op::Or: return Combine::Or;
+    case Op::Xor: return Combine::Xor;
+    default: return std::nullopt;
+  }
+}
+
+/// Reads `value` as `self combine operand`, where `self` is a view of `target`.
+std::optional<Update> peel(Expr value, Expr self, Expr target) {
+  if (value.op() == Op::Math && value.function() == MathFunction::Fma && value[2] == self) {
+    const Expr product = value[0] * value[1];
+    return mentions(product, target) ? std::nullopt : std::optional(Update{Combine::Add, product});
+  }
+  const auto combine = combineOf(value.op());
+  if (!combine) return std::nullopt;
+  const bool onLeft = mentions(value[0], target);
+  if (onLeft == mentions(value[1], target) || (!onLeft && value.op() == Op::Sub))
+    return std::nullopt;
+  const Expr rest = value[onLeft ? 0 : 1], other = value[onLeft ? 1 : 0];
+  const Expr operand = value.op() == Op::Sub ? -other : other;
+  if (rest == self) return Update{*combine, operand};
+  const auto inner = peel(rest, self, target);
+  if (!inner || inner->combine != *combine) return std::nullopt;
+  return Update{*combine, combined(*combine, inner->operand, operand)};
+}
+
+}  // namespace
+
+std::optional<Update> updateOf(const Stmt& assign) {
+  const Expr target = assign.target, value = assign.operands[0];
+  if (value.op() == Op::Complex) {
+    const auto real = peel(value[0], unary(Op::Real, target), target);
+    const auto imag = peel(value[1], unary(Op::Imag, target), target);
+    if (!real || !imag || real->combine != Combine::Add || imag->combine != Combine::Add) return {};
+    return Update{Combine::Add, binary(Op::Complex, real->operand, imag->operand)};
+  }
+  if (value.op() == Op::Convert && isInteger(value.type()) && isInteger(value[0].type())) {
+    // Wrapping commutes with every operation but the minimum and maximum.
+    const auto wide = peel(value[0], convert(target, value[0].type()), target);
+    if (!wide || wide->combine == Combine::Min || wide->combine == Combine::Max) return {};
+    if (sizeOf(value[0].type()) < sizeOf(target.type())) return std::nullopt;
+    return Update{wide->combine, convert(wide->operand, target.type())};
+  }
+  return peel(value, target, target);
+}
+
+Stmt makeUpdate(Expr target, Combine combine, Expr operand) {
+  return makeAssign(target, combined(combine, target, operand));
+}
+
+}  // namespace ndk::middle
