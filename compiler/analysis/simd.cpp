@@ -13,51 +13,6 @@ using namespace ir;
 
 constexpr unsigned kNarrowestVectorBits = 128;
 
-/// True of `target = complex(real(target) + a, imag(target) + b)`.
-bool isComplexSum(const Stmt& stmt) {
-  const auto adds = [&](Expr sum, Op part) {
-    return sum.op() == Op::Add && sum[0].op() == part && sum[0][0] == stmt.target &&
-           !mentions(sum[1], stmt.target);
-  };
-  const Expr value = stmt.operands[0];
-  return value.op() == Op::Complex && adds(value[0], Op::Real) && adds(value[1], Op::Imag);
-}
-
-/// The operation that merges partial results, or their parts, if `stmt` folds a value into its
-/// target.
-std::optional<Operation> combineOf(const Stmt& stmt, bool strict) {
-  const Expr target = stmt.target;
-  const Expr value = stmt.operands[0];
-  if (stmt.reorder && !strict && isComplexSum(stmt))
-    return Operation{Op::Add, partOf(target.type()), partOf(target.type())};
-  const auto operands = value.operands();
-  const auto reads = [&](Expr operand) { return mentions(operand, target); };
-  if (std::ranges::count(operands, target) != 1 || std::ranges::count_if(operands, reads) != 1)
-    return std::nullopt;
-  const Type type = target.type();
-  const Operation same{value.op(), type, type, value.tag()};
-  const auto when = [](bool holds, Operation combine) {
-    return holds ? std::optional(combine) : std::nullopt;
-  };
-  const bool reorders = isInteger(type) || (stmt.reorder && !strict);
-  switch (value.op()) {
-    case Op::Add:
-    case Op::Mul: return when(reorders, same);
-    case Op::Sub: return when(reorders && value[0] == target, {Op::Add, type, type});
-    case Op::Min:
-    case Op::Max:
-    case Op::And:
-    case Op::Or:
-    case Op::Xor: return same;
-    case Op::Math:
-      if (value.function() == MathFunction::Fma)
-        return when(reorders && value[2] == target, {Op::Add, type, type});
-      return when(value.function() == MathFunction::Fmin || value.function() == MathFunction::Fmax,
-                  same);
-    default: return std::nullopt;
-  }
-}
-
 class Analyser {
  public:
   Analyser(const Function& function, const Stmt& loop) : function_(function), loop_(loop) {}
@@ -107,10 +62,8 @@ class Analyser {
   void classifyStores() {
     // Non-temporal stores start where memory is aligned, which must not decide the order of a float
     // sum.
-    const auto isFloatSum = [](const SimdForm::Reduction& sum) {
-      return isFloat(sum.combine.result);
-    };
-    const bool mayBypassCache = std::ranges::none_of(form_.reductions, isFloatSum);
+    const auto isFloatSum = [](const Reducer& sum) { return isFloat(partOf(sum.variable.type())); };
+    const bool mayBypassCache = std::ranges::none_of(form_.reducers, isFloatSum);
     ExprSet declared;
     for (const Stmt& stmt : loop_.body) {
       declared.insert(stmt.results.begin(), stmt.results.end());
@@ -121,7 +74,7 @@ class Analyser {
       form_.plainStores.push_back(&stmt);
       if (stmt.isNonTemporal && mayBypassCache) form_.nonTemporal.push_back(&stmt);
     }
-    form_.mayRepeat = form_.reductions.empty() &&
+    form_.mayRepeat = form_.reducers.empty() &&
                       !anyStmt(loop_.body, [&](const Stmt& stmt) { return isUpdate(stmt); });
   }
 
@@ -144,26 +97,26 @@ class Analyser {
     }
     if (!form_.record.empty() && form_.record[0] != cells[0]) return form_.record[0];
     for (const Expr variable : outer) {
-      if (std::ranges::count(cells, variable) == 0 && !addReduction(variable)) return variable;
+      if (std::ranges::count(cells, variable) == 0 && !addReducer(variable)) return variable;
     }
     return {};
   }
 
-  bool addReduction(Expr variable) {
-    std::optional<Operation> shared;
+  bool addReducer(Expr variable) {
+    std::optional<Combine> shared;
     const bool fails = anyStmt(loop_.body, [&](const Stmt& stmt) {
-      if (stmt.kind == StmtKind::Assign && stmt.target == variable) {
-        const std::optional<Operation> own = combineOf(stmt, function_.strict);
-        if (!shared) shared = own;
-        return !own || own->op != shared->op || own->tag != shared->tag;
+      if (stmt.target != variable) {
+        bool reads = false;
+        forEachUse(stmt, [&](Expr use) { reads |= use.isMutable() && mentions(use, variable); });
+        return reads;
       }
-      bool reads = false;
-      forEachUse(stmt, [&](Expr use) { reads |= use.isMutable() && mentions(use, variable); });
-      return reads;
+      const std::optional<Update> update = updateOf(stmt);
+      if (!update || shared.value_or(update->combine) != update->combine) return true;
+      shared = update->combine;
+      return dependsOnOrder(*shared, variable.type()) && (!stmt.reorder || function_.strict);
     });
-    if (fails || !shared) return false;
-    form_.reductions.push_back({variable, *shared});
-    return true;
+    if (!fails) form_.reducers.push_back({variable, *shared});
+    return !fails;
   }
 
   /// An array of which all lanes write one element, and which they also read.

@@ -2,8 +2,8 @@
 
 #include <vector>
 
+#include "compiler/analysis/reducers.h"
 #include "compiler/analysis/uniformity.h"
-#include "compiler/ir/evaluate.h"
 #include "compiler/ir/function.h"
 #include "compiler/variant/remark.h"
 
@@ -11,11 +11,6 @@ namespace ndk::middle {
 
 /// What it takes to run the iterations of a loop side by side, one in each lane of a vector.
 struct SimdForm : Uniformity {
-  struct Reduction {
-    ir::Expr variable;
-    ir::Operation combine;
-  };
-
   Obstacle obstacle;        ///< Why the loop has no vector form. If so, the rest means nothing.
   unsigned laneBits = 0;    ///< The width of the data that decide how many lanes a register has.
   int narrowestAccess = 0;  ///< In bytes, of those that vary.
@@ -24,7 +19,7 @@ struct SimdForm : Uniformity {
   std::vector<const ir::Stmt*> plainStores;
   std::vector<const ir::Stmt*> nonTemporal;  ///< Those of them that are to pass the cache by.
   bool mayRepeat = false;                    ///< Running an iteration twice changes nothing.
-  std::vector<Reduction> reductions;
+  std::vector<Reducer> reducers;
   /// The variables of the failure record that the loop sets, the site first.
   std::vector<ir::Expr> record;
 };

@@ -55,10 +55,11 @@ std::string report(const Analysed& analysed, const middle::Lowered& planned,
   }
   std::string plan;
   for (const middle::Remark& remark : planned.remarks) {
-    if (remark.site == ir::SiteId::None) {
-      plan += fmt::format("  - {}\n", spell(remark));
-    } else {
+    if (remark.site != ir::SiteId::None) {
       add(analysed.kernel[remark.site].range, spell(remark));
+    } else if (const std::string line = fmt::format("  - {}\n", spell(remark));
+               plan.find(line) == std::string::npos) {
+      plan += line;
     }
   }
   std::string text;

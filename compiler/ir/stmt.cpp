@@ -15,20 +15,6 @@ Stmt makeAccess(StmtKind kind, Element element, std::vector<Expr> operands) {
           .site = element.site};
 }
 
-Op operationOf(Combine combine, Type type) {
-  const bool logical = type == Type::Bool;
-  switch (combine) {
-    case Combine::Add: return logical ? Op::Or : Op::Add;
-    case Combine::Mul: return logical ? Op::And : Op::Mul;
-    case Combine::Min: return logical ? Op::And : Op::Min;
-    case Combine::Max: return logical ? Op::Or : Op::Max;
-    case Combine::And: return Op::And;
-    case Combine::Or: return Op::Or;
-    case Combine::Xor: return Op::Xor;
-    default: throw InternalError("this atomic is not an accumulation");
-  }
-}
-
 }  // namespace
 
 Stmt makeLet(Expr variable, Expr value) {
@@ -98,6 +84,20 @@ Stmt makeBarrier() { return {.kind = StmtKind::Barrier}; }
 
 Stmt makeShuffle(Expr variable, Expr value, Expr lane) {
   return {.kind = StmtKind::Shuffle, .results = {variable}, .operands = {value, lane}};
+}
+
+Op operationOf(Combine combine, Type type) {
+  const bool logical = type == Type::Bool;
+  switch (combine) {
+    case Combine::Add: return logical ? Op::Or : Op::Add;
+    case Combine::Mul: return logical ? Op::And : Op::Mul;
+    case Combine::Min: return logical ? Op::And : Op::Min;
+    case Combine::Max: return logical ? Op::Or : Op::Max;
+    case Combine::And: return Op::And;
+    case Combine::Or: return Op::Or;
+    case Combine::Xor: return Op::Xor;
+    default: throw InternalError("this atomic is not an accumulation");
+  }
 }
 
 Expr combined(Combine combine, Expr a, Expr b) {

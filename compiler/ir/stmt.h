@@ -143,8 +143,9 @@ Stmt makePrint(std::string format, std::vector<Expr> operands);
 Stmt makeBarrier();
 Stmt makeShuffle(Expr variable, Expr value, Expr lane);
 
-/// `a` combined with `b`, for `Add` to `Xor`. On `bool`, `Add` and `Max` mean or; `Mul` and `Min`
-/// mean and.
+/// For `Add` to `Xor`. On `bool`, `Add` and `Max` mean or; `Mul` and `Min` mean and.
+Op operationOf(Combine combine, Type type);
+/// `a` combined with `b` by that operation.
 Expr combined(Combine combine, Expr a, Expr b);
 /// The value that `combine` leaves every other unchanged by: -0 for a float sum.
 Expr identityOf(Context& context, Combine combine, Type type);

@@ -158,7 +158,7 @@ CASES = {
         ],
     ),
     "sums into chosen rows": Case(
-        f"(int32[n,m] t = 0) {MATRIX}): t(i * i % n, j) += int(8 * x(i,j));", "nm", "atomic"
+        f"(int32[n,m] t = 0) {MATRIX}): t(i * i % n, j) += int(8 * x(i,j));", "nm", "AtomicUpdates"
     ),
     **{
         f"search by {test}": Case(

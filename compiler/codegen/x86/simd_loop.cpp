@@ -11,6 +11,12 @@ using ir::Expr;
 using ir::Op;
 using ir::Stmt;
 
+/// The operation that merges the lanes' values, or each part of complex ones.
+ir::Operation operationOf(const middle::Reducer& sum) {
+  const Type part = partOf(sum.variable.type());
+  return {ir::operationOf(sum.combine, part), part, part};
+}
+
 /// What the other lanes of a reduction start from, when the first has `start`.
 Value* neutralFor(Op op, Value* start) {
   llvm::Type* type = start->getType();
@@ -207,9 +213,9 @@ class LoopEmitter {
       values_.declare(variable, start);
     };
     for (const Expr cell : simd_.record) open(cell, splat(values_(cell)));
-    for (const SimdLoop::Reduction& sum : simd_.reductions) {
+    for (const middle::Reducer& sum : simd_.reducers) {
       open(sum.variable, byParts(values_(sum.variable), [&](Value* start) {
-             return b_.CreateInsertElement(splat(neutralFor(sum.combine.op, start)), start,
+             return b_.CreateInsertElement(splat(neutralFor(operationOf(sum).op, start)), start,
                                            std::uint64_t{0});
            }));
     }
@@ -227,11 +233,11 @@ class LoopEmitter {
       for (const Expr cell : simd_.record)
         close(cell, b_.CreateExtractElement(values_(cell), lane));
     }
-    for (const SimdLoop::Reduction& sum : simd_.reductions) {
+    for (const middle::Reducer& sum : simd_.reducers) {
       close(sum.variable, byParts(values_(sum.variable), [&](Value* partials) {
               for (unsigned half = simd_.lanes / 2; half != 0; half /= 2) {
                 Value* low = b_.slice(partials, 0, half);
-                partials = b_.apply(sum.combine, {low, b_.slice(partials, half, half)});
+                partials = b_.apply(operationOf(sum), {low, b_.slice(partials, half, half)});
               }
               return b_.CreateExtractElement(partials, std::uint64_t{0});
             }));

@@ -111,7 +111,7 @@ class OnEachType : public testing::TestWithParam<Type> {
       const Expr end = context.integer(static_cast<std::int64_t>(rows));
       function.body = {
           ir::makeFor(item, context.integer(0), end, context.integer(1), function.body)};
-      function.body[0].loopKind = LoopKind::Vector;
+      function.body[0].loopKind = ir::LoopKind::Vector;
     }
     Program(table.function, forThisMachine)(addressesOf(buffers), inVectors ? 1 : rows);
 

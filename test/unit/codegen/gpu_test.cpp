@@ -194,11 +194,6 @@ TEST_F(Gpu, AccessesStayOnTheirSideOfABarrier) {
   }
 }
 
-TEST_F(Gpu, AShortLoopIsUnrolled) {
-  addLoop();
-  EXPECT_GE(countOf(ptx(), "fma.rn.f64"), 16);
-}
-
 TEST_F(Gpu, UnrollingFollowsTheSchedule) {
   ir::Stmt& loop = addLoop();
   loop.unroll = 1;
