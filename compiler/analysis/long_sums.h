@@ -1,23 +1,24 @@
 #pragma once
 
-#include <functional>
-
 #include "compiler/ir/local_sums.h"
 #include "compiler/variant/workspace.h"
 
-/// A `float32` sum that takes its terms one by one drifts, and at 2^24 equal terms stops growing.
-/// These passes keep long sums in locals accurate, unless the kernel is strict. Shadows do the same
-/// for outputs.
+/// Finds the sums whose rounding errors can build up.
 namespace ndk::middle {
 
-/// True if a loop may add very many terms to a variable on one thread. `threadsOf` says among how
-/// many threads a loop is shared.
-bool hasLongSums(Workspace& work, const Stage& stage,
-                 const std::function<int(const ir::Stmt& loop)>& threadsOf);
-
+/// True of a `float32` or `complex64` sum.
 bool drifts(const ir::LocalSum& sum);
 
 /// The updates of the `float32` variables that `loop` only adds to.
 std::vector<ir::LocalSum> variableSums(const Workspace& work, const ir::Stmt& loop);
+
+/// True if `update`, an `Accumulate`, is part of a sum, or of a half product, that need not round
+/// at each step.
+bool mayDeferRounding(const Workspace& work, const ir::Stmt& update);
+
+/// A bound on how many such updates in a row one element of `array` gets, or null if only data can
+/// tell. Those that contend are left out unless `countsAtomics`.
+ir::Expr mostRoundings(Workspace& work, const std::vector<Stage*>& stages, ir::ArrayId array,
+                       bool countsAtomics);
 
 }  // namespace ndk::middle

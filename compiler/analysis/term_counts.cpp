@@ -9,18 +9,10 @@ namespace {
 
 using namespace ir;
 
-/// Each addition errs by up to 2^-24 of the sum so far, so this many equal terms lose under 1e-3.
-constexpr int kMostShortTerms = 1 << 15;
-
 /// A constant bound is dropped at this size, so that the product of two cannot wrap.
 constexpr std::int64_t kHugeCount = std::int64_t{1} << 31;
 
 Expr unlessHuge(Expr count) { return count && count.integer() >= kHugeCount ? Expr() : count; }
-
-/// True if `update` touches another element for each value of `counter`.
-bool movesOn(Workspace& work, const Stmt& update, Expr counter, const ExprSet& changing) {
-  return areSeparate(work, {&update}, counter, changing);
-}
 
 }  // namespace
 
@@ -47,6 +39,7 @@ Expr TermCounts::bound(Expr expr, bool isUpper) {
   if (const auto range = ranges_.find(expr); range != ranges_.end()) {
     result = bound(isUpper ? range->second.second : range->second.first, isUpper);
   } else if (isIntegral(expr.type()) && sizeOf(expr.type()) <= 2) {
+    // The range of any wider type would be a huge count.
     result = work_.integer(static_cast<int>(isUpper ? maxOf(expr.type()) : minOf(expr.type())));
   } else if (isInteger(expr.type())) {
     result = boundOfOperation(expr, isUpper);
@@ -140,7 +133,7 @@ Expr TermCounts::within(const Stmt& update, const Stmt* loop) {
        at != loops.end(); ++at) {
     const Stmt& around = **at;
     const bool repeats = around.kind == StmtKind::Loop || update.indices.empty() ||
-                         !movesOn(work_, update, around.results[0], changingIn(around));
+                         !areSeparate(work_, {&update}, around.results[0], changingIn(around));
     if (repeats) count = boundOfProduct(count, trips(around));
   }
   return count;
@@ -150,23 +143,27 @@ Expr TermCounts::across(const Stmt& update, std::span<const Dimension> dimension
   const auto [entry, isNew] = changing_.try_emplace(nullptr);
   if (isNew) {
     entry->second = declaredIn(stage_.body);
-    for (const auto& [counter, range] : ranges_) entry->second.insert(counter);
+    for (const auto& [induction, range] : ranges_) entry->second.insert(induction);
   }
   Expr count = work_.integer(1);
   for (const Dimension& dimension : dimensions) {
-    if (!movesOn(work_, update, dimension.index, entry->second))
+    if (!areSeparate(work_, {&update}, dimension.index, entry->second))
       count = boundOfProduct(count, unlessHuge(dimension.extent));
   }
   return count;
 }
 
+Expr TermCounts::sumOver(const Block& block, StmtKind kind, ArrayId array,
+                         const std::function<Expr(const Stmt&)>& termsOf) const {
+  Expr terms = work_.integer(0);
+  forEachStmt(block, [&](const Stmt& stmt) {
+    if (stmt.kind == kind && stmt.array == array) terms = boundOfSum(terms, termsOf(stmt));
+  });
+  return terms;
+}
+
 Expr boundOfProduct(Expr a, Expr b) { return a && b ? unlessHuge(a * b) : Expr(); }
 
 Expr boundOfSum(Expr a, Expr b) { return a && b ? unlessHuge(a + b) : Expr(); }
-
-Expr isShortSum(Workspace& work, Expr terms) {
-  if (!terms) return work.context.boolean(false);
-  return le(work.algebra.canonical(terms), work.tuned("short_sum", kMostShortTerms));
-}
 
 }  // namespace ndk::middle

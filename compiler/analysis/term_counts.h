@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <span>
 #include <unordered_map>
 
@@ -14,9 +15,9 @@ class TermCounts {
  public:
   TermCounts(Workspace& work, const Stage& stage);
 
-  /// The rounds of a `For` or a `Loop`.
+  /// The iterations of a `For` or a `Loop`.
   ir::Expr trips(const ir::Stmt& loop);
-  /// The rounds of the busiest loop in `stmt`, in all; 1 if it has no loop.
+  /// The iterations of the busiest loop in `stmt`, in all; 1 if it has no loop.
   ir::Expr iterations(const ir::Stmt& stmt);
 
   /// The loops around `stmt`, outermost first.
@@ -24,8 +25,11 @@ class TermCounts {
   /// How often `update` changes any one variable or element while `loop` runs, or if that is null,
   /// while the item does.
   ir::Expr within(const ir::Stmt& update, const ir::Stmt* loop = nullptr);
-  /// How many points of `dimensions`, which are axes or steps, `update` has for any one element.
+  /// At how many points of `dimensions`, which are axes or steps, `update` changes one element.
   ir::Expr across(const ir::Stmt& update, std::span<const Dimension> dimensions);
+  /// Adds up the bounds that `termsOf` gives for each access of this `kind` to `array` in `block`.
+  ir::Expr sumOver(const ir::Block& block, ir::StmtKind kind, ir::ArrayId array,
+                   const std::function<ir::Expr(const ir::Stmt&)>& termsOf) const;
 
  private:
   void learn(const ir::Block& block, const ir::Stmt* loop);
@@ -38,15 +42,12 @@ class TermCounts {
   const Stage& stage_;
   std::unordered_map<ir::Expr, std::pair<ir::Expr, ir::Expr>> ranges_;  ///< Begin and end.
   std::unordered_map<const ir::Stmt*, const ir::Stmt*> loopAround_;
-  std::unordered_map<const ir::Stmt*, ir::ExprSet> changing_;
-  std::array<ir::ExprMap, 2> bounds_;  ///< Lower and upper.
+  std::unordered_map<const ir::Stmt*, ir::ExprSet> changing_;  ///< Null stands for the stage.
+  std::array<ir::ExprMap, 2> bounds_;                          ///< Lower and upper.
 };
 
 /// Of two such bounds. The result is null if either is, or if it is a huge constant.
 ir::Expr boundOfProduct(ir::Expr a, ir::Expr b);
 ir::Expr boundOfSum(ir::Expr a, ir::Expr b);
-
-/// The condition that a `float32` sum of so many terms, added one by one, stays accurate.
-ir::Expr isShortSum(Workspace& work, ir::Expr terms);
 
 }  // namespace ndk::middle

@@ -8,16 +8,21 @@ namespace {
 
 using namespace ir;
 
-constexpr std::int64_t kMaxBinBytes = 32 * 1024;
-constexpr std::int64_t kMaxCpuBinBytes = 1024 * 1024;
-constexpr std::int64_t kMaxBytesOfCopies = 60 * 1024 * 1024;
+/// Leaves a multiprocessor the shared memory for several resident blocks, each with its own bins.
+constexpr std::int64_t kMostGpuBinBytes = 32 * 1024;
+/// A copy of this size can stay in the cache of its core, so it always beats atomics.
+constexpr std::int64_t kCachedBinBytes = 1024 * 1024;
+/// Larger bins are copied if the copies have at most this many bytes for each item. With fewer
+/// items, clearing and combining would cost more than atomics, which seldom contend in many bins.
+constexpr int kMostCopyBytesPerItem = 4;
+/// Bounds the memory that the copies of such larger bins take in all.
+constexpr std::int64_t kMostBytesOfCopies = 60 * 1024 * 1024;
 
-/// On a CPU, larger bins are copied too if each thread has an item for every 4 bytes of its copy.
-/// With fewer, clearing and combining the copies would cost more than atomics, which seldom meet.
 Expr mostBinBytes(Workspace& work, const Stage& stage) {
-  if (work.isGpu()) return work.integer(kMaxBinBytes);
-  const Expr ofAllCopies = min(work.itemCount(stage.axes) * 4, kMaxBytesOfCopies);
-  return max(ofAllCopies / work.processors(), kMaxCpuBinBytes);
+  if (work.isGpu()) return work.integer(kMostGpuBinBytes);
+  const Expr ofAllCopies =
+      min(work.itemCount(stage.axes) * kMostCopyBytesPerItem, kMostBytesOfCopies);
+  return max(ofAllCopies / work.processors(), kCachedBinBytes);
 }
 
 }  // namespace

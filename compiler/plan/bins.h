@@ -4,8 +4,8 @@
 
 namespace ndk::middle {
 
-/// The arrays that the items only update together, with one operator, and that are so small that
-/// each block or task can have its own copy.
+/// The arrays whose only accesses are contended updates with one operator, and that are so small
+/// that each block or task can have its own copy.
 std::vector<ir::ArrayId> smallBins(Workspace& work, const Stage& stage);
 
 }  // namespace ndk::middle

@@ -1,7 +1,8 @@
 #include "compiler/transform/array_stages.h"
 
 #include <fmt/format.h>
-#include <tuple>
+
+#include <algorithm>
 
 namespace ndk::middle {
 
@@ -34,6 +35,11 @@ Stage copying(Workspace& work, ArrayId to, ArrayId from, Role role) {
   const Expr value = load(work, stage.body, {from, element.indices});
   stage.body.push_back(makeStore(element, convert(value, work[to].type)));
   return stage;
+}
+
+void addPrologue(Program& program, const std::vector<Stage>& stages) {
+  const auto borders = std::ranges::count(stagesOf(program.body), Role::BorderFill, &Stage::role);
+  program.body.insert(program.body.begin() + borders, stages.begin(), stages.end());
 }
 
 Element elementForEachItem(Workspace& work, const std::vector<Dimension>& axes, std::string name,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "compiler/plan/fills.h"
 #include "compiler/transform/array_stages.h"
 
 namespace ndk::middle {
@@ -49,25 +50,22 @@ Stage fillingAround(Workspace& work, ArrayId id, std::size_t dim, const Run& run
 }  // namespace
 
 void fillBorders(Workspace& work, Program& program) {
-  constexpr int kWorthTheLaunches = 8192;
-  std::vector<Stage> fills;
+  if (!work.steps.empty() || !work.assume.isInformed()) return;
   const Stage& stage = *stagesOf(program.body).front();
-  for (std::size_t k = 0; k < program.overwritten.size() && work.steps.empty(); ++k) {
+  std::vector<Stage> fills;
+  for (std::size_t k = 0; k < program.overwritten.size(); ++k) {
     const auto id = static_cast<ArrayId>(k);
-    if (!work.assume.isInformed() || (!work[id].initial && work[id].copyOf == ArrayId::None))
-      continue;
+    if (!hasInitialContents(work[id])) continue;
     const auto box = storedBox(work, stage, id);
-    if (!box || work.assume.require(program.overwritten[k]) ||
-        work.assume.prefer(lt(work.elementCount(id), work.processors() * kWorthTheLaunches))) {
+    if (!box || work.assume.require(program.overwritten[k]) || !isWorthBorderFills(work, id))
       continue;
-    }
     for (std::size_t dim = 0; dim < box->size(); ++dim) {
       if ((*box)[dim].length != work[id].shape[dim])
         fills.push_back(fillingAround(work, id, dim, (*box)[dim]));
     }
     program.overwritten[k] = work.context.boolean(true);
   }
-  program.body.insert(program.body.begin(), fills.begin(), fills.end());
+  addPrologue(program, fills);
 }
 
 }  // namespace ndk::middle

@@ -24,8 +24,7 @@ void materialiseFills(Workspace& work, Program& program) {
   std::vector<Stage> fills;
   for (std::size_t k = 0; k < program.overwritten.size(); ++k) {
     const auto id = static_cast<ArrayId>(k);
-    if (!work[id].initial && work[id].copyOf == ArrayId::None) continue;
-    if (work.assume.require(program.overwritten[k])) continue;
+    if (!hasInitialContents(work[id]) || work.assume.require(program.overwritten[k])) continue;
     const auto first =
         std::ranges::find_if(stages, [&](const Stage* stage) { return touches(*stage, id); });
     const bool mayFold = work[id].initial && work.steps.empty() && first != stages.end();
@@ -35,11 +34,7 @@ void materialiseFills(Workspace& work, Program& program) {
     simplify(work, fills.back().body);
     orderAxes(work, fills.back());
   }
-  const auto afterBorders = std::ranges::find_if(program.body, [](const auto& part) {
-    const Stage* stage = std::get_if<Stage>(&part);
-    return stage == nullptr || stage->role != Role::BorderFill;
-  });
-  program.body.insert(afterBorders, fills.begin(), fills.end());
+  addPrologue(program, fills);
 }
 
 }  // namespace ndk::middle

@@ -3,10 +3,11 @@
 #include <map>
 #include <utility>
 
-#include "compiler/analysis/loops.h"
-#include "compiler/analysis/term_counts.h"
+#include "compiler/plan/long_sums.h"
+#include "compiler/plan/reductions.h"
 #include "compiler/transform/array_stages.h"
 #include "compiler/transform/order_axes.h"
+#include "compiler/transform/partials.h"
 #include "compiler/transform/reshape.h"
 
 namespace ndk::middle {
@@ -14,93 +15,42 @@ namespace {
 
 using namespace ir;
 
-/// All the copies together have about this many elements, unless one alone has more.
-constexpr std::int64_t kElementBudget = 1 << 24;
-constexpr std::int64_t kSpareElements = 1 << 16;
-
-/// The copy is flat, so that the worker's dim does not take it past the greatest rank.
-Element copyOf(Workspace& work, ArrayId copies, Expr worker, const Element& element) {
+/// A copy is flat, so that the worker's dim does not take it past the greatest rank.
+Expr flatIndexOf(Workspace& work, const Element& element) {
   const std::vector<Expr>& shape = work[element.array].shape;
   Expr flat = work.integer(0);
   for (std::size_t dim = 0; dim < shape.size(); ++dim)
     flat = flat * shape[dim] + element.indices[dim];
-  return {copies, {worker, flat}, element.site};
+  return flat;
 }
 
-/// A copy that takes the updates of `share` items is `float64` if its sums may be long.
-Type typeOfCopy(Workspace& work, const Stage& stage, ArrayId array, Combine combine, Expr share) {
-  const Type type = computeTypeOf(work[array].type);
-  if (combine != Combine::Add || partOf(type) != Type::Float32) return type;
-  TermCounts counts(work, stage);
-  Expr terms = work.integer(0);
-  forEachStmt(stage.body, [&](const Stmt& stmt) {
-    if (stmt.kind != StmtKind::Accumulate || stmt.array != array) return;
-    const Expr items = counts.across(stmt, stage.axes);
-    terms =
-        boundOfSum(terms, boundOfProduct(counts.within(stmt), items ? min(items, share) : share));
-  });
-  return work.assume.requireOrWish(isShortSum(work, terms)) ? type : doublePrecisionOf(type);
+/// The copies of one array, and the stages around the one that updates them.
+struct Copies {
+  ArrayId buffer = ArrayId::None;
+  Stage clearing;
+  Stage combining;
+};
+
+Copies copiesOf(Workspace& work, ArrayId array, const Reducer& reducer, Expr workers) {
+  const std::string name = "private_" + work[array].name;
+  const std::vector<Dimension> axes{{work.newIndex("i0"), workers},
+                                    {work.newIndex("i1"), work.elementCount(array)}};
+  Partials partials = makePartials(work, {reducer}, axes, name, PartialHome::Buffer);
+
+  auto [combining, element] = stageOver(work, array, Role::CombineCopies);
+  const Dimension worker{work.newIndex("worker"), workers};
+  substitute(partials.combine,
+             {{axes[0].index, worker.index}, {axes[1].index, flatIndexOf(work, element)}});
+  combining.body = declareReducers({reducer});
+  append(combining.body, {loopOverItems(worker, std::move(partials.combine)),
+                          makeAccumulate(element, reducer.combine, reducer.variable)});
+  return {partials.buffers[0],
+          {axes, std::move(partials.start), {}, Role::ClearCopies, name},
+          std::move(combining)};
 }
 
-Stage clearing(Workspace& work, ArrayId copies, Combine combine) {
-  auto [stage, element] = stageOver(work, copies, Role::ClearCopies);
-  stage.body = {makeStore(element, identityOf(work.context, combine, work[copies].type))};
-  return stage;
-}
-
-Stage combining(Workspace& work, ArrayId array, ArrayId copies, Combine combine) {
-  auto [stage, element] = stageOver(work, array, Role::CombineCopies);
-  const Dimension worker{work.newIndex("worker"), work[copies].shape[0]};
-  const Expr sum = work.context.mutableVariable(work[array].name, work[copies].type);
-  Block gather;
-  const Expr value = load(work, gather, copyOf(work, copies, worker.index, element));
-  gather.push_back(makeUpdate(sum, combine, value));
-  stage.body = {makeLet(sum, identityOf(work.context, combine, sum.type())),
-                loopOverItems(worker, std::move(gather)), makeAccumulate(element, combine, sum)};
-  return stage;
-}
-
-}  // namespace
-
-std::vector<Stage> privatise(Workspace& work, Stage stage,
-                             const std::function<bool(const Stmt&)>& isChosen) {
-  const auto isCopied = [&](const Stmt& stmt) {
-    return stmt.kind == StmtKind::Accumulate && stmt.contends && isChosen(stmt);
-  };
-  std::map<std::pair<ArrayId, Combine>, ArrayId> copies;
-  Expr elements = work.integer(1);
-  forEachStmt(std::as_const(stage.body), [&](const Stmt& stmt) {
-    if (isCopied(stmt) && copies.try_emplace({stmt.array, stmt.combine}).second) {
-      elements = elements + work.elementCount(stmt.array);
-    }
-  });
-  const Expr items = work.itemCount(stage.axes);
-  // Several small copies for each thread let the quicker threads help the others.
-  const Expr spares = min(kSpareElements / elements, 3);
-  const Expr wanted = work.isGpu() ? work.processors() * 256
-                                   : max(min(work.processors() * (spares + 1), items / elements),
-                                         items / max(elements * 64, 65536));
-  const Dimension worker{work.newIndex("worker"),
-                         max(min(min(kElementBudget / elements, wanted), items), 1)};
-  const Expr share = ceilDiv(items, worker.extent);
-
-  std::vector<Stage> stages, after;
-  for (auto& [key, id] : copies) {
-    const auto [array, combine] = key;
-    id =
-        work.addArray("private_" + work[array].name, typeOfCopy(work, stage, array, combine, share),
-                      Space::Temporary, {worker.extent, work.elementCount(array)});
-    stages.push_back(clearing(work, id, combine));
-    after.push_back(combining(work, array, id, combine));
-  }
-  forEachStmt(stage.body, [&](Stmt& stmt) {
-    if (!isCopied(stmt)) return;
-    work.remark({Remark::PrivateCopies, stmt.site});
-    const ArrayId own = copies.at({stmt.array, stmt.combine});
-    stmt = makeAccumulate(copyOf(work, own, worker.index, elementOf(stmt)), stmt.combine,
-                          convert(stmt.operands[0], work[own].type));
-  });
-
+/// Makes `worker` the only axis. Each takes the next `share` of the `items`, in order.
+void dealItems(Workspace& work, Stage& stage, const Dimension& worker, Expr share, Expr items) {
   orderAxes(work, stage);
   mergeAllAxes(work, stage.axes, stage.body);
   const Expr item = stage.axes.empty() ? work.newIndex("item") : stage.axes[0].index;
@@ -108,6 +58,40 @@ std::vector<Stage> privatise(Workspace& work, Stage stage,
   stage.body = {
       makeFor(item, first, min(first + share, items), work.integer(1), std::move(stage.body))};
   stage.axes = {worker};
+}
+
+}  // namespace
+
+std::vector<Stage> makePrivateCopies(Workspace& work, Stage stage,
+                                     const std::function<bool(const Stmt&)>& isCopied) {
+  std::map<std::pair<ArrayId, Combine>, ArrayId> buffers;
+  Expr elements = work.integer(1);
+  forEachStmt(std::as_const(stage.body), [&](const Stmt& stmt) {
+    if (isCopied(stmt) && buffers.try_emplace({stmt.array, stmt.combine}).second)
+      elements = elements + work.elementCount(stmt.array);
+  });
+  const Expr items = work.itemCount(stage.axes);
+  const Dimension worker{work.newIndex("worker"), workersForCopies(work, items, elements)};
+  const Expr share = ceilDiv(items, worker.extent);
+
+  std::vector<Stage> stages, after;
+  for (auto& [key, buffer] : buffers) {
+    const auto [array, combine] = key;
+    const Type type = typeOfCopy(work, stage, array, combine, share);
+    const Reducer reducer{work.context.mutableVariable(work[array].name, type), combine};
+    Copies copies = copiesOf(work, array, reducer, worker.extent);
+    buffer = copies.buffer;
+    stages.push_back(std::move(copies.clearing));
+    after.push_back(std::move(copies.combining));
+  }
+  forEachStmt(stage.body, [&](Stmt& stmt) {
+    if (!isCopied(stmt)) return;
+    work.remark({Remark::PrivateCopies, stmt.site});
+    const ArrayId buffer = buffers.at({stmt.array, stmt.combine});
+    stmt = makeAccumulate({buffer, {worker.index, flatIndexOf(work, elementOf(stmt))}, stmt.site},
+                          stmt.combine, convert(stmt.operands[0], work[buffer].type));
+  });
+  dealItems(work, stage, worker, share, items);
   stages.push_back(std::move(stage));
   append(stages, std::move(after));
   return stages;

@@ -1,11 +1,12 @@
 #include "compiler/transform/split_reductions.h"
 
 #include <span>
-#include <tuple>
 
 #include "compiler/analysis/loops.h"
 #include "compiler/analysis/term_counts.h"
+#include "compiler/plan/reductions.h"
 #include "compiler/transform/array_stages.h"
+#include "compiler/transform/partials.h"
 #include "compiler/transform/simplify.h"
 #include "compiler/variant/device_scalars.h"
 
@@ -23,7 +24,7 @@ Expr restrictToChunk(Workspace& work, Stmt& loop, const Split& split, Expr index
   const Expr own = work.algebra.canonical(max(min(length, trips - index * length), 0));
   work.chunkLengths.insert(own);
   loop.operands[1] = loop.operands[0] + own;
-  // If the host cannot tell how many chunks have any rounds, it launches them all.
+  // If the host cannot tell how many chunks have any iterations, it launches them all.
   const Expr used = ceilDiv(trips, length);
   if (!needsFetch(work.request, used)) return used;
   return needsFetch(work.request, trips) ? split.chunks : min(split.chunks, max(trips, 1));
@@ -33,14 +34,11 @@ Expr restrictToChunk(Workspace& work, Stmt& loop, const Split& split, Expr index
 /// `once`, and loads of what those gave take their place.
 Block repeatableStart(Workspace& work, const Stage& stage, std::size_t count,
                       std::optional<Stage>& once) {
-  constexpr int kMostRepeatedRounds = 256;
   TermCounts counts(work, stage);
   Block start, first;
   for (const Stmt& stmt : std::span(stage.body).first(count)) {
     first.push_back(stmt);
-    // A loop over items is one that combines the chunks of an earlier split, which are few.
-    const Expr rounds = stmt.isOverItems() ? work.integer(1) : counts.iterations(stmt);
-    if (rounds && work.assume.prefer(le(rounds, kMostRepeatedRounds))) {
+    if (isCheapToRepeat(work, counts, stmt)) {
       start.push_back(stmt);
       continue;
     }
@@ -68,7 +66,7 @@ struct AroundChunks {
   std::optional<Stage> after;
 };
 
-/// Leaves the chunked loop in `stage`.
+/// Leaves in `stage` the work of one chunk.
 AroundChunks splitLoop(Workspace& work, Stage& stage, const Split& split) {
   AroundChunks around;
   const Block before = repeatableStart(work, stage, split.statement, around.before);
@@ -85,20 +83,14 @@ AroundChunks splitLoop(Workspace& work, Stage& stage, const Split& split) {
   });
   stage.axes.insert(stage.axes.begin(), chunk);
   stage.isChunked = true;
+  Partials partials = makePartials(work, reducers, stage.axes, "partial", PartialHome::OldVariable);
   stage.body = before;
-
-  Block gather;
-  for (const auto& [variable, combine] : reducers) {
-    const Element partial = elementForEachItem(work, stage.axes, "partial", variable.type());
-    stage.body.push_back(makeAssign(variable, identityOf(work.context, combine, variable.type())));
-    loop.push_back(makeStore(partial, variable));
-    const Expr value = load(work, gather, partial);
-    gather.push_back(makeUpdate(variable, combine, value));
-  }
+  append(stage.body, std::move(partials.start));
   append(stage.body, std::move(loop));
+  append(stage.body, std::move(partials.store));
   simplify(work, stage.body);
 
-  rest.body.push_back(loopOverItems(chunk, std::move(gather)));
+  rest.body.push_back(loopOverItems(chunk, std::move(partials.combine)));
   append(rest.body, after);
   rest.body = freshCopy(work.context, rest.body);
   simplify(work, rest.body);

@@ -5,14 +5,19 @@
 
 namespace ndk::middle {
 
-/// In the code of a thread or a task, makes each loop sum its terms in blocks. The rounding error
-/// of adding a block to the total starts the next block, so only that within blocks remains.
+/// If `Launch::sumsInBlocks`, makes each loop of a thread or a task take the terms of its `float32`
+/// variables in blocks. The rounding error of adding a block to the total starts the next block, so
+/// only that within blocks remains.
 ///
-///     for k in 0:n: s += e      part = 0, total = 0
-///                               for done in 0:n:4096:
-///                                 for k in done:min(done + 4096, n): part += e
-///                                 total, part = total + part, what that sum lost
-///                               s += total + part
+///     for j in 0:m    var float32 part = -0.0f, total = -0.0f
+///       s = s + e     for done in 0:m:4096
+///                       for j in done:min(done + 4096, m)
+///                         part = part + e
+///                       if 4096 < m - done
+///                         float32 next = total + part
+///                         part = total - next + part
+///                         total = next
+///                     s = s + (total + part)
 void sumInBlocks(Workspace& work, Launch& launch);
 
 }  // namespace ndk::middle

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "compiler/analysis/loops.h"
+#include "compiler/plan/long_sums.h"
 #include "compiler/transform/simplify.h"
 
 namespace ndk::middle {
@@ -12,15 +13,16 @@ namespace {
 
 using namespace ir;
 
-/// Losses below this share of their term are left alone, since they add up to no more than that.
-constexpr double kTolerableLoss = 0x1p-13;
-
 /// Of a linear congruential generator. An evenly spread sequence would not do: each choice changes
 /// how the next term rounds, so it must not foretell the next choice.
 constexpr std::int64_t kMultiplier = 0x2c9277b5;
-
 constexpr std::int64_t kIncrement = 0x9e3779b9;
+/// Brings the high bits of a product, which are the well mixed ones, down into the low.
+constexpr int kMixingShift = 15;
+
+/// Of a `float32`: the bits of its exponent, and the unit in the last place of 1.
 constexpr std::int64_t kExponentBits = 0x7f800000;
+constexpr double kEpsilon = 0x1p-23;
 
 Expr magnitude(Expr x) { return math(MathFunction::Abs, std::array{x}); }
 
@@ -40,9 +42,9 @@ class Ditherer {
   Stmt seed(Expr worker) const {
     for (const Dimension& step : work_.steps) worker = worker * kMultiplier + step.index;
     Expr bits = convert(worker, Type::UInt32);
-    for (int round = 0; round < 2; ++round) {
+    for (int mix = 0; mix < 2; ++mix) {
       bits = bits * kMultiplier;
-      bits = bits ^ binary(Op::Shr, bits, work_.context.integer(15, Type::UInt32));
+      bits = bits ^ binary(Op::Shr, bits, work_.context.integer(kMixingShift, Type::UInt32));
     }
     return makeLet(random_, bits);
   }
@@ -73,12 +75,12 @@ class Ditherer {
     });
   }
 
-  /// `stmt`, or all that it does if some conditions hold.
+  /// The dithered atomic that `stmt` is, or that is all it does under some conditions; or null.
   Stmt* soleAtomicIn(Stmt& stmt) const {
     if (isDithered(stmt)) return &stmt;
-    const bool isGuard =
+    const bool isConditional =
         stmt.kind == StmtKind::If && stmt.body.size() == 1 && stmt.otherwise.empty();
-    return isGuard ? soleAtomicIn(stmt.body[0]) : nullptr;
+    return isConditional ? soleAtomicIn(stmt.body[0]) : nullptr;
   }
 
   /// An atomic that is skipped leaves `old` at 0, to which adding loses nothing.
@@ -110,7 +112,7 @@ class Ditherer {
   Block addUnitByChance(const Element& element, Expr sum, Expr lost) {
     Context& context = work_.context;
     const Expr unit =
-        bitcast(bitcast(sum, Type::UInt32) & kExponentBits, Type::Float32) * real(0x1p-23);
+        bitcast(bitcast(sum, Type::UInt32) & kExponentBits, Type::Float32) * real(kEpsilon);
     const Expr isChosen =
         lt(convert(random_ | 1, Type::Float32) * real(0x1p-32) * unit, magnitude(lost));
     Block out{makeAssign(random_, random_ * kMultiplier + kIncrement)};

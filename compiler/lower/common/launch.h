@@ -13,10 +13,10 @@ namespace ndk::middle {
 struct Launch {
   Stage stage;
   std::array<ir::Expr, 3> grid;  ///< Launch-invariant; a null one is 1.
-  int threads = 1;
-  int residentBlocks = 0;
-  ir::Expr task;  ///< CPU: the variable that numbers the tasks.
-  ir::Expr work;  ///< CPU: about how many operations they do in all.
+  int threads = 1;               ///< GPU: in a block.
+  int residentBlocks = 0;        ///< As in `ir::Function`.
+  ir::Expr task;                 ///< CPU: the variable that numbers the tasks.
+  ir::Expr work;                 ///< CPU: about how many operations they do in all.
 
   /// An `int64` that differs between nearly all threads or tasks, in its low 32 bits.
   ir::Expr worker;

@@ -3,14 +3,12 @@
 #include <unordered_map>
 
 #include "compiler/analysis/ranges.h"
+#include "compiler/plan/finishing.h"
 
 namespace ndk::middle {
 namespace {
 
 using namespace ir;
-
-/// A constant up to this is added after the offset is widened, where it costs no instruction.
-constexpr std::int64_t kMaxImmediate = 1 << 22;
 
 bool divides(Op op) { return op >= Op::Div && op <= Op::Mod; }
 
@@ -42,6 +40,7 @@ class Narrower {
     return loop.operands[2].is(1) || fits(loop.operands[1] + loop.operands[2]);
   }
 
+  /// True if `expr` should come as an argument, rather than be computed by each thread.
   bool isHostValue(Expr expr) {
     if (expr.op() == Op::Size || expr.op() == Op::Scalar) return true;
     return expr.type() == Type::Int64 && divides(expr.op()) && ranges_.isExactOnHost(expr);
@@ -51,10 +50,12 @@ class Narrower {
     const Expr offset = work_.offsetOf(access.array, access.indices);
     if (!narrows_ || !hasNarrowSpan(access.array)) return same(offset);
     const SplitIndex parts = work_.algebra.split(offset);
-    if (parts.constant < -kMaxImmediate || parts.constant > kMaxImmediate) return low(offset);
+    if (parts.constant < -kMostImmediateOffset || parts.constant > kMostImmediateOffset)
+      return low(offset);
     return convert(low(parts.base), Type::Int64) + parts.constant;
   }
 
+  /// True if the offset of every element fits `int32`, even with an immediate taken out of it.
   bool hasNarrowSpan(ArrayId id) {
     const auto [entry, isNew] = narrowSpans_.try_emplace(id);
     if (!isNew) return entry->second;
@@ -63,7 +64,8 @@ class Narrower {
       const Expr stride = work_.layoutOf(id).strides[dim];
       span = span + max(stride, -stride) * (work_[id].shape[dim] - 1);
     }
-    return entry->second = work_.assume.require(le(span, maxOf(Type::Int32) - kMaxImmediate));
+    return entry->second =
+               work_.assume.require(le(span, maxOf(Type::Int32) - kMostImmediateOffset));
   }
 
   /// An expression of the same type and value.
@@ -84,6 +86,7 @@ class Narrower {
     return same_[expr] = result;
   }
 
+  /// As `same`, with the outermost operation left at its width.
   Expr unnarrowed(Expr expr) {
     if (isHostValue(expr)) return fromHost_(expr);
     std::vector<Expr> operands;

@@ -4,7 +4,9 @@
 
 namespace ndk::middle {
 
-/// Makes an atomic of each update that still contends, and of each scan that is left.
+/// Makes an atomic of each accumulation that still contends, and of each `GroupScan` that is left.
+///
+///     accumulate add y(k), e @contends    atomic add y(k), e
 void makeAtomics(Workspace& work, Stage& stage);
 
 }  // namespace ndk::middle

@@ -1,6 +1,7 @@
 #include "compiler/lower/common/outline.h"
 
 #include <fmt/format.h>
+
 #include <algorithm>
 #include <set>
 #include <utility>
@@ -19,7 +20,7 @@ using Kind = rt::Word::Kind;
 /// Collects what a function needs from the host.
 class Arguments {
  public:
-  Arguments(Workspace& work, SizeBuilder& sizes) : work_(work), sizes_(sizes) {}
+  explicit Arguments(Workspace& work) : work_(work) {}
 
   Expr valueOf(Expr expr) {
     if (const auto found = values_.find(expr); found != values_.end()) return found->second;
@@ -48,7 +49,8 @@ class Arguments {
     }
   }
 
-  void addStepCounters(const Block& body) {
+  /// Adds the index of each `Repeat` that `body` uses.
+  void addSteps(const Block& body) {
     ExprSet used;
     forEachStmt(body, [&](const Stmt& stmt) {
       forEachUse(stmt, [&](Expr use) { forEachNode(use, used, [](Expr) {}); });
@@ -56,19 +58,19 @@ class Arguments {
     for (std::size_t depth = 0; depth < work_.steps.size(); ++depth) {
       if (!used.contains(work_.steps[depth].index)) continue;
       const Expr step = work_.context.size(rt::SizeOp::Step, static_cast<int>(depth));
-      add({.kind = Kind::Size, .variable = work_.steps[depth].index}, sizes_.add(step));
+      add({.kind = Kind::Size, .variable = work_.steps[depth].index}, work_.sizes.add(step));
     }
   }
 
   std::vector<Argument> arguments;
   std::vector<rt::Word> words;
-  Block preamble;
+  Block preamble;  ///< Fetches the scalars that may lie on the device.
 
  private:
   Expr size(Expr expr) {
     const Expr variable =
         work_.newIndex(expr.op() == Op::Size ? print(work_.request.kernel, expr) : "size");
-    add({.kind = Kind::Size, .variable = variable}, sizes_.add(expr));
+    add({.kind = Kind::Size, .variable = variable}, work_.sizes.add(expr));
     return variable;
   }
 
@@ -95,10 +97,10 @@ class Arguments {
   }
 
   Workspace& work_;
-  SizeBuilder& sizes_;
   ExprMap values_;
 };
 
+/// A failure is reported through the latch, which also has the lock of `complex128` atomics.
 bool needsLatch(const Workspace& work, const Block& body) {
   return anyStmt(body, [&](const Stmt& stmt) {
     return stmt.kind == StmtKind::Report ||
@@ -114,16 +116,34 @@ void dropLoopMarks(Block& body) {
   });
 }
 
+rt::Step stepOf(Workspace& work, const Launch& launch, std::vector<rt::Word> words) {
+  const auto optional = [&](Expr expr) { return expr ? work.sizes.add(expr) : rt::kNoSize; };
+  return {.when = optional(launch.stage.when),
+          .function = static_cast<int>(work.variant.functions.size()),
+          .grid = {optional(launch.grid[0]), optional(launch.grid[1]), optional(launch.grid[2])},
+          .threads = launch.threads,
+          .work = optional(launch.work),
+          .words = std::move(words)};
+}
+
 }  // namespace
 
 void outline(Workspace& work, Launch& launch) {
-  SizeBuilder& sizes = work.sizes;
-  std::vector<std::string>& names = work.variant.functions;
   Block code = std::exchange(launch.stage.body, {});
   work.variant.prints |= contains(code, StmtKind::Print);
   dropLoopMarks(code);
-  Arguments arguments(work, sizes);
+  Arguments arguments(work);
   lowerIndices(work, code, [&](Expr expr) { return arguments.valueOf(expr); });
+  Block body = std::move(arguments.preamble);
+  append(body, std::move(code));
+  arguments.addSteps(body);
+  arguments.addArrays(body);
+  if (needsLatch(work, body)) {
+    arguments.add({.kind = Kind::Latch}, 0);
+    arguments.add({.kind = Kind::Tag}, 0);
+  }
+
+  std::vector<std::string>& names = work.variant.functions;
   const Attributes& attributes = work.request.kernel.attributes;
   Function function{.name = fmt::format("{}_{}", work.request.symbolPrefix, names.size()),
                     .arrays = work.arrays,
@@ -132,24 +152,9 @@ void outline(Workspace& work, Launch& launch) {
                     .threads = launch.threads,
                     .residentBlocks = launch.residentBlocks,
                     .task = launch.task,
-                    .body = std::move(arguments.preamble)};
-  append(function.body, std::move(code));
-  arguments.addStepCounters(function.body);
-  arguments.addArrays(function.body);
-  if (needsLatch(work, function.body)) {
-    arguments.add({.kind = Kind::Latch}, 0);
-    arguments.add({.kind = Kind::Tag}, 0);
-  }
+                    .body = std::move(body)};
   function.arguments = std::move(arguments.arguments);
-
-  const auto optional = [&](Expr expr) { return expr ? sizes.add(expr) : rt::kNoSize; };
-  launch.step = {
-      .when = optional(launch.stage.when),
-      .function = static_cast<int>(names.size()),
-      .grid = {optional(launch.grid[0]), optional(launch.grid[1]), optional(launch.grid[2])},
-      .threads = launch.threads,
-      .work = optional(launch.work),
-      .words = std::move(arguments.words)};
+  launch.step = stepOf(work, launch, std::move(arguments.words));
   names.push_back(function.name);
   launch.function = std::move(function);
 }

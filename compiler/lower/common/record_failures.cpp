@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "compiler/plan/finishing.h"
+
 namespace ndk::middle {
 namespace {
 
@@ -18,11 +20,11 @@ class FailureRecord {
 
   /// A CPU predicts a branch around the record, and a GPU does better without one.
   void update(const Stmt& check, Block& out) {
+    const Expr holds = define(out, "holds", check.operands[0]);
     Block failed;
     const auto keepUnless = [&](Expr cell, Expr value) {
-      failed.push_back(makeAssign(cell, work_.isGpu() ? select(holds_, cell, value) : value));
+      failed.push_back(makeAssign(cell, work_.isGpu() ? select(holds, cell, value) : value));
     };
-    holds_ = define(out, "holds", check.operands[0]);
     keepUnless(site_, work_.context.integer(static_cast<int>(check.site), Type::Int32));
     for (std::size_t dim = 0; dim < check.indices.size(); ++dim) {
       if (dim == indices_.size()) {
@@ -31,7 +33,7 @@ class FailureRecord {
       keepUnless(indices_[dim], check.indices[dim]);
     }
     arrays_[check.site] = check.array;
-    append(out, work_.isGpu() ? std::move(failed) : Block{makeIf(~holds_, std::move(failed))});
+    append(out, work_.isGpu() ? std::move(failed) : Block{makeIf(~holds, std::move(failed))});
   }
 
   Expr hasFailed() const { return le(0, site_); }
@@ -58,19 +60,17 @@ class FailureRecord {
  private:
   Workspace& work_;
   Expr site_;
-  Expr holds_;
   std::vector<Expr> indices_;
   std::map<SiteId, ArrayId> arrays_;
 };
 
 /// Puts each long run of checks behind one branch, so that a check that holds costs a comparison
-/// and no more. In a loop the branch would keep the loads of later rounds from starting early.
+/// and no more. In a loop the branch would keep the loads of later iterations from starting early.
 void gatherChecks(Block& block) {
-  constexpr std::ptrdiff_t kLongRun = 4;
   Block out;
   for (auto first = block.begin(); first != block.end();) {
     const auto last = std::find_if_not(first, block.end(), isAssert);
-    if (last - first >= kLongRun) {
+    if (last - first >= kFewestChecksPerBranch) {
       Expr all = first->operands[0];
       for (auto check = first + 1; check != last; ++check) all = all & check->operands[0];
       out.push_back(makeIf(~all, Block(first, last)));

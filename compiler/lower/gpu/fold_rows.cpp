@@ -5,18 +5,14 @@
 #include "compiler/analysis/axes.h"
 #include "compiler/analysis/loops.h"
 #include "compiler/analysis/splitting.h"
-#include "compiler/analysis/traffic.h"
-#include "compiler/plan/gpu/width.h"
-#include "compiler/transform/array_stages.h"
+#include "compiler/plan/reductions.h"
+#include "compiler/transform/partials.h"
 #include "compiler/transform/simplify.h"
 
 namespace ndk::middle {
 namespace {
 
 using namespace ir;
-
-/// With fewer long rows than this, their sums would be a large part of the traffic.
-constexpr int kMinLongRows = 64;
 
 /// True if the loop only reads, and cannot tell a row's end from the start of the next.
 bool readsWholeRows(Workspace& work, const Stmt& loop, const Dimension& column) {
@@ -33,8 +29,7 @@ bool readsWholeRows(Workspace& work, const Stmt& loop, const Dimension& column) 
 /// True if the loop needs nothing from the statements before it but its sums.
 bool standsAlone(const Stage& stage, std::size_t at) {
   const Stmt& loop = stage.body[at];
-  ExprSet earlier =
-      declaredIn({stage.body.begin(), stage.body.begin() + static_cast<std::ptrdiff_t>(at)});
+  ExprSet earlier = declaredIn(slice(stage.body, 0, at));
   for (const Expr sum : assignedBy(loop)) earlier.erase(sum);
   return !anyStmt(loop, [&](const Stmt& stmt) {
     bool uses = false;
@@ -43,55 +38,37 @@ bool standsAlone(const Stage& stage, std::size_t at) {
   });
 }
 
-/// How many rows to take as one; 1 if that gains nothing.
-int rowsToFold(Workspace& work, const Stage& stage, std::size_t at) {
+bool canFold(Workspace& work, const Stage& stage, std::size_t at) {
   const Stmt& loop = stage.body[at];
   const Dimension& column = stage.axes.back();
-  if (!canSplit(work, stage, at) || !loop.operands[0].is(0) || assignedBy(loop).empty() ||
-      column.extent.integer() || !readsWholeRows(work, loop, column) || !standsAlone(stage, at)) {
-    return 1;
-  }
-  Traffic traffic(work, stage);
-  const std::vector<Access> loads = traffic.heavyIn(loop);
-  const int width = naturalWidth(traffic, loads, column.index);
-  const bool isUnaligned = vectorWidth(work, traffic, loads, column.index, work.integer(0)) < width;
-  const ExprMap corner{{loop.results[0], work.integer(0)}, {column.index, work.integer(0)}};
-  const auto startsAligned = [&](const Access& access) {
-    const int count = std::min(width, 16 / access.bytes);
-    return work.isAligned(access.stmt->array, substitute(access.offset, corner), count);
-  };
-  const bool gains = isUnaligned && std::ranges::all_of(loads, startsAligned);
-  return gains && work.assume.prefer(le(kMinLongRows * width, loop.operands[1])) ? width : 1;
+  return canSplit(work, stage, at) && loop.operands[0].is(0) && !assignedBy(loop).empty() &&
+         !column.extent.integer() && readsWholeRows(work, loop, column) && standsAlone(stage, at);
 }
 
+/// Gives the stage that sums long rows of `count` rows each, and leaves the rest in `stage`.
 Stage fold(Workspace& work, Stage& stage, std::size_t at, int count) {
   Stmt& loop = stage.body[at];
-  const Expr longRows = tripsOf(work, loop) / count,
-             longRow = work.newIndex(loop.results[0].name());
+  const Expr longRows = tripsOf(work, loop) / count;
+  const Expr longRow = work.newIndex(loop.results[0].name());
   const Dimension part{work.newIndex("row"), work.integer(count)};
   Stage first{stage.axes, {}, stage.when};
   first.axes.insert(first.axes.end() - 1, part);
 
-  Block stores, gather;
-  for (const auto& [sum, combine] : examineLoop(work, loop).reducers) {
-    const Element partial = elementForEachItem(work, first.axes, "partial", sum.type());
-    first.body.push_back(makeLet(sum, identityOf(work.context, combine, sum.type())));
-    stores.push_back(makeStore(partial, sum));
-    const Expr value = load(work, gather, partial);
-    gather.push_back(makeUpdate(sum, combine, value));
-  }
+  Partials partials = makePartials(work, examineLoop(work, loop).reducers, first.axes, "partial",
+                                   PartialHome::NewVariable);
+  first.body = std::move(partials.start);
   Stmt& sums = first.body.emplace_back(loop);
   substitute(sums.body, {{loop.results[0], longRow * count + part.index}});
   sums.results[0] = longRow;
   sums.operands[1] = longRows;
-  append(first.body, std::move(stores));
+  append(first.body, std::move(partials.store));
   first.body = freshCopy(work.context, first.body);
   simplify(work, first.body);
 
   work.remark({Remark::FoldedRows, loop.site, {}, count});
   loop.operands[0] = longRows * count;
   loop.loopKind = LoopKind::Serial;
-  Stmt parts = loopOverItems(part, std::move(gather));
+  const Stmt parts = loopOverItems(part, std::move(partials.combine));
   stage.body.insert(stage.body.begin() + static_cast<std::ptrdiff_t>(at),
                     freshCopy(work.context, {parts})[0]);
   stage.role = Role::FoldRows;
@@ -102,10 +79,11 @@ Stage fold(Workspace& work, Stage& stage, std::size_t at, int count) {
 }  // namespace
 
 std::vector<Stage> foldRows(Workspace& work, Stage stage) {
+  // Folding adds an axis, and must leave room for that of a split reduction.
   const bool mayFold = isTunable(work, stage) && stage.isMain() && !stage.axes.empty() &&
                        stage.axes.size() + 2 <= kMaxRank;
   for (std::size_t at = 0; mayFold && at < stage.body.size(); ++at) {
-    const int count = rowsToFold(work, stage, at);
+    const int count = canFold(work, stage, at) ? rowsToFold(work, stage, stage.body[at]) : 1;
     if (count == 1 || work.tuned("fold", 1) == 0) continue;
     Stage sums = fold(work, stage, at, count);
     return {std::move(sums), std::move(stage)};

@@ -1,0 +1,48 @@
+#include "compiler/transform/partials.h"
+
+#include "compiler/transform/array_stages.h"
+
+namespace ndk::middle {
+namespace {
+
+using namespace ir;
+
+Expr identity(const Reducer& reducer) {
+  return identityOf(reducer.variable.context(), reducer.combine, reducer.variable.type());
+}
+
+Stmt fold(const Reducer& reducer, Expr value) {
+  return makeUpdate(reducer.variable, reducer.combine, value);
+}
+
+Stmt starting(const Reducer& reducer, const Element& element, PartialHome home) {
+  if (home == PartialHome::Buffer) return makeStore(element, identity(reducer));
+  const auto make = home == PartialHome::NewVariable ? makeLet : makeAssign;
+  return make(reducer.variable, identity(reducer));
+}
+
+}  // namespace
+
+Partials makePartials(Workspace& work, const std::vector<Reducer>& reducers,
+                      const std::vector<Dimension>& axes, const std::string& name,
+                      PartialHome home) {
+  Partials partials;
+  for (const Reducer& reducer : reducers) {
+    const Element element = elementForEachItem(work, axes, name, reducer.variable.type());
+    partials.buffers.push_back(element.array);
+    partials.start.push_back(starting(reducer, element, home));
+    if (home != PartialHome::Buffer) partials.store.push_back(makeStore(element, reducer.variable));
+    const Expr value = load(work, partials.combine, element);
+    partials.combine.push_back(fold(reducer, value));
+  }
+  return partials;
+}
+
+Block declareReducers(const std::vector<Reducer>& reducers) {
+  Block out;
+  for (const Reducer& reducer : reducers)
+    out.push_back(makeLet(reducer.variable, identity(reducer)));
+  return out;
+}
+
+}  // namespace ndk::middle
