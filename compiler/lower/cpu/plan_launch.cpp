@@ -4,11 +4,11 @@
 #include <optional>
 
 #include "compiler/analysis/cost.h"
-#include "compiler/analysis/long_sums.h"
 #include "compiler/analysis/trip_counts.h"
 #include "compiler/lower/cpu/task_scan.h"
 #include "compiler/plan/cpu/plan.h"
 #include "compiler/plan/cpu/schedule.h"
+#include "compiler/plan/long_sums.h"
 
 namespace ndk::middle {
 

@@ -9,6 +9,7 @@
 #include "compiler/lower/gpu/thread_map.h"
 #include "compiler/plan/gpu/schedule.h"
 #include "compiler/plan/gpu/thresholds.h"
+#include "compiler/plan/long_sums.h"
 
 namespace ndk::middle {
 namespace {
