@@ -1,8 +1,7 @@
 #include "compiler/analysis/contraction.h"
 
 #include <algorithm>
-
-#include "compiler/analysis/loops.h"
+#include <utility>
 
 namespace ndk::middle {
 
@@ -13,37 +12,35 @@ bool isIndexedBy(const Access& access, Expr variable) {
                              [&](Expr index) { return mentions(index, variable); });
 }
 
-std::vector<Access> factorsOf(Traffic& traffic, const Stmt& loop, Expr a, Expr b) {
-  std::vector<Access> factors = traffic.accessesIn(loop);
-  std::erase_if(factors, [&](const Access& access) {
-    return access.isWrite() || access.isConditional || access.loops != std::vector{&loop} ||
-           !traffic.moves(access, loop.results[0]) ||
-           isIndexedBy(access, a) == isIndexedBy(access, b);
-  });
-  const auto along =
-      std::ranges::count_if(factors, [&](const Access& access) { return isIndexedBy(access, a); });
-  return along > 0 && along < std::ssize(factors) ? factors : std::vector<Access>();
-}
-
-bool fillsTiles(Workspace& work, const Dimension& a, const Dimension& b) {
-  const Expr shorter = min(a.extent, b.extent), longer = max(a.extent, b.extent);
-  return work.assume.prefer(le(24, shorter) | (le(5, shorter) & le(1024, longer)));
-}
-
-bool isLargeProduct(Workspace& work, const Stage& stage, Traffic& traffic, const Stmt& loop) {
-  constexpr int kFewestRounds = 8;
-  if (loop.kind != StmtKind::For ||
-      tripsOf(work, loop).integer().value_or(kFewestRounds) < kFewestRounds)
-    return false;
-  for (std::size_t a = 0; a < stage.axes.size(); ++a) {
-    for (std::size_t b = 0; b < a; ++b) {
-      if (!factorsOf(traffic, loop, stage.axes[a].index, stage.axes[b].index).empty() &&
-          fillsTiles(work, stage.axes[a], stage.axes[b])) {
-        return true;
-      }
-    }
+std::vector<LoopAccess> classifyAccesses(const Traffic& traffic, const Stmt& loop, Expr first,
+                                         Expr second) {
+  using enum IndexedBy;
+  std::vector<LoopAccess> classified;
+  for (Access& access : traffic.accessesIn(loop)) {
+    const bool hasFirst = isIndexedBy(access, first), hasSecond = isIndexedBy(access, second);
+    const IndexedBy axes = hasFirst ? (hasSecond ? Both : First) : (hasSecond ? Second : Neither);
+    classified.push_back({std::move(access), axes});
   }
-  return false;
+  return classified;
+}
+
+std::vector<Access> factorsOf(Traffic& traffic, const Stmt& loop, Expr a, Expr b) {
+  std::vector<Access> factors;
+  bool hasA = false, hasB = false;
+  for (const auto& [access, axes] : classifyAccesses(traffic, loop, a, b)) {
+    if (access.isWrite() || access.isConditional || access.loops != std::vector{&loop} ||
+        !traffic.moves(access, loop.results[0]) || axes == IndexedBy::Neither ||
+        axes == IndexedBy::Both)
+      continue;
+    (axes == IndexedBy::First ? hasA : hasB) = true;
+    factors.push_back(access);
+  }
+  return hasA && hasB ? factors : std::vector<Access>();
+}
+
+bool isTransposed(Traffic& traffic, const Access& access, Expr other, Expr innermost) {
+  return traffic.denseStride(access, other) == 1 && traffic.moves(access, innermost) &&
+         !traffic.denseStride(access, innermost);
 }
 
 }  // namespace ndk::middle

@@ -1,20 +1,34 @@
 #pragma once
 
-#include "compiler/analysis/traffic.h"
-#include "compiler/variant/workspace.h"
+#include <cstdint>
+#include <vector>
 
-/// Loops in which each of two axes has loads that the other shares: a matrix product, for one.
+#include "compiler/analysis/traffic.h"
+
+/// How accesses relate to two axes at once, as they do in matrix products and transposes.
 namespace ndk::middle {
 
-/// The loads of `loop` that change with its rounds and with just one of the axes `a` and `b`; none
-/// unless both axes have some.
+/// Which of two axes the indices of an access mention.
+enum class IndexedBy : std::uint8_t { Neither, First, Second, Both };
+
+struct LoopAccess {
+  Access access;
+  IndexedBy axes = IndexedBy::Neither;
+};
+
+bool isIndexedBy(const Access& access, ir::Expr variable);
+
+/// Every access in `loop`, in order, with the axes that index it. In `c(i,j) += a(i,k) * b(k,j)`,
+/// `a` has the first of `i` and `j`, so that all the items along `j` share it; `b` has the second.
+std::vector<LoopAccess> classifyAccesses(const Traffic& traffic, const ir::Stmt& loop,
+                                         ir::Expr first, ir::Expr second);
+
+/// The loads that every iteration of `loop` makes, and that change with it and with just one of the
+/// axes `a` and `b`; none unless both axes have some.
 std::vector<Access> factorsOf(Traffic& traffic, const ir::Stmt& loop, ir::Expr a, ir::Expr b);
 
-/// True if two axes are long enough for a GPU's block to share a tile of each.
-bool fillsTiles(Workspace& work, const Dimension& a, const Dimension& b);
-
-/// True if `loop` is such a product, and long enough to gain from tiles in shared memory.
-bool isLargeProduct(Workspace& work, const Stage& stage, Traffic& traffic, const ir::Stmt& loop);
-bool isIndexedBy(const Access& access, ir::Expr variable);
+/// True if `access` is contiguous along `other`, and takes long or irregular strides along
+/// `innermost`. Each is an axis or an induction variable.
+bool isTransposed(Traffic& traffic, const Access& access, ir::Expr other, ir::Expr innermost);
 
 }  // namespace ndk::middle
