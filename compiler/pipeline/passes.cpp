@@ -16,9 +16,11 @@
 #include "compiler/lower/cpu/join_stores.h"
 #include "compiler/lower/cpu/launch.h"
 #include "compiler/lower/cpu/make_tasks.h"
+#include "compiler/lower/cpu/mark_non_temporal.h"
 #include "compiler/lower/cpu/narrow_values.h"
 #include "compiler/lower/cpu/plan_launch.h"
 #include "compiler/lower/cpu/prefetch.h"
+#include "compiler/lower/cpu/reuse_calls.h"
 #include "compiler/lower/cpu/vectorise_loops.h"
 #include "compiler/lower/gpu/align_rows.h"
 #include "compiler/lower/gpu/cache_reads.h"
@@ -182,11 +184,13 @@ constexpr Pass<Workspace, Stage> kCpuPreparation[] = {
 constexpr Pass<Workspace, CpuLaunch> kCpuLowering[] = {
     {"plan-cpu",                planLaunch},
     {"vectorise-loops",         vectoriseLoops},
+    {"reuse-calls",             reuseCalls},
+    {"mark-non-temporal",       markNonTemporal},
     {"make-tasks",              makeTasks},
     {"simplify",                onLaunch<simplifyStage>},
     {"dither-atomics",          onLaunch<ditherAtomics>},
     {"narrow-values",           onLaunch<narrowValues>},
-    {"prefetch",                onLaunch<addPrefetches>},
+    {"prefetch",                addPrefetches},
     {"block-long-sums",         onLaunch<sumInBlocks>},
 };
 

@@ -5,6 +5,7 @@
 
 namespace ndk::middle {
 
+/// A launch on a CPU, with the choices that `plan-cpu` makes and the later passes carry out.
 struct CpuLaunch : Launch {
   CpuSchedule schedule;
 };

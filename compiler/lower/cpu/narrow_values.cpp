@@ -17,18 +17,18 @@ class ValueNarrower {
  public:
   explicit ValueNarrower(Workspace& work) : ranges_(work) {}
 
-  /// An equal expression, if the operands of `node` are done.
+  /// An equal expression. The operands of `node` have been narrowed already.
   Expr operator()(Expr node) {
     if (node.operands().empty() || node[0].type() != Type::Int32) return node;
     if (node.op() == Op::Convert && isNarrow(node.type())) return wrapped(node[0], node.type());
     if (node.op() < Op::Eq || node.op() > Op::Le) return node;
-    const std::optional<Type> type = holding(node[0], node[1]);
+    const std::optional<Type> type = commonType(node[0], node[1]);
     return type ? binary(node.op(), wrapped(node[0], *type), wrapped(node[1], *type)) : node;
   }
 
  private:
   /// The narrowest type that has every value of both.
-  std::optional<Type> holding(Expr a, Expr b) {
+  std::optional<Type> commonType(Expr a, Expr b) {
     // The range of a size would cost a guard.
     const auto isWide = [](Expr node) { return node.type() == Type::Int64; };
     if (anyNode(a, isWide) || anyNode(b, isWide)) return std::nullopt;
@@ -54,8 +54,9 @@ class ValueNarrower {
       return convert(binary(op, wrapped(expr[0], own), wrapped(expr[1], own)), type);
     };
     if ((op >= Op::Add && op <= Op::Mul) || (op >= Op::And && op <= Op::Xor)) return in(type);
+    // Unlike those above, these depend on the high bits of their operands.
     const bool needsValues = (op >= Op::Div && op <= Op::Max) || op == Op::Shr;
-    const std::optional<Type> own = needsValues ? holding(expr[0], expr[1]) : std::nullopt;
+    const std::optional<Type> own = needsValues ? commonType(expr[0], expr[1]) : std::nullopt;
     return own && ranges_.of(expr).fits(*own) ? in(*own) : convert(expr, type);
   }
 
@@ -66,14 +67,13 @@ class ValueNarrower {
 }  // namespace
 
 void narrowValues(Workspace& work, Stage& stage) {
-  Block& body = stage.body;
   const auto movesNarrowData = [&](const Stmt& stmt) {
     return stmt.isAccess() && isNarrow(work[stmt.array].type);
   };
-  if (!anyStmt(body, movesNarrowData)) return;
+  if (!anyStmt(stage.body, movesNarrowData)) return;
   ValueNarrower narrower(work);
   Rewriter rewrite(std::ref(narrower));
-  forEachStmt(body, [&](Stmt& stmt) {
+  forEachStmt(stage.body, [&](Stmt& stmt) {
     for (Expr& operand : stmt.operands) operand = rewrite(operand);
   });
 }

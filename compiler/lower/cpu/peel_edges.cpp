@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "compiler/analysis/loops.h"
-#include "compiler/transform/simplify.h"
+#include "compiler/plan/cpu/thresholds.h"
 
 namespace ndk::middle {
 namespace {
@@ -14,12 +14,9 @@ using namespace ir;
 /// Beyond this, the bounds of the interior could wrap.
 constexpr std::int64_t kFarthestShift = std::int64_t{1} << 61;
 
-/// Edges are scalar, so only a thin one is made for the sake of a comparison.
-constexpr std::int64_t kThinEdge = 4;
-
-class EdgeSplitter {
+class EdgePeeler {
  public:
-  EdgeSplitter(Workspace& work, const Stmt& loop, Expr extent, Expr outer)
+  EdgePeeler(Workspace& work, const Stmt& loop, Expr extent, Expr outer)
       : work_(work),
         loop_(loop),
         extent_(extent),
@@ -34,19 +31,19 @@ class EdgeSplitter {
     });
   }
 
-  std::optional<Interior> run() {
+  std::optional<PeeledLoop> run() {
     if (inside_.empty() && outcomes_.empty()) return std::nullopt;
     const Expr first = loop_.operands[0], last = max(loop_.operands[1], first);
     const Expr begin = min(begin_, last), end = max(end_, begin);
-    Interior parts{loop_, {}};
-    parts.loop.operands = {begin, end, work_.integer(1)};
+    PeeledLoop parts{loop_, {}};
+    parts.interior.operands = {begin, end, work_.integer(1)};
     Rewriter simplify([&](Expr node) { return simplified(node); });
-    mapUses(parts.loop.body, std::ref(simplify));
+    mapUses(parts.interior.body, std::ref(simplify));
 
     const Expr edge = work_.newIndex("edge");
-    const Expr round = select(lt(edge, begin), edge, edge + (end - begin));
+    const Expr iteration = select(lt(edge, begin), edge, edge + (end - begin));
     parts.edges = makeFor(edge, first, last - (end - begin), work_.integer(1),
-                          freshCopy(work_.context, loop_.body, {{loop_.results[0], round}}));
+                          freshCopy(work_.context, loop_.body, {{loop_.results[0], iteration}}));
     parts.edges.unroll = 1;
     return parts;
   }
@@ -58,37 +55,41 @@ class EdgeSplitter {
     return !expr.isMutable() && !mentionsAny(expr, changing_) && !mentions(expr, loop_.results[0]);
   }
 
-  /// The least and greatest values of `shift`, which may follow the counter of one inner loop.
+  /// The least and greatest values of `shift`, which may follow the induction variable of one
+  /// inner loop.
   std::optional<std::pair<Expr, Expr>> rangeOf(Expr shift) {
     if (isFixed(shift)) return std::pair{shift, shift};
     for (const Stmt* inner : inner_) {
-      const Expr counter = inner->results[0], stride = work_.algebra.strideOf(shift, counter);
+      const Expr induction = inner->results[0], stride = work_.algebra.strideOf(shift, induction);
       if (!stride || (!stride.is(1) && !stride.is(-1))) continue;
-      const Expr first = substitute(shift, {{counter, inner->operands[0]}});
-      const Expr last = substitute(shift, {{counter, inner->operands[1] - 1}});
+      const Expr first = substitute(shift, {{induction, inner->operands[0]}});
+      const Expr last = substitute(shift, {{induction, inner->operands[1] - 1}});
       if (!isFixed(first) || !isFixed(last)) break;
       return stride.is(1) ? std::pair{first, last} : std::pair{last, first};
     }
     return std::nullopt;
   }
 
-  /// `node[side]` may be the counter, give or take a little, and the other side near an end.
+  /// Narrows the interior to settle a comparison, if `node[side]` is the induction variable, give
+  /// or take a little, and the other side is near an end of the axis.
   void admitComparison(Expr node, int side) {
     const auto isThin = [](std::optional<std::int64_t> n) {
-      return n && *n >= -kThinEdge && *n <= kThinEdge;
+      return n && *n >= -kThickestPeeledEdge && *n <= kThickestPeeledEdge;
     };
     const auto shift = work_.algebra.distance(node[side], loop_.results[0]);
     if (!isThin(shift) || !isFixed(node[1 - side]) || !isSize(extent_)) return;
     const Expr crossing = work_.algebra.canonical(node[1 - side] - *shift);
     const bool isAbove = isThin(crossing.integer());
     if (!isAbove && !isThin(work_.algebra.distance(extent_, crossing))) return;
-    if (!work_.assume.prefer(le(16 * kThinEdge, extent_))) return;
+    if (!work_.assume.prefer(le(kShortestPeeledAxis, extent_))) return;
     if (isAbove) begin_ = max(begin_, crossing + 1);
     if (!isAbove) end_ = min(end_, crossing);
     const bool orders = node.op() == Op::Lt || node.op() == Op::Le;
     outcomes_[node] = orders ? isAbove == (side == 1) : node.op() == Op::Ne;
   }
 
+  /// Narrows the interior to where `node`, if it is a comparison or a boundary mode, can be
+  /// dropped.
   void admit(Expr node) {
     if (node.op() >= Op::Eq && node.op() <= Op::Le && node[0].type() == Type::Int64) {
       for (const int side : {0, 1}) admitComparison(node, side);
@@ -125,14 +126,14 @@ class EdgeSplitter {
   Expr end_;
   /// For each index, the extents that it stays within in the interior.
   std::unordered_map<Expr, ExprSet> inside_;
-  std::unordered_map<Expr, bool> outcomes_;
+  std::unordered_map<Expr, bool> outcomes_;  ///< Of the comparisons, in the interior.
 };
 
 }  // namespace
 
-std::optional<Interior> splitOffEdges(Workspace& work, const Stmt& loop, Expr extent, Expr outer) {
+std::optional<PeeledLoop> peelEdges(Workspace& work, const Stmt& loop, Expr extent, Expr outer) {
   if (loop.operands[0].isMutable() || loop.operands[1].isMutable()) return std::nullopt;
-  return EdgeSplitter(work, loop, extent, outer).run();
+  return EdgePeeler(work, loop, extent, outer).run();
 }
 
 }  // namespace ndk::middle

@@ -6,17 +6,18 @@
 
 namespace ndk::middle {
 
-/// The rounds of a loop in which no boundary mode has any effect along its counter, and each
-/// comparison of the counter with an end of its axis has one outcome.
-struct Interior {
-  ir::Stmt loop;   ///< Over those rounds, without the modes and comparisons.
-  ir::Stmt edges;  ///< Over all the others.
+struct PeeledLoop {
+  /// Over the iterations in which no boundary mode has any effect along the induction variable, and
+  /// each comparison of it with an end of its axis has one outcome. Those modes and comparisons are
+  /// gone from it.
+  ir::Stmt interior;
+  ir::Stmt edges;  ///< Over all the others, serially.
 };
 
-/// Parts `loop`, whose rounds may run in any order, if that frees it of any of those. Its axis ends
-/// at `extent`. The new bounds mention neither `outer`, which may be null, nor anything that the
-/// loop declares.
-std::optional<Interior> splitOffEdges(Workspace& work, const ir::Stmt& loop, ir::Expr extent,
-                                      ir::Expr outer = {});
+/// Parts `loop`, whose iterations may run in any order, if that frees it of any mode or comparison.
+/// Its axis ends at `extent`. The new bounds mention neither `outer`, which may be null, nor
+/// anything that the loop declares.
+std::optional<PeeledLoop> peelEdges(Workspace& work, const ir::Stmt& loop, ir::Expr extent,
+                                    ir::Expr outer = {});
 
 }  // namespace ndk::middle

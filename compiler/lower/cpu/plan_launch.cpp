@@ -1,30 +1,35 @@
 #include "compiler/lower/cpu/plan_launch.h"
 
-#include <algorithm>
-#include <optional>
+#include <utility>
 
-#include "compiler/analysis/cost.h"
 #include "compiler/analysis/long_sums.h"
-#include "compiler/analysis/trip_counts.h"
-#include "compiler/lower/cpu/task_scan.h"
+#include "compiler/lower/cpu/reuse_calls.h"
+#include "compiler/lower/cpu/vectorise_loops.h"
 #include "compiler/plan/cpu/plan.h"
-#include "compiler/plan/cpu/schedule.h"
+#include "compiler/transform/hoist_counter.h"
 
 namespace ndk::middle {
 
 using namespace ir;
 
 void planLaunch(Workspace& work, CpuLaunch& launch) {
-  Stage& stage = launch.stage;
+  const Stage& stage = launch.stage;
   launch.worker = launch.task = work.newIndex("task");
-  launch.work = work.itemCount(stage.axes) * typicalWork(work, stage.axes, stage.body) *
-                std::max(operationsIn(stage.body) / 8, 1);
+  launch.work = estimateCpuWork(work, stage);
   launch.longAtomicSums = work.longAtomicSums;
   launch.sumsInBlocks = hasLongSums(work, stage, [](const Stmt&) { return 1; });
-  if (stage.axes.empty()) return;
-  const std::optional<CpuSchedule> counting = planCounter(work, stage);
-  launch.schedule = counting ? *counting : planForCpu(work, stage);
-  describe(work, stage, launch.schedule);
+  const auto hoist = [&](Stage& trial) { hoistCounter(work, trial); };
+  const auto rewriteLoops = [&](Stage& trial, const CpuSchedule& schedule) {
+    CpuLaunch copy{{std::move(trial)}, schedule};
+    vectoriseLoops(work, copy);
+    reuseCalls(work, copy);
+    trial = std::move(copy.stage);
+  };
+  const std::size_t arrays = work.arrays.size();
+  launch.schedule = planForCpu(work, stage, {hoist, rewriteLoops});
+  // Any local array that a trial added is gone with its copy of the stage.
+  work.arrays.resize(arrays);
+  work.layouts.resize(arrays);
 }
 
 }  // namespace ndk::middle

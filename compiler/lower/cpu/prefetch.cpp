@@ -6,33 +6,24 @@
 
 #include "compiler/analysis/cost.h"
 #include "compiler/analysis/loops.h"
+#include "compiler/plan/cpu/thresholds.h"
 
 namespace ndk::middle {
 namespace {
 
 using namespace ir;
 
-constexpr int kBytesAhead = 2048;
-
-/// With less to do, a loop reaches far enough ahead by itself.
-constexpr int kFewestOperations = 16;
-constexpr std::size_t kMostPrefetches = 4;
-
-/// An array with fewer elements may be in the cache already.
-constexpr std::int64_t kLargeArray = 1 << 20;
-
-bool isFlatVectorLoop(const Stmt& stmt) {
-  return stmt.isVectorLoop() && !contains(stmt.body, StmtKind::For) &&
-         !contains(stmt.body, StmtKind::Loop);
+bool isInnermostVectorLoop(const Stmt& stmt) {
+  return stmt.isVectorLoop() && !anyStmt(stmt.body, &Stmt::isLoop);
 }
 
-/// Gathers the prefetches for one loop, one for each run of memory.
+/// Collects the prefetches for one loop, one for each run of memory.
 class Prefetches {
  public:
   Prefetches(Workspace& work, Stmt& host) : work_(work), host_(host) {}
 
-  /// For the accesses that `loop` makes in every round. `distance` gives how many elements further
-  /// on.
+  /// For the accesses that `loop` makes in every iteration. `distance` gives how many elements
+  /// further on to fetch.
   void add(const Stmt& loop, const std::function<Expr(const Stmt&)>& distance) {
     const ExprSet declared = declaredIn(loop.body);
     for (const Stmt& access : loop.body) {
@@ -54,7 +45,7 @@ class Prefetches {
  private:
   bool isLarge(ArrayId array) {
     return work_[array].space == Space::Parameter &&
-           work_.assume.prefer(le(kLargeArray, work_.elementCount(array)));
+           work_.assume.prefer(le(kFewestPrefetchedElements, work_.elementCount(array)));
   }
 
   void keep(Stmt prefetch, Expr distance) {
@@ -64,7 +55,6 @@ class Prefetches {
     if (dim == strides.end() || !runs_.emplace(prefetch.array, run.id()).second) return;
     Expr& index = prefetch.indices[static_cast<std::size_t>(dim - strides.begin())];
     index = index + distance;
-
     made_.push_back(std::move(prefetch));
   }
 
@@ -75,10 +65,10 @@ class Prefetches {
 };
 
 void prefetchFurtherOn(Workspace& work, Stmt& loop) {
-  if (operationsIn(loop.body) < kFewestOperations) return;
+  if (operationsIn(loop.body) < kFewestOperationsToPrefetch) return;
   Prefetches prefetches(work, loop);
   prefetches.add(loop, [&](const Stmt& access) {
-    return work.integer(kBytesAhead / sizeOf(work[access.array].type));
+    return work.integer(kPrefetchBytesAhead / sizeOf(work[access.array].type));
   });
   prefetches.finish();
 }
@@ -109,12 +99,10 @@ bool needsNothingOf(const Block& block, const Stmt& pass) {
   });
 }
 
-}  // namespace
-
 void prefetchIn(Workspace& work, Block& task) {
   std::vector<Stmt*> loops;
   for (Stmt& stmt : task) {
-    if (isFlatVectorLoop(stmt)) loops.push_back(&stmt);
+    if (isInnermostVectorLoop(stmt)) loops.push_back(&stmt);
     if (stmt.kind == StmtKind::For && !stmt.isVectorLoop()) prefetchIn(work, stmt.body);
   }
   const auto isPass = [&](const Stmt* loop) {
@@ -125,8 +113,10 @@ void prefetchIn(Workspace& work, Block& task) {
   for (Stmt* loop : loops) prefetchFurtherOn(work, *loop);
 }
 
-void addPrefetches(Workspace& work, Stage& stage) {
-  if (work.assume.isInformed() && work.tuned("prefetch", 1) != 0) prefetchIn(work, stage.body);
+}  // namespace
+
+void addPrefetches(Workspace& work, CpuLaunch& launch) {
+  if (launch.schedule.prefetches) prefetchIn(work, launch.stage.body);
 }
 
 }  // namespace ndk::middle

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "compiler/analysis/loops.h"
-#include "compiler/plan/cpu/vectors.h"
-#include "compiler/transform/hoist_counter.h"
+#include "compiler/plan/cpu/thresholds.h"
 
 namespace ndk::middle {
 namespace {
@@ -14,10 +14,16 @@ using namespace ir;
 
 constexpr int kFlagsInWord = 64;
 
-/// So that the total of a task cannot wrap round to 0.
+/// If no item takes more places than this, the 32-bit total of a task cannot wrap to 0.
 constexpr std::int64_t kMostPlaces = 1 << 16;
+static_assert(kMostPlaces * kCountingItemsPerTask < std::int64_t{1} << 31);
 
-bool isCounter(const Stmt& stmt) { return stmt.kind == StmtKind::GroupScan; }
+/// The condition of `tail`, if it is one branch with no other side. Otherwise null.
+Expr conditionOf(const Block& tail) {
+  const bool isOneBranch =
+      tail.size() == 1 && tail[0].kind == StmtKind::If && tail[0].otherwise.empty();
+  return isOneBranch ? tail[0].operands[0] : Expr();
+}
 
 /// If the items that do nothing from `atomic` on are just those that take no places, and the others
 /// all take the same number: the condition that tells them apart. Otherwise null.
@@ -25,18 +31,15 @@ Expr soleCondition(const Stmt& atomic, const Block& tail) {
   const Expr amount = atomic.operands[0];
   const bool isAllOrNone = amount.op() == Op::Select && amount[1].integer() > 0 &&
                            amount[1].integer() <= kMostPlaces && amount[2].is(0);
-  const bool isOneBranch =
-      tail.size() == 1 && tail[0].kind == StmtKind::If && tail[0].otherwise.empty();
-  return isAllOrNone && isOneBranch && tail[0].operands[0] == amount[0] ? amount[0] : Expr();
+  return isAllOrNone && conditionOf(tail) == amount[0] ? amount[0] : Expr();
 }
 
 /// False for the items that have nothing to do from `atomic` on.
 Expr goesOn(const Stmt& atomic, const Block& tail) {
-  const bool isOneBranch =
-      tail.size() == 1 && tail[0].kind == StmtKind::If && tail[0].otherwise.empty();
-  if (!isOneBranch || mentions(tail[0].operands[0], atomic.results[0]))
+  const Expr condition = conditionOf(tail);
+  if (!condition || mentions(condition, atomic.results[0]))
     return atomic.operands[0].context().boolean(true);
-  return tail[0].operands[0] | ne(atomic.operands[0], 0);
+  return condition | ne(atomic.operands[0], 0);
 }
 
 /// What was decided from floats on the way to `amount`. Vector and scalar code may round
@@ -58,7 +61,7 @@ class Handover {
       : work_(work), length_(schedule.columns), place_(place) {}
 
   Expr carry(Expr value) {
-    const Element cell{allocate(work_, arrays, "kept", value.type(), {length_}), {place_}};
+    const Element cell{allocateLocal(work_, arrays, "kept", value.type(), {length_}), {place_}};
     saves.push_back(makeStore(cell, value));
     return load(work_, restores, cell);
   }
@@ -89,6 +92,16 @@ class Handover {
   Expr place_;
 };
 
+/// Allocates a flag for each of `columns`, and clears those that follow them in the last word.
+ArrayId allocateFlags(Workspace& work, Block& out, const CpuSchedule& schedule,
+                      const Span& columns) {
+  const ArrayId flags = allocateLocal(work, out, "flags", Type::UInt32, {schedule.columns});
+  const Expr length = columns.end - columns.begin, spare = work.newIndex("spare");
+  out.push_back(loopOver({spare, length, ceilDiv(length, kFlagsInWord) * kFlagsInWord}, 0,
+                         {makeStore({flags, {spare}}, work.context.integer(0, Type::UInt32))}));
+  return flags;
+}
+
 /// Runs `body` for each of `columns` whose element of `flags` is not 0, in order. It packs them
 /// into words and visits their set bits, so that few branches are mispredicted.
 Stmt forEachFlagged(Workspace& work, ArrayId flags, const Span& columns, Block body) {
@@ -104,41 +117,23 @@ Stmt forEachFlagged(Workspace& work, ArrayId flags, const Span& columns, Block b
   body.insert(body.begin(), {makeLet(columns.index, columns.begin + group * kFlagsInWord + lowest),
                              makeAssign(word, word & (word - 1))});
   const Expr count = convert(math(MathFunction::Popcount, std::array{word}), Type::Int64);
-  Stmt visit = vectorLoop(work.newIndex("entry"), work.integer(0), count, 0, std::move(body));
+  Stmt visit = loopOver({work.newIndex("entry"), work.integer(0), count}, 0, std::move(body));
   visit.unroll = 1;
-  return vectorLoop(
-      group, work.integer(0), ceilDiv(columns.end - columns.begin, kFlagsInWord), 0,
-      {makeLet(word, context.integer(0, Type::UInt64)),
-       vectorLoop(bit, work.integer(0), work.integer(kFlagsInWord), 8, std::move(pack)),
-       std::move(visit)});
+  return loopOver({group, work.integer(0), ceilDiv(columns.end - columns.begin, kFlagsInWord)}, 0,
+                  {makeLet(word, context.integer(0, Type::UInt64)),
+                   loopOver({bit, work.integer(0), work.integer(kFlagsInWord)},
+                            kFlagsInWord / kTypicalLanes, std::move(pack)),
+                   std::move(visit)});
 }
 
 }  // namespace
 
-std::optional<CpuSchedule> planCounter(Workspace& work, Stage& stage) {
-  if (!work.assume.isInformed() || !contains(stage.body, StmtKind::Atomic)) return std::nullopt;
-  if (stage.isChunked || contains(stage.body, StmtKind::For)) return std::nullopt;
-  Stage hoisted = stage;
-  work.asTrial([&] { hoistCounter(work, hoisted); });
-  const auto atomic = std::ranges::find_if(hoisted.body, isCounter);
-  if (atomic == hoisted.body.end() || atomic->results.empty() || atomic->operands[0].isMutable())
-    return std::nullopt;
-  work.remark({Remark::TaskScan, atomic->site});
-  // Each value that an item keeps takes room on the stack.
-  const int items = atomic - hoisted.body.begin() < 16 ? 2048 : 256;
-  CpuSchedule schedule{.kind = CpuSchedule::Kind::Counting, .columns = items, .rows = 1};
-  schedule.obstacle = obstacleAcrossItems(work, {stage.axes, {hoisted.body.begin(), atomic}});
-  schedule.vectors = schedule.obstacle ? 0 : 1;
-  stage = std::move(hoisted);
-  return schedule;
-}
-
-Block runCountingTile(Workspace& work, const CpuSchedule& schedule, const Block& body,
+Block runCountingTile(Workspace& work, const CpuSchedule& schedule, const Block& item,
                       const Span& columns) {
   Context& context = work.context;
-  const auto atomic = std::ranges::find_if(body, isCounter);
+  const auto atomic = std::ranges::find(item, StmtKind::GroupScan, &Stmt::kind);
   const Expr amount = atomic->operands[0], place = columns.index - columns.begin;
-  Block head(body.begin(), atomic), tail(atomic + 1, body.end());
+  Block head(item.begin(), atomic), tail(atomic + 1, item.end());
   const Expr sole = soleCondition(*atomic, tail);
   const Expr isFlagged = convert(sole ? sole : goesOn(*atomic, tail), Type::UInt32);
   Handover handover(work, schedule, place);
@@ -152,23 +147,18 @@ Block runCountingTile(Workspace& work, const CpuSchedule& schedule, const Block&
   handover.carryVariables(head, tail);
 
   Block out = std::move(handover.arrays);
-  const ArrayId flags = allocate(work, out, "flags", Type::UInt32, {schedule.columns});
-  const Expr length = columns.end - columns.begin, spare = work.newIndex("spare");
-  out.push_back(vectorLoop(spare, length, ceilDiv(length, kFlagsInWord) * kFlagsInWord, 0,
-                           {makeStore({flags, {spare}}, context.integer(0, Type::UInt32))}));
+  const ArrayId flags = allocateFlags(work, out, schedule, columns);
   const Expr total = context.mutableVariable("total", amount.type());
   out.push_back(makeLet(total, context.integer(0, amount.type())));
   append(head, std::move(handover.saves));
   head.push_back(makeStore({flags, {place}}, isFlagged));
   head.push_back(makeUpdate(total, Combine::Add, amount));
   head.back().reorder = true;
-  append(out, freshCopy(context, {vectorLoop(columns.index, columns.begin, columns.end,
-                                             schedule.vectors, std::move(head))}));
+  append(out, freshCopy(context, {loopOver(columns, schedule.vectors, std::move(head))}));
 
   const Expr base = context.variable("base", amount.type());
   const Expr next = context.mutableVariable("next", amount.type());
-  Block finish;
-  append(finish, std::move(handover.restores));
+  Block finish = std::move(handover.restores);
   finish.push_back(makeLet(atomic->results[0], next));
   finish.push_back(makeUpdate(next, Combine::Add, ownAmount));
   append(finish, std::move(tail));

@@ -1,21 +1,23 @@
 #pragma once
 
-#include <optional>
-
-#include "compiler/lower/cpu/tile.h"
+#include "compiler/lower/cpu/builders.h"
 #include "compiler/plan/cpu/schedule.h"
 #include "compiler/variant/workspace.h"
 
-/// Items that take places from one counter.
 namespace ndk::middle {
 
-/// If the items can do so a task at a time, moves the atomic to the top level of `stage`, and gives
-/// the plan.
-std::optional<CpuSchedule> planCounter(Workspace& work, Stage& stage);
-
-/// Runs every item of `columns` up to the atomic, reserves all their places at once, and then
-/// finishes those that have more to do.
-ir::Block runCountingTile(Workspace& work, const CpuSchedule& schedule, const ir::Block& body,
+/// The code of a task whose items take places from one counter, by a top-level `GroupScan`. It runs
+/// every item of `columns` up to that, reserves all their places with one atomic, and then finishes
+/// those that have more to do.
+///
+///     old = group_scan count(), c ? 1 : 0     vector for i in columns
+///     if c                                      flags(i) = c
+///       at(old) = i                             total = total + (c ? 1 : 0)
+///                                             next = atomic add count(), total
+///                                             for each i whose flag is set
+///                                               at(next) = i
+///                                               next = next + 1
+ir::Block runCountingTile(Workspace& work, const CpuSchedule& schedule, const ir::Block& item,
                           const Span& columns);
 
 }  // namespace ndk::middle

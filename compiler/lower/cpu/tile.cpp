@@ -1,11 +1,12 @@
 #include "compiler/lower/cpu/tile.h"
 
+#include <algorithm>
 #include <optional>
 #include <utility>
 
 #include "compiler/analysis/loops.h"
 #include "compiler/lower/cpu/peel_edges.h"
-#include "compiler/plan/cpu/vectors.h"
+#include "compiler/plan/cpu/thresholds.h"
 #include "compiler/transform/jam.h"
 
 namespace ndk::middle {
@@ -13,9 +14,8 @@ namespace {
 
 using namespace ir;
 
-/// Keeps the elements of a panel's column out of each other's cache sets.
-constexpr int kPadding = 16;
-constexpr int kWidestLoad = 16;
+/// Code generation transposes in registers of 128 bits, which every x86 has.
+constexpr int kWideLoadBytes = 16;
 
 class Tiler {
  public:
@@ -24,14 +24,13 @@ class Tiler {
 
   Block plain(Block body) {
     Stmt row = loopOver(columns_, schedule_.vectors, std::move(body));
-    if (schedule_.vectors == 0 && isTinyAndScattered(row.body)) row.unroll = 4;
-    const bool splits = work_.assume.isInformed() && !anyStmt(row.body, &Stmt::isVectorLoop);
-    std::optional<Interior> parts =
-        splits ? splitOffEdges(work_, row, columns_.extent, rows_.index) : std::nullopt;
+    if (schedule_.vectors == 0) row.unroll = schedule_.unroll;
+    std::optional<PeeledLoop> parts =
+        schedule_.peelsEdges ? peelEdges(work_, row, columns_.extent, rows_.index) : std::nullopt;
     if (!parts) return overRows(row);
     work_.remark({Remark::PeeledEdges});
     if (schedule_.buffersRows) return throughBuffers(row);
-    Block out = overRows(parts->loop);
+    Block out = overRows(parts->interior);
     append(out, fresh(loopOver(rows_, 0, {std::move(parts->edges)})));
     return out;
   }
@@ -40,8 +39,8 @@ class Tiler {
     Block out;
     for (Stmt& stmt : body) {
       if (!isPacked(stmt)) continue;
-      const Element cell{allocate(work_, out, "panel", stmt.results[0].type(),
-                                  {schedule_.rows, schedule_.columns + kPadding}),
+      const Element cell{allocateLocal(work_, out, "panel", stmt.results[0].type(),
+                                       {schedule_.rows, schedule_.columns + kPanelPadding}),
                          {placeIn(rows_), placeIn(columns_)}};
       append(out, fresh(loopOver(columns_, 1, copyColumn(stmt, cell))));
     }
@@ -49,38 +48,25 @@ class Tiler {
     return out;
   }
 
-  /// Between its turns, an item keeps what the loop carries in a local array. So the rounds keep
-  /// their order.
   Block blocked(Block body) {
-    const auto position = body.begin() + static_cast<std::ptrdiff_t>(schedule_.loop);
+    const auto position = std::ranges::find_if(body, [&](const Stmt& stmt) {
+      return stmt.kind == StmtKind::For && stmt.results[0] == schedule_.blockedLoop;
+    });
     Stmt loop = *position;
     const Expr begin = loop.operands[0], trips = tripsOf(work_, loop);
     const bool resumes =
         work_.request.aheadOfTime || !work_.assume.require(le(trips, schedule_.depth));
     const Expr turn = work_.newIndex("turn");
     const Expr turns = resumes ? max(ceilDiv(trips, schedule_.depth), 1) : work_.integer(1);
-    Block out, eachTurn;
     const Expr first = begin + turn * schedule_.depth;
-    const Span rounds{loop.results[0], first,
-                      first + min(trips - turn * schedule_.depth, schedule_.depth)};
-    loop.operands = {rounds.begin, rounds.end, work_.integer(1)};
-    for (Stmt& stmt : loop.body) {
-      if (!isPacked(stmt)) continue;
-      const Element cell{allocate(work_, out, "panel", stmt.results[0].type(),
-                                  {schedule_.depth, schedule_.columns}),
-                         {placeIn(rounds), placeIn(columns_)}};
-      append(eachTurn, fresh(loopOver(rounds, 0, {loopOver(columns_, 1, redirect(stmt, cell))})));
-    }
+    const Span iterations{loop.results[0], first,
+                          first + min(trips - turn * schedule_.depth, schedule_.depth)};
+    loop.operands = {iterations.begin, iterations.end, work_.integer(1)};
+    Block out;
+    Block eachTurn = fillPanels(loop, iterations, out);
+    auto [resume, suspend] = resumes ? carryAcrossTurns(loop, out) : std::pair<Block, Block>();
 
-    Block item(body.begin(), position), resume, suspend;
-    for (const Expr variable : resumes ? assignedBy(loop) : std::vector<Expr>()) {
-      const Element cell{allocate(work_, out, variable.name(), variable.type(),
-                                  {schedule_.rows, schedule_.columns}),
-                         {placeIn(rows_), placeIn(columns_)}};
-      const Expr saved = load(work_, resume, cell);
-      resume.push_back(makeAssign(variable, saved));
-      suspend.push_back(makeStore(cell, variable));
-    }
+    Block item(body.begin(), position);
     item.push_back(makeIf(lt(0, turn), std::move(resume)));
     item.push_back(std::move(loop));
     item.push_back(makeIf(lt(turn + 1, turns), std::move(suspend), {position + 1, body.end()}));
@@ -91,9 +77,6 @@ class Tiler {
 
  private:
   static Expr placeIn(const Span& span) { return span.index - span.begin; }
-  static Stmt loopOver(const Span& span, int vectors, Block body) {
-    return vectorLoop(span.index, span.begin, span.end, vectors, std::move(body));
-  }
 
   Block fresh(Stmt stmt) { return freshCopy(work_.context, {std::move(stmt)}); }
 
@@ -110,7 +93,36 @@ class Tiler {
     return copy;
   }
 
-  /// As `redirect`, for all the rows of one column. Where they are adjacent it loads 16 bytes of
+  /// Redirects the packed loads of `loop` to panels, allocated in `out`, and gives the code that
+  /// fills those for one turn.
+  Block fillPanels(Stmt& loop, const Span& iterations, Block& out) {
+    Block fills;
+    for (Stmt& stmt : loop.body) {
+      if (!isPacked(stmt)) continue;
+      const Element cell{allocateLocal(work_, out, "panel", stmt.results[0].type(),
+                                       {schedule_.depth, schedule_.columns}),
+                         {placeIn(iterations), placeIn(columns_)}};
+      append(fills, fresh(loopOver(iterations, 0, {loopOver(columns_, 1, redirect(stmt, cell))})));
+    }
+    return fills;
+  }
+
+  /// Between its turns an item keeps what `loop` carries in arrays, allocated in `out`, so that the
+  /// iterations keep their order. Gives the code that restores those values, and that saves them.
+  std::pair<Block, Block> carryAcrossTurns(const Stmt& loop, Block& out) {
+    Block resume, suspend;
+    for (const Expr variable : assignedBy(loop)) {
+      const Element cell{allocateLocal(work_, out, variable.name(), variable.type(),
+                                       {schedule_.rows, schedule_.columns}),
+                         {placeIn(rows_), placeIn(columns_)}};
+      const Expr saved = load(work_, resume, cell);
+      resume.push_back(makeAssign(variable, saved));
+      suspend.push_back(makeStore(cell, variable));
+    }
+    return {std::move(resume), std::move(suspend)};
+  }
+
+  /// As `redirect`, for all the rows of one column. Where they are adjacent it loads several of
   /// them at once, which code generation transposes in registers.
   Block copyColumn(Stmt& access, const Element& cell) {
     const Type type = access.results[0].type();
@@ -120,7 +132,7 @@ class Tiler {
     const Block single = redirect(access, cell);
     if (!isWide) return {loopOver(rows_, 0, single)};
 
-    const int count = kWidestLoad / sizeOf(type);
+    const int count = kWideLoadBytes / sizeOf(type);
     const Expr group = work_.newIndex("group"), groups = (rows_.end - rows_.begin) / count;
     Block wide{makeLoad(work_.context.variable("cell", type), elementOf(single[0]))};
     for (int k = 0; k < count; ++k) {
@@ -133,25 +145,28 @@ class Tiler {
             loopOver({rows_.index, rows_.begin + groups * count, rows_.end}, 0, single)};
   }
 
-  /// Streams must be whole vectors, so the interior and the edges of each row meet in local arrays.
+  /// Non-temporal stores must be whole vectors, so the interior and the edges of each row are put
+  /// together in local arrays.
   Block throughBuffers(Stmt row) {
     Block out, flush;
     for (Stmt& stmt : row.body) {
       if (stmt.kind != StmtKind::Store || !stmt.isNonTemporal) continue;
-      const Element cell{allocate(work_, out, "row", stmt.operands[0].type(), {schedule_.columns}),
-                         {placeIn(columns_)}};
-      Stmt streamed = std::exchange(stmt, makeStore(cell, stmt.operands[0]));
-      streamed.operands[0] = load(work_, flush, cell);
-      flush.push_back(std::move(streamed));
+      const Element cell{
+          allocateLocal(work_, out, "row", stmt.operands[0].type(), {schedule_.columns}),
+          {placeIn(columns_)}};
+      Stmt store = std::exchange(stmt, makeStore(cell, stmt.operands[0]));
+      store.operands[0] = load(work_, flush, cell);
+      flush.push_back(std::move(store));
     }
-    std::optional<Interior> parts = splitOffEdges(work_, row, columns_.extent, rows_.index);
+    std::optional<PeeledLoop> parts = peelEdges(work_, row, columns_.extent, rows_.index);
     Block each =
-        parts ? Block{std::move(parts->loop), std::move(parts->edges)} : Block{std::move(row)};
+        parts ? Block{std::move(parts->interior), std::move(parts->edges)} : Block{std::move(row)};
     append(each, fresh(loopOver(columns_, schedule_.vectors, std::move(flush))));
     append(out, fresh(loopOver(rows_, 0, std::move(each))));
     return out;
   }
 
+  /// Runs `row` for each of the rows: in jammed groups, and then singly for those left over.
   Block overRows(const Stmt& row) {
     const int count = schedule_.jammedRows;
     if (count == 1) return fresh(loopOver(rows_, 0, {row}));
@@ -173,29 +188,12 @@ class Tiler {
 
 }  // namespace
 
-Block runTile(Workspace& work, const CpuSchedule& schedule, Block body, const Span& rows,
+Block runTile(Workspace& work, const CpuSchedule& schedule, Block item, const Span& rows,
               const Span& columns) {
   Tiler tiler(work, schedule, rows, columns);
-  if (schedule.kind == CpuSchedule::Kind::Blocked) return tiler.blocked(std::move(body));
-  if (schedule.kind == CpuSchedule::Kind::Transposing) return tiler.transposing(std::move(body));
-  return tiler.plain(std::move(body));
-}
-
-ArrayId allocate(Workspace& work, Block& out, std::string name, Type type,
-                 const std::vector<int>& shape) {
-  std::vector<Expr> extents;
-  for (const int extent : shape) extents.push_back(work.integer(extent));
-  const ArrayId array = work.addArray(std::move(name), type, Space::Local, std::move(extents));
-  out.push_back(makeAllocate(array));
-  out.back().isZeroed = false;
-  return array;
-}
-
-Stmt vectorLoop(Expr index, Expr begin, Expr end, int vectors, Block body) {
-  Stmt loop = makeFor(index, begin, end, index.context().integer(1), std::move(body));
-  loop.loopKind = vectors > 0 ? LoopKind::Vector : LoopKind::Serial;
-  loop.unroll = vectors;
-  return loop;
+  if (schedule.kind == CpuSchedule::Kind::Blocked) return tiler.blocked(std::move(item));
+  if (schedule.kind == CpuSchedule::Kind::Transposing) return tiler.transposing(std::move(item));
+  return tiler.plain(std::move(item));
 }
 
 }  // namespace ndk::middle

@@ -4,29 +4,55 @@
 
 #include "compiler/analysis/loops.h"
 #include "compiler/analysis/trip_counts.h"
-#include "compiler/plan/cpu/plan.h"
+#include "compiler/plan/cpu/thresholds.h"
+#include "compiler/plan/cpu/tiles.h"
 
 namespace ndk::middle {
 namespace {
 
 using namespace ir;
 
-/// A running sum of this many terms is still accurate, and is enough work for a task.
-constexpr std::int64_t kChunk = 1 << 15;
-
-/// A walk down columns has wide tasks, and so few. It is cut to give about this many partial sums.
-constexpr std::int64_t kPartialSums = 1 << 16;
-constexpr std::int64_t kRowsPerChunk = 256;
-
 /// The lanes of vectors share the terms, unless the kernel is strict.
 bool isLongForOneTask(Workspace& work, Expr terms) {
-  const int lanes = work.request.kernel.attributes.strict ? 1 : 32;
-  return work.assume.prefer(lt(lanes * kChunk, terms));
+  const int sums = work.request.kernel.attributes.strict ? 1 : kSumsPerVectorLoop;
+  return work.assume.prefer(lt(sums * kTermsPerCpuChunk, terms));
 }
 
 bool sumsFloats(const Stmt& loop) {
   return std::ranges::any_of(assignedBy(loop),
                              [](Expr sum) { return partOf(sum.type()) == Type::Float32; });
+}
+
+bool needsAccuracy(Workspace& work, const Stage& stage, const Stmt& loop, Expr terms) {
+  if (!loop.isOverItems()) return sumsFloats(loop) && isLongForOneTask(work, terms);
+  const bool isUnknown = !work.assume.isInformed() && !work.assume.isSmall() && stage.isMain();
+  return isUnknown || isLongForOneTask(work, terms);
+}
+
+bool needsTasks(Workspace& work, const Stage& stage, Expr terms) {
+  return work.assume.prefer(lt(2 * kTermsPerCpuChunk, terms)) &&
+         work.assume.prefer(lt(work.itemCount(stage.axes), kItemsToOccupyThreads));
+}
+
+/// Splits the inner loop instead if one iteration of the outer is more than a chunk.
+Split splitLongLoop(Workspace& work, const Stmt& loop, std::size_t at, Expr terms) {
+  const Stmt* inner = soleInnerLoop(work, loop);
+  const bool splitsInner = inner != nullptr && inner->isOverItems() &&
+                           work.assume.prefer(lt(tripsOf(work, loop) * kTermsPerCpuChunk, terms));
+  const Stmt& chosen = splitsInner ? *inner : loop;
+  const Expr length = splitsInner ? tripsOf(work, chosen) : terms;
+  return {at, chosen.results[0], max(length / work.tuned("chunk", kTermsPerCpuChunk), 1)};
+}
+
+std::optional<Split> splitColumnWalk(Workspace& work, const Stage& stage, std::size_t at) {
+  const Stmt& loop = stage.body[at];
+  const Expr items = max(work.itemCount(stage.axes), 1), trips = tripsOf(work, loop);
+  const Expr chunks =
+      min(trips / work.tuned("chunk", kRowsPerCpuChunk), kMostCpuPartialSums / items);
+  if (!work.assume.isInformed() || !stage.isMain() || !walksDownColumns(work, stage, loop) ||
+      !work.assume.prefer(lt(1, chunks)))
+    return std::nullopt;
+  return Split{at, loop.results[0], max(chunks, 1)};
 }
 
 }  // namespace
@@ -35,28 +61,10 @@ std::optional<Split> chooseCpuSplit(Workspace& work, const Stage& stage) {
   for (std::size_t at = 0; at < stage.body.size(); ++at) {
     const Stmt& loop = stage.body[at];
     if (!canSplit(work, stage, at)) continue;
-    const Expr total = typicalWork(work, stage.axes, {loop});
-    const bool isUnknown = !work.assume.isInformed() && !work.assume.isSmall() && stage.isMain();
-    const bool needsAccuracy = loop.isOverItems()
-                                   ? isUnknown || isLongForOneTask(work, total)
-                                   : sumsFloats(loop) && isLongForOneTask(work, total);
-    const bool needsTasks = work.assume.prefer(lt(2 * kChunk, total)) &&
-                            work.assume.prefer(lt(work.itemCount(stage.axes), 64));
-    if (!needsAccuracy && !needsTasks) {
-      const Expr items = max(work.itemCount(stage.axes), 1), trips = tripsOf(work, loop);
-      const Expr chunks = min(trips / work.tuned("chunk", kRowsPerChunk), kPartialSums / items);
-      if (work.assume.isInformed() && stage.isMain() && walksDownColumns(work, stage, loop) &&
-          work.assume.prefer(lt(1, chunks))) {
-        return Split{at, loop.results[0], max(chunks, 1)};
-      }
-      continue;
-    }
-    const Stmt* inner = soleInnerLoop(work, loop);
-    const bool cutsInner = inner != nullptr && inner->isOverItems() &&
-                           work.assume.prefer(lt(tripsOf(work, loop) * kChunk, total));
-    const Stmt& chosen = cutsInner ? *inner : loop;
-    const Expr length = cutsInner ? tripsOf(work, chosen) : total;
-    return Split{at, chosen.results[0], max(length / work.tuned("chunk", kChunk), 1)};
+    const Expr terms = typicalWork(work, stage.axes, {loop});
+    const bool isInaccurate = needsAccuracy(work, stage, loop, terms);
+    if (needsTasks(work, stage, terms) || isInaccurate) return splitLongLoop(work, loop, at, terms);
+    if (const auto split = splitColumnWalk(work, stage, at)) return split;
   }
   return std::nullopt;
 }

@@ -5,30 +5,17 @@
 #include "compiler/analysis/axes.h"
 #include "compiler/analysis/cost.h"
 #include "compiler/analysis/loops.h"
+#include "compiler/plan/cpu/thresholds.h"
 
 namespace ndk::middle {
 namespace {
 
 using namespace ir;
 
-/// A launch that moves less than this, or than that for each thread, may find it still cached.
-constexpr std::int64_t kCachedBytes = 48 << 20;
-constexpr std::int64_t kCachedBytesPerThread = 8 << 20;
-
-/// Beyond this the arithmetic hides the fetch of a line, and streaming was measured to be slower.
-constexpr int kMostOperations = 12;
-constexpr std::int64_t kLongRunBytes = 4096;
-
-/// A multiple of this fills whole vectors and whole cache lines.
-constexpr std::int64_t kRoundRun = 64;
-
-/// A core gathers only a few lines at a time on their way to memory.
-constexpr std::size_t kMostStreams = 4;
-
 /// True if only `body` itself stores to the array of `store`, nothing else touches it, and each
-/// round has the next element.
+/// iteration has the next element.
 bool fillsRun(Workspace& work, const Stage& stage, const Block& body, const Stmt& store,
-              Expr counter) {
+              Expr induction) {
   const Array& array = work[store.array];
   if (array.space != Space::Parameter || isComplex(array.type)) return false;
   int others = 0;
@@ -36,49 +23,52 @@ bool fillsRun(Workspace& work, const Stage& stage, const Block& body, const Stmt
   for (const Stmt& stmt : body)
     others -= stmt.kind == StmtKind::Store && stmt.array == store.array ? 1 : 0;
   const Expr offset = work.offsetOf(store.array, store.indices),
-             stride = work.algebra.strideOf(offset, counter);
+             stride = work.algebra.strideOf(offset, induction);
   return others == 0 && stride && stride.is(1) && !mentionsAny(offset, declaredIn(body));
 }
 
 /// The ends of a run are slow to write, unless it is a whole aligned row, which the next one
 /// continues.
 Expr hasCheapEnds(Workspace& work, const Stage& stage, const Stmt& store, const Dimension& run) {
-  const Expr isLong = le(kLongRunBytes, run.extent * sizeOf(work[store.array].type));
+  const Expr isLong = le(kLongNonTemporalBytes, run.extent * sizeOf(work[store.array].type));
   const auto continues = [&](const Dimension& axis) {
     return isContiguousAcross(work, store, axis, run);
   };
   if (std::ranges::none_of(stage.axes, continues)) return isLong;
   const Expr misalignment =
       work.context.size(rt::SizeOp::Misalignment, static_cast<int>(store.array));
-  return isLong | (eq(misalignment, 0) & eq(run.extent % kRoundRun, 0));
+  return isLong | (eq(misalignment, 0) & eq(run.extent % kWholeLineElements, 0));
+}
+
+/// True if the launch, which stores `bytes` in each of `iterations`, moves more than stays cached.
+Expr exceedsCaches(Workspace& work, const Stage& stage, Expr iterations, int bytes) {
+  Expr moved = iterations * bytes;
+  for (const ArrayId array : arraysLoaded(stage.body))
+    moved = moved + min(work.elementCount(array), iterations) * sizeOf(work[array].type);
+  return le(max(work.processors() * kCpuCacheBytesPerThread, kCpuCacheBytes), moved);
 }
 
 }  // namespace
 
-bool streamStores(Workspace& work, const Stage& stage, Block& body, const Dimension& run,
-                  Expr rounds) {
+bool chooseNonTemporalStores(Workspace& work, const Stage& stage, const Block& body,
+                             const Dimension& run, Expr iterations, CpuSchedule& schedule) {
   // Compiled objects serve small calls with the same code.
   if (!work.assume.isInformed() || work.request.aheadOfTime) return false;
-  std::vector<Stmt*> stores;
+  std::vector<const Stmt*> stores;
   int bytes = 0;
-  for (Stmt& stmt : body) {
+  for (const Stmt& stmt : body) {
     if (stmt.kind != StmtKind::Store || !fillsRun(work, stage, body, stmt, run.index)) continue;
     stores.push_back(&stmt);
     bytes += sizeOf(work[stmt.array].type);
   }
-  if (stores.empty() || stores.size() > kMostStreams || operationsIn(body) > kMostOperations)
+  if (stores.empty() || stores.size() > kMostNonTemporalStores ||
+      operationsIn(body) > kMostNonTemporalOperations)
     return false;
-  Expr moved = rounds * bytes;
-  for (const ArrayId array : arraysLoaded(stage.body))
-    moved = moved + min(work.elementCount(array), rounds) * sizeOf(work[array].type);
-  const Expr cached = max(work.processors() * kCachedBytesPerThread, kCachedBytes);
-  const bool pays =
-      work.assume.prefer(le(cached, moved) & hasCheapEnds(work, stage, *stores[0], run));
+  const Expr isLarge = exceedsCaches(work, stage, iterations, bytes);
+  const bool pays = work.assume.prefer(isLarge & hasCheapEnds(work, stage, *stores[0], run));
   if (work.tuned("stream", pays ? 1 : 0) == 0) return false;
-  for (Stmt* store : stores) {
-    store->isNonTemporal = true;
-    work.remark({Remark::NonTemporalStore, store->site});
-  }
+  for (const Stmt* store : stores)
+    schedule.nonTemporal.push_back({store->array, store->indices, work[store->array].name});
   return true;
 }
 

@@ -1,14 +1,15 @@
 #pragma once
 
+#include "compiler/plan/cpu/schedule.h"
 #include "compiler/variant/workspace.h"
 
-/// Making stores cheap on a CPU.
+/// Which stores pass the cache by, and so need not fetch the line that they overwrite.
 namespace ndk::middle {
 
-/// Marks the stores of `body`, a part of `stage`, that fill arrays in runs along `run`, if it has
-/// little else to do and `rounds` passes through it move more than the caches hold. Such a store
-/// need not fetch the line that it overwrites. Returns whether it marked any.
-bool streamStores(Workspace& work, const Stage& stage, ir::Block& body, const Dimension& run,
-                  ir::Expr rounds);
+/// Adds to `schedule` the stores of `body`, a part of `stage`, that fill arrays in runs along
+/// `run`, if `body` has little else to do and its `iterations` in the whole launch move more than
+/// the caches hold. Returns whether it added any.
+bool chooseNonTemporalStores(Workspace& work, const Stage& stage, const ir::Block& body,
+                             const Dimension& run, ir::Expr iterations, CpuSchedule& schedule);
 
 }  // namespace ndk::middle

@@ -1,22 +1,24 @@
 #pragma once
 
-#include <string>
+#include <functional>
 
 #include "compiler/plan/cpu/schedule.h"
 #include "compiler/variant/workspace.h"
 
 namespace ndk::middle {
 
-/// May reorder the axes before the last, and mark stores as streamed.
-CpuSchedule planForCpu(Workspace& work, Stage& stage);
+/// Rewrites whose results some choices depend on. The planner runs them on copies of the stage.
+struct CpuTrials {
+  /// Makes a `GroupScan` of an atomic that hands out places, if it can.
+  std::function<void(Stage&)> hoistCounter;
+  /// Does to the loops of an item what the schedule says so far.
+  std::function<void(Stage&, const CpuSchedule&)> rewriteLoops;
+};
 
-/// True if the top-level `loop` steps from row to row of an array whose columns are the last axis.
-bool walksDownColumns(Workspace& work, const Stage& stage, const ir::Stmt& loop);
+/// Makes every choice for `stage`, and remarks on them.
+CpuSchedule planForCpu(Workspace& work, const Stage& stage, const CpuTrials& trials);
 
-/// The axis before the last, unless that numbers chunks; or null.
-const Dimension* rowAxisOf(const Stage& stage);
-
-/// Says what the schedule is, for `explain`.
-void describe(Workspace& work, const Stage& stage, const CpuSchedule& schedule);
+/// About how much all the items do, from which the runtime judges how many threads to use.
+ir::Expr estimateCpuWork(Workspace& work, const Stage& stage);
 
 }  // namespace ndk::middle

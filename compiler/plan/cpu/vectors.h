@@ -1,23 +1,23 @@
 #pragma once
 
-#include <string>
-#include <unordered_map>
-
-#include "compiler/analysis/traffic.h"
+#include "compiler/plan/cpu/schedule.h"
 #include "compiler/variant/workspace.h"
 
-/// Which loops run a vector of rounds at a time.
+/// Which axes and loops run a vector of iterations at a time.
 namespace ndk::middle {
-
-/// True of a round that does little but reach an element that data choose. Its loop is worth
-/// unrolling.
-bool isTinyAndScattered(const ir::Block& body);
 
 /// Why the last axis of `stage` should not fill the lanes of vectors.
 Obstacle obstacleAcrossItems(Workspace& work, const Stage& stage);
 
-/// Gives how many vectors each chosen loop takes at once, by its counter.
-void chooseLoops(Workspace& work, const Stage& stage, Traffic& traffic, const ir::Block& block,
-                 std::unordered_map<ir::Expr, int>& chosen);
+/// How many vectors it should take at once, if nothing is in the way.
+int vectorsAcrossItems(Workspace& work, const Stage& stage);
+
+/// Adds to `schedule` the loops of an item that gain from vectors, none of them inside another, and
+/// remarks on each loop that it considers.
+void chooseVectorLoops(Workspace& work, const Stage& stage, CpuSchedule& schedule);
+
+/// True of a loop's body that does little but reach an element that the data choose. If the loop is
+/// scalar it is worth unrolling.
+bool isTinyAndScattered(const ir::Block& body);
 
 }  // namespace ndk::middle

@@ -1,43 +1,41 @@
-#include "compiler/lower/cpu/keep_calls.h"
+#include "compiler/lower/cpu/reuse_calls.h"
 
 #include <algorithm>
 #include <map>
 #include <unordered_map>
 
 #include "compiler/analysis/loops.h"
-#include "compiler/lower/cpu/tile.h"
+#include "compiler/lower/cpu/builders.h"
 
 namespace ndk::middle {
 namespace {
 
 using namespace ir;
 
-constexpr int kMostKept = 16384;
-
 bool isCall(Expr node) {
   return node.op() == Op::Math && node.function() >= MathFunction::Cbrt &&
          node.function() <= MathFunction::Lgamma;
 }
 
-/// Spells the values of several loops with the same variables, so that equal ones are one node.
-class Speller {
+/// Writes the values of several loops in the same variables, so that equal ones are one node.
+class Canonicaliser {
  public:
-  Speller(Workspace& work, Expr counter) : work_(work), counter_(counter) {}
+  explicit Canonicaliser(Workspace& work) : work_(work), induction_(work.newIndex("iteration")) {}
 
-  /// The calls that each round of `loop` makes, outermost first: as spelt here, and as written.
+  /// The calls that each iteration of `loop` makes, outermost first: canonical, and as written.
   std::vector<std::pair<Expr, Expr>> callsIn(const Stmt& loop) {
-    ExprMap meanings{{loop.results[0], counter_}};
+    ExprMap canonical{{loop.results[0], induction_}};
     std::vector<std::pair<Expr, Expr>> calls;
     ExprSet seen;
     const auto note = [&](Expr node) {
-      if (isCall(node)) calls.emplace_back(substitute(node, meanings), node);
+      if (isCall(node)) calls.emplace_back(substitute(node, canonical), node);
     };
     for (const Stmt& stmt : loop.body) {
       for (const Expr operand : stmt.operands) forEachNode(operand, seen, note);
       if (stmt.kind == StmtKind::Let && !stmt.results[0].isMutable())
-        meanings[stmt.results[0]] = substitute(stmt.operands[0], meanings);
+        canonical[stmt.results[0]] = substitute(stmt.operands[0], canonical);
       if (stmt.kind == StmtKind::Load && isInput(work_[stmt.array]))
-        meanings[stmt.results[0]] = nameOf(stmt, meanings);
+        canonical[stmt.results[0]] = nameOf(stmt, canonical);
     }
     std::ranges::reverse(calls);
     return calls;
@@ -48,29 +46,29 @@ class Speller {
     return array.space == Space::Parameter && !array.isOutput;
   }
 
-  Expr nameOf(const Stmt& load, const ExprMap& meanings) {
+  Expr nameOf(const Stmt& load, const ExprMap& canonical) {
     const Expr offset =
-        work_.algebra.canonical(substitute(work_.offsetOf(load.array, load.indices), meanings));
+        work_.algebra.canonical(substitute(work_.offsetOf(load.array, load.indices), canonical));
     if (offset.isMutable()) return load.results[0];
     return names_[load.array].try_emplace(offset, load.results[0]).first->second;
   }
 
   Workspace& work_;
-  Expr counter_;
+  Expr induction_;
   std::map<ArrayId, ExprMap> names_;
 };
 
-/// A call that each round of a top-level loop makes.
+/// A call that each iteration of a top-level loop makes.
 struct Call {
   std::size_t loop = 0;
   Expr node;
 };
 
 /// Has one loop save the results of `made` for the loop of `repeated`.
-void keep(Workspace& work, Block& body, const Call& made, const Call& repeated) {
+void keep(Workspace& work, Block& body, const Call& made, const Call& repeated, int capacity) {
   Stmt &first = body[made.loop], &last = body[repeated.loop];
   Block allocation, fetch;
-  const ArrayId kept = allocate(work, allocation, "kept", made.node.type(), {kMostKept});
+  const ArrayId kept = allocateLocal(work, allocation, "kept", made.node.type(), {capacity});
   first.body.push_back(makeStore({kept, {first.results[0]}}, made.node));
   substitute(last.body, {{repeated.node, load(work, fetch, {kept, {last.results[0]}})}});
   last.body.insert(last.body.begin(), fetch[0]);
@@ -85,26 +83,27 @@ bool isWholeVectorLoop(const Stmt& stmt) {
 
 }  // namespace
 
-void keepRepeatedCalls(Workspace& work, Block& body) {
-  // Ahead of time, a guard on the length would leave longer rows with the general variant.
-  if (work.request.aheadOfTime) return;
-  Speller speller(work, work.newIndex("round"));
+void reuseCalls(Workspace& work, CpuLaunch& launch) {
+  const int capacity = launch.schedule.reusedResults;
+  if (capacity == 0) return;
+  Block& body = launch.stage.body;
+  Canonicaliser canonicaliser(work);
   std::unordered_map<Expr, std::size_t> lastAssigned;
-  // By the length of the loop, and the meaning of the call.
+  // By the length of the loop, and the canonical form of the call.
   std::unordered_map<Expr, std::unordered_map<Expr, Call>> made;
   for (std::size_t at = 0; at < body.size(); ++at) {
     for (const Expr variable : assignedBy(body[at])) lastAssigned[variable] = at;
     if (!isWholeVectorLoop(body[at])) continue;
     const Expr length = body[at].operands[1];
-    for (const auto& [meaning, node] : speller.callsIn(body[at])) {
-      Call& earlier = made[length].try_emplace(meaning, at, node).first->second;
+    for (const auto& [call, node] : canonicaliser.callsIn(body[at])) {
+      Call& earlier = made[length].try_emplace(call, at, node).first->second;
       const auto hasChanged = [&](Expr part) {
         return lastAssigned.contains(part) && lastAssigned[part] >= earlier.loop;
       };
-      if (earlier.loop == at || anyNode(meaning, hasChanged)) {
+      if (earlier.loop == at || anyNode(call, hasChanged)) {
         earlier = {at, node};
-      } else if (work.assume.require(le(length, kMostKept))) {
-        return keep(work, body, earlier, {at, node});
+      } else if (work.assume.require(le(length, capacity))) {
+        return keep(work, body, earlier, {at, node}, capacity);
       }
     }
   }
