@@ -9,6 +9,7 @@
 #include "compiler/analysis/loops.h"
 #include "compiler/analysis/traffic.h"
 #include "compiler/ir/local_sums.h"
+#include "compiler/plan/products.h"
 #include "compiler/transform/simplify.h"
 
 namespace ndk::middle {

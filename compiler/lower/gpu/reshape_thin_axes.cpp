@@ -7,6 +7,7 @@
 #include "compiler/analysis/loops.h"
 #include "compiler/analysis/traffic.h"
 #include "compiler/plan/gpu/width.h"
+#include "compiler/plan/products.h"
 #include "compiler/transform/reshape.h"
 
 namespace ndk::middle {

@@ -7,6 +7,7 @@
 #include "compiler/analysis/loops.h"
 #include "compiler/plan/gpu/thresholds.h"
 #include "compiler/plan/gpu/width.h"
+#include "compiler/plan/products.h"
 
 namespace ndk::middle {
 namespace {
