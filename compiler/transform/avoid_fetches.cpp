@@ -1,7 +1,6 @@
 #include "compiler/transform/avoid_fetches.h"
 
 #include "compiler/variant/device_scalars.h"
-#include "compiler/variant/request.h"
 
 namespace ndk::middle {
 namespace {
@@ -10,7 +9,8 @@ using namespace ir;
 
 using safety::Settlement;
 
-void guardPlaces(Workspace& work) {
+/// Adds a guard on whether each integer scalar that the kernel uses lies on the device.
+void guardLocations(Workspace& work) {
   const Request& request = work.request;
   ExprSet seen;
   const auto guard = [&](Expr node) {
@@ -23,7 +23,8 @@ void guardPlaces(Workspace& work) {
   });
 }
 
-/// One launch check can stand for many indices, so all that rest on any are checked again.
+/// One launch check can stand for many indices, so dropping any leaves to the kernel every index
+/// that is not proved in range.
 void checkInKernel(const Kernel& kernel, safety::Facts& facts) {
   forEachStmt(kernel.body, [&](const Stmt& stmt) {
     if (!stmt.isAccess()) return;
@@ -41,7 +42,7 @@ void checkInKernel(const Kernel& kernel, safety::Facts& facts) {
 void avoidFetches(Workspace& work, Program&) {
   const Request& request = work.request;
   safety::Facts& facts = work.facts;
-  if (knowsWhereScalarsLie(request)) guardPlaces(work);
+  if (knowsWhereScalarsLie(request)) guardLocations(work);
   for (Expr& overwritten : facts.overwritten) {
     if (overwritten && needsFetch(request, overwritten)) overwritten = {};
   }

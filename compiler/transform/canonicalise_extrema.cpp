@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "compiler/analysis/loops.h"
+#include "compiler/plan/thresholds.h"
 #include "compiler/transform/simplify.h"
 
 namespace ndk::middle {
@@ -12,13 +13,11 @@ namespace {
 
 using namespace ir;
 
-/// A loop of up to this many rounds is written out, where a branch costs less than finding a zero.
-constexpr std::int64_t kMostRoundsInOrder = 16;
-
-bool isWholeFloat(Expr variable) {
+bool isWideFloat(Expr variable) {
   return variable && isFloat(variable.type()) && !isHalf(variable.type());
 }
 
+/// `update`, with the identity in place of a NaN operand.
 Stmt skippingNan(Expr target, const Update& update) {
   const Expr e = update.operand, neutral = identityOf(e.context(), update.combine, e.type());
   return makeUpdate(target, update.combine, select(eq(e, e), e, neutral));
@@ -26,7 +25,7 @@ Stmt skippingNan(Expr target, const Update& update) {
 
 /// Reads `target = fmax(target, e)` and its like.
 std::optional<Update> updateByCall(const Stmt& stmt) {
-  if (!isWholeFloat(stmt.target) || stmt.operands[0].op() != Op::Math) return std::nullopt;
+  if (!isWideFloat(stmt.target) || stmt.operands[0].op() != Op::Math) return std::nullopt;
   const Expr value = stmt.operands[0];
   const bool isMax = value.function() == MathFunction::Fmax;
   if (!isMax && value.function() != MathFunction::Fmin) return std::nullopt;
@@ -40,7 +39,7 @@ std::optional<Update> updateByCall(const Stmt& stmt) {
 std::optional<Update> updateByBranch(const Stmt& stmt) {
   if (stmt.kind != StmtKind::If || stmt.body.size() != 1 || !stmt.otherwise.empty()) return {};
   const Expr target = stmt.body[0].target, condition = stmt.operands[0];
-  if (!isWholeFloat(target)) return std::nullopt;
+  if (!isWideFloat(target)) return std::nullopt;
   const Expr value = stmt.body[0].operands[0];
   if (mentions(value, target) || (condition != lt(target, value) && condition != lt(value, target)))
     return std::nullopt;
@@ -48,10 +47,10 @@ std::optional<Update> updateByBranch(const Stmt& stmt) {
 }
 
 /// `fmax` replaces a NaN in its target and `max` does not, so the target must never hold one.
-void respellCalls(Block& body) {
+void canonicaliseCalls(Block& body) {
   ExprSet mayBeNan;
   forEachStmt(std::as_const(body), [&](const Stmt& stmt) {
-    if (stmt.kind == StmtKind::Let && isWholeFloat(stmt.results[0]) &&
+    if (stmt.kind == StmtKind::Let && isWideFloat(stmt.results[0]) &&
         !eq(stmt.operands[0], stmt.operands[0]).is(1)) {
       mayBeNan.insert(stmt.results[0]);
     }
@@ -63,9 +62,9 @@ void respellCalls(Block& body) {
   });
 }
 
-class BranchRespeller {
+class BranchCanonicaliser {
  public:
-  BranchRespeller(Workspace& work, const Stage& stage) : work_(work) {
+  BranchCanonicaliser(Workspace& work, const Stage& stage) : work_(work) {
     forEachStmt(stage.body, [&](const Stmt& stmt) {
       if (stmt.kind == StmtKind::Let && !stmt.results[0].isMutable())
         definitions_[stmt.results[0]] = stmt.operands[0];
@@ -74,12 +73,12 @@ class BranchRespeller {
 
   void run(Block& block) {
     Block out;
-    ExprMap constants;  // What variables are known to hold.
+    ExprMap constants;  // The known values of variables.
     for (Stmt& stmt : block) {
       Block after;
       const std::vector<Expr> assigned = assignedBy(stmt);
       for (const Expr variable : stmt.kind == StmtKind::For ? assigned : std::vector<Expr>())
-        respell(stmt, variable, constants[variable], out, after);
+        canonicalise(stmt, variable, constants[variable], out, after);
       for (const Expr variable : assigned) constants.erase(variable);
       if (stmt.kind == StmtKind::Let && stmt.operands[0].op() == Op::Constant)
         constants[stmt.results[0]] = stmt.operands[0];
@@ -132,7 +131,7 @@ class BranchRespeller {
 
   static bool isNoSquare(Expr e) { return e.op() != Op::Mul || e[0] != e[1]; }
 
-  /// True if the loop may end with a zero of either sign, found by one of its rounds.
+  /// True if the loop may end with a zero of either sign, found by one of its iterations.
   bool mayFindEitherZero(const Branches& branches, Expr start) const {
     const bool beatsZero =
         start && (branches.combine == Combine::Max ? le(0, start) : le(start, 0)).is(1);
@@ -141,22 +140,24 @@ class BranchRespeller {
     });
   }
 
-  /// The number of a round of all the loops, and how many there are. Null if they have no numbers.
-  std::pair<Expr, Expr> numberRounds(const Branches& branches) {
-    Expr round = work_.integer(0), rounds = work_.integer(1);
+  /// Numbers the iterations of the nested loops: gives the current one and their count, or nulls.
+  std::pair<Expr, Expr> numberIterations(const Branches& branches) {
+    Expr iteration = work_.integer(0), iterations = work_.integer(1);
     for (const Stmt* loop : branches.loops) {
       if (loop->kind != StmtKind::For || loop->operands[0].isMutable()) return {};
       const Expr trips = tripsOf(work_, *loop);
       if (loop != branches.loops[0] && !trips.isLaunchInvariant()) return {};
-      round = (round.is(0) ? round : round * trips) + (loop->results[0] - loop->operands[0]);
-      rounds = rounds * trips;
+      iteration = (iteration.is(0) ? iteration : iteration * trips) +
+                  (loop->results[0] - loop->operands[0]);
+      iterations = iterations * trips;
     }
-    return {round, rounds};
+    return {iteration, iterations};
   }
 
-  void respell(Stmt& loop, Expr variable, Expr start, Block& before, Block& after) {
+  /// `start` is the constant that `variable` holds before the loop, or null.
+  void canonicalise(Stmt& loop, Expr variable, Expr start, Block& before, Block& after) {
     Branches branches;
-    if (!isWholeFloat(variable) || leavesEarly(loop) ||
+    if (!isWideFloat(variable) || leavesEarly(loop) ||
         !collect(loop.body, variable, {&loop}, branches) || branches.statements.empty()) {
       return;
     }
@@ -178,12 +179,13 @@ class BranchRespeller {
   /// Gives each branch a statement that finds the least key of a zero: its place in the order of
   /// the loops, and then its sign. Returns that zero, or null if the branches had better stay.
   Expr findFirstZero(const Branches& branches, Block& before, std::vector<Block>& keyUpdates) {
-    const auto [round, rounds] = numberRounds(branches);
-    if (!round || rounds.integer().value_or(kMostRoundsInOrder + 1) <= kMostRoundsInOrder)
+    const auto [iteration, iterations] = numberIterations(branches);
+    if (!iteration) return {};
+    if (const auto known = iterations.integer(); known && *known <= kMostTripsOfOrderedExtremum)
       return {};
     Context& context = work_.context;
     const std::int64_t count = std::ssize(keyUpdates);
-    const bool isNarrow = work_.assume.require(le(rounds * count, kNarrowLimit));
+    const bool isNarrow = work_.assume.require(le(iterations * count, kNarrowLimit));
     const Type keyType = isNarrow ? Type::Int32 : Type::Int64;
     const Type type = branches.statements[0]->body[0].target.type();
     const Expr first = context.mutableVariable("first_zero", keyType);
@@ -192,7 +194,7 @@ class BranchRespeller {
     for (std::int64_t k = 0; k < count; ++k) {
       const Expr e = updateByBranch(*branches.statements[k])->operand;
       const Expr isNegative = lt(bitcast(e, type == Type::Float32 ? Type::Int32 : Type::Int64), 0);
-      const Expr key = convert(round * count + k, keyType) * 2 + convert(isNegative, keyType);
+      const Expr key = convert(iteration * count + k, keyType) * 2 + convert(isNegative, keyType);
       keyUpdates[k] = {makeUpdate(first, Combine::Min, select(eq(e, 0), key, none))};
     }
     return select(ne(first & 1, 0), context.real(-0.0, type), context.real(0, type));
@@ -206,9 +208,9 @@ class BranchRespeller {
 
 void canonicaliseExtrema(Workspace& work, Stage& stage) {
   if (work.request.kernel.attributes.strict) return;
-  respellCalls(stage.body);
+  canonicaliseCalls(stage.body);
   if (!anyStmt(stage.body, [](const Stmt& s) { return updateByBranch(s).has_value(); })) return;
-  BranchRespeller(work, stage).run(stage.body);
+  BranchCanonicaliser(work, stage).run(stage.body);
   simplify(work, stage.body);
 }
 

@@ -4,14 +4,16 @@
 
 namespace ndk::middle {
 
-/// Respells running float maxima and minima as `max` and `min`, whose order does not matter. They
-/// may be written with `fmax`, `fmin` or an `if`, all of which skip a NaN. An `if` also keeps the
-/// first of two zeros, so where that can show, the loop finds the place and sign of its first zero.
+/// Rewrites running float maxima and minima as `max` and `min`, whose order does not matter, unless
+/// the kernel is strict. They may be written with `fmax`, `fmin` or an `if`, all of which skip a
+/// NaN. An `if` also keeps the first of two zeros, so where that can show, the loop finds the place
+/// and sign of its first zero.
 ///
-///     for k: if (e < low) low = e     start = low, first = none
-///                                     for k: low = min(low, e is NaN ? inf : e)
-///                                            first = min(first, e == 0 ? 2 * k + sign(e) : none)
-///                                     if (low == 0) low = start == 0 ? start : the zero at first
+///     var top = -inf           var top = -inf, first = none
+///     for j in 0:m             for j in 0:m
+///       if top < e: top = e      first = min(first, e == 0 ? j * 2 + sign(e) : none)
+///                                top = max(top, e == e ? e : -inf)
+///                              top = top == 0 ? (first & 1 ? -0.0 : 0.0) : top
 void canonicaliseExtrema(Workspace& work, Stage& stage);
 
 }  // namespace ndk::middle

@@ -1,25 +1,15 @@
 #include "compiler/transform/exit_on_failure.h"
 
 #include <set>
+#include <utility>
 
 #include "compiler/analysis/loops.h"
 #include "compiler/analysis/term_counts.h"
+#include "compiler/plan/amount_of_work.h"
 
 namespace ndk::middle {
-namespace {
 
 using namespace ir;
-
-/// True if a loop makes no more rounds than the call has elements in some array.
-bool isProportionate(Workspace& work, Expr trips) {
-  constexpr int kFewRounds = 1 << 16;
-  Expr most = work.integer(kFewRounds);
-  for (std::size_t id = 0; id < work.arrays.size(); ++id)
-    most = max(most, work.elementCount(static_cast<ArrayId>(id)));
-  return trips && work.assume.require(le(trips, most));
-}
-
-}  // namespace
 
 void exitOnFailure(Workspace& work, Stage& stage) {
   if (!contains(stage.body, StmtKind::Assert)) return;

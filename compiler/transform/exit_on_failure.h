@@ -4,9 +4,14 @@
 
 namespace ndk::middle {
 
-/// Gives each loop that a failure could keep going for ever the label of a scope around the whole
-/// item: a `while`, even one that has become a `For`, and a `For` whose `break` may be all that is
-/// meant to end it.
+/// Lets a failed check end the whole item from each loop that it could keep going for ever: a
+/// `while`, even one that has become a `For`, and a `For` whose `break` may be all that is meant to
+/// end it. A loop whose trip count `isProportionate` is left to end by itself.
+///
+///     loop                        scope L0
+///       assert 0 <= k && k < n      loop @on_failure(L0)
+///       k = parent(k)                 assert 0 <= k && k < n
+///                                     k = parent(k)
 void exitOnFailure(Workspace& work, Stage& stage);
 
 }  // namespace ndk::middle

@@ -6,11 +6,6 @@ namespace ndk::middle {
 
 using namespace ir;
 
-Expr updated(const Stmt& update, Expr old) {
-  const Expr operand = update.operands[0];
-  return convert(combined(update.combine, convert(old, operand.type()), operand), old.type());
-}
-
 void expandOwnUpdate(Workspace& work, const Stmt& update, Block& out) {
   const Expr old = load(work, out, elementOf(update));
   const Expr value = define(out, old.name(), updated(update, old));

@@ -2,16 +2,16 @@
 
 #include "compiler/variant/workspace.h"
 
-/// A size that becomes a constant costs a variant for each of its values, so only those that change
-/// the plan do.
 namespace ndk::middle {
 
-/// Makes constants of the sizes that are 1, or that guards have pinned. It precedes the layouts.
-void fixUnitSizes(Workspace& work, Stage& stage);
-
-/// Makes constants of the small sizes that bound a loop, that make a short run of memory, or that
-/// an item computes with. All but the smallest stay as they are unless the call has much work to
-/// gain by it.
+/// Makes constants of the sizes that `chooseSmallSizes` picks. It needs the layouts, and `stage`
+/// must be the program's only one.
+///
+///     for j in 0:m         for j in 0:20
+///       s = s + x(i, j)      s = s + x(i, j)
 void fixSmallSizes(Workspace& work, Stage& stage);
+
+/// Replaces sizes by `values`, which guards must ensure, in `stage` and in all arrays and layouts.
+void fixSizes(Workspace& work, Stage& stage, const ir::ExprMap& values);
 
 }  // namespace ndk::middle

@@ -1,12 +1,8 @@
 #include "compiler/transform/flatten_axes.h"
 
-#include <tuple>
-
 #include "compiler/transform/reshape.h"
 
 namespace ndk::middle {
-
-using namespace ir;
 
 void flattenAxes(Workspace& work, Stage& stage) {
   if (!stage.blockShape.empty() || (stage.isChunked && !work.isGpu())) return;

@@ -6,6 +6,7 @@
 #include "compiler/analysis/axes.h"
 #include "compiler/analysis/loops.h"
 #include "compiler/transform/simplify.h"
+#include "compiler/transform/updates.h"
 
 namespace ndk::middle {
 namespace {
@@ -36,8 +37,7 @@ Block declareAhead(Workspace& work, Block& head, ExprMap& renamed) {
   return declarations;
 }
 
-/// Parts a branch that has the atomic at the top of one side into what comes before it and after
-/// it.
+/// If the atomic is directly in one side of `branch`, puts it between two branches instead.
 void hoistOutOf(Workspace& work, Stmt branch, Block& out) {
   if (std::ranges::any_of(branch.otherwise, handsOutPlaces)) {
     branch = makeIf(~branch.operands[0], std::move(branch.otherwise), std::move(branch.body));
@@ -57,16 +57,14 @@ void hoistOutOf(Workspace& work, Stmt branch, Block& out) {
   out.push_back(makeIf(taken, std::move(tail)));
 }
 
+/// True if `atomic` adds to an integer that always exists, and that nothing else touches.
 bool isCounter(Workspace& work, const Stage& stage, const Stmt& atomic) {
   const Type type = work[atomic.array].type;
   for (std::size_t dim = 0; dim < atomic.indices.size(); ++dim) {
     if (!isAlwaysInside(work, {}, atomic.indices[dim], work[atomic.array].shape[dim])) return false;
   }
-  int accesses = 0;
-  forEachStmt(stage.body, [&](const Stmt& stmt) {
-    accesses += stmt.isAccess() && stmt.array == atomic.array ? 1 : 0;
-  });
-  return atomic.combine == Combine::Add && isInteger(type) && sizeOf(type) >= 4 && accesses == 1;
+  return atomic.combine == Combine::Add && isInteger(type) && sizeOf(type) >= sizeOf(Type::Int32) &&
+         accessesTo(stage.body, atomic.array).size() == 1;
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "compiler/transform/hoist_inner_bounds.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "compiler/analysis/loops.h"
 
@@ -8,12 +9,6 @@ namespace ndk::middle {
 namespace {
 
 using namespace ir;
-
-ExprSet changingIn(const Stmt& loop) {
-  ExprSet changing = declaredIn(loop.body);
-  changing.insert(loop.results[0]);
-  return changing;
-}
 
 bool boundsInnerLoop(const Block& body, Expr value) {
   return anyStmt(body, [&](const Stmt& inner) {
@@ -33,28 +28,33 @@ void loadAhead(Workspace& work, const Stmt& loop, Stmt access, Block& out) {
   out.push_back(makeLet(result, cell));
 }
 
+void hoistOutOf(Workspace& work, Stmt& loop, Block& out) {
+  ExprSet changing = declaredIn(loop.body);
+  changing.insert(loop.results[0]);
+  const auto changes = [&](Expr index) { return mentionsAny(index, changing); };
+  Block rest;
+  for (const Stmt& stmt : loop.body) {
+    const bool isInvariantLoad =
+        stmt.kind == StmtKind::Load && work[stmt.array].space == Space::Parameter &&
+        !work[stmt.array].isOutput && std::ranges::none_of(stmt.indices, changes);
+    if (isInvariantLoad && boundsInnerLoop(loop.body, stmt.results[0])) {
+      loadAhead(work, loop, stmt, out);
+    } else {
+      rest.push_back(stmt);
+    }
+  }
+  loop.body = std::move(rest);
+}
+
 }  // namespace
 
 void hoistInnerBounds(Workspace& work, Stage& stage) {
-  expandStmts(stage.body, [&](Stmt loop, Block& out) {
-    if (hasBoundFromData(work, loop) && contains(loop.body, StmtKind::For) &&
-        !contains(loop.body, StmtKind::Exit)) {
-      const ExprSet changing = changingIn(loop);
-      const auto changes = [&](Expr index) { return mentionsAny(index, changing); };
-      Block rest;
-      for (const Stmt& stmt : loop.body) {
-        const bool isFixedLoad =
-            stmt.kind == StmtKind::Load && work[stmt.array].space == Space::Parameter &&
-            !work[stmt.array].isOutput && std::ranges::none_of(stmt.indices, changes);
-        if (isFixedLoad && boundsInnerLoop(loop.body, stmt.results[0])) {
-          loadAhead(work, loop, stmt, out);
-        } else {
-          rest.push_back(stmt);
-        }
-      }
-      loop.body = std::move(rest);
+  expandStmts(stage.body, [&](Stmt stmt, Block& out) {
+    if (hasBoundFromData(work, stmt) && contains(stmt.body, StmtKind::For) &&
+        !contains(stmt.body, StmtKind::Exit)) {
+      hoistOutOf(work, stmt, out);
     }
-    out.push_back(std::move(loop));
+    out.push_back(std::move(stmt));
   });
 }
 

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "compiler/analysis/axes.h"
 #include "compiler/analysis/loops.h"
-#include "compiler/ir/cost.h"
+#include "compiler/plan/speculation.h"
+#include "compiler/plan/thresholds.h"
 #include "compiler/transform/simplify.h"
 
 namespace ndk::middle {
@@ -13,11 +15,9 @@ namespace {
 
 using namespace ir;
 
-constexpr std::size_t kMaxStatements = 512;
-
 bool isPlainWrite(const Stmt& stmt) { return stmt.isWrite() && stmt.results.empty(); }
 
-/// A write, or the conditional ones that flattening an inner branch has left.
+/// A write, or the conditional ones that converting an inner branch has left.
 bool isOnlyWrites(const Stmt& stmt) {
   return isPlainWrite(stmt) || (stmt.kind == StmtKind::If && stmt.otherwise.empty() &&
                                 std::ranges::all_of(stmt.body, isOnlyWrites));
@@ -30,31 +30,25 @@ bool isCompoundSum(const Stmt& stmt) {
   return value.op() == Op::Math || (value[0] != stmt.target && value[1] != stmt.target);
 }
 
-class Flattener {
+class IfConverter {
  public:
-  Flattener(Workspace& work, const Stage& stage, bool takesLoops)
-      : work_(work), ranges_(stage.axes), takesLoops_(takesLoops) {
-    ExprSet loaded;
+  IfConverter(Workspace& work, const Stage& stage, bool takesLoops)
+      : work_(work),
+        ranges_(stage.axes),
+        takesLoops_(takesLoops),
+        data_(valuesFromData(stage.body)) {
     forEachStmt(stage.body, [&](const Stmt& stmt) {
-      if (stmt.isAccess()) loaded.insert(stmt.results.begin(), stmt.results.end());
       if (stmt.kind == StmtKind::For && stmt.operands[0].is(0) &&
           stmt.operands[1].isLaunchInvariant()) {
         ranges_.push_back({stmt.results[0], stmt.operands[1]});
       }
     });
-    // Only the values that loads feed, not all that a branch on them controls.
-    forEachStmt(stage.body, [&](const Stmt& stmt) {
-      if (stmt.kind != StmtKind::Let) return;
-      if (stmt.results[0].isMutable() || mentionsAny(stmt.operands[0], loaded))
-        loaded.insert(stmt.results[0]);
-    });
-    data_ = std::move(loaded);
   }
 
   void visit(Stmt stmt, Block& out) {
     if (stmt.kind != StmtKind::If || isOnlyWrites(stmt) ||
-        (stmt.operands[0].isLaunchInvariant() && !guardsLoop(stmt)) ||
-        !canFlatten(stmt, stmt.body) || !canFlatten(stmt, stmt.otherwise)) {
+        (stmt.operands[0].isLaunchInvariant() && !enclosesLoop(stmt)) ||
+        !shouldConvert(stmt, stmt.body) || !shouldConvert(stmt, stmt.otherwise)) {
       return out.push_back(std::move(stmt));
     }
     const bool onData = mentionsAny(stmt.operands[0], data_);
@@ -68,46 +62,44 @@ class Flattener {
   }
 
  private:
-  bool guardsLoop(const Stmt& branch) const {
+  bool enclosesLoop(const Stmt& branch) const {
     return takesLoops_ &&
            (contains(branch.body, StmtKind::For) || contains(branch.otherwise, StmtKind::For));
   }
 
-  /// Writes are put off to the end of the branch, so a loop cannot follow one to its arrays.
-  bool canEmpty(const Stmt& loop, const std::set<ArrayId>& written) {
-    const auto follows = [&](const Stmt& stmt) {
-      return stmt.isAccess() && written.contains(stmt.array);
-    };
-    return takesLoops_ && !anyStmt(loop, follows) && examineLoop(work_, loop).isParallel();
-  }
-
-  bool canFlatten(const Stmt& branch, const Block& side) {
+  bool shouldConvert(const Stmt& branch, const Block& side) {
+    if (std::ssize(side) > kMostSpeculatedStatements) return false;
     // Beside a loop, a needless load or call costs little.
-    const bool isThrifty = !guardsLoop(branch);
-    const bool onData = isThrifty && mentionsAny(branch.operands[0], data_);
+    const bool takesAnyCost = enclosesLoop(branch);
     std::set<ArrayId> written;
-    return side.size() <= kMaxStatements && std::ranges::all_of(side, [&](const Stmt& stmt) {
-             if (isOnlyWrites(stmt)) {
-               written.merge(arraysWritten({stmt}));
-               return true;
-             }
-             if (stmt.kind == StmtKind::Load)
-               return !written.contains(stmt.array) && canSpeculate(stmt, isThrifty);
-             if (stmt.kind == StmtKind::For) return canEmpty(stmt, written);
-             if (isCompoundSum(stmt)) return false;
-             const bool computes = stmt.kind == StmtKind::Let || stmt.kind == StmtKind::Assign;
-             return stmt.kind == StmtKind::Assert ||
-                    (computes && !(onData && costOf(stmt.operands[0]) == Cost::Library));
-           });
+    for (const Stmt& stmt : side) {
+      if (!takesAnyCost && !isCheapToSpeculate(stmt, branch.operands[0], data_)) return false;
+      if (isOnlyWrites(stmt)) {
+        written.merge(arraysWritten({stmt}));
+      } else if (!canSpeculate(stmt, written)) {
+        return false;
+      }
+    }
+    return true;
   }
 
-  bool canSpeculate(const Stmt& load, bool isThrifty) {
+  /// Writes are put off to the end of the branch, so `stmt` must not touch the arrays `written`.
+  bool canSpeculate(const Stmt& stmt, const std::set<ArrayId>& written) {
+    const auto followsWrite = [&](const Stmt& s) {
+      return s.isAccess() && written.contains(s.array);
+    };
     const auto isFilled = [&](Expr extent) { return work_.assume.require(lt(0, extent)); };
-    const auto isData = [&](Expr index) { return mentionsAny(index, data_); };
-    return !(isThrifty && std::ranges::any_of(load.indices, isData)) &&
-           std::ranges::all_of(work_[load.array].shape, isFilled);
+    switch (stmt.kind) {
+      case StmtKind::Load:
+        return !followsWrite(stmt) && std::ranges::all_of(work_[stmt.array].shape, isFilled);
+      case StmtKind::For:
+        return takesLoops_ && !anyStmt(stmt, followsWrite) && examineLoop(work_, stmt).isParallel();
+      case StmtKind::Assign: return !isCompoundSum(stmt);
+      default: return stmt.kind == StmtKind::Let || stmt.kind == StmtKind::Assert;
+    }
   }
 
+  /// The proof that `load` is in range may have rested on the condition.
   void clamp(Stmt& load) {
     for (std::size_t dim = 0; dim < load.indices.size(); ++dim) {
       const Expr index = load.indices[dim], extent = work_[load.array].shape[dim];
@@ -117,7 +109,7 @@ class Flattener {
     }
   }
 
-  /// An update stays an update, so that its loop can still be shared out.
+  /// An update stays an update, so that its loop remains a reduction.
   Stmt conditionalAssignment(const Stmt& assign, Expr condition) {
     const Expr target = assign.target;
     const auto update = updateOf(assign);
@@ -148,6 +140,7 @@ class Flattener {
     return writes;
   }
 
+  /// Where both sides store to one element, stores the selected value unconditionally instead.
   static void joinStores(Expr condition, Block& thenWrites, Block& elseWrites, Block& out) {
     const auto isOnlyStore = [](const Stmt& store, const Block& writes) {
       int count = 0;
@@ -171,32 +164,32 @@ class Flattener {
   }
 
   Workspace& work_;
-  std::vector<Dimension> ranges_;
+  std::vector<Dimension> ranges_;  ///< The axes, and the loops from 0 to a size.
   bool takesLoops_;
   ExprSet data_;
 };
 
-void flatten(Workspace& work, Stage& stage, bool takesLoops) {
+void convertBranches(Workspace& work, Stage& stage, bool takesLoops) {
   if (!contains(stage.body, StmtKind::If)) return;
-  Flattener flattener(work, stage, takesLoops);
-  expandStmts(stage.body, [&](Stmt stmt, Block& out) { flattener.visit(std::move(stmt), out); });
+  IfConverter converter(work, stage, takesLoops);
+  expandStmts(stage.body, [&](Stmt stmt, Block& out) { converter.visit(std::move(stmt), out); });
   simplify(work, stage.body);
 }
 
 }  // namespace
 
 void ifConvert(Workspace& work, Stage& stage) {
-  if (isTunable(work, stage)) flatten(work, stage, false);
+  if (isTunable(work, stage)) convertBranches(work, stage, false);
 }
 
-void ifConvertAroundLoops(Workspace& work, Stage& stage) { flatten(work, stage, true); }
+void ifConvertAroundLoops(Workspace& work, Stage& stage) { convertBranches(work, stage, true); }
 
 bool padLastAxis(Workspace& work, Stage& stage, Expr shift, int width) {
   Stage padded = stage;
   Dimension& axis = padded.axes.back();
   const Expr index = axis.index - shift;
   substitute(padded.body, {{axis.index, index}});
-  padded.body = {makeIf(le(0, index) & lt(index, axis.extent), std::move(padded.body))};
+  padded.body = {makeIf(isInside(index, axis.extent), std::move(padded.body))};
   axis.extent = ceilDiv(axis.extent + shift.integer().value_or(width - 1), width) * width;
   simplify(work, padded.body);
   ifConvert(work, padded);

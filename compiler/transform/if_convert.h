@@ -5,12 +5,17 @@
 namespace ndk::middle {
 
 /// Turns short branches that differ between neighbouring items into straight code, so that their
-/// loads can be shared and widened. Both sides are computed, with loads clamped into their arrays;
-/// only writes stay conditional.
+/// accesses can be shared and vectorised. Both sides are computed, with loads clamped into their
+/// arrays; only writes stay conditional. It does nothing unless the stage `isTunable`.
+///
+///     if 0 < i             x.1 = x(nearest(i - 1, n))
+///       y(i) = x(i - 1)    y(i) = 0 < i ? x.1 : 0
+///     else
+///       y(i) = 0
 void ifConvert(Workspace& work, Stage& stage);
 
-/// The same, and also for branches round parallel loops, which then make no rounds where they were
-/// not to run. That leaves them where a team can share them.
+/// The same for any stage, and also for branches around parallel loops, which then have no
+/// iterations where they were not to run. That leaves them where a reduction group can share them.
 void ifConvertAroundLoops(Workspace& work, Stage& stage);
 
 /// Starts the last axis `shift` items early, and ends it at a multiple of `width`; the extra items

@@ -11,8 +11,8 @@ using namespace ir;
 
 using safety::Settlement;
 
-/// Respells an index that is known to be in range as a boundary mode, if it is one written by hand,
-/// such as `min(i + 1, n - 1)` or `(i + n - 1) % n`.
+/// Canonicalises a boundary mode that is written by hand, such as `min(i + 1, n - 1)` or
+/// `(i + n - 1) % n`, to a `Remap`. The index must be known to be in range.
 Expr asBoundaryMode(Workspace& work, const std::vector<Dimension>& axes, Expr index, Expr extent) {
   if ((index.op() == Op::Rem || index.op() == Op::Mod) && index[1] == extent) {
     const SplitIndex less = work.algebra.split(index[0] - extent);
@@ -32,6 +32,7 @@ Expr asBoundaryMode(Workspace& work, const std::vector<Dimension>& axes, Expr in
   return inner == index ? index : remap(Boundary::Nearest, inner, extent);
 }
 
+/// Puts one access in range.
 class AccessChecker {
  public:
   AccessChecker(Workspace& work, const std::vector<Dimension>& axes, Stmt access)
@@ -39,17 +40,17 @@ class AccessChecker {
         axes_(axes),
         array_(work[access.array]),
         access_(std::move(access)),
-        written_(access_.indices),
+        original_(access_.indices),
         valid_(work.context.boolean(true)),
         inside_(valid_) {
-    for (std::size_t dim = 0; dim < written_.size(); ++dim) settle(dim);
+    for (std::size_t dim = 0; dim < original_.size(); ++dim) settle(dim);
   }
 
   void emit(Block& out) {
     if (!valid_.is(1)) {
       out.push_back(makeAssert(valid_, access_.site));
       out.back().array = access_.array;
-      out.back().indices = written_;
+      out.back().indices = original_;
     }
     const Expr happens = valid_ & inside_;
     if (happens.is(1)) {
@@ -65,7 +66,7 @@ class AccessChecker {
   void settle(std::size_t dim) {
     const safety::IndexFacts& facts = work_.facts[access_.site].indices[dim];
     const Boundary mode = array_.boundary.empty() ? Boundary::None : array_.boundary[dim];
-    const Expr index = written_[dim], extent = array_.shape[dim];
+    const Expr index = original_[dim], extent = array_.shape[dim];
     const bool isInRange = facts.settlement == Settlement::Proved ||
                            (facts.settlement == Settlement::AtLaunch && mode == Boundary::None);
     if (isInRange && !access_.isWrite())
@@ -88,6 +89,7 @@ class AccessChecker {
     }
   }
 
+  /// An atomic, and a load from an array that may have no element 0, need a branch.
   void emitRead(Expr happens, Block& out) {
     const Expr result = access_.results[0];
     const Expr read = access_.results[0] = work_.context.variable(result.name(), result.type());
@@ -95,7 +97,7 @@ class AccessChecker {
     const auto isFilled = [&](Expr extent) { return work_.assume.require(lt(0, extent)); };
     if (access_.kind == StmtKind::Load && std::ranges::all_of(array_.shape, isFilled)) {
       for (const std::size_t dim : checked_) {
-        const Expr index = written_[dim];
+        const Expr index = original_[dim];
         access_.indices[dim] = select(isInside(index, array_.shape[dim]), index, work_.integer(0));
       }
       out.push_back(std::move(access_));
@@ -112,10 +114,10 @@ class AccessChecker {
   const std::vector<Dimension>& axes_;
   const Array& array_;
   Stmt access_;
-  std::vector<Expr> written_;  ///< The indices before they were put in range.
-  std::vector<std::size_t> checked_;
-  Expr valid_;   ///< False if the call fails.
-  Expr inside_;  ///< False if the load gives the array's outside value.
+  std::vector<Expr> original_;        ///< The indices before they were put in range.
+  std::vector<std::size_t> checked_;  ///< The dims whose indices may fail.
+  Expr valid_;                        ///< False if the call fails.
+  Expr inside_;                       ///< False if the load gives the array's outside value.
 };
 
 }  // namespace

@@ -40,6 +40,7 @@ class Jammer {
   }
 
  private:
+  /// False if one copy of `stmt` serves all the lanes.
   bool varies(const Stmt& stmt) const {
     const auto isVarying = [&](Expr expr) { return mentionsAny(expr, varying_); };
     if (stmt.kind == StmtKind::Assert) return isVarying(stmt.operands[0]);
@@ -53,6 +54,7 @@ class Jammer {
     if (stmt.kind == StmtKind::CooperativeCopy) return out.push_back(stmt);
     if (!varies(stmt)) return share(stmt, out);
     if (!isConditionalStore(stmt) || !storesSideBySide(stmt.body)) return replicate(stmt, out);
+    // Where every lane stores, the stores stand together, so that they can be vectorised.
     Expr all = work_.context.boolean(true);
     for (const ExprMap& lane : lanes_) all = all & substitute(stmt.operands[0], lane);
     Block singly;
@@ -78,15 +80,15 @@ class Jammer {
   }
 
   void replicate(const Stmt& stmt, Block& out) {
+    Context& context = work_.context;
     for (ExprMap& lane : lanes_) {
       if (!stmt.body.empty() || !stmt.otherwise.empty()) {
-        append(out, freshCopy(work_.context, {stmt}, lane));
+        append(out, freshCopy(context, {stmt}, lane));
         continue;
       }
       Block copy{stmt};
       substitute(copy, lane);
       for (Expr& result : copy[0].results) {
-        Context& context = work_.context;
         result = lane[result] = result.isMutable()
                                     ? context.mutableVariable(result.name(), result.type())
                                     : context.variable(result.name(), result.type());
@@ -96,7 +98,7 @@ class Jammer {
   }
 
   Workspace& work_;
-  std::vector<ExprMap> lanes_;
+  std::vector<ExprMap> lanes_;  ///< What each lane calls the variables that vary.
   ExprSet varying_;
   ExprSet declared_;
 };

@@ -7,10 +7,18 @@ namespace ndk::middle {
 /// Runs `block` for each `lane` from 0 up to `count`, statement by statement, so that the lanes
 /// share control flow and every value that they have in common. The lanes must be independent but
 /// for updates to variables declared outside the block.
+///
+///     for k in 0:p              for k in 0:p
+///       w.1 = w(k)                w.1 = w(k)
+///       x.1 = x(i + lane, k)      x.1 = x(i, k)
+///                                 x.2 = x(i + 1, k)
 ir::Block jam(Workspace& work, const ir::Block& block, ir::Expr lane, int count);
 
 /// Makes the effects of `block` happen only where `active` holds. The rest still runs, and so must
 /// be safe. No atomic at its top level may have a result.
+///
+///     x.1 = x(i)    x.1 = x(i)
+///     y(i) = x.1    if active: y(i) = x.1
 void maskEffects(ir::Block& block, ir::Expr active);
 
 }  // namespace ndk::middle

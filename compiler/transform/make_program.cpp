@@ -11,7 +11,8 @@ namespace {
 
 using namespace ir;
 
-/// Copies the facts that later passes need onto the statements, which they may duplicate.
+/// Copies onto the statements the facts that later passes need. A load that may fail gets a `Keep`,
+/// so that it is not dropped as dead before it has its check.
 void annotate(Workspace& work, Block& body) {
   const auto canFail = [&](const Stmt& load) {
     return std::ranges::count(work.facts[load.site].indices, safety::Settlement::InKernel,
@@ -39,9 +40,8 @@ std::vector<Dimension> countAxes(Workspace& work, Block& body) {
   return dimensions;
 }
 
-}  // namespace
-
-void makeProgram(Workspace& work, Program& program) {
+/// The stage of the parallel axes. Serial ones become its loops, or are added to `work.steps`.
+Stage mainStage(Workspace& work) {
   const Kernel& kernel = work.request.kernel;
   const safety::Facts& facts = work.facts;
   Stage stage{.body = kernel.body};
@@ -61,14 +61,21 @@ void makeProgram(Workspace& work, Program& program) {
           makeFor(index, work.integer(0), extent, work.integer(1), std::move(stage.body))};
     }
   }
-  program.body.emplace_back(std::move(stage));
+  return stage;
+}
+
+}  // namespace
+
+void makeProgram(Workspace& work, Program& program) {
+  program.body.emplace_back(mainStage(work));
   for (const Dimension& steps : work.steps | std::views::reverse) {
     Repeat repeat{steps, std::exchange(program.body, {})};
     program.body.emplace_back(std::move(repeat));
   }
-  for (std::size_t id = 0; id < kernel.arrays.size(); ++id) {
-    const bool known = id < facts.overwritten.size() && facts.overwritten[id];
-    program.overwritten.push_back(known ? facts.overwritten[id] : work.context.boolean(false));
+  program.overwritten = work.facts.overwritten;
+  program.overwritten.resize(work.request.kernel.arrays.size());
+  for (Expr& condition : program.overwritten) {
+    if (!condition) condition = work.context.boolean(false);
   }
 }
 

@@ -1,6 +1,6 @@
 #include "compiler/transform/parallelise_loops.h"
 
-#include <tuple>
+#include <utility>
 
 #include "compiler/analysis/loops.h"
 #include "compiler/analysis/splitting.h"
@@ -17,16 +17,16 @@ bool promoteLoop(Workspace& work, Stage& stage) {
   if (loop.kind != StmtKind::For || loop.isOverItems() || !hasFixedBounds(loop)) return false;
   if (needsFetch(work.request, tripsOf(work, loop))) return false;
   Block before = slice(stage.body, 0, stage.body.size() - 1);
-  const bool isCheap = !contains(before, StmtKind::For) && !contains(before, StmtKind::Loop);
+  const bool isCheap = !anyStmt(before, &Stmt::isLoop);
   if (!isCheap || isObservable(before) || !isRepeatable(before, loop)) return false;
   const LoopFacts facts = examineLoop(work, loop);
   if (!facts.isParallel() || !facts.reducers.empty()) return false;
 
-  const Expr begin = loop.operands[0], counter = loop.results[0];
-  const Dimension axis{work.newIndex(counter.name()), tripsOf(work, loop)};
+  const Expr begin = loop.operands[0], induction = loop.results[0];
+  const Dimension axis{work.newIndex(induction.name()), tripsOf(work, loop)};
   work.remark({Remark::LoopAsAxis, loop.site});
   append(before, loop.body);
-  substitute(before, {{counter, begin + axis.index}});
+  substitute(before, {{induction, begin + axis.index}});
   stage.body = std::move(before);
   stage.axes.push_back(axis);
   simplify(work, stage.body);

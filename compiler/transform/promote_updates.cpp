@@ -13,9 +13,9 @@ namespace {
 
 using namespace ir;
 
-class UpdateHolder {
+class UpdatePromoter {
  public:
-  UpdateHolder(Workspace& work, const Stage& stage) : work_(work), axes_(stage.axes) {
+  UpdatePromoter(Workspace& work, const Stage& stage) : work_(work), axes_(stage.axes) {
     ExprSet changing = declaredIn(stage.body);
     for (const Dimension& axis : axes_) changing.insert(axis.index);
     for (const ArrayId array : arraysWritten(stage.body)) {
@@ -28,11 +28,11 @@ class UpdateHolder {
     Block out;
     for (Stmt& stmt : block) {
       Block after;
-      // A loop with a `break` is all that a scope holds.
+      // A loop with a `break` is alone in a scope.
       Stmt& loop = stmt.kind == StmtKind::Scope && stmt.body.size() == 1 ? stmt.body[0] : stmt;
       if (loop.isLoop()) {
         for (const ArrayId array : arraysWritten(loop.body)) {
-          if (divided_.contains(array)) hold(loop, array, out, after);
+          if (divided_.contains(array)) promote(loop, array, out, after);
         }
       }
       run(stmt.body);
@@ -71,7 +71,7 @@ class UpdateHolder {
     for (const int label : labels) after.push_back(makeIf(eq(target, label), {makeExit(label)}));
   }
 
-  bool canHold(const Stmt& loop, const std::vector<const Stmt*>& accesses) {
+  bool canPromote(const Stmt& loop, const std::vector<const Stmt*>& accesses) {
     ExprSet changing = declaredIn(loop.body);
     changing.insert(loop.results.begin(), loop.results.end());
     const Type type = computeTypeOf(work_[accesses[0]->array].type);
@@ -89,20 +89,20 @@ class UpdateHolder {
     });
   }
 
-  void hold(Stmt& loop, ArrayId array, Block& before, Block& after) {
+  void promote(Stmt& loop, ArrayId array, Block& before, Block& after) {
     const std::vector<const Stmt*> accesses = accessesTo(loop.body, array);
-    if (accesses.empty() || !canHold(loop, accesses)) return;
+    if (accesses.empty() || !canPromote(loop, accesses)) return;
     const Type type = computeTypeOf(work_[array].type);
-    std::vector<std::pair<std::vector<Expr>, Expr>> held;
+    std::vector<std::pair<std::vector<Expr>, Expr>> promoted;
     forEachStmt(loop.body, [&](Stmt& stmt) {
       if (!stmt.isAccess() || stmt.array != array) return;
-      auto found =
-          std::ranges::find_if(held, [&](const auto& h) { return h.first == stmt.indices; });
-      if (found == held.end()) {
+      auto found = std::ranges::find_if(
+          promoted, [&](const auto& entry) { return entry.first == stmt.indices; });
+      if (found == promoted.end()) {
         const Expr sum = work_.context.mutableVariable(work_[array].name, type);
         before.push_back(makeLet(sum, identityOf(work_.context, stmt.combine, type)));
         after.push_back(movedUpdate(work_, axes_, elementOf(stmt), stmt.combine, sum));
-        found = held.emplace(held.end(), stmt.indices, sum);
+        found = promoted.emplace(promoted.end(), stmt.indices, sum);
       }
       work_.remark({Remark::PromotedUpdate, stmt.site});
       stmt = makeUpdate(found->second, stmt.combine, convert(stmt.operands[0], type));
@@ -111,14 +111,14 @@ class UpdateHolder {
 
   Workspace& work_;
   const std::vector<Dimension>& axes_;
-  std::set<ArrayId> divided_;
+  std::set<ArrayId> divided_;  ///< The outputs in which each item has its own elements.
 };
 
 }  // namespace
 
 void promoteUpdates(Workspace& work, Stage& stage) {
   if (!anyStmt(stage.body, isOwnUpdate)) return;
-  UpdateHolder(work, stage).run(stage.body);
+  UpdatePromoter(work, stage).run(stage.body);
   simplify(work, stage.body);
 }
 

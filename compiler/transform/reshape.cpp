@@ -1,7 +1,5 @@
 #include "compiler/transform/reshape.h"
 
-#include <tuple>
-
 #include "compiler/analysis/axes.h"
 #include "compiler/transform/jam.h"
 #include "compiler/transform/simplify.h"

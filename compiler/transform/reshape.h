@@ -1,20 +1,27 @@
 #pragma once
 
+#include <vector>
+
 #include "compiler/variant/workspace.h"
 
-/// Changes to which axes and loops a stage has, and in what order.
+/// Rewrites that leave a stage with fewer axes.
 namespace ndk::middle {
 
-/// Makes axes `outer` and `outer + 1` one. The division that parts them again cancels for every
-/// array that is contiguous across both.
+/// Makes axes `outer` and `outer + 1` one. The division that recovers their indices cancels for
+/// every array that is contiguous across both.
 void mergeAxes(Workspace& work, std::vector<Dimension>& axes, std::size_t outer, ir::Block& body);
 
+/// Leaves at most one axis, whatever divisions that takes.
 void mergeAllAxes(Workspace& work, std::vector<Dimension>& axes, ir::Block& body);
 
-/// Merges the neighbours for which nothing would be left of that division.
+/// Merges the neighbours for which no division would be left.
 void mergeFreeAxes(Workspace& work, std::vector<Dimension>& axes, ir::Block& body);
 
-/// Turns an axis whose extent is a constant into work within each item.
+/// Removes an axis whose extent is a constant, by jamming its items into one.
+///
+///     stage [i in n, c in 2]    stage [i in n]
+///       y(i, c) = x(i)            y(i, 0) = x(i)
+///                                 y(i, 1) = x(i)
 void absorbAxis(Workspace& work, Stage& stage, std::size_t position);
 
 }  // namespace ndk::middle

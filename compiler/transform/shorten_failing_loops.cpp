@@ -15,7 +15,7 @@ class FailureHorizon {
  public:
   FailureHorizon(Workspace& work, const Stmt& loop)
       : work_(work),
-        counter_(loop.results[0]),
+        induction_(loop.results[0]),
         begin_(loop.operands[0]),
         end_(loop.operands[1]),
         changing_(declaredIn(loop.body)) {}
@@ -40,11 +40,12 @@ class FailureHorizon {
 
  private:
   bool isFixed(Expr expr) const {
-    return !mentions(expr, counter_) && !mentionsAny(expr, changing_);
+    return !mentions(expr, induction_) && !mentionsAny(expr, changing_);
   }
 
+  /// `index` less the induction variable, if that is a constant far from overflow.
   std::optional<std::int64_t> offsetOf(Expr index) {
-    const auto offset = work_.algebra.distance(index, counter_);
+    const auto offset = work_.algebra.distance(index, induction_);
     return offset > -kNarrowLimit && offset < kNarrowLimit ? offset : std::nullopt;
   }
 
@@ -58,7 +59,7 @@ class FailureHorizon {
         const Expr first = begin_ + *offset;
         return endAfter(select(le(0, first) & lt(first, extent), extent - *offset, begin_));
       }
-      if (!soleVariable(work_, index, {counter_}, changing_)) continue;
+      if (!soleVariable(work_, index, {induction_}, changing_)) continue;
       // The index is new in each iteration, and only `extent` of them are in range.
       const Expr isLonger = lt(convert(extent, Type::UInt64), convert(end_ - begin_, Type::UInt64));
       return select(lt(begin_, end_) & isLonger, begin_ + extent + 1, end_);
@@ -69,7 +70,7 @@ class FailureHorizon {
   /// Knows `assert(k < limit)` and `assert(k <= limit)`.
   Expr endForAssertion(const Stmt& check) {
     const Expr test = check.operands[0];
-    if ((test.op() != Op::Lt && test.op() != Op::Le) || test[0] != counter_ || !isFixed(test[1]))
+    if ((test.op() != Op::Lt && test.op() != Op::Le) || test[0] != induction_ || !isFixed(test[1]))
       return {};
     const Expr last = test[1], failing = test.op() == Op::Lt ? last : last + 1;
     return select(lt(last, end_), endAfter(max(failing, begin_)), end_);
@@ -79,14 +80,14 @@ class FailureHorizon {
     const Expr begin = inner.operands[0], end = inner.operands[1];
     if (!isFixed(begin) || !isFixed(end)) return {};
     if (const Expr own = endFor(inner.body)) return select(lt(begin, end), own, end_);
-    // An inner loop that is cut short fails in the first iteration of this one.
+    // An inner loop that is shortened fails in the first iteration of this one.
     const Expr shortened = FailureHorizon(work_, inner).endFor(inner.body);
     if (!shortened || !isFixed(shortened)) return {};
     return select(lt(begin, end) & lt(shortened, end), endAfter(begin_), end_);
   }
 
   Workspace& work_;
-  Expr counter_;
+  Expr induction_;
   Expr begin_;
   Expr end_;
   ExprSet changing_;

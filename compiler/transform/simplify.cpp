@@ -4,16 +4,20 @@
 #include <map>
 
 #include "compiler/ir/simplify.h"
+#include "compiler/plan/thresholds.h"
 
 namespace ndk::middle {
 namespace {
 
 using namespace ir;
 
+/// Replaces each load from an input or a constant array by the result of an earlier one from the
+/// same element, where there is one in scope.
 class LoadSharer {
  public:
   explicit LoadSharer(const Workspace& work) : work_(work) {}
 
+  /// Returns whether it replaced any.
   bool run(Block& block) {
     std::vector<Loaded::iterator> added;
     bool changed = false;
@@ -24,9 +28,12 @@ class LoadSharer {
       std::vector<std::uint32_t> key{static_cast<std::uint32_t>(stmt.array)};
       for (const Expr index : stmt.indices) key.push_back(index.id());
       const auto [entry, isNew] = loaded_.emplace(std::move(key), stmt.results[0]);
-      if (isNew) added.push_back(entry);
-      if (!isNew) stmt = makeLet(stmt.results[0], entry->second);
-      changed |= !isNew;
+      if (isNew) {
+        added.push_back(entry);
+      } else {
+        stmt = makeLet(stmt.results[0], entry->second);
+        changed = true;
+      }
     }
     for (const auto entry : added) loaded_.erase(entry);
     return changed;
@@ -46,23 +53,19 @@ class LoadSharer {
   Loaded loaded_;
 };
 
-/// Replaces each load from an input or a constant array by the result of an earlier one from the
-/// same element, where there is one in scope. Returns whether it replaced any.
-bool shareLoads(Workspace& work, Block& block) { return LoadSharer(work).run(block); }
-
 }  // namespace
 
 void simplify(Workspace& work, Block& block) {
   // A shared load can make the indices of others equal, as in `x(index(i))`.
   bool shared = true;
-  for (int round = 0; shared && round < 4; ++round) {
+  for (int sweep = 0; shared && sweep < kMostSimplifySweeps; ++sweep) {
     propagateValues(work.context, block);
     forEachStmt(block, [&](Stmt& stmt) {
       for (Expr& index : stmt.indices) index = work.algebra.canonical(index);
       if (stmt.kind != StmtKind::For) return;
       for (Expr& bound : stmt.operands) bound = work.algebra.canonical(bound);
     });
-    shared = shareLoads(work, block);
+    shared = LoadSharer(work).run(block);
   }
   removeDeadCode(block);
 }

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "compiler/analysis/trip_counts.h"
+#include "compiler/plan/amount_of_work.h"
+#include "compiler/plan/small_sizes.h"
 #include "compiler/transform/fix_small_sizes.h"
 #include "compiler/transform/simplify.h"
 
@@ -11,20 +12,8 @@ namespace {
 
 using namespace ir;
 
-/// The fills count too: a kernel with few items may have a large output.
-bool hasLittleWork(Workspace& work, const Stage& stage) {
-  Expr total = work.itemCount(stage.axes) * typicalWork(work, stage.axes, stage.body);
-  for (std::size_t id = 0; id < work.arrays.size(); ++id) {
-    const Array& array = work.arrays[id];
-    if (!array.initial && array.copyOf == ArrayId::None) continue;
-    total = max(total, work.elementCount(static_cast<ArrayId>(id)));
-  }
-  const Expr enough = work.isGpu() ? work.processors() * 256 : work.integer(1 << 14);
-  return work.assume.prefer(lt(total, enough));
-}
-
-/// Finds the dims from the innermost out, each one's stride being the span of the one before
-/// wherever that is so.
+/// Orders the dims from the innermost out. A stride is written as the span of the dims inside it
+/// wherever it equals that, and as 0 for a dim that is broadcast or has one element.
 Layout parameterLayout(Workspace& work, int parameter) {
   const std::vector<Expr>& shape = work.arrays[static_cast<std::size_t>(parameter)].shape;
   Layout layout = rowMajor(work, shape);
@@ -32,25 +21,25 @@ Layout parameterLayout(Workspace& work, int parameter) {
     return work.context.size(rt::SizeOp::Stride, parameter, dim);
   };
   const auto size = [&](int dim) { return max(actual(dim), -actual(dim)); };
-  std::vector<int> open;
+  std::vector<int> unplaced;
   for (int dim = static_cast<int>(shape.size()); dim-- > 0;) {
-    const bool stays = shape[dim].is(1) || work.assume.require(eq(actual(dim), 0));
+    const bool isBroadcast = shape[dim].is(1) || work.assume.require(eq(actual(dim), 0));
     layout.strides[dim] = work.integer(0);
-    if (!stays) open.push_back(dim);
+    if (!isBroadcast) unplaced.push_back(dim);
   }
   Expr span = work.integer(1);
-  for (int depth = 0; !open.empty(); ++depth) {
+  for (int depth = 0; !unplaced.empty(); ++depth) {
     auto next = std::ranges::find_if(
-        open, [&](int dim) { return work.assume.require(eq(actual(dim), span)); });
-    if (next == open.end()) {
+        unplaced, [&](int dim) { return work.assume.require(eq(actual(dim), span)); });
+    if (next == unplaced.end()) {
       next = std::ranges::min_element(
-          open, [&](int a, int b) { return work.assume.prefer(lt(size(a), size(b))); });
+          unplaced, [&](int a, int b) { return work.assume.prefer(lt(size(a), size(b))); });
       span = actual(*next);
     }
     layout.strides[*next] = span;
     layout.depth[*next] = depth;
     span = span * shape[*next];
-    open.erase(next);
+    unplaced.erase(next);
   }
   return layout;
 }
@@ -62,7 +51,7 @@ void specialise(Workspace& work, Stage& stage) {
     work.assume.settleForSmall();
     work.remark({Remark::LittleWork});
   }
-  fixUnitSizes(work, stage);
+  fixSizes(work, stage, chooseUnitSizes(work, stage));
   for (std::size_t id = 0; id < work.arrays.size(); ++id) {
     const Array& array = work.arrays[id];
     work.layouts.push_back(array.space == Space::Parameter

@@ -4,8 +4,12 @@
 
 namespace ndk::middle {
 
-/// Fixes the layout of each array: sizes of 1 become constants, and strides become products of
-/// sizes where they are. A call with little work fixes nothing, here or in any later pass.
+/// Makes constants of the sizes that are 1, and gives each array its layout, in which strides are
+/// products of sizes wherever the call's are. A call with little work gets no guard on its sizes or
+/// strides for speed's sake, here or in any later pass. `stage` must be the program's only one.
+///
+///     stage [i in n, j in m, k in p]    stage [i in n, j in 1, k in p]
+///       x(i, j, k), with any strides      x(i, j, k), with strides p, 0, 1
 void specialise(Workspace& work, Stage& stage);
 
 }  // namespace ndk::middle

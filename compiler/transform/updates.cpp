@@ -1,9 +1,9 @@
 #include "compiler/transform/updates.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "compiler/analysis/axes.h"
-#include "compiler/transform/expand_updates.h"
 
 namespace ndk::middle {
 
@@ -17,6 +17,11 @@ std::vector<const Stmt*> accessesTo(const Block& block, ArrayId array) {
     if (stmt.isAccess() && stmt.array == array) accesses.push_back(&stmt);
   });
   return accesses;
+}
+
+Expr updated(const Stmt& update, Expr old) {
+  const Expr operand = update.operands[0];
+  return convert(combined(update.combine, convert(old, operand.type()), operand), old.type());
 }
 
 Stmt movedUpdate(Workspace& work, const std::vector<Dimension>& axes, Element element,

@@ -9,7 +9,7 @@ using namespace ir;
 
 class Widener {
  public:
-  explicit Widener(Workspace& work) : ranges(work) {}
+  explicit Widener(Ranges& ranges) : ranges_(ranges) {}
 
   /// `convert(expr, Int64)`, with the conversion pushed towards the leaves.
   Expr operator()(Expr expr) {
@@ -17,8 +17,6 @@ class Widener {
     const Expr result = widen(expr);
     return done_[expr] = result;
   }
-
-  Ranges ranges;
 
  private:
   Expr widen(Expr expr) {
@@ -28,24 +26,26 @@ class Widener {
     const bool keepsValue = (isArithmetic || fromInteger) &&
                             ((isArithmetic && expr.type() == Type::Int64) ||
                              (expr.type() != Type::UInt64 && expr[0].type() != Type::UInt64 &&
-                              ranges.unwrapped(expr).fits(expr.type())));
+                              ranges_.unwrapped(expr).fits(expr.type())));
     if (!keepsValue) return convert(expr, Type::Int64);
     return fromInteger ? (*this)(expr[0]) : binary(op, (*this)(expr[0]), (*this)(expr[1]));
   }
 
+  Ranges& ranges_;
   ExprMap done_;
 };
 
 }  // namespace
 
 void widenIndices(Workspace& work, Stage& stage) {
-  Widener widen(work);
-  for (const Dimension& axis : stage.axes) widen.ranges.learn(axis);
+  Ranges ranges(work);
+  Widener widen(ranges);
+  for (const Dimension& axis : stage.axes) ranges.learn(axis);
   forEachStmt(stage.body, [&](Stmt& stmt) {
     if (stmt.kind == StmtKind::For) {
       for (Expr& bound : stmt.operands) bound = widen(bound);
     }
-    widen.ranges.learn(stmt);
+    ranges.learn(stmt);
     for (Expr& index : stmt.indices) index = widen(index);
   });
 }

@@ -1,0 +1,44 @@
+#include "compiler/plan/amount_of_work.h"
+
+#include "compiler/analysis/trip_counts.h"
+#include "compiler/plan/thresholds.h"
+
+namespace ndk::middle {
+namespace {
+
+using namespace ir;
+
+Expr workOf(Workspace& work, const Stage& stage) {
+  return work.itemCount(stage.axes) * typicalWork(work, stage.axes, stage.body);
+}
+
+}  // namespace
+
+bool hasLittleWork(Workspace& work, const Stage& stage) {
+  Expr total = workOf(work, stage);
+  for (std::size_t id = 0; id < work.arrays.size(); ++id) {
+    const Array& array = work.arrays[id];
+    if (!array.initial && array.copyOf == ArrayId::None) continue;
+    total = max(total, work.elementCount(static_cast<ArrayId>(id)));
+  }
+  const Expr enough =
+      work.isGpu() ? work.processors() * kLittleWorkPerGpuProcessor : work.integer(kLittleCpuWork);
+  return work.assume.prefer(lt(total, enough));
+}
+
+bool hasManyItems(Workspace& work, const Stage& stage) {
+  return work.assume.prefer(lt(kFewItems, work.itemCount(stage.axes)));
+}
+
+bool hasMuchWork(Workspace& work, const Stage& stage) {
+  return work.assume.prefer(lt(kModestWork, workOf(work, stage)));
+}
+
+bool isProportionate(Workspace& work, Expr trips) {
+  Expr most = work.integer(kFewTripsAfterFailure);
+  for (std::size_t id = 0; id < work.arrays.size(); ++id)
+    most = max(most, work.elementCount(static_cast<ArrayId>(id)));
+  return trips && work.assume.require(le(trips, most));
+}
+
+}  // namespace ndk::middle

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "compiler/variant/workspace.h"
+
+/// Whether a call has enough work for something. Each answer becomes a guard.
+namespace ndk::middle {
+
+/// True if the call is too small to gain from any tuning. Fills count as work.
+bool hasLittleWork(Workspace& work, const Stage& stage);
+
+/// True if the items are so many that a short loop in them is worth a variant for each length.
+bool hasManyItems(Workspace& work, const Stage& stage);
+
+/// True if the call runs for long enough to repay a variant for each value of a small size.
+bool hasMuchWork(Workspace& work, const Stage& stage);
+
+/// True only if `trips`, which may be null, is small, or at most the elements of some array.
+bool isProportionate(Workspace& work, ir::Expr trips);
+
+}  // namespace ndk::middle
