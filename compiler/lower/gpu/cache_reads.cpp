@@ -2,19 +2,16 @@
 
 #include <algorithm>
 #include <array>
-#include <functional>
 
 #include "compiler/analysis/loops.h"
-#include "compiler/ir/cost.h"
-#include "compiler/lower/gpu/thread_map.h"
-#include "compiler/plan/gpu/schedule.h"
+#include "compiler/plan/gpu/hardware.h"
 
 namespace ndk::middle {
 namespace {
 
 using namespace ir;
 
-/// One direction of a staged tile: an axis, or the rounds of a loop.
+/// One direction of a cached tile: an axis, or the iterations of a loop.
 struct Side {
   Expr variable;
   Expr origin;  ///< The tile's first value of the variable.
@@ -65,21 +62,22 @@ class TileCopy {
       return staysInside ? value : min(value, side.end - width);
     };
     std::size_t next = 0;
-    forEachElement([&](Expr row, Expr column, int lane) {
-      Element element = elementOf(load_);
+    forEachElement([&](Expr row, Expr column, int element) {
+      Element source = elementOf(load_);
       const ExprMap place{{slow.variable, clamped(slow, row, 1)},
-                          {fast.variable, clamped(fast, column, width_) + lane}};
-      for (Expr& index : element.indices) index = substitute(index, place);
-      const Expr value = load(work_, out, std::move(element));
+                          {fast.variable, clamped(fast, column, width_) + element}};
+      for (Expr& index : source.indices) index = substitute(index, place);
+      const Expr value = load(work_, out, std::move(source));
       out.push_back(makeAssign(cells_[next++], value));
     });
   }
 
+  /// Stores what was fetched last into the tile.
   void publish(Block& out) {
     Block stores;
     std::size_t next = 0;
-    forEachElement([&](Expr row, Expr column, int lane) {
-      std::vector<Expr> indices{row, column + lane};
+    forEachElement([&](Expr row, Expr column, int element) {
+      std::vector<Expr> indices{row, column + element};
       if (fast_ == 0) std::swap(indices[0], indices[1]);
       stores.push_back(makeStore({tile_, std::move(indices)}, cells_[next++]));
     });
@@ -95,10 +93,12 @@ class TileCopy {
     return stride && stride.is(1);
   }
 
+  /// The longest packet that is aligned, and leaves every thread one.
   int widthFor(int perThread) {
     const Side& side = sides_[fast_];
     if (!isContiguousAlong(side)) return 1;
-    int width = std::min({16 / sizeOf(work_[load_.array].type), perThread, side.length});
+    int width =
+        std::min({kWidestAccessBytes / sizeOf(work_[load_.array].type), perThread, side.length});
     const auto isAligned = [&] {
       const Expr offset =
           substitute(work_.offsetOf(load_.array, load_.indices), {{side.variable, side.origin}});
@@ -112,9 +112,9 @@ class TileCopy {
   template <class Visit>
   void forEachElement(const Visit& visit) {
     for (int row = 0; row < sides_[1 - fast_].length; row += down_) {
-      for (int group = 0; group * width_ < sides_[fast_].length; group += across_) {
-        for (int lane = 0; lane < width_; ++lane)
-          visit(row_ + row, (column_ + group) * width_, lane);
+      for (int packet = 0; packet * width_ < sides_[fast_].length; packet += across_) {
+        for (int element = 0; element < width_; ++element)
+          visit(row_ + row, (column_ + packet) * width_, element);
       }
     }
   }
@@ -129,39 +129,26 @@ class TileCopy {
   Expr column_;
   Expr row_;
   ArrayId tile_ = ArrayId::None;
-  std::vector<Expr> cells_;
+  std::vector<Expr> cells_;  ///< The registers that hold a thread's part of the tile.
 };
 
-/// A round is repeated for each of a thread's items already. A thousand copies of a store, a branch
-/// or a math function gain nothing, and take the driver many seconds to compile.
-int roundsWrittenOut(const Block& round, int depth) {
-  const bool isBulky = anyStmt(round, [](const Stmt& stmt) {
-    const auto isCostly = [](Expr operand) { return costOf(operand) >= Cost::Iterated; };
-    return stmt.isWrite() || !stmt.body.empty() || std::ranges::any_of(stmt.operands, isCostly);
-  });
-  return isBulky ? 1 : round.size() <= 12 ? depth : 2;
-}
-
-class Stager {
+class ReadCacher {
  public:
-  Stager(Workspace& work, const Stage& stage, const GpuSchedule& schedule, ThreadMap& map)
+  ReadCacher(Workspace& work, const Stage& stage, const GpuSchedule& schedule, ThreadMap& map)
       : work_(work),
         stage_(stage),
         schedule_(schedule),
-        staging_(*schedule.staging),
+        cache_(*schedule.cache),
         map_(map),
         last_(stage.axes.size() - 1) {
     for (std::size_t k = 0; k < last_; ++k) {
-      if (k != staging_.across) blockIndices_[stage.axes[k].index] = map[k].origin;
+      if (k != cache_.across) blockIndices_[stage.axes[k].index] = map[k].origin;
     }
   }
 
-  /// One padding word a row keeps a column's elements in different banks.
-  void stageOnce(Block& body) {
-    replaceLoads(body, [&](const Stmt& load) {
-      return TileCopy(work_, map_, load, {sideOf(last_), sideOf(staging_.across)},
-                      std::max(4 / sizeOf(load.results[0].type()), 1), schedule_.threads());
-    });
+  /// Fills the tiles of a transpose ahead of `body`.
+  void cacheOnce(Block& body) {
+    replaceLoads(body, sideOf(last_));
     Block fill;
     for (TileCopy& copy : copies_) copy.declare(fill);
     for (TileCopy& copy : copies_) copy.fetch({}, fill);
@@ -170,21 +157,17 @@ class Stager {
     body.insert(body.begin(), cooperatively(std::move(fill)));
   }
 
-  Block stageLoop(Stmt loop) {
-    const int depth = staging_.depth;
+  /// Runs `loop` tile by tile.
+  Block cacheLoop(Stmt loop) {
+    const int depth = cache_.depth;
     const Expr begin = loop.operands[0], trips = tripsOf(work_, loop),
                tiles = ceilDiv(trips, depth);
-    const Expr tile = work_.newIndex("tile"), round = work_.newIndex("round"),
+    const Expr tile = work_.newIndex("tile"), iteration = work_.newIndex("iteration"),
                origin = begin + tile * depth;
     const auto forBlock = [&](Expr expr) { return substitute(expr, blockIndices_); };
-    const Side rounds{loop.results[0], forBlock(origin), forBlock(begin + trips), depth, round};
-    replaceLoads(loop.body, [&](const Stmt& load) {
-      const auto usesLast = [&](Expr index) { return mentions(index, stage_.axes[last_].index); };
-      const Side axis =
-          sideOf(std::ranges::any_of(load.indices, usesLast) ? last_ : staging_.across);
-      return TileCopy(work_, map_, load, {rounds, axis}, 16 / sizeOf(load.results[0].type()),
-                      schedule_.threads());
-    });
+    const Side iterations{loop.results[0], forBlock(origin), forBlock(begin + trips), depth,
+                          iteration};
+    replaceLoads(loop.body, iterations);
     Block start, first, turn{makeBarrier()}, next;
     for (TileCopy& copy : copies_) {
       copy.declare(start);
@@ -196,16 +179,16 @@ class Stager {
     turn.push_back(makeBarrier());
     turn.push_back(makeIf(lt(tile + 1, forBlock(tiles)), std::move(next)));
 
-    substitute(loop.body, {{loop.results[0], origin + round}});
-    const auto roundsUpTo = [&](Expr count, int unroll) {
-      Block block{makeFor(round, work_.integer(0), count, work_.integer(1), loop.body)};
+    substitute(loop.body, {{loop.results[0], origin + iteration}});
+    const auto iterationsUpTo = [&](Expr count, int unroll) {
+      Block block{makeFor(iteration, work_.integer(0), count, work_.integer(1), loop.body)};
       block[0].unroll = unroll;
       return freshCopy(work_.context, block);
     };
-    Block compute = roundsUpTo(work_.integer(depth), roundsWrittenOut(loop.body, depth));
+    Block compute = iterationsUpTo(work_.integer(depth), cache_.unroll);
     if (!work_.isMultiple(trips, depth)) {
       const Expr left = trips - tile * depth;
-      compute = {makeIf(le(depth, left), std::move(compute), roundsUpTo(min(left, depth), 1))};
+      compute = {makeIf(le(depth, left), std::move(compute), iterationsUpTo(min(left, depth), 1))};
     }
     compute.insert(compute.begin(), cooperatively(std::move(turn)));
     Block out{cooperatively(std::move(start)),
@@ -220,12 +203,17 @@ class Stager {
             schedule_.tiles[axis].perBlock(), map_.local(axis)};
   }
 
-  void replaceLoads(Block& block, const std::function<TileCopy(const Stmt&)>& makeCopy) {
+  /// Gives each cached load a tile, which has a row for each place along `rows`.
+  void replaceLoads(Block& block, const Side& rows) {
     for (Stmt& stmt : block) {
-      if (stmt.kind != StmtKind::Load || !staging_.loads.contains(stmt.results[0])) continue;
+      if (stmt.kind != StmtKind::Load) continue;
+      const auto cached = std::ranges::find(cache_.loads, stmt.results[0], &CachedLoad::result);
+      if (cached == cache_.loads.end()) continue;
       work_.remark({Remark::CachedRead, stmt.site});
       for (Expr& index : stmt.indices) index = substitute(index, blockIndices_);
-      stmt = copies_.emplace_back(makeCopy(stmt)).read();
+      const std::array sides{rows, sideOf(cached->axis)};
+      copies_.emplace_back(work_, map_, stmt, sides, cached->padding, schedule_.threads());
+      stmt = copies_.back().read();
     }
   }
 
@@ -236,7 +224,7 @@ class Stager {
   Workspace& work_;
   const Stage& stage_;
   const GpuSchedule& schedule_;
-  const Staging& staging_;
+  const CachedReads& cache_;
   ThreadMap& map_;
   std::size_t last_;
   ExprMap blockIndices_;  ///< The axes along which a block has one item.
@@ -247,15 +235,15 @@ class Stager {
 
 void cacheReads(Workspace& work, GpuLaunch& launch) {
   const GpuSchedule& schedule = launch.schedule;
-  if (!schedule.staging) return;
+  if (!schedule.cache) return;
   Stage& stage = launch.stage;
-  Stager stager(work, stage, schedule, *launch.map);
-  const Expr counter = schedule.staging->counter;
-  if (!counter) stager.stageOnce(stage.body);
+  ReadCacher cacher(work, stage, schedule, *launch.map);
+  const Expr induction = schedule.cache->induction;
+  if (!induction) cacher.cacheOnce(stage.body);
   expandStmts(stage.body, [&](Stmt stmt, Block& out) {
-    if (stmt.kind != StmtKind::For || stmt.results[0] != counter)
+    if (stmt.kind != StmtKind::For || stmt.results[0] != induction)
       return out.push_back(std::move(stmt));
-    append(out, stager.stageLoop(std::move(stmt)));
+    append(out, cacher.cacheLoop(std::move(stmt)));
   });
 }
 

@@ -6,7 +6,7 @@
 #include <span>
 
 #include "compiler/analysis/loops.h"
-#include "compiler/analysis/traffic.h"
+#include "compiler/plan/gpu/reduction_group.h"
 #include "compiler/transform/simplify.h"
 
 namespace ndk::middle {
@@ -14,7 +14,6 @@ namespace {
 
 using namespace ir;
 
-constexpr std::int64_t kShortSearch = 32;
 constexpr std::int64_t kWord = std::int64_t{1} << 32;
 constexpr std::int64_t kSignBit = kWord / 2;
 
@@ -40,7 +39,7 @@ bool reads(const Stmt& stmt, const ExprSet& variables) {
   return found;
 }
 
-/// True if a round that wins leaves no trace of the rounds before it, and others leave none at all.
+/// True if an iteration that wins leaves no trace of earlier ones, and others leave none at all.
 bool onlyWinnerCounts(const std::vector<const Stmt*>& loops) {
   ExprSet carried;
   for (const Stmt* loop : loops) {
@@ -102,10 +101,10 @@ std::optional<Search> searchIn(const Stmt& loop) {
   return keepsKey && onlyWinnerCounts(search.loops) ? std::optional(search) : std::nullopt;
 }
 
-Expr roundsOf(Workspace& work, const Search& search) {
-  Expr rounds = work.integer(1);
-  for (const Stmt* loop : search.loops) rounds = rounds * tripsOf(work, *loop);
-  return rounds;
+Expr iterationsOf(Workspace& work, const Search& search) {
+  Expr iterations = work.integer(1);
+  for (const Stmt* loop : search.loops) iterations = iterations * tripsOf(work, *loop);
+  return iterations;
 }
 
 /// A `uint32` that orders keys as `<` does, unless they are NaN.
@@ -120,59 +119,44 @@ Expr orderedBits(Expr key) {
   return select(le(sign, bits), -bits, bits | sign);  // Both zeros give `sign`.
 }
 
-/// Greater for a round that would beat another, and 0 for one that cannot win.
-Expr rankOf(const Search& search, Expr round) {
+/// Greater for an iteration that would beat another, and 0 for one that cannot win.
+Expr rankOf(const Search& search, Expr iteration) {
   const Expr ordered = orderedBits(search.key);
   const Expr high = convert(search.seeksGreatest ? ordered : ~ordered, Type::UInt64);
-  const Expr low = convert(search.keepsFirst ? kWord - 1 - round : round + 1, Type::UInt32);
+  const Expr low = convert(search.keepsFirst ? kWord - 1 - iteration : iteration + 1, Type::UInt32);
   return select(eq(search.key, search.key), high * kWord | convert(low, Type::UInt64),
-                round.context().integer(0, Type::UInt64));
+                iteration.context().integer(0, Type::UInt64));
 }
 
-/// The statements of round number `round`.
-Block oneRound(Workspace& work, const Search& search, Expr round) {
+/// The statements of one iteration, counted over all the loops.
+Block oneIteration(Workspace& work, const Search& search, Expr iteration) {
   Block body{search.loops.back()->body.back()};
-  ExprMap counters;
+  ExprMap inductions;
   for (const Stmt* loop : search.loops | std::views::reverse) {
     const Expr trips = tripsOf(work, *loop);
-    counters[loop->results[0]] =
-        loop->operands[0] + (loop == search.loops.front() ? round : round % trips);
-    round = round / trips;
+    inductions[loop->results[0]] =
+        loop->operands[0] + (loop == search.loops.front() ? iteration : iteration % trips);
+    iteration = iteration / trips;
     const std::span<const Stmt> head = allButLast(loop->body);
     body.insert(body.begin(), head.begin(), head.end());
   }
-  return freshCopy(work.context, body, std::move(counters));
+  return freshCopy(work.context, body, std::move(inductions));
 }
 
-void respell(Workspace& work, const Search& search, Block& out) {
+void emitAsMaximum(Workspace& work, const Search& search, Block& out) {
   const Expr winner = work.context.mutableVariable("winner", Type::UInt64);
   out.push_back(makeLet(winner, work.context.integer(0, Type::UInt64)));
   Stmt* inner = &out.emplace_back(*search.loops.front());
-  Expr round = work.integer(0);
+  Expr iteration = work.integer(0);
   for (const Stmt* loop : search.loops) {
-    round = round * tripsOf(work, *loop) + (loop->results[0] - loop->operands[0]);
+    iteration = iteration * tripsOf(work, *loop) + (loop->results[0] - loop->operands[0]);
     inner = &inner->body.back();
   }
-  *inner = makeUpdate(winner, Combine::Max, rankOf(search, round));
+  *inner = makeUpdate(winner, Combine::Max, rankOf(search, iteration));
   const Expr low = convert(winner & (kWord - 1), Type::Int64);
-  out.push_back(
-      makeIf(ne(winner, 0), oneRound(work, search, search.keepsFirst ? kWord - 1 - low : low - 1)));
+  out.push_back(makeIf(ne(winner, 0),
+                       oneIteration(work, search, search.keepsFirst ? kWord - 1 - low : low - 1)));
   work.remark({Remark::Search, search.loops.front()->site});
-}
-
-/// True if the search runs along a row of the item's own, or the items are too few for the GPU.
-bool isWorthSharing(Workspace& work, const Stage& stage, const Search& search) {
-  if (!work.assume.prefer(le(kShortSearch, roundsOf(work, search)))) return false;
-  if (stage.axes.empty()) return true;
-  Traffic traffic(work, stage);
-  const Expr last = stage.axes.back().index;
-  const Stmt& loop = *search.loops.back();
-  const auto isOwnRow = [&](const Access& access) {
-    return access.isInside(loop) && traffic.denseStride(access, loop.results[0]) &&
-           traffic.moves(access, last) && !traffic.denseStride(access, last);
-  };
-  return std::ranges::any_of(traffic.heavy(), isOwnRow) ||
-         work.assume.prefer(lt(work.itemCount(stage.axes), work.processors() * 512));
 }
 
 }  // namespace
@@ -183,9 +167,10 @@ void canonicaliseSearches(Workspace& work, Stage& stage) {
   for (const Stmt& stmt : stage.body) {
     const Stmt loop = stmt.kind == StmtKind::For ? withoutCopies(stmt) : Stmt{};
     const std::optional<Search> search = searchIn(loop);
-    if (search && isWorthSharing(work, stage, *search) &&
-        work.assume.require(lt(roundsOf(work, *search), kWord - 1))) {
-      respell(work, *search, out);
+    const Expr iterations = search ? iterationsOf(work, *search) : Expr();
+    if (search && isSearchWorthSharing(work, stage, *search->loops.back(), iterations) &&
+        work.assume.require(lt(iterations, kWord - 1))) {
+      emitAsMaximum(work, *search, out);
     } else {
       out.push_back(stmt);
     }

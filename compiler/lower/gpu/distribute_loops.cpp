@@ -4,8 +4,6 @@
 #include <set>
 
 #include "compiler/analysis/loops.h"
-#include "compiler/lower/gpu/thread_map.h"
-#include "compiler/plan/gpu/schedule.h"
 #include "compiler/transform/jam.h"
 
 namespace ndk::middle {
@@ -13,23 +11,24 @@ namespace {
 
 using namespace ir;
 
-class LoopSharer {
+class LoopDistributor {
  public:
-  LoopSharer(Workspace& work, const Team& team, const ThreadMap& map, const Block& body)
-      : work_(work), team_(team), lane_(map.teamLane()), written_(arraysWritten(body)) {}
+  LoopDistributor(Workspace& work, const ReductionGroup& group, const ThreadMap& map,
+                  const Block& body)
+      : work_(work), group_(group), lane_(map.groupLane()), written_(arraysWritten(body)) {}
 
   Block run(Block block) {
     Block out;
     for (Stmt& stmt : block) {
       const auto shared = stmt.kind == StmtKind::For
-                              ? std::ranges::find(team_.loops, stmt.results[0], &TeamLoop::root)
-                              : team_.loops.end();
-      if (shared == team_.loops.end() && holdsSharedLoop(stmt)) {
+                              ? std::ranges::find(group_.loops, stmt.results[0], &SharedLoop::root)
+                              : group_.loops.end();
+      if (shared == group_.loops.end() && containsSharedLoop(stmt)) {
         repeatTogether(std::move(stmt), out);
         continue;
       }
       orderAccesses(stmt, out);
-      if (shared != team_.loops.end()) {
+      if (shared != group_.loops.end()) {
         share(std::move(stmt), *shared, out);
       } else if (hasEffects(stmt)) {
         out.push_back(makeIf(eq(lane_, 0), {std::move(stmt)}));
@@ -41,13 +40,14 @@ class LoopSharer {
   }
 
  private:
-  bool holdsSharedLoop(const Stmt& stmt) const {
+  bool containsSharedLoop(const Stmt& stmt) const {
     return anyStmt(stmt.body, [&](const Stmt& inner) {
       return inner.kind == StmtKind::For &&
-             std::ranges::count(team_.loops, inner.results[0], &TeamLoop::root) != 0;
+             std::ranges::count(group_.loops, inner.results[0], &SharedLoop::root) != 0;
     });
   }
 
+  /// Every lane runs all the iterations of a loop around shared ones.
   void repeatTogether(Stmt loop, Block& out) {
     if (!reads_.empty() || !writes_.empty()) wait(out);
     loop.body = run(std::move(loop.body));
@@ -77,25 +77,25 @@ class LoopSharer {
     });
   }
 
-  void share(Stmt root, const TeamLoop& shared, Block& out) {
-    const std::vector<Reducer> sums = examineLoop(work_, root).reducers;
+  void share(Stmt root, const SharedLoop& shared, Block& out) {
     ExprMap parts;
-    for (const auto& [sum, combine] : sums) {
+    for (const auto& [sum, combine] : shared.sums) {
       parts[sum] = work_.context.mutableVariable(sum.name(), sum.type());
       out.push_back(makeLet(parts[sum], identityOf(work_.context, combine, sum.type())));
     }
     Block loops{std::move(root)};
     substitute(loops, parts);
     expandStmts(loops, [&](Stmt stmt, Block& into) {
-      if (stmt.kind != StmtKind::For || stmt.results[0] != shared.counter)
+      if (stmt.kind != StmtKind::For || stmt.results[0] != shared.induction)
         return into.push_back(std::move(stmt));
-      if (shared.lead) return append(into, afterLead(stmt, shared));
-      if (shared.maskedGroups > 1) return into.push_back(severalAtATime(stmt, shared));
-      append(into, shared.heldGroups > 0 ? writtenOut(stmt, shared) : strided(stmt, shared));
+      if (shared.peel) return append(into, afterPeel(stmt, shared));
+      if (shared.maskedPackets > 1) return into.push_back(severalAtATime(stmt, shared));
+      append(into,
+             shared.packetsInRegisters > 0 ? writtenOut(stmt, shared) : strided(stmt, shared));
     });
     append(out, std::move(loops));
     Block updates;
-    for (const auto& [sum, combine] : sums) {
+    for (const auto& [sum, combine] : shared.sums) {
       const Expr total = work_.context.variable(sum.name(), sum.type());
       out.push_back({.kind = StmtKind::GroupReduce,
                      .results = {total},
@@ -106,63 +106,68 @@ class LoopSharer {
     append(out, std::move(updates));
   }
 
-  /// The rounds of `loop` that make up one group.
-  Block rounds(const Stmt& loop, const Block& body, Expr group, int adjacent) {
-    const Expr lane = work_.newIndex("lane");
-    const Expr counter = loop.operands[0] + group * adjacent + lane;
-    return jam(work_, freshCopy(work_.context, body, {{loop.results[0], counter}}), lane, adjacent);
+  /// The iterations of `loop` that make up one packet.
+  Block iterations(const Stmt& loop, const Block& body, Expr packet, int adjacent) {
+    const Expr element = work_.newIndex("element");
+    const Expr induction = loop.operands[0] + packet * adjacent + element;
+    return jam(work_, freshCopy(work_.context, body, {{loop.results[0], induction}}), element,
+               adjacent);
   }
 
-  Block strided(const Stmt& loop, const TeamLoop& shared) {
-    const Expr trips = tripsOf(work_, loop), groups = trips / shared.adjacent;
-    const Expr step = work_.integer(team_.lanes), group = work_.newIndex(loop.results[0].name());
-    Block out{makeFor(group, lane_, groups, step, rounds(loop, loop.body, group, shared.adjacent))};
+  /// The lanes take packets in turn, and then the iterations that fill none.
+  Block strided(const Stmt& loop, const SharedLoop& shared) {
+    const Expr trips = tripsOf(work_, loop), packets = trips / shared.adjacent;
+    const Expr step = work_.integer(group_.lanes), packet = work_.newIndex(loop.results[0].name());
+    Block out{makeFor(packet, lane_, packets, step,
+                      iterations(loop, loop.body, packet, shared.adjacent))};
     out.back().unroll = shared.unroll;
     if (work_.isMultiple(trips, shared.adjacent)) return out;
     const Expr single = work_.newIndex(loop.results[0].name());
-    out.push_back(makeFor(single, groups * shared.adjacent + lane_, trips, step,
-                          rounds(loop, loop.body, single, 1)));
+    out.push_back(makeFor(single, packets * shared.adjacent + lane_, trips, step,
+                          iterations(loop, loop.body, single, 1)));
     out.back().unroll = 1;
     return out;
   }
 
-  Block afterLead(const Stmt& loop, const TeamLoop& shared) {
-    Stmt lead = loop, rest = loop;
-    rest.operands[0] = loop.operands[0] + shared.lead;
-    lead.operands[1] = min(rest.operands[0], loop.operands[1]);
-    lead.loopKind = rest.loopKind = LoopKind::Serial;
-    Block out = strided(lead, {.unroll = 1});
+  Block afterPeel(const Stmt& loop, const SharedLoop& shared) {
+    Stmt peel = loop, rest = loop;
+    rest.operands[0] = loop.operands[0] + shared.peel;
+    peel.operands[1] = min(rest.operands[0], loop.operands[1]);
+    peel.loopKind = rest.loopKind = LoopKind::Serial;
+    Block out = strided(peel, {.unroll = 1});
     append(out, strided(rest, shared));
     return out;
   }
 
-  Stmt severalAtATime(const Stmt& loop, const TeamLoop& shared) {
-    const Expr trips = tripsOf(work_, loop), round = work_.newIndex("round");
+  Stmt severalAtATime(const Stmt& loop, const SharedLoop& shared) {
+    const Expr trips = tripsOf(work_, loop), repeat = work_.newIndex("repeat");
     const Expr first = work_.newIndex(loop.results[0].name());
-    Block body = maskedRounds(loop, first + round * team_.lanes, trips, 1);
-    Stmt several = makeFor(first, lane_, trips, work_.integer(shared.maskedGroups * team_.lanes),
-                           jam(work_, body, round, shared.maskedGroups));
+    Block body = maskedIterations(loop, first + repeat * group_.lanes, trips, 1);
+    Stmt several = makeFor(first, lane_, trips, work_.integer(shared.maskedPackets * group_.lanes),
+                           jam(work_, body, repeat, shared.maskedPackets));
     several.unroll = 1;
     return several;
   }
 
-  Block writtenOut(const Stmt& loop, const TeamLoop& shared) {
-    const Expr groups = tripsOf(work_, loop) / shared.adjacent, round = work_.newIndex("round");
-    const bool isExact = work_.assume.require(eq(groups, shared.heldGroups * team_.lanes));
-    const int whole = isExact ? shared.heldGroups : shared.heldGroups - 1;
+  /// Straight code for all of a lane's packets, of which only the last may lie past the end.
+  Block writtenOut(const Stmt& loop, const SharedLoop& shared) {
+    const Expr packets = tripsOf(work_, loop) / shared.adjacent, repeat = work_.newIndex("repeat");
+    const bool isExact =
+        work_.assume.require(eq(packets, shared.packetsInRegisters * group_.lanes));
+    const int whole = isExact ? shared.packetsInRegisters : shared.packetsInRegisters - 1;
     Block out;
     if (whole > 0) {
-      out = jam(work_, rounds(loop, loop.body, lane_ + round * team_.lanes, shared.adjacent), round,
-                whole);
+      out = jam(work_, iterations(loop, loop.body, lane_ + repeat * group_.lanes, shared.adjacent),
+                repeat, whole);
     }
     if (isExact) return out;
-    append(out, maskedRounds(loop, lane_ + whole * team_.lanes, groups, shared.adjacent));
+    append(out, maskedIterations(loop, lane_ + whole * group_.lanes, packets, shared.adjacent));
     return out;
   }
 
-  /// A `group` past the end repeats the last one, to no effect.
-  Block maskedRounds(const Stmt& loop, Expr group, Expr groups, int adjacent) {
-    const Expr active = lt(group, groups);
+  /// A `packet` past the end repeats the last one, to no effect.
+  Block maskedIterations(const Stmt& loop, Expr packet, Expr packets, int adjacent) {
+    const Expr active = lt(packet, packets);
     const std::vector<Expr> sums = assignedBy(loop);
     Block masked = loop.body;
     maskEffects(masked, active);
@@ -173,11 +178,11 @@ class LoopSharer {
           makeUpdate(stmt.target, combine,
                      select(active, operand, identityOf(work_.context, combine, operand.type())));
     });
-    return rounds(loop, masked, min(group, groups - 1), adjacent);
+    return iterations(loop, masked, min(packet, packets - 1), adjacent);
   }
 
   Workspace& work_;
-  const Team& team_;
+  const ReductionGroup& group_;
   Expr lane_;
   std::set<ArrayId> written_;
   std::set<ArrayId> reads_;  ///< Since the last barrier.
@@ -187,10 +192,10 @@ class LoopSharer {
 }  // namespace
 
 void distributeLoops(Workspace& work, GpuLaunch& launch) {
-  if (launch.schedule.team.lanes == 1) return;
+  if (launch.schedule.group.lanes == 1) return;
   Block& body = launch.stage.body;
-  LoopSharer sharer(work, launch.schedule.team, *launch.map, body);
-  body = sharer.run(std::move(body));
+  LoopDistributor distributor(work, launch.schedule.group, *launch.map, body);
+  body = distributor.run(std::move(body));
 }
 
 }  // namespace ndk::middle

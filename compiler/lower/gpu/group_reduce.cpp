@@ -4,31 +4,23 @@
 #include <map>
 #include <utility>
 
-#include "compiler/plan/gpu/thresholds.h"
+#include "compiler/plan/gpu/hardware.h"
 
 namespace ndk::middle {
 namespace {
 
 using namespace ir;
 
-/// The shared memory that sums of one type pass through, in as many rounds as it takes.
-constexpr int kExchangeBytes = 8 * 1024;
-
-/// Sums of many types share this much, but each has room for one value from every thread.
-constexpr int kAllExchangeBytes = 16 * 1024;
-
 class SumCombiner {
  public:
-  SumCombiner(Workspace& work, const GpuSchedule& schedule, const ThreadMap& map, const Block& body)
+  SumCombiner(Workspace& work, const GpuSchedule& schedule, const ThreadMap& map)
       : work_(work),
         map_(map),
+        rows_(schedule.group.exchangeRows),
         threads_(schedule.threads()),
-        span_(map.teamStride() * schedule.team.lanes),
-        warpStride_(std::max(map.teamStride(), kWarp)) {
-    forEachStmt(body, [&](const Stmt& stmt) {
-      if (stmt.kind == StmtKind::GroupReduce) exchanges_[storedAs(stmt.results[0].type())];
-    });
-  }
+        laneStride_(schedule.laneStride()),
+        span_(schedule.groupSpan()),
+        warpStride_(std::max(laneStride_, kWarp)) {}
 
   void run(Block& block, bool isRepeated) {
     Block out, pending;
@@ -50,7 +42,7 @@ class SumCombiner {
   /// A butterfly, after which every lane has the same bits.
   Expr withinWarp(const Stmt& sum, Block& out) {
     Expr value = define(out, sum.results[0].name(), sum.operands[0]);
-    for (int distance = map_.teamStride(); distance < std::min(span_, kWarp); distance *= 2) {
+    for (int distance = laneStride_; distance < std::min(span_, kWarp); distance *= 2) {
       const Expr other = work_.context.variable("other", value.type());
       out.push_back(
           makeShuffle(other, value, (work_.context.threadIndex() & (kWarp - 1)) ^ distance));
@@ -66,19 +58,19 @@ class SumCombiner {
     }
     while (!sums.empty()) {
       const Type type = sums.back().results[0].type();
-      const int share = kAllExchangeBytes / static_cast<int>(exchanges_.size());
-      const int room = std::max(std::min(share, kExchangeBytes) / (threads_ * sizeOf(type)), 1);
-      Block round;
-      while (!sums.empty() && sums.back().results[0].type() == type && std::ssize(round) < room) {
-        round.push_back(std::move(sums.back()));
+      const int room = rows_.at(exchangedType(type));
+      Block batch;
+      while (!sums.empty() && sums.back().results[0].type() == type && std::ssize(batch) < room) {
+        batch.push_back(std::move(sums.back()));
         sums.pop_back();
       }
-      exchange(round, room, isRepeated, out);
+      exchange(batch, room, isRepeated, out);
     }
   }
 
+  /// Each thread stores its warp's sums, and adds up those of the warps of its group.
   void exchange(const Block& sums, int room, bool isRepeated, Block& out) {
-    const Type type = sums[0].results[0].type(), stored = storedAs(type);
+    const Type type = sums[0].results[0].type(), stored = exchangedType(type);
     Exchange& exchange = exchanges_[stored];
     if (exchange.array == ArrayId::None) {
       exchange.array = work_.addArray("sums", stored, Space::Shared,
@@ -109,16 +101,6 @@ class SumCombiner {
     exchange.used = isRepeated ? room : exchange.used + std::ssize(sums);
   }
 
-  /// Types of one size share an array, which bounds the shared memory whatever the kernel sums.
-  static Type storedAs(Type type) {
-    if (!isFloat(type) && !isSigned(type)) return type;
-    const int bytes = sizeOf(type);
-    return bytes == 1   ? Type::UInt8
-           : bytes == 2 ? Type::UInt16
-           : bytes == 4 ? Type::UInt32
-                        : Type::UInt64;
-  }
-
   struct Exchange {
     ArrayId array = ArrayId::None;
     std::int64_t used = 0;  ///< Rows that some thread may still be reading.
@@ -126,8 +108,10 @@ class SumCombiner {
 
   Workspace& work_;
   const ThreadMap& map_;
+  const std::map<Type, int>& rows_;
   int threads_;
-  int span_;  ///< The stretch of threads over which a team's lanes lie.
+  int laneStride_;
+  int span_;  ///< The stretch of threads over which a group's lanes lie.
   int warpStride_;
   std::map<Type, Exchange> exchanges_;
 };
@@ -135,7 +119,7 @@ class SumCombiner {
 }  // namespace
 
 void combineSums(Workspace& work, const GpuSchedule& schedule, const ThreadMap& map, Block& body) {
-  SumCombiner(work, schedule, map, body).run(body, false);
+  SumCombiner(work, schedule, map).run(body, false);
 }
 
 }  // namespace ndk::middle

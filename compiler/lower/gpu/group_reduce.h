@@ -6,7 +6,8 @@
 
 namespace ndk::middle {
 
-/// Writes those out, as warp shuffles and then an exchange through shared memory.
+/// Replaces each `GroupReduce` by warp shuffles and then, if the group spans warps, an exchange
+/// through shared memory. Every lane gets the same bits, which are the same in each run.
 void combineSums(Workspace& work, const GpuSchedule& schedule, const ThreadMap& map,
                  ir::Block& body);
 

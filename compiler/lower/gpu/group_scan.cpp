@@ -6,7 +6,7 @@
 #include <optional>
 #include <span>
 
-#include "compiler/plan/gpu/thresholds.h"
+#include "compiler/plan/gpu/hardware.h"
 
 namespace ndk::middle {
 namespace {
@@ -123,9 +123,9 @@ Block testPlacesOnce(Workspace& work, Block rest, const ExprSet& places, Expr st
 }  // namespace
 
 void scanCounter(Workspace& work, const GpuSchedule& schedule, const ThreadMap& map, Block& body) {
-  const auto isMarked = [](const Stmt& stmt) { return stmt.kind == StmtKind::GroupScan; };
-  const auto first = std::ranges::find_if(body, isMarked);
-  const auto last = std::find_if_not(first, body.end(), isMarked);
+  const auto isScan = [](const Stmt& stmt) { return stmt.kind == StmtKind::GroupScan; };
+  const auto first = std::ranges::find_if(body, isScan);
+  const auto last = std::find_if_not(first, body.end(), isScan);
   if (first == last) return;
   Block out(body.begin(), first);
   const std::span<const Stmt> atomics(first, last);

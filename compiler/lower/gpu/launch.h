@@ -9,10 +9,10 @@
 
 namespace ndk::middle {
 
+/// What the passes from `planLaunch` to `makeGrid` work on.
 struct GpuLaunch : Launch {
   GpuSchedule schedule;
   std::optional<ThreadMap> map;  ///< From `mapThreads` until `makeGrid`.
-  Stage item;                    ///< The stage as it was planned, if it has bins.
 };
 
 /// The stage with the numbering of threads in scope, for printing and verifying.

@@ -13,7 +13,7 @@ void lowerCollectives(Workspace& work, GpuLaunch& launch) {
     if (stmt.kind == StmtKind::CooperativeCopy) return append(out, std::move(stmt.body));
     out.push_back(std::move(stmt));
   });
-  if (launch.schedule.team.lanes > 1) combineSums(work, launch.schedule, *launch.map, body);
+  if (launch.schedule.group.lanes > 1) combineSums(work, launch.schedule, *launch.map, body);
   if (launch.schedule.scansCounter) scanCounter(work, launch.schedule, *launch.map, body);
 }
 

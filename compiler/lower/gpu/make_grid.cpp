@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "compiler/ir/printer.h"
-#include "compiler/lower/common/launch.h"
 
 namespace ndk::middle {
 namespace {

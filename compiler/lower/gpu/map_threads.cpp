@@ -1,7 +1,6 @@
 #include "compiler/lower/gpu/map_threads.h"
 
-#include "compiler/lower/gpu/thread_map.h"
-#include "compiler/plan/gpu/thresholds.h"
+#include "compiler/plan/gpu/hardware.h"
 
 namespace ndk::middle {
 namespace {
@@ -10,7 +9,7 @@ using namespace ir;
 
 /// Differs for nearly all threads, in its low 32 bits.
 Expr threadInGrid(Workspace& work, const ThreadMap& map) {
-  constexpr int kOddStride = 1'000'003;
+  constexpr int kOddStride = 1'000'003;  // Any large odd number mixes the three indices.
   Expr block = work.integer(0);
   for (int dim = 3; dim-- > 0;)
     block = block * kOddStride + convert(work.context.blockIndex(dim), Type::Int64);

@@ -1,68 +1,24 @@
 #include "compiler/lower/gpu/privatise_bins.h"
 
-#include <algorithm>
-#include <bit>
-#include <set>
-
-#include "compiler/analysis/loops.h"
-#include "compiler/analysis/term_counts.h"
-#include "compiler/lower/gpu/thread_map.h"
-#include "compiler/plan/gpu/schedule.h"
-#include "compiler/plan/gpu/thresholds.h"
-
 namespace ndk::middle {
 namespace {
 
 using namespace ir;
 
-constexpr int kBinBytes = 32 * 1024;
-
-/// The shared memory that `body` uses already. Each array is padded to 16 bytes.
-int sharedBytesIn(Workspace& work, const Block& body) {
-  std::int64_t bytes = 0;
-  for (const ArrayId array : arraysWritten(body)) {
-    if (work[array].space != Space::Shared) continue;
-    bytes += *(ceilDiv(work.elementCount(array) * sizeOf(work[array].type), 16) * 16).integer();
-  }
-  return static_cast<int>(bytes);
-}
-
 class SharedBins {
  public:
-  SharedBins(Workspace& work, const GpuSchedule& schedule, const ThreadMap& map, ArrayId output,
-             int bytes)
+  SharedBins(Workspace& work, const BinSet& set, Expr thread, int threads)
       : work_(work),
-        thread_(map.thread()),
-        threads_(schedule.threads()),
-        output_(output),
-        type_(computeTypeOf(work[output].type)),
-        count_(work.elementCount(output)) {
-    const int room = bytes / sizeOf(type_);
-    if (room == 0) return;
-    capacity_ = work.assume.sizeClass(count_, room);
-    if (!work.assume.require(le(count_, capacity_))) return;
-    copies_ = work.tuned("copies", std::min(room / capacity_, kWarp));
-    bins_ = work.addArray(work[output].name, type_, Space::Shared,
-                          {work.integer(capacity_), work.integer(copies_)});
-  }
-
-  bool fits() const { return bins_ != ArrayId::None; }
+        thread_(thread),
+        threads_(threads),
+        output_(set.output),
+        type_(computeTypeOf(work[output_].type)),
+        count_(work.elementCount(output_)),
+        copies_(set.copies),
+        bins_(work.addArray(set.name, type_, Space::Shared,
+                            {work.integer(set.capacity), work.integer(copies_)})) {}
 
   ArrayId array() const { return bins_; }
-
-  /// True if a block may add very many terms to one bin of one copy. The copies get equal shares if
-  /// the update is in one loop, that of the team's `lanes`.
-  bool mayDrift(const Stage& stage, int lanes) {
-    TermCounts counts(work_, stage);
-    Expr terms = work_.integer(0);
-    forEachStmt(stage.body, [&](const Stmt& stmt) {
-      if (stmt.kind != StmtKind::Accumulate || stmt.array != output_) return;
-      const Expr all = counts.within(stmt);
-      const int shares = counts.loopsAround(stmt).size() == 1 ? std::min(copies_, lanes) : 1;
-      terms = boundOfSum(terms, all ? all / shares : all);
-    });
-    return !work_.assume.requireOrWish(isShortSum(work_, terms));
-  }
 
   void redirect(Block& body) {
     forEachStmt(body, [&](Stmt& stmt) {
@@ -78,7 +34,7 @@ class SharedBins {
 
   Stmt clear() {
     const Expr slot = work_.newIndex("slot");
-    return sharedLoop(
+    return loopOfBlock(
         slot, count_ * copies_,
         {makeStore({bins_, {slot / copies_, slot - slot / copies_ * copies_}}, identity())});
   }
@@ -101,14 +57,14 @@ class SharedBins {
     const Expr value = convert(total, work_[output_].type);
     body.push_back(
         makeIf(ne(total, identity()), {makeAtomic({}, std::move(element), combine_, {value})}));
-    return sharedLoop(bin, count_, std::move(body));
+    return loopOfBlock(bin, count_, std::move(body));
   }
 
  private:
   Expr identity() { return identityOf(work_.context, combine_, type_); }
 
-  Stmt sharedLoop(Expr counter, Expr count, Block body) {
-    Stmt loop = makeFor(counter, thread_, count, work_.integer(threads_), std::move(body));
+  Stmt loopOfBlock(Expr induction, Expr count, Block body) {
+    Stmt loop = makeFor(induction, thread_, count, work_.integer(threads_), std::move(body));
     loop.unroll = 1;
     return loop;
   }
@@ -119,9 +75,8 @@ class SharedBins {
   ArrayId output_;
   Type type_;
   Expr count_;
-  int capacity_ = 1;
-  int copies_ = 1;
-  ArrayId bins_ = ArrayId::None;
+  int copies_;
+  ArrayId bins_;
   Combine combine_ = Combine::Add;
 };
 
@@ -129,27 +84,18 @@ class SharedBins {
 
 void privatiseBins(Workspace& work, GpuLaunch& launch) {
   const GpuSchedule& schedule = launch.schedule;
-  const ThreadMap& map = *launch.map;
-  const Stage& stage = launch.item;
-  Block& body = launch.stage.body;
-  std::set<ArrayId>& longSums = launch.longAtomicSums;
   if (schedule.bins.empty()) return;
-  const int spare =
-      std::clamp(work.request.target.sharedBytesPerBlock - sharedBytesIn(work, body), 0, kBinBytes);
-  const auto share =
-      std::bit_floor(static_cast<std::size_t>(spare)) / std::bit_ceil(schedule.bins.size());
+  Block& body = launch.stage.body;
   Block before, after{makeBarrier()};
-  for (const ArrayId output : schedule.bins) {
-    SharedBins bins(work, schedule, map, output, static_cast<int>(share));
-    if (!bins.fits()) continue;
-    if (longSums.contains(output) && bins.mayDrift(stage, schedule.team.lanes))
-      longSums.insert(bins.array());
-    if (work.steps.empty()) longSums.erase(output);
+  for (const BinSet& set : schedule.bins) {
+    SharedBins bins(work, set, launch.map->thread(), schedule.threads());
+    if (set.mayDrift) launch.longAtomicSums.insert(bins.array());
+    // The output now gets just one term from each block, unless the launch is repeated.
+    if (work.steps.empty()) launch.longAtomicSums.erase(set.output);
     bins.redirect(body);
     before.push_back(bins.clear());
     after.push_back(bins.flush());
   }
-  if (before.empty()) return;
   before.push_back(makeBarrier());
   append(before, std::move(body));
   append(before, std::move(after));

@@ -5,8 +5,15 @@
 
 namespace ndk::middle {
 
-/// Makes the block accumulate into the plan's bins in shared memory, and add them to the output at
-/// its end. Where there is room each lane of a warp has its own copy, in its own bank.
+/// Makes the block accumulate into the schedule's bins in shared memory, and add them to the output
+/// at its end. With 32 copies, each thread of a warp has its own, in its own bank. Needs the code
+/// of a thread.
+///
+///     h(k) += 1     clear h.1; barrier
+///                   atomic add h.1(k, thread % 32), 1
+///                   barrier
+///                   for bin in thread:256:1024
+///                     atomic add h(bin), h.1(bin, 0) + ... + h.1(bin, 31)
 void privatiseBins(Workspace& work, GpuLaunch& launch);
 
 }  // namespace ndk::middle

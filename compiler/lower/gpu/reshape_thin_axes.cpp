@@ -1,77 +1,16 @@
 #include "compiler/lower/gpu/reshape_thin_axes.h"
 
-#include <algorithm>
-
-#include "compiler/analysis/axes.h"
-#include "compiler/analysis/contraction.h"
-#include "compiler/analysis/loops.h"
-#include "compiler/analysis/traffic.h"
-#include "compiler/plan/gpu/width.h"
+#include "compiler/plan/gpu/schedule.h"
+#include "compiler/plan/gpu/thin_axes.h"
 #include "compiler/transform/reshape.h"
 
 namespace ndk::middle {
-namespace {
 
 using namespace ir;
 
-constexpr std::int64_t kMaxAbsorbed = 4;
-constexpr std::int64_t kMaxMergedWithDivision = 32;
-
-bool isRemappedAlong(const Stmt& access, Expr axis) {
-  return std::ranges::any_of(
-      access.indices, [&](Expr index) { return index.op() == Op::Remap && mentions(index, axis); });
-}
-
-/// True of a very short axis along which an array is contiguous, unless it can simply be merged
-/// with the axis before it: one thread then reads those few elements better than several.
-bool isBetterAbsorbed(Workspace& work, const Stage& stage, std::size_t k) {
-  const Dimension& axis = stage.axes[k];
-  if (axis.extent.integer().value_or(0) < 2 || axis.extent.integer() > kMaxAbsorbed) return false;
-  Traffic traffic(work, stage);
-  if (!isJammable(stage.body) || stage.body.size() > 128 || traffic.controlsLoop(axis.index))
-    return false;
-  const bool isLast = k + 1 == stage.axes.size();
-  bool isContiguous = false, isTransposed = false, isReduced = false, hasEdge = false;
-  for (const Access& access : traffic.heavy()) {
-    const bool along = traffic.denseStride(access, axis.index) == 1;
-    isContiguous |= along;
-    isReduced |= along && !access.loops.empty() &&
-                 traffic.denseStride(access, access.loops.back()->results[0]);
-    hasEdge |= along && k > 0 && isRemappedAlong(*access.stmt, stage.axes[k - 1].index);
-    isTransposed |= !along && k > 0 && traffic.moves(access, axis.index) &&
-                    traffic.denseStride(access, stage.axes[k - 1].index) == 1;
-  }
-  return isReduced ||
-         (isContiguous && stage.axes.size() > 1 && (!isLast || isTransposed || hasEdge));
-}
-
-/// A short last axis that fills no whole vectors wastes threads, which costs more than a division
-/// by a constant.
-bool isBetterMerged(Workspace& work, const Stage& stage) {
-  if (stage.axes.size() < (stage.isChunked ? 3U : 2U)) return false;
-  const Dimension &last = stage.axes.back(), &outer = stage.axes[stage.axes.size() - 2];
-  const std::int64_t extent = last.extent.integer().value_or(0);
-  if (extent == 0 || extent > kMaxMergedWithDivision) return false;
-  Traffic traffic(work, stage);
-  const std::vector<Access> heavy = traffic.heavy();
-  const auto isProduct = [&](const Stmt& stmt) {
-    return isLargeProduct(work, stage, traffic, stmt);
-  };
-  if (extent % naturalWidth(traffic, heavy, last.index) == 0 || traffic.controlsLoop(outer.index) ||
-      std::ranges::any_of(stage.body, isProduct)) {
-    return false;
-  }
-  return std::ranges::any_of(heavy, &Access::isWrite) &&
-         std::ranges::all_of(heavy, [&](const Access& access) {
-           return !access.isWrite() || isContiguousAcross(work, *access.stmt, outer, last);
-         });
-}
-
-}  // namespace
-
 void reshapeThinAxes(Workspace& work, Stage& stage) {
   if (!isTunable(work, stage) || anyStmt(stage.body, &Stmt::isAtomic)) return;
-  for (std::size_t k = stage.axes.size(); k-- > (stage.isChunked ? 1U : 0U);) {
+  for (std::size_t k = stage.axes.size(); k-- > firstOwnAxis(stage);) {
     if (isBetterAbsorbed(work, stage, k)) absorbAxis(work, stage, k);
   }
   while (isBetterMerged(work, stage))

@@ -8,13 +8,14 @@ namespace ndk::middle {
 using namespace ir;
 
 std::vector<Stage> splitOffTail(Workspace& work, Stage stage) {
-  constexpr int kWidest = kCounterItems * kBlockThreads;
+  constexpr int kItemsPerBlock = kCounterItems * kBlockThreads;
   if (stage.axes.size() != 1 || !isTunable(work, stage) ||
-      !contains(stage.body, StmtKind::Atomic) || work.isMultiple(stage.axes[0].extent, kWidest)) {
+      !contains(stage.body, StmtKind::Atomic) ||
+      work.isMultiple(stage.axes[0].extent, kItemsPerBlock)) {
     return {std::move(stage)};
   }
   const auto [index, extent] = stage.axes[0];
-  const Expr whole = extent / kWidest * kWidest;
+  const Expr whole = extent / kItemsPerBlock * kItemsPerBlock;
   stage.axes[0].extent = whole;
   Stage tail{{{index, extent - whole}},
              freshCopy(work.context, stage.body, {{index, whole + index}}),

@@ -25,28 +25,28 @@ void hoistInputLoads(const Workspace& work, Block& block) {
 
 }  // namespace
 
-void stripLoops(Workspace& work, const std::vector<Strip>& planned, Block& body) {
+void stripLoops(Workspace& work, const std::vector<Strip>& chosen, Block& body) {
   expandStmts(body, [&](Stmt loop, Block& out) {
     const auto strip = loop.kind == StmtKind::For
-                           ? std::ranges::find(planned, loop.results[0], &Strip::counter)
-                           : planned.end();
-    if (strip == planned.end()) return out.push_back(std::move(loop));
-    // A loop with a `break` may have more rounds than an `int64` counts. Then none is in a strip.
+                           ? std::ranges::find(chosen, loop.results[0], &Strip::induction)
+                           : chosen.end();
+    if (strip == chosen.end()) return out.push_back(std::move(loop));
+    // A loop with a `break` may have more iterations than an `int64` counts. Then no strip runs.
     const bool isOpenEnded = leavesEarly(loop);
     const Expr begin = loop.operands[0];
     const Expr trips = isOpenEnded ? max(tripsOf(work, loop), 0) : tripsOf(work, loop);
-    const Expr strips = trips / strip->rounds, number = work.newIndex("strip");
-    Block rounds;
-    for (int round = 0; round < strip->rounds; ++round) {
-      const Expr counter = begin + number * strip->rounds + round;
-      append(rounds, freshCopy(work.context, loop.body, {{strip->counter, counter}}));
+    const Expr strips = trips / strip->iterations, number = work.newIndex("strip");
+    Block copies;
+    for (int k = 0; k < strip->iterations; ++k) {
+      const Expr induction = begin + number * strip->iterations + k;
+      append(copies, freshCopy(work.context, loop.body, {{strip->induction, induction}}));
     }
-    hoistInputLoads(work, rounds);
-    out.push_back(makeFor(number, work.integer(0), strips, work.integer(1), std::move(rounds)));
+    hoistInputLoads(work, copies);
+    out.push_back(makeFor(number, work.integer(0), strips, work.integer(1), std::move(copies)));
     out.back().unroll = 1;
     out.back().label = loop.label;
-    if (!isOpenEnded && work.isMultiple(trips, strip->rounds)) return;
-    loop.operands[0] = begin + strips * strip->rounds;
+    if (!isOpenEnded && work.isMultiple(trips, strip->iterations)) return;
+    loop.operands[0] = begin + strips * strip->iterations;
     loop.loopKind = LoopKind::Serial;
     out.push_back(std::move(loop));
   });

@@ -1,12 +1,11 @@
 #include "compiler/lower/gpu/thread_map.h"
 
-#include "compiler/analysis/loops.h"
-
 namespace ndk::middle {
 namespace {
 
 using namespace ir;
 
+/// The most blocks that a grid can have along x, and along y or z.
 constexpr std::int64_t kMaxGridX = (std::int64_t{1} << 31) - 1;
 constexpr std::int64_t kMaxGridY = 65535;
 
@@ -17,7 +16,7 @@ ThreadMap::ThreadMap(Workspace& work, const Stage& stage, const GpuSchedule& sch
   thread_ = define("thread", convert(work.context.threadIndex(), Type::Int64),
                    {{0, schedule.threads() - 1}});
   const std::vector<Expr> blocks = numberBlocks(stage);
-  int stride = schedule.team.isFastest ? schedule.team.lanes : 1;
+  int stride = schedule.group.isInnermost ? schedule.group.lanes : 1;
   for (std::size_t k = stage.axes.size(); k-- > 0;) {
     const AxisTile& tile = schedule.tiles[k];
     const std::string& name = stage.axes[k].index.name();
@@ -30,14 +29,13 @@ ThreadMap::ThreadMap(Workspace& work, const Stage& stage, const GpuSchedule& sch
     const Expr block = define(name + "_block", blocks[k], bounded(tile.perBlock()));
     place.origin = block * tile.perBlock();
     place.position = digit(name + "_thread", stride, tile.threads);
-    place.group = define(name + "_group", block * (tile.threads * tile.repeat) + place.position,
-                         bounded(tile.adjacent));
-    place.round = work.newIndex(name + "_round");
-    place.lane = work.newIndex(name + "_lane");
+    place.packet = define(name + "_packet", block * (tile.threads * tile.repeat) + place.position,
+                          bounded(tile.adjacent));
+    place.repeat = work.newIndex(name + "_repeat");
+    place.element = work.newIndex(name + "_element");
     stride *= tile.threads;
   }
-  teamStride_ = schedule.team.isFastest ? 1 : stride;
-  teamLane_ = digit("team_lane", teamStride_, schedule.team.lanes);
+  groupLane_ = digit("group_lane", schedule.laneStride(), schedule.group.lanes);
 }
 
 Expr ThreadMap::define(std::string name, Expr value, std::optional<Interval> bounds) {
@@ -56,7 +54,7 @@ Expr ThreadMap::digit(std::string name, int stride, int count) {
 Expr ThreadMap::local(std::size_t axis) const {
   const AxisTile& tile = schedule_.tiles[axis];
   const AxisPlace& place = places_[axis];
-  return (place.position + place.round * tile.threads) * tile.adjacent + place.lane;
+  return (place.position + place.repeat * tile.threads) * tile.adjacent + place.element;
 }
 
 // The outer axes take the grid's y and z while they fit, which saves each thread a division.
@@ -110,8 +108,8 @@ std::vector<Dimension> ThreadMap::freeDimensions(bool withStandIns) const {
   std::vector<Dimension> dimensions;
   if (tileLoop_) dimensions.push_back(*tileLoop_);
   for (std::size_t k = 0; withStandIns && k < places_.size(); ++k) {
-    dimensions.push_back({places_[k].round, work_.integer(schedule_.tiles[k].repeat)});
-    dimensions.push_back({places_[k].lane, work_.integer(schedule_.tiles[k].adjacent)});
+    dimensions.push_back({places_[k].repeat, work_.integer(schedule_.tiles[k].repeat)});
+    dimensions.push_back({places_[k].element, work_.integer(schedule_.tiles[k].adjacent)});
   }
   return dimensions;
 }

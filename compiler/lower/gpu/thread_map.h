@@ -13,13 +13,14 @@ namespace ndk::middle {
 struct AxisPlace {
   ir::Expr origin;    ///< The block's first item.
   ir::Expr position;  ///< The thread's place among the block's threads along this axis.
-  ir::Expr group;     ///< The thread's first group of adjacent items, counted over the whole axis.
-  /// Stand-ins for which of a thread's groups, and which item of that group: `jam` fills them in.
-  ir::Expr round;
-  ir::Expr lane;
+  ir::Expr packet;    ///< The thread's first packet, counted over the whole axis.
+  /// Stand-ins for which of a thread's packets, and which item of that packet: `jam` fills them in.
+  ir::Expr repeat;
+  ir::Expr element;
 };
 
-/// Numbers the threads and blocks of a plan. The last axis goes fastest, unless the team does.
+/// Numbers the threads and blocks of a schedule. Neighbouring threads lie along the last axis,
+/// unless the reduction group is innermost.
 class ThreadMap {
  public:
   ThreadMap(Workspace& work, const Stage& stage, const GpuSchedule& schedule);
@@ -28,9 +29,7 @@ class ThreadMap {
   /// An item's place within the block's tile.
   ir::Expr local(std::size_t axis) const;
   ir::Expr thread() const { return thread_; }
-  ir::Expr teamLane() const { return teamLane_; }
-  /// How far apart in the block the lanes of a team are.
-  int teamStride() const { return teamStride_; }
+  ir::Expr groupLane() const { return groupLane_; }
 
   /// `(thread / stride) % count`, as a variable that is defined ahead of the body.
   ir::Expr digit(std::string name, int stride, int count);
@@ -52,8 +51,7 @@ class ThreadMap {
   ir::Block definitions_;
   std::vector<AxisPlace> places_;
   ir::Expr thread_;
-  ir::Expr teamLane_;
-  int teamStride_ = 1;
+  ir::Expr groupLane_;
   std::array<ir::Expr, 3> grid_;
   /// Set if there may be more tiles than a grid can have blocks.
   std::optional<Dimension> tileLoop_;

@@ -3,9 +3,7 @@
 #include <algorithm>
 
 #include "compiler/analysis/loops.h"
-#include "compiler/analysis/traffic.h"
 #include "compiler/plan/gpu/reduction_group.h"
-#include "compiler/plan/gpu/schedule.h"
 #include "compiler/transform/if_convert.h"
 
 namespace ndk::middle {
@@ -18,12 +16,10 @@ void uncoverLoops(Workspace& work, Stage& stage) {
     return stmt.kind == StmtKind::If && contains({stmt}, StmtKind::For);
   };
   if (std::ranges::none_of(stage.body, hidesLoop)) return;
-  Stage flat = stage;
-  ifConvertAroundLoops(work, flat);
-  if (std::ranges::any_of(flat.body, hidesLoop)) return;
-  Traffic traffic(work, flat);
-  const Team team = work.asTrial([&] { return findTeam(work, flat, traffic); });
-  if (!team.loops.empty() && team.isFastest) stage = std::move(flat);
+  Stage converted = stage;
+  ifConvertAroundLoops(work, converted);
+  if (std::ranges::none_of(converted.body, hidesLoop) && wantsInnermostGroup(work, converted))
+    stage = std::move(converted);
 }
 
 }  // namespace ndk::middle

@@ -2,8 +2,6 @@
 
 #include <functional>
 
-#include "compiler/lower/gpu/thread_map.h"
-#include "compiler/plan/gpu/schedule.h"
 #include "compiler/transform/jam.h"
 
 namespace ndk::middle {
@@ -11,9 +9,9 @@ namespace {
 
 using namespace ir;
 
-class Tiler {
+class TileJammer {
  public:
-  Tiler(Workspace& work, const Stage& stage, const GpuSchedule& schedule, const ThreadMap& map)
+  TileJammer(Workspace& work, const Stage& stage, const GpuSchedule& schedule, const ThreadMap& map)
       : work_(work),
         stage_(stage),
         schedule_(schedule),
@@ -29,8 +27,8 @@ class Tiler {
     substitute(body, indices_);
     maskEffects(body, active_);
     for (std::size_t k = 0; k < stage_.axes.size(); ++k) {
-      body = jam(work_, body, map_[k].round, schedule_.tiles[k].repeat);
-      body = jam(work_, body, map_[k].lane, schedule_.tiles[k].adjacent);
+      body = jam(work_, body, map_[k].repeat, schedule_.tiles[k].repeat);
+      body = jam(work_, body, map_[k].element, schedule_.tiles[k].adjacent);
     }
     dropNeedlessRemaps(body);
     if (!whole_.is(1)) body = {makeIf(whole_, std::move(body), itemByItem())};
@@ -39,13 +37,14 @@ class Tiler {
   }
 
  private:
-  Expr groupOf(std::size_t k) const {
-    return map_[k].group + map_[k].round * schedule_.tiles[k].threads;
+  Expr packetOf(std::size_t k) const {
+    return map_[k].packet + map_[k].repeat * schedule_.tiles[k].threads;
   }
   Expr itemOf(std::size_t k) const {
-    return groupOf(k) * schedule_.tiles[k].adjacent + map_[k].lane;
+    return packetOf(k) * schedule_.tiles[k].adjacent + map_[k].element;
   }
 
+  /// Sets the index of axis `k`, and how a thread deals with its end.
   void place(std::size_t k) {
     const AxisTile& tile = schedule_.tiles[k];
     const Expr extent = stage_.axes[k].extent;
@@ -54,18 +53,19 @@ class Tiler {
     const bool fillsBlocks = extent.integer().value_or(1) % tile.perBlock() == 0 ||
                              (masks && work_.assume.require(eq(extent % tile.perBlock(), 0)));
     if (fillsBlocks) return;
-    const bool fillsGroups = work_.isMultiple(extent, tile.adjacent);
-    if (!schedule_.isCooperative()) present_ = present_ & lt(map_[k].group * tile.adjacent, extent);
-    if (masks && fillsGroups) {
-      const Expr groups = extent / tile.adjacent;
-      active_ = active_ & lt(groupOf(k), groups);
-      index = min(groupOf(k), groups - 1) * tile.adjacent + map_[k].lane;
+    const bool fillsPackets = work_.isMultiple(extent, tile.adjacent);
+    if (!schedule_.isCooperative())
+      present_ = present_ & lt(map_[k].packet * tile.adjacent, extent);
+    if (masks && fillsPackets) {
+      const Expr packets = extent / tile.adjacent;
+      active_ = active_ & lt(packetOf(k), packets);
+      index = min(packetOf(k), packets - 1) * tile.adjacent + map_[k].element;
     } else if (schedule_.isCooperative()) {
       active_ = active_ & lt(index, extent);
       index = min(index, extent - 1);
-    } else if (!fillsGroups) {
-      const Expr lastGroup = map_[k].group + (tile.repeat - 1) * tile.threads;
-      whole_ = whole_ & le((lastGroup + 1) * tile.adjacent, extent);
+    } else if (!fillsPackets) {
+      const Expr lastPacket = map_[k].packet + (tile.repeat - 1) * tile.threads;
+      whole_ = whole_ & le((lastPacket + 1) * tile.adjacent, extent);
     }
   }
 
@@ -73,10 +73,10 @@ class Tiler {
   void dropNeedlessRemaps(Block& body) {
     ExprMap extents;
     for (std::size_t k = 0; k < stage_.axes.size(); ++k) {
-      for (int round = 0; round < schedule_.tiles[k].repeat; ++round) {
-        for (int lane = 0; lane < schedule_.tiles[k].adjacent; ++lane) {
-          const ExprMap item{{map_[k].round, work_.integer(round)},
-                             {map_[k].lane, work_.integer(lane)}};
+      for (int repeat = 0; repeat < schedule_.tiles[k].repeat; ++repeat) {
+        for (int element = 0; element < schedule_.tiles[k].adjacent; ++element) {
+          const ExprMap item{{map_[k].repeat, work_.integer(repeat)},
+                             {map_[k].element, work_.integer(element)}};
           extents[work_.algebra.canonical(substitute(indices_[stage_.axes[k].index], item))] =
               stage_.axes[k].extent;
         }
@@ -92,6 +92,7 @@ class Tiler {
     mapUses(body, std::ref(drop));
   }
 
+  /// For a thread whose tile crosses the end of an axis.
   Block itemByItem() {
     ExprMap indices;
     Expr exists = work_.context.boolean(true);
@@ -100,15 +101,15 @@ class Tiler {
       exists = exists & lt(itemOf(k), stage_.axes[k].extent);
     }
     Block body{makeIf(exists, freshCopy(work_.context, stage_.body, indices))};
-    const auto loop = [&](Expr counter, int count) {
-      if (count == 1) return substitute(body, {{counter, work_.integer(0)}});
-      body = {makeFor(counter, work_.integer(0), work_.integer(count), work_.integer(1),
+    const auto loop = [&](Expr induction, int count) {
+      if (count == 1) return substitute(body, {{induction, work_.integer(0)}});
+      body = {makeFor(induction, work_.integer(0), work_.integer(count), work_.integer(1),
                       std::move(body))};
       body[0].unroll = 1;
     };
     for (std::size_t k = stage_.axes.size(); k-- > 0;) {
-      loop(map_[k].lane, schedule_.tiles[k].adjacent);
-      loop(map_[k].round, schedule_.tiles[k].repeat);
+      loop(map_[k].element, schedule_.tiles[k].adjacent);
+      loop(map_[k].repeat, schedule_.tiles[k].repeat);
     }
     return body;
   }
@@ -118,7 +119,7 @@ class Tiler {
   const GpuSchedule& schedule_;
   const ThreadMap& map_;
   ExprMap indices_;
-  Expr active_;   ///< The item is not a masked repeat.
+  Expr active_;   ///< The item is not a masked copy of the last one.
   Expr present_;  ///< The thread has any item.
   Expr whole_;    ///< It has all those that are not masked.
 };
@@ -126,7 +127,7 @@ class Tiler {
 }  // namespace
 
 void unrollAndJam(Workspace& work, GpuLaunch& launch) {
-  launch.stage.body = Tiler(work, launch.stage, launch.schedule, *launch.map).run();
+  launch.stage.body = TileJammer(work, launch.stage, launch.schedule, *launch.map).run();
   launch.stage.axes.clear();
 }
 

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "compiler/analysis/loops.h"
+#include "compiler/plan/gpu/thresholds.h"
 
 namespace ndk::middle {
 namespace {
@@ -30,7 +31,7 @@ struct Window {
 };
 
 /// Members of a window that become one access, in the order of their elements.
-using Chunk = std::vector<std::size_t>;
+using Packet = std::vector<std::size_t>;
 
 struct Address {
   SplitIndex offset;
@@ -60,9 +61,9 @@ struct Interior {
   Block cells, joined, separate;
 };
 
-class Coalescer {
+class AccessJoiner {
  public:
-  Coalescer(Workspace& work, Block& block, const std::set<ArrayId>& written)
+  AccessJoiner(Workspace& work, Block& block, const std::set<ArrayId>& written)
       : work_(work),
         block_(block),
         written_(written),
@@ -112,6 +113,7 @@ class Coalescer {
     });
   }
 
+  /// Closes the windows in which joining would swap the access at `at` with one that it may alias.
   void respectOrder(std::size_t at) {
     const Stmt& stmt = block_[at];
     const auto mayAlias = [&](std::size_t other) {
@@ -131,9 +133,8 @@ class Coalescer {
 
   /// The dim of a load whose index is a `Remap`, and which is contiguous but for a few channels.
   std::optional<std::size_t> edgeDimOf(const Stmt& stmt) {
-    constexpr int kMostChannels = 4;
     if (written_.contains(stmt.array)) return std::nullopt;
-    for (int stride = 1; stride <= kMostChannels; ++stride) {
+    for (int stride = 1; stride <= kMostEdgeChannels; ++stride) {
       for (std::size_t dim = 0; dim < stmt.indices.size(); ++dim) {
         const bool isDense = work_.layoutOf(stmt.array).strides[dim].is(stride);
         if (isDense && stmt.indices[dim].op() == Op::Remap) return dim;
@@ -152,6 +153,7 @@ class Coalescer {
     return stores;
   }
 
+  /// Adds the access at `at` to its window. A load that the window has already is not made again.
   void join(std::size_t at) {
     const Stmt& stmt = block_[at];
     Window key{stmt.kind, stmt.array};
@@ -184,16 +186,17 @@ class Coalescer {
         ++window;
         continue;
       }
-      for (const Chunk& chunk : chunksOf(*window)) emit(*window, chunk);
+      for (const Packet& packet : packetsOf(*window)) emit(*window, packet);
       window = open_.erase(window);
     }
   }
 
-  std::vector<Chunk> chunksOf(const Window& window) {
-    std::vector<Chunk> chunks;
-    const int widest = 16 / sizeOf(work_[window.array].type);
+  /// The aligned runs of a window, each as long as can be.
+  std::vector<Packet> packetsOf(const Window& window) {
+    std::vector<Packet> packets;
+    const int widest = kWidestAccessBytes / sizeOf(work_[window.array].type);
     for (auto member = window.members.begin(); member != window.members.end(); ++member) {
-      Chunk run;
+      Packet run;
       for (auto next = member; next != window.members.end() && std::ssize(run) < widest &&
                                next->first == member->first + std::ssize(run);
            ++next) {
@@ -206,51 +209,52 @@ class Coalescer {
       }
       if (width == 1) continue;
       run.resize(static_cast<std::size_t>(width));
-      chunks.push_back(std::move(run));
+      packets.push_back(std::move(run));
       std::advance(member, width - 1);
     }
-    return chunks;
+    return packets;
   }
 
-  void emit(const Window& window, const Chunk& chunk) {
-    if (window.edgeIndex) return emitAtEdge(window, chunk);
-    Stmt joined = block_[chunk[0]];
+  void emit(const Window& window, const Packet& packet) {
+    if (window.edgeIndex) return emitAtEdge(window, packet);
+    Stmt joined = block_[packet[0]];
     joined.results.clear();
     joined.operands.clear();
-    for (const std::size_t at : chunk) {
+    for (const std::size_t at : packet) {
       Block& rest = instead_[at].emplace();
       const Stmt& stmt = block_[at];
       if (stmt.isWrite()) joined.operands.push_back(define(rest, "element", stmt.operands[0]));
       if (!stmt.isWrite()) joined.results.push_back(stmt.results[0]);
     }
-    const std::size_t place = joined.isWrite() ? std::ranges::max(chunk) : std::ranges::min(chunk);
+    const std::size_t place =
+        joined.isWrite() ? std::ranges::max(packet) : std::ranges::min(packet);
     instead_[place]->push_back(std::move(joined));
   }
 
   /// The branch goes where the first of its loads was, so all their indices must be known there.
-  Interior* interiorFor(const Window& window, const Chunk& chunk) {
+  Interior* interiorFor(const Window& window, const Packet& packet) {
     if (!declared_) declared_ = declaredIn(block_);
     const auto isLate = [&](Expr index) { return mentionsAny(index, *declared_); };
-    if (std::ranges::any_of(block_[chunk[0]].indices, isLate) || contains(block_, StmtKind::Exit))
+    if (std::ranges::any_of(block_[packet[0]].indices, isLate) || contains(block_, StmtKind::Exit))
       return nullptr;
     auto found = std::ranges::find_if(interiors_, [&](const Interior& other) {
       return other.index == window.edgeIndex && other.extent == window.edgeExtent;
     });
-    const std::int64_t first = remapped_[chunk[0]].constant;
+    const std::int64_t first = remapped_[packet[0]].constant;
     if (found != interiors_.end()) return &*found;
     return &interiors_.emplace_back(
-        Interior{window.edgeIndex, window.edgeExtent, first, first, chunk[0]});
+        Interior{window.edgeIndex, window.edgeExtent, first, first, packet[0]});
   }
 
-  void emitAtEdge(const Window& window, const Chunk& chunk) {
-    Interior* interior = interiorFor(window, chunk);
+  void emitAtEdge(const Window& window, const Packet& packet) {
+    Interior* interior = interiorFor(window, packet);
     if (interior == nullptr) return;
-    Stmt joined = block_[chunk[0]];
+    Stmt joined = block_[packet[0]];
     Expr& edge = joined.indices[*edgeDimOf(joined)];
     edge = edge[0];
     joined.results.clear();
     Block copies;
-    for (const std::size_t at : chunk) {
+    for (const std::size_t at : packet) {
       const Expr result = block_[at].results[0];
       const Expr cell = work_.context.mutableVariable(result.name(), result.type());
       interior->cells.push_back(makeLet(cell, work_.context.integer(0, result.type())));
@@ -287,18 +291,18 @@ class Coalescer {
   std::optional<ExprSet> declared_;
 };
 
-void coalesceBlock(Workspace& work, Block& block, const std::set<ArrayId>& written) {
+void vectoriseBlock(Workspace& work, Block& block, const std::set<ArrayId>& written) {
   for (Stmt& stmt : block) {
-    coalesceBlock(work, stmt.body, written);
-    coalesceBlock(work, stmt.otherwise, written);
+    vectoriseBlock(work, stmt.body, written);
+    vectoriseBlock(work, stmt.otherwise, written);
   }
-  if (block.size() > 1) Coalescer(work, block, written).run();
+  if (block.size() > 1) AccessJoiner(work, block, written).run();
 }
 
 }  // namespace
 
 void vectoriseAccesses(Workspace& work, Stage& stage) {
-  if (work.assume.isInformed()) coalesceBlock(work, stage.body, arraysWritten(stage.body));
+  if (work.assume.isInformed()) vectoriseBlock(work, stage.body, arraysWritten(stage.body));
 }
 
 }  // namespace ndk::middle

@@ -5,6 +5,9 @@
 
 #include "compiler/analysis/contraction.h"
 #include "compiler/analysis/loops.h"
+#include "compiler/ir/cost.h"
+#include "compiler/plan/gpu/budget.h"
+#include "compiler/plan/gpu/occupancy.h"
 #include "compiler/plan/gpu/thresholds.h"
 #include "compiler/plan/gpu/width.h"
 
@@ -13,14 +16,19 @@ namespace {
 
 using namespace ir;
 
-constexpr int kSharedBytes = 40 * 1024;
-constexpr int kMinExtent = 24;
+/// An iteration is copied for each of a thread's items already. A thousand copies of a store, a
+/// branch or a math function gain nothing, and take the driver many seconds to compile.
+int unrollOfCachedLoop(const Block& body, int depth) {
+  const bool isBulky = anyStmt(body, [](const Stmt& stmt) {
+    const auto isCostly = [](Expr operand) { return costOf(operand) >= Cost::Iterated; };
+    return stmt.isWrite() || !stmt.body.empty() || std::ranges::any_of(stmt.operands, isCostly);
+  });
+  return isBulky ? 1 : body.size() <= kShortCachedLoop ? depth : kLongCachedLoopUnroll;
+}
 
-constexpr int kSide = 16;  ///< Threads along each side of a block's tile.
-
-class StagingPlanner {
+class CachePlanner {
  public:
-  StagingPlanner(Workspace& work, const Stage& stage, Traffic& traffic, GpuSchedule& schedule)
+  CachePlanner(Workspace& work, const Stage& stage, Traffic& traffic, GpuSchedule& schedule)
       : work_(work),
         stage_(stage),
         traffic_(traffic),
@@ -28,88 +36,116 @@ class StagingPlanner {
         last_(stage.axes.back().index),
         written_(arraysWritten(stage.body)) {}
 
+  /// A loop in which the last axis and `across` each have loads that the other shares.
   bool planProduct(const Stmt& loop, std::size_t across) {
-    const Expr other = stage_.axes[across].index, counter = loop.results[0];
+    const Expr other = stage_.axes[across].index, induction = loop.results[0];
     if (!hasBlockWideBounds(loop, other) || controlsLoop(across)) return false;
-    Staging staging{across, counter};
-    int alongLast = 0, alongOther = 0, widest = 4;
+    CachedReads cache{across, induction};
+    int alongLast = 0, alongOther = 0, widest = kRegisterBytes;
     for (const Access& access : factorsOf(traffic_, loop, last_, other)) {
-      if (!isStageable(access, counter)) continue;
-      (isIndexedBy(access, last_) ? alongLast : alongOther) += access.bytes;
+      if (!isCacheable(access, induction)) continue;
+      const bool usesLast = isIndexedBy(access, last_);
+      (usesLast ? alongLast : alongOther) += access.bytes;
       widest = std::max(widest, access.bytes);
-      staging.loads.insert(access.stmt->results[0]);
+      // This padding keeps each row aligned for wide loads.
+      cache.loads.push_back({access.stmt->results[0], usesLast ? stage_.axes.size() - 1 : across,
+                             kWidestAccessBytes / access.bytes});
     }
     if (alongLast == 0 || alongOther == 0 ||
         !fillsTiles(work_, stage_.axes[across], stage_.axes.back()))
       return false;
-    int sumBytes = 0;
-    for (const Expr variable : assignedBy(loop)) sumBytes += std::max(sizeOf(variable.type()), 4);
-    const Expr largeTiles = work_.itemCount(stage_.axes) / (128 * 128);
-    const bool isLarge = sumBytes <= widest && widest <= 8 && loop.body.size() <= 12 &&
-                         isAtLeast(across, 96) &&
-                         work_.assume.prefer(le(work_.processors(), largeTiles));
-    const auto [down, along] = productTiles(across, isLarge ? 8 : sumBytes <= 16 ? 4 : 2, widest);
+    const int side = productSide(loop, across, widest);
+    const auto [down, along] = productTiles(across, side, widest);
     const auto trips = tripsOf(work_, loop).integer();
-    staging.depth = tuned(work_, stage_, "depth", trips && *trips <= 8 ? 8 : 16);
-    const int bytes = (along.perBlock() + 16) * alongLast + (down.perBlock() + 16) * alongOther;
-    while (staging.depth * bytes > kSharedBytes) staging.depth /= 2;
-    if (staging.depth < 2) return false;
+    cache.depth = tuned(work_, stage_, "depth",
+                        trips && *trips <= kShallowCacheDepth ? kShallowCacheDepth : kCacheDepth);
+    const int bytes = (along.perBlock() + kWidestAccessBytes) * alongLast +
+                      (down.perBlock() + kWidestAccessBytes) * alongOther;
+    while (cache.depth * bytes > cacheBudget(work_)) cache.depth /= 2;
+    if (cache.depth < 2) return false;
+    cache.unroll = unrollOfCachedLoop(loop.body, cache.depth);
     schedule_.tiles[across] = down;
     schedule_.tiles.back() = along;
-    schedule_.residentBlocks = tuned(work_, stage_, "resident", isLarge && widest == 4 ? 2 : 0);
-    schedule_.staging = std::move(staging);
+    if (side == kLargeProductSide && widest == kRegisterBytes)
+      schedule_.residentBlocks = kLargeProductBlocks;
+    schedule_.cache = std::move(cache);
     return true;
   }
 
-  /// Loads that are contiguous along another axis than the stores.
+  /// Loads that are contiguous along `across`, while the stores are along the last axis.
   bool planTranspose(std::size_t across) {
     const Expr other = stage_.axes[across].index;
-    Staging staging{across};
+    CachedReads cache{across};
     int bytes = 0, widest = 1;
     for (const Access& access : traffic_.heavy()) {
       widest = std::max(widest, access.bytes);
-      if (!access.loops.empty() || !isStageable(access, {})) continue;
+      if (!access.loops.empty() || !isCacheable(access, {})) continue;
       const bool isAcross = traffic_.denseStride(access, other) == 1 &&
                             traffic_.moves(access, last_) && !traffic_.denseStride(access, last_);
       if (!isAcross) continue;
       bytes += access.bytes;
-      staging.loads.insert(access.stmt->results[0]);
+      cache.loads.push_back(
+          {access.stmt->results[0], across, std::max(kBankBytes / access.bytes, 1)});
     }
-    if (staging.loads.empty() || staging.loads.size() > 4 || controlsLoop(across) ||
-        !isAtLeast(across, kMinExtent))
+    const auto fills = [&](int side) { return isAtLeast(across, side * kFilledPercent / 100); };
+    const auto fits = [&](int side) {
+      return side * (side + kBankBytes) * bytes <= cacheBudget(work_);
+    };
+    if (cache.loads.empty() || cache.loads.size() > kMostTransposedLoads || controlsLoop(across) ||
+        !fills(kLeastTransposeSide))
       return false;
-    int side = widest == 1 ? 128 : 64;
-    while (side > 32 &&
-           (side * (side + 4) * bytes > kSharedBytes || !isAtLeast(across, side * 3 / 4)))
-      side /= 2;
-
-    if (side * (side + 4) * bytes > kSharedBytes) return false;
-    int adjacent = vectorWidth(work_, traffic_, traffic_.heavy(), last_, work_.integer(0));
-    adjacent = std::min(adjacent, side * side / kBlockThreads);
-    if (!work_.isMultiple(stage_.axes.back().extent, adjacent)) adjacent = 1;
-    // Unaligned rows of a tile end in part sectors, which cost more to write than to read.
-    const int stretch = tuned(work_, stage_, "stretch", adjacent == 1 && side == 64 ? 2 : 1);
-    const int length = side * stretch, height = tuned(work_, stage_, "height", side / stretch);
-    const int threads = std::min(length / adjacent, kWarp), rows = kBlockThreads / threads;
-    schedule_.tiles.back() = {threads, adjacent, length / adjacent / threads};
-    schedule_.tiles[across] = {rows, 1, height / rows};
-    schedule_.staging = std::move(staging);
+    int side = widest == 1 ? kByteTransposeSide : kTransposeSide;
+    while (side > kLeastTransposeSide && (!fits(side) || !fills(side))) side /= 2;
+    if (!fits(side)) return false;
+    tileTranspose(across, side);
+    schedule_.cache = std::move(cache);
     return true;
   }
 
  private:
+  /// Deals a tile with the area of a square of `side` to the threads of a block.
+  void tileTranspose(std::size_t across, int side) {
+    int adjacent = vectorWidth(work_, traffic_, traffic_.heavy(), last_, work_.integer(0));
+    adjacent = std::min(adjacent, side * side / kBlockThreads);
+    if (!work_.isMultiple(stage_.axes.back().extent, adjacent)) adjacent = 1;
+    const int stretch = tuned(work_, stage_, "stretch",
+                              adjacent == 1 && side == kTransposeSide ? kUnalignedStretch : 1);
+    const int length = side * stretch, height = tuned(work_, stage_, "height", side / stretch);
+    const int threads = std::min(length / adjacent, kWarp), rows = kBlockThreads / threads;
+    schedule_.tiles.back() = {threads, adjacent, length / adjacent / threads};
+    schedule_.tiles[across] = {rows, 1, height / rows};
+  }
+
+  /// The most items along each side for which a thread has registers, and the GPU enough blocks.
+  int productSide(const Stmt& loop, std::size_t across, int widest) {
+    int sumBytes = 0;
+    for (const Expr sum : assignedBy(loop))
+      sumBytes += std::max(sizeOf(sum.type()), kRegisterBytes);
+    const int length = kProductThreads * kLargeProductSide;
+    const Expr largeTiles = work_.itemCount(stage_.axes) / (length * length);
+    const bool isLarge =
+        sumBytes <= widest && widest <= kMostLargeElementBytes &&
+        loop.body.size() <= kShortCachedLoop && isAtLeast(across, kLargeProductExtent) &&
+        work_.assume.prefer(le(workToReach(work_, Occupancy::OneBlockEach), largeTiles));
+    if (isLarge) return kLargeProductSide;
+    return sumBytes <= kMostUsualSumBytes ? kUsualProductSide : kSmallProductSide;
+  }
+
   /// The tiles of the axis `across` and of the last, with at most `most` items a thread along each.
   /// They make a square, unless one axis is too short for it.
   std::pair<AxisTile, AxisTile> productTiles(std::size_t across, int most, int widest) {
     const Expr rows = stage_.axes[across].extent, columns = stage_.axes.back().extent;
-    const bool isThin = !isAtLeast(across, 48) && work_.assume.prefer(le(1024, max(rows, columns)));
-    const int side = tuned(work_, stage_, "side", isThin || isAtLeast(across, 48) ? most : 2);
+    const bool isThin = !isAtLeast(across, kUsualProductExtent) &&
+                        work_.assume.prefer(le(kThinProductLength, max(rows, columns)));
+    const int side =
+        tuned(work_, stage_, "side",
+              isThin || isAtLeast(across, kUsualProductExtent) ? most : kSmallProductSide);
     const auto tileOf = [&](int threads, int items) {
-      const int adjacent = std::min(items, 16 / widest);
+      const int adjacent = std::min(items, kWidestAccessBytes / widest);
       return AxisTile{threads, adjacent, items / adjacent};
     };
-    if (!isThin) return {tileOf(kSide, side), tileOf(kSide, side)};
-    const int few = work_.assume.sizeClass(ceilDiv(min(rows, columns), side), kSide);
+    if (!isThin) return {tileOf(kProductThreads, side), tileOf(kProductThreads, side)};
+    const int few = work_.assume.sizeClass(ceilDiv(min(rows, columns), side), kProductThreads);
     const AxisTile thin = tileOf(few, side);
     const AxisTile wide =
         tileOf(kBlockThreads / few, tuned(work_, stage_, "rows", std::min(side, few)));
@@ -117,9 +153,9 @@ class StagingPlanner {
   }
 
   /// True if any thread can work out the load's element, and every item makes the load.
-  bool isStageable(const Access& access, Expr counter) const {
+  bool isCacheable(const Access& access, Expr induction) const {
     ExprSet local = declaredIn(stage_.body);
-    if (counter) local.erase(counter);
+    if (induction) local.erase(induction);
     return !access.isWrite() && !access.isConditional && !written_.contains(access.stmt->array) &&
            std::ranges::none_of(access.stmt->indices,
                                 [&](Expr i) { return mentionsAny(i, local); });
@@ -132,6 +168,7 @@ class StagingPlanner {
                                 [&](Expr bound) { return mentionsAny(bound, varying); });
   }
 
+  /// True if both tiled axes are likely to have this extent.
   bool isAtLeast(std::size_t across, int extent) {
     return work_.assume.prefer(
         le(extent, min(stage_.axes[across].extent, stage_.axes.back().extent)));
@@ -151,12 +188,12 @@ class StagingPlanner {
 
 }  // namespace
 
-bool planStaging(Workspace& work, const Stage& stage, Traffic& traffic, GpuSchedule& schedule) {
-  const std::size_t first = stage.isChunked ? 1 : 0;
+bool planCachedReads(Workspace& work, const Stage& stage, Traffic& traffic, GpuSchedule& schedule) {
+  const std::size_t first = firstOwnAxis(stage);
   if (stage.axes.size() < first + 2 || !isJammable(stage.body) ||
       tuned(work, stage, "stage", 1) == 0)
     return false;
-  StagingPlanner planner(work, stage, traffic, schedule);
+  CachePlanner planner(work, stage, traffic, schedule);
   for (std::size_t across = stage.axes.size() - 1; across-- > first;) {
     for (const Stmt& stmt : stage.body) {
       if (stmt.kind == StmtKind::For && planner.planProduct(stmt, across)) return true;

@@ -6,7 +6,8 @@
 
 namespace ndk::middle {
 
-/// Sets the staging and the tiles of `plan`, if staging pays.
-bool planStaging(Workspace& work, const Stage& stage, Traffic& traffic, GpuSchedule& schedule);
+/// If `stage` is a product or a transpose that gains from tiles in shared memory, sets the cached
+/// reads and the tiles of `schedule`. Otherwise changes nothing and returns false.
+bool planCachedReads(Workspace& work, const Stage& stage, Traffic& traffic, GpuSchedule& schedule);
 
 }  // namespace ndk::middle

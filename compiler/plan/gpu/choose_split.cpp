@@ -4,6 +4,7 @@
 
 #include "compiler/analysis/loops.h"
 #include "compiler/analysis/trip_counts.h"
+#include "compiler/plan/gpu/occupancy.h"
 #include "compiler/plan/gpu/plan.h"
 #include "compiler/plan/gpu/schedule.h"
 #include "compiler/plan/gpu/thresholds.h"
@@ -14,51 +15,55 @@ namespace {
 
 using namespace ir;
 
-const TeamLoop* sharedLoopAt(const GpuSchedule& schedule, const Stmt& root) {
-  const auto found = std::ranges::find(schedule.team.loops, root.results[0], &TeamLoop::root);
-  return found == schedule.team.loops.end() ? nullptr : &*found;
+const SharedLoop* sharedLoopAt(const GpuSchedule& schedule, const Stmt& root) {
+  const auto found = std::ranges::find(schedule.group.loops, root.results[0], &SharedLoop::root);
+  return found == schedule.group.loops.end() ? nullptr : &*found;
 }
 
+bool isCachedLoop(const GpuSchedule& schedule, const Stmt& root) {
+  return schedule.cache && schedule.cache->induction == root.results[0];
+}
+
+/// A loop that is written out in registers is short already.
 bool mayBeSplit(const GpuSchedule& schedule, const Stmt& root) {
-  const TeamLoop* shared = sharedLoopAt(schedule, root);
-  if (shared != nullptr) return shared->heldGroups == 0;
-  return schedule.staging && schedule.staging->counter == root.results[0];
+  const SharedLoop* shared = sharedLoopAt(schedule, root);
+  return shared != nullptr ? shared->packetsInRegisters == 0 : isCachedLoop(schedule, root);
 }
 
-/// More chunks even out the end of a launch, and leave more partial results to be combined.
 int chunksPerProcessor(const GpuSchedule& schedule) {
   const int sums = schedule.tiles.empty() ? 1 : schedule.tiles.back().perThread();
-  if (schedule.staging) return sums > 4 ? 2 : 8;
-  if (!schedule.bins.empty()) return schedule.threads() == kLargestBlock ? 2 : 6;
-  return sums >= 8 ? 8 : 32;
+  if (schedule.cache) return sums > kUsualProductSide ? kChunksOfLargeBlocks : kChunksOfManySums;
+  if (!schedule.bins.empty())
+    return schedule.threads() == kLargestBlock ? kChunksOfLargeBlocks : kChunksWithBins;
+  return sums >= kManySums ? kChunksOfManySums : kChunksOfFewSums;
 }
 
+/// How to split the loop at `at`, in a launch that has `blocks` without that.
 std::optional<Split> splitAt(Workspace& work, const Stage& stage, const GpuSchedule& schedule,
                              std::size_t at, Expr blocks) {
   const Stmt& root = stage.body[at];
-  const TeamLoop* shared = sharedLoopAt(schedule, root);
-  const bool isStaged = schedule.staging && schedule.staging->counter == root.results[0];
+  const SharedLoop* shared = sharedLoopAt(schedule, root);
+  const bool isCached = isCachedLoop(schedule, root);
   const std::int64_t step =
-      isStaged ? schedule.staging->depth : std::int64_t{schedule.team.lanes} * shared->adjacent;
+      isCached ? schedule.cache->depth : std::int64_t{schedule.group.lanes} * shared->adjacent;
   const int perProcessor = tuned(work, stage, "waves", chunksPerProcessor(schedule));
-  // With no other axis, the threads that a small team leaves over take chunks of their own.
+  // With no other axis, the threads that a small group leaves over take chunks of their own.
   const int perBlock =
-      stage.axes.empty() ? kBlockThreads / std::min(schedule.team.lanes, kBlockThreads) : 1;
+      stage.axes.empty() ? kBlockThreads / std::min(schedule.group.lanes, kBlockThreads) : 1;
   const Expr wanted = ceilDiv(work.processors() * (perProcessor * perBlock), max(blocks, 1));
-  const Expr most = typicalWork(work, stage.axes, {root}) / (step * 8);
+  const Expr most = typicalWork(work, stage.axes, {root}) / (step * kFewestStepsPerChunk);
   const Expr chunks = max(needsFetch(work.request, most) ? wanted : min(wanted, most), 1);
-  const bool isUnknown = !work.assume.isInformed();
-  if (!isUnknown &&
-      !work.assume.prefer(le(2, chunks) & lt(blocks, work.processors() * (isStaged ? 1 : 4)))) {
+  const Expr enough = workToReach(work, isCached ? Occupancy::OneBlockEach : Occupancy::Balanced);
+  if (work.assume.isInformed() && !work.assume.prefer(le(2, chunks) & lt(blocks, enough))) {
     return std::nullopt;
   }
-  const Expr counter = isStaged ? root.results[0] : shared->counter;
-  if (counter == root.results[0]) return Split{at, counter, chunks, step};
-  const Stmt& inner = *loopsIn(stage).at(counter);
+  const Expr induction = isCached ? root.results[0] : shared->induction;
+  if (induction == root.results[0]) return Split{at, induction, chunks, step};
+  const Stmt& inner = *loopsIn(stage).at(induction);
   const bool isFixed = isSizeExpr(inner.operands[0]) && isSizeExpr(inner.operands[1]);
-  if (isFixed && work.assume.prefer(lt(tripsOf(work, root) * 2, chunks) &
+  if (isFixed && work.assume.prefer(lt(tripsOf(work, root) * kInnerSplitGain, chunks) &
                                     le(step * chunks, tripsOf(work, inner)))) {
-    return Split{at, counter, chunks, step};
+    return Split{at, induction, chunks, step};
   }
   return Split{at, root.results[0], chunks, 1};
 }

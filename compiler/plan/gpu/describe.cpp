@@ -17,14 +17,14 @@ Remark describeTile(const Dimension& axis, const AxisTile& tile) {
   return remark;
 }
 
-void describeTeam(Workspace& work, const Stage& stage, const Team& team) {
-  const LoopsByCounter loops = loopsIn(stage);
-  for (const TeamLoop& shared : team.loops) {
-    Remark remark{Remark::SharedLoop, loops.at(shared.counter)->site, shared.counter.name(),
-                  team.lanes};
+void describeGroup(Workspace& work, const Stage& stage, const ReductionGroup& group) {
+  const LoopsByInduction loops = loopsIn(stage);
+  for (const SharedLoop& shared : group.loops) {
+    Remark remark{Remark::SharedLoop, loops.at(shared.induction)->site, shared.induction.name(),
+                  group.lanes};
     if (shared.adjacent > 1)
       remark.parts.push_back({.kind = Remark::AdjacentIterations, .count = shared.adjacent});
-    if (shared.heldGroups > 0) remark.parts.push_back({Remark::InRegisters});
+    if (shared.packetsInRegisters > 0) remark.parts.push_back({Remark::InRegisters});
     work.remark(std::move(remark));
   }
 }
@@ -58,14 +58,14 @@ void describe(Workspace& work, const Stage& stage, const GpuSchedule& schedule) 
                .role = stage.role};
   for (std::size_t k = 0; k < stage.axes.size(); ++k)
     block.parts.push_back(describeTile(stage.axes[k], schedule.tiles[k]));
-  if (schedule.team.lanes > 1)
-    block.parts.push_back({.kind = Remark::ThreadsPerItem, .count = schedule.team.lanes});
+  if (schedule.group.lanes > 1)
+    block.parts.push_back({.kind = Remark::ThreadsPerItem, .count = schedule.group.lanes});
   work.remark(std::move(block));
   if (!stage.isMain()) return;
-  describeTeam(work, stage, schedule.team);
-  const LoopsByCounter loops = loopsIn(stage);
+  describeGroup(work, stage, schedule.group);
+  const LoopsByInduction loops = loopsIn(stage);
   for (const Strip& strip : schedule.strips) {
-    work.remark({Remark::StripMined, loops.at(strip.counter)->site, {}, strip.rounds});
+    work.remark({Remark::StripMined, loops.at(strip.induction)->site, {}, strip.iterations});
   }
   describeObstacle(work, stage, schedule);
 }

@@ -5,7 +5,7 @@
 
 namespace ndk::middle {
 
-/// Says what the plan is, for `explain`.
+/// Makes the remarks that tell `explain` of the schedule.
 void describe(Workspace& work, const Stage& stage, const GpuSchedule& schedule);
 
 }  // namespace ndk::middle

@@ -10,6 +10,7 @@
 #include "compiler/analysis/trip_counts.h"
 #include "compiler/plan/bins.h"
 #include "compiler/plan/gpu/cached_reads.h"
+#include "compiler/plan/gpu/occupancy.h"
 #include "compiler/plan/gpu/reduction_group.h"
 #include "compiler/plan/gpu/thresholds.h"
 #include "compiler/plan/gpu/width.h"
@@ -19,54 +20,39 @@ namespace {
 
 using namespace ir;
 
-/// A multiprocessor needs about this many bytes on their way for each of its threads.
-constexpr int kBytesInFlight = 32;
-constexpr int kLineBytes = 128;
-constexpr int kSectorBytes = 32;
-constexpr int kMaxItemsPerThread = 32;
-
-/// Threads along the last axis where memory runs two ways, so that a warp spans both.
-constexpr int kCrossedThreads = 8;
-
-/// More than any other reason to tile an axis asks for.
-constexpr int kCrossingRows = 64;
-constexpr int kResidentThreads = 2048;
-
-/// Items times statements, beyond which a tile costs more registers and compile time than it saves.
-constexpr std::size_t kTileBudget = 2400;
-
-int floorPowerOfTwo(std::int64_t value) {
-  return static_cast<int>(
-      std::bit_floor(static_cast<std::uint64_t>(std::max<std::int64_t>(value, 1))));
+int floorPowerOfTwo(int value) {
+  return static_cast<int>(std::bit_floor(static_cast<unsigned>(std::max(value, 1))));
 }
 
 class Planner {
  public:
   Planner(Workspace& work, const Stage& stage)
-      : work_(work), stage_(stage), traffic_(work, stage), first_(stage.isChunked ? 1 : 0) {
+      : work_(work), stage_(stage), traffic_(work, stage), first_(firstOwnAxis(stage)) {
     schedule_.tiles.resize(stage.axes.size());
-    std::size_t statements = 1;
+    int statements = 1;
     forEachStmt(stage.body, [&](const Stmt&) { ++statements; });
-    maxItems_ = std::min(floorPowerOfTwo(static_cast<std::int64_t>(kTileBudget / statements)),
-                         kMaxItemsPerThread);
+    mostItems_ = std::min(floorPowerOfTwo(kMostTileStatements / statements), kMostItemsPerThread);
     schedule_.scansCounter = std::ranges::any_of(
         stage.body, [](const Stmt& stmt) { return stmt.kind == StmtKind::GroupScan; });
   }
 
   GpuSchedule run() {
-    if (!hasOwnAxes()) schedule_.bins = smallBins(work_, stage_);
+    if (!hasOwnAxes()) {
+      for (const ArrayId output : smallBins(work_, stage_))
+        schedule_.bins.push_back({output, work_[output].name});
+    }
     if (followAttribute()) return schedule_;
     if (!work_.assume.isInformed()) return planBlindly();
-    if (!schedule_.scansCounter && planStaging(work_, stage_, traffic_, schedule_))
+    if (!schedule_.scansCounter && planCachedReads(work_, stage_, traffic_, schedule_))
       return schedule_;
-    if (!schedule_.scansCounter) schedule_.team = findTeam(work_, stage_, traffic_);
-    if (!schedule_.team.loops.empty() && schedule_.team.isFastest) {
-      planTeamPerItem();
+    if (!schedule_.scansCounter) schedule_.group = findReductionGroup(work_, stage_, traffic_);
+    if (!schedule_.group.loops.empty() && schedule_.group.isInnermost) {
+      planInnermostGroup();
     } else if (hasOwnAxes()) {
       planTiles();
     }
-    if (schedule_.team.lanes == 1) schedule_.team = {};
-    if (schedule_.team.lanes == 1 && hasOwnAxes()) planStrips();
+    if (schedule_.group.lanes == 1) schedule_.group = {};
+    if (schedule_.group.lanes == 1 && hasOwnAxes()) planStrips();
     dealThreads();
     return schedule_;
   }
@@ -85,19 +71,21 @@ class Planner {
     return true;
   }
 
-  /// Any sizes and strides: a thread for each item, or a warp if it has loops to share.
+  /// For any sizes and strides: a thread for each item, or a warp if it has loops to share.
   GpuSchedule planBlindly() {
-    schedule_.team = findTeam(work_, stage_, traffic_);
-    const bool wantsTeam = work_.assume.isSmall() || !hasOwnAxes() || schedule_.team.isFastest;
-    if (schedule_.team.loops.empty() || !wantsTeam) schedule_.team = {};
-    if (!schedule_.team.loops.empty()) schedule_.team.lanes = hasOwnAxes() ? kWarp : kBlockThreads;
-    schedule_.team.isFastest = true;
-    if (!stage_.axes.empty()) schedule_.tiles.back().threads = kBlockThreads / schedule_.team.lanes;
+    schedule_.group = findReductionGroup(work_, stage_, traffic_);
+    const bool wantsGroup = work_.assume.isSmall() || !hasOwnAxes() || schedule_.group.isInnermost;
+    if (schedule_.group.loops.empty() || !wantsGroup) schedule_.group = {};
+    if (!schedule_.group.loops.empty())
+      schedule_.group.lanes = hasOwnAxes() ? kWarp : kBlockThreads;
+    schedule_.group.isInnermost = true;
+    if (!stage_.axes.empty())
+      schedule_.tiles.back().threads = kBlockThreads / schedule_.group.lanes;
     return schedule_;
   }
 
   /// The bytes that one item fetches, or else stores, counting each array once.
-  int streamedBytes(Expr variable) {
+  int bytesPerItem(Expr variable) {
     std::map<ArrayId, int> loaded, stored;
     for (const Access& access : traffic_.heavy()) {
       const int bytes = access.bytes * std::abs(traffic_.denseStride(access, variable).value_or(1));
@@ -108,87 +96,98 @@ class Planner {
     return std::max(total, 1);
   }
 
-  void planTeamPerItem() {
-    Team& team = schedule_.team;
+  /// Neighbouring threads share the loops of an item, along which memory runs.
+  void planInnermostGroup() {
+    ReductionGroup& group = schedule_.group;
     // Fewer, larger blocks have fewer bins to clear and to add up.
     const bool fillsBins = !schedule_.bins.empty() && !hasOwnAxes();
-    sizeFastTeam(work_, stage_, fillsBins ? kLargestBlock : kBlockThreads, team);
-    const TeamLoop& loop = team.loops[0];
-    const bool isHeld =
-        std::ranges::all_of(team.loops, [](const TeamLoop& l) { return l.heldGroups > 0; });
-    if (!hasOwnAxes() || !isHeld || !canTile(stage_.axes.back().index)) return;
-    const int bytes = streamedBytes(loop.counter) * loop.adjacent * loop.heldGroups;
+    sizeInnermostGroup(work_, stage_, fillsBins ? kLargestBlock : kBlockThreads, group);
+    const SharedLoop& loop = group.loops[0];
+    const bool isInRegisters = std::ranges::all_of(
+        group.loops, [](const SharedLoop& l) { return l.packetsInRegisters > 0; });
+    if (!hasOwnAxes() || !isInRegisters || !canTile(stage_.axes.back().index)) return;
+    const int bytes = bytesPerItem(loop.induction) * loop.adjacent * loop.packetsInRegisters;
     schedule_.tiles.back().repeat =
-        tuned("repeat", std::min(floorPowerOfTwo(kBytesInFlight / bytes), 4));
+        tuned("repeat", std::min(floorPowerOfTwo(kBytesInFlight / bytes), kMostItemsPerGroup));
   }
 
+  /// Neighbouring threads have different items, and each has several if there are enough.
   void planTiles() {
     const Dimension& last = stage_.axes.back();
     AxisTile& tile = schedule_.tiles.back();
-    const bool isLong = contains(stage_.body, StmtKind::For);
+    const bool hasLoop = contains(stage_.body, StmtKind::For);
     const Expr items = work_.itemCount(stage_.axes);
-    const bool hasItemsToSpare =
-        !schedule_.team.loops.empty() ||
-        work_.assume.prefer(le(work_.processors() * (isLong ? 2048 : 512), items));
+    const Occupancy enough = hasLoop ? Occupancy::Full : Occupancy::Busy;
+    const bool hasItemsToSpare = !schedule_.group.loops.empty() ||
+                                 work_.assume.prefer(le(workToReach(work_, enough), items));
     if (canTile(last.index) && hasItemsToSpare) {
       tile.adjacent = vectorWidth(work_, traffic_, traffic_.heavy(), last.index, work_.integer(0));
       if (updatesSideBySide(last.index)) tile.adjacent = 1;
-      tile.adjacent = tuned("adjacent", std::min(tile.adjacent, maxItems_));
+      tile.adjacent = tuned("adjacent", std::min(tile.adjacent, mostItems_));
       if (schedule_.scansCounter && !work_.isMultiple(last.extent, tile.adjacent))
         tile.adjacent = 1;
-      // Bytes stay packed in registers, so twice as many fit.
-      const int rows =
-          tileOuterAxis(floorPowerOfTwo(maxItems_ / (std::min(tile.adjacent, 8) * channels())));
-      tile.repeat = tuned("repeat", std::min(repeatFor(tile, rows, isLong),
-                                             std::max(maxItems_ / tile.adjacent / rows, 1)));
+      const int perRow = std::min(tile.adjacent, kMostUnpackedItems) * channels();
+      const int rows = tileOuterAxis(floorPowerOfTwo(mostItems_ / perRow));
+      tile.repeat = tuned("repeat", std::min(repeatFor(tile, rows, hasLoop),
+                                             std::max(mostItems_ / tile.adjacent / rows, 1)));
     }
-    if (!schedule_.team.loops.empty()) considerSlowTeam();
+    if (!schedule_.group.loops.empty()) planGroupAcrossWarps();
   }
 
-  /// Loops that no team shares need several loads on their way, if they run along a row of the
+  /// Loops that no group shares need several loads in flight, if they run along a row of the
   /// item's own, or if there are too few items to hide the wait for each.
   void planStrips() {
     const Expr last = stage_.axes.back().index;
     for (const Access& access : traffic_.heavy()) {
       if (access.loops.empty() || access.isWrite() || !traffic_.moves(access, last)) continue;
       const Stmt& loop = *access.loops.back();
-      const Expr counter = loop.results[0];
+      const Expr induction = loop.results[0];
       const bool ownsRow =
-          !traffic_.denseStride(access, last) && traffic_.denseStride(access, counter) == 1;
-      const bool waits = traffic_.moves(access, counter) && hasFewItems();
+          !traffic_.denseStride(access, last) && traffic_.denseStride(access, induction) == 1;
+      const bool waits = traffic_.moves(access, induction) && hasFewItems();
       if ((!ownsRow && !waits) || !loop.operands[0].isLaunchInvariant() || !isJammable(loop.body) ||
           contains(loop.body, StmtKind::For) ||
-          std::ranges::count(schedule_.strips, counter, &Strip::counter) != 0) {
+          std::ranges::count(schedule_.strips, induction, &Strip::induction) != 0) {
         continue;
       }
-      const int bytes = ownsRow && hasEffects(loop) ? kSectorBytes : kLineBytes;
-      const int line = std::min({bytes / access.bytes, maxItems_, kMaxItemsPerThread});
-      const int rounds = work_.assume.sizeClass(typicalTrips(work_, stage_.axes, loop) / 4, line);
-      if (rounds == 1) continue;
-      schedule_.strips.push_back({counter, tuned("strip", rounds)});
+      const int bytes = ownsRow && hasEffects(loop) ? kSectorBytes : kGpuLineBytes;
+      const int line = std::min(bytes / access.bytes, mostItems_);
+      const int iterations =
+          work_.assume.sizeClass(typicalTrips(work_, stage_.axes, loop) / kFewestStrips, line);
+      if (iterations == 1) continue;
+      schedule_.strips.push_back({induction, tuned("strip", iterations)});
       std::ranges::fill(schedule_.tiles, AxisTile{});
     }
   }
 
-  int repeatFor(const AxisTile& tile, int rows, bool isLong) {
+  /// How many packets a thread needs for enough loads to be in flight.
+  int wantedRepeat(const AxisTile& tile, int rows, bool hasLoop) {
+    const Expr last = stage_.axes.back().index;
+    const int bytes = bytesPerItem(last);
+    if (!hasLoop) {
+      const int inFlight =
+          tile.adjacent == 1 || waitsForAnIndex() ? kBytesInFlight : kWideBytesInFlight;
+      return std::min(floorPowerOfTwo(inFlight / (bytes * tile.adjacent * rows)), kMostRepeats);
+    }
+    if (tile.adjacent > 1) return 1;
+    if (bytes == 1) return kMostRepeats;
+    return !schedule_.group.loops.empty() && loadsInLoop(last) ? kRepeatsWithSharedLoop
+                                                               : kRepeatsWithLoop;
+  }
+
+  /// As many of those as the last axis has room for.
+  int repeatFor(const AxisTile& tile, int rows, bool hasLoop) {
     const Dimension& last = stage_.axes.back();
     if (schedule_.scansCounter) return std::max(kCounterItems / tile.adjacent, 1);
-    int wanted = tile.adjacent > 1 ? 1 : streamedBytes(last.index) == 1 ? 8 : 4;
-    // A team's loop is unrolled, which puts enough loads on their way.
-    if (wanted == 4 && !schedule_.team.loops.empty() && streamsInLoop(last.index)) wanted = 2;
-    if (!isLong) {
-      const int bytes = streamedBytes(last.index) * tile.adjacent * rows;
-      const bool isSlow = tile.adjacent == 1 || waitsForAnIndex();
-      wanted = std::min(floorPowerOfTwo((isSlow ? kBytesInFlight : kBytesInFlight / 2) / bytes), 8);
-    }
+    const int wanted = wantedRepeat(tile, rows, hasLoop);
     if (wanted == 1) return 1;
     const int warps = work_.assume.sizeClass(ceilDiv(last.extent, tile.adjacent * kWarp), wanted);
     // A short row has no room for it, so the next axis out is repeated instead.
     const std::size_t outer = stage_.axes.size() - 2;
-    if (warps < wanted && !isLong && rows == 1 && stage_.axes.size() >= first_ + 2 &&
+    if (warps < wanted && !hasLoop && rows == 1 && stage_.axes.size() >= first_ + 2 &&
         canTile(stage_.axes[outer].index)) {
       schedule_.tiles[outer].repeat =
-          std::min(wanted / warps, std::max(maxItems_ / tile.adjacent / warps, 1));
+          std::min(wanted / warps, std::max(mostItems_ / tile.adjacent / warps, 1));
     }
     return warps;
   }
@@ -203,8 +202,8 @@ class Planner {
     return most;
   }
 
-  /// True if a loop fetches new elements in each round for each item along `axis`.
-  bool streamsInLoop(Expr axis) {
+  /// True if a loop fetches new elements in each iteration for each item along `axis`.
+  bool loadsInLoop(Expr axis) {
     return std::ranges::any_of(traffic_.heavy(), [&](const Access& access) {
       return !access.loops.empty() && traffic_.moves(access, axis) &&
              traffic_.moves(access, access.loops.back()->results[0]);
@@ -228,17 +227,18 @@ class Planner {
     });
   }
 
-  /// How many neighbours along an outer axis a thread should take.
+  /// How many neighbours along an outer axis a thread would gain from.
   int rowsFor(Expr axis) {
     if (!canTile(axis)) return 1;
     const int overlapping = traffic_.overlappingLoads(axis);
-    const bool isDeep = overlapping >= 8 || schedule_.tiles.back().adjacent == 1;
-    int rows = overlapping == 0 ? 1 : isDeep ? 8 : 4;
+    const bool isDeep = overlapping >= kDeepOverlap || schedule_.tiles.back().adjacent == 1;
+    int rows = overlapping == 0 ? 1 : isDeep ? kMostRowsPerThread : kUsualRowsPerThread;
     for (const Access& access : traffic_.accesses()) {
       if (!access.isWrite() && varies(access) && !traffic_.moves(access, axis))
-        rows = std::max(rows, 4);
+        rows = std::max(rows, kUsualRowsPerThread);
     }
-    return isCrossing(axis) ? kCrossingRows : rows;
+    // An axis along which memory runs wins over any other.
+    return isCrossing(axis) ? kMostRowsPerThread + 1 : rows;
   }
 
   /// True if an access runs through memory along this outer axis, and so needs whole sectors of it.
@@ -250,6 +250,7 @@ class Planner {
     });
   }
 
+  /// True if `access` moves with the last axis, or with the loop around it.
   bool varies(const Access& access) {
     return traffic_.moves(access, stage_.axes.back().index) ||
            (!access.loops.empty() && traffic_.moves(access, access.loops.back()->results[0]));
@@ -266,70 +267,74 @@ class Planner {
       rows = wanted;
     }
     if (rows == 1) return 1;
-    // A second wide access to each row would find its sector half used.
-    if (crossingAxis() == best) most = std::min(most, std::max(schedule_.tiles.back().adjacent, 4));
-    rows = std::clamp(rows, 1, std::clamp(most, 1, 8));
+    if (crossingAxis() == best)
+      most = std::min(most, std::max(schedule_.tiles.back().adjacent, kCrossingRows));
+    rows = std::clamp(rows, 1, std::clamp(most, 1, kMostRowsPerThread));
     const Expr threads = work_.itemCount(stage_.axes) / schedule_.tiles.back().adjacent;
-    while (rows > 1 && (!work_.assume.prefer(le(rows * 2, stage_.axes[best].extent)) ||
-                        !work_.assume.prefer(le(work_.processors() * 512 * rows, threads)))) {
+    // The axis must have room for two tiles, and the GPU must still have enough threads.
+    while (rows > 1 &&
+           (!work_.assume.prefer(le(rows * 2, stage_.axes[best].extent)) ||
+            !work_.assume.prefer(le(workToReach(work_, Occupancy::Busy) * rows, threads)))) {
       rows /= 2;
     }
     return schedule_.tiles[best].adjacent = tuned("rows", rows);
   }
 
-  Expr groupsAlong(std::size_t axis) {
+  Expr packetsAlong(std::size_t axis) {
     return ceilDiv(stage_.axes[axis].extent, schedule_.tiles[axis].perThread());
   }
 
-  /// Too few items to fill the GPU: the warps of a block share each item's loops.
-  void considerSlowTeam() {
+  /// If the items are too few to fill the GPU, the warps of a block share each item's loops.
+  void planGroupAcrossWarps() {
     Expr threads = work_.integer(1);
-    for (std::size_t k = first_; k < stage_.axes.size(); ++k) threads = threads * groupsAlong(k);
+    for (std::size_t k = first_; k < stage_.axes.size(); ++k) threads = threads * packetsAlong(k);
     const Expr trips = typicalWork(work_, stage_.axes, stage_.body);
-    if (work_.assume.prefer(le(work_.processors() * kResidentThreads, threads)) ||
-        work_.assume.prefer(lt(trips, 16)))
+    if (work_.assume.prefer(le(workToReach(work_, Occupancy::Full), threads)) ||
+        work_.assume.prefer(lt(trips, kFewestSharedIterations)))
       return;
     const int across =
-        work_.assume.sizeClass(groupsAlong(stage_.axes.size() - 1), tuned("inner_threads", kWarp));
-    schedule_.team.lanes =
-        tuned("lanes",
-              std::min(kBlockThreads / across, work_.assume.sizeClass(trips / 2, kBlockThreads)));
-    if (!streamsInLoop(stage_.axes.back().index)) {
-      for (TeamLoop& loop : schedule_.team.loops) loop.unroll = std::min(loop.unroll, 2);
+        work_.assume.sizeClass(packetsAlong(stage_.axes.size() - 1), tuned("inner_threads", kWarp));
+    schedule_.group.lanes = tuned(
+        "lanes", std::min(kBlockThreads / across,
+                          work_.assume.sizeClass(trips / kFewestIterationsPerLane, kBlockThreads)));
+    if (!loadsInLoop(stage_.axes.back().index)) {
+      for (SharedLoop& loop : schedule_.group.loops)
+        loop.unroll = std::min(loop.unroll, kLightUnroll);
     }
-    // The sums of a block's threads meet in shared memory, where there is room for only so many.
     for (AxisTile& tile : schedule_.tiles) {
-      if (&tile != &schedule_.tiles.back()) tile.adjacent = std::min(tile.adjacent, 2);
+      if (&tile != &schedule_.tiles.back())
+        tile.adjacent = std::min(tile.adjacent, kMostRowsAcrossWarps);
     }
   }
 
   /// Few threads with long work go in small blocks, so that every multiprocessor gets its share.
   int blockThreads() {
     if (schedule_.isCooperative() || !schedule_.bins.empty()) return kBlockThreads;
-    const bool isLong =
+    const bool hasLoop =
         contains(stage_.body, StmtKind::For) || contains(stage_.body, StmtKind::Loop);
-    return isLong && hasFewItems() ? 2 * kWarp : kBlockThreads;
+    return hasLoop && hasFewItems() ? kSmallBlockThreads : kBlockThreads;
   }
 
   bool hasFewItems() {
-    return work_.assume.prefer(lt(work_.itemCount(stage_.axes), work_.processors() * 1024));
+    return work_.assume.prefer(
+        lt(work_.itemCount(stage_.axes), workToReach(work_, Occupancy::HidesLatency)));
   }
 
-  /// Deals the threads that the team leaves to the axes, from the last one out.
+  /// Deals the threads that the group leaves to the axes, from the last one out.
   void dealThreads() {
     if (stage_.axes.empty()) return;
-    int left = std::max(tuned("threads", blockThreads()) / schedule_.team.lanes, 1);
+    int left = std::max(tuned("threads", blockThreads()) / schedule_.group.lanes, 1);
     const std::size_t last = stage_.axes.size() - 1;
     const std::optional<std::size_t> crossing = crossingAxis();
     for (std::size_t k = last + 1; k-- > first_ && left > 1;) {
       if (crossing && k < last && k > *crossing) continue;
       const int inner = tuned("inner_threads", crossing ? kCrossedThreads : innerThreads());
       const int most = k == last && last > first_ ? std::min(left, inner) : left;
-      schedule_.tiles[k].threads = work_.assume.sizeClass(groupsAlong(k), most);
+      schedule_.tiles[k].threads = work_.assume.sizeClass(packetsAlong(k), most);
       left /= schedule_.tiles[k].threads;
     }
-    const bool isFastTeam = schedule_.team.lanes > 1 && schedule_.team.isFastest;
-    schedule_.tiles[isFastTeam ? 0 : last].threads *= left;
+    const bool hasInnermostGroup = schedule_.group.lanes > 1 && schedule_.group.isInnermost;
+    schedule_.tiles[hasInnermostGroup ? 0 : last].threads *= left;
   }
 
   /// The outer axis, if any, along which the items' own accesses run while others run along the
@@ -342,23 +347,24 @@ class Planner {
     return std::nullopt;
   }
 
+  /// The most threads that the last of several axes gets.
   int innerThreads() {
     const AxisTile& tile = schedule_.tiles.back();
     // Unaligned stores leave part sectors, which are cheapest if the same warp completes them.
     if (tile.adjacent == 1)
-      return tile.repeat > 1 && !schedule_.isCooperative() ? kWarp : 2 * kWarp;
+      return tile.repeat > 1 && !schedule_.isCooperative() ? kWarp : kRowThreads;
     // Rows that share loads share them best within one block.
     int sharing = 0;
     for (std::size_t k = first_; k + 1 < stage_.axes.size(); ++k)
       sharing += traffic_.overlappingLoads(stage_.axes[k].index) > 0 ? 1 : 0;
-    return 2 * kWarp >> std::min(sharing, 2);
+    return std::max(kRowThreads >> sharing, kFewestRowThreads);
   }
 
   Workspace& work_;
   const Stage& stage_;
   Traffic traffic_;
   std::size_t first_;  ///< The first axis that is not a chunk.
-  int maxItems_ = 1;
+  int mostItems_ = 1;  ///< Of one thread.
   GpuSchedule schedule_;
 };
 

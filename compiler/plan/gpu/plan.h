@@ -5,6 +5,8 @@
 
 namespace ndk::middle {
 
+/// Chooses the tiles, the reduction group, the strips and the cached reads of `stage`, and which
+/// outputs should be bins. `fitToTarget` then completes the schedule.
 GpuSchedule planForGpu(Workspace& work, const Stage& stage);
 
 }  // namespace ndk::middle

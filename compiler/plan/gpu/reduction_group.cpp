@@ -5,6 +5,7 @@
 #include "compiler/analysis/loops.h"
 #include "compiler/analysis/splitting.h"
 #include "compiler/analysis/trip_counts.h"
+#include "compiler/plan/gpu/occupancy.h"
 #include "compiler/plan/gpu/thresholds.h"
 #include "compiler/plan/gpu/width.h"
 
@@ -13,16 +14,12 @@ namespace {
 
 using namespace ir;
 
-constexpr int kGroupsPerLane = 4;
-constexpr int kMaxHeldGroups = 8;
-constexpr int kMaxHeldItems = 32;
-
 bool hasLoop(const Block& block) {
   return contains(block, StmtKind::For) || contains(block, StmtKind::Loop);
 }
 
-/// True if every thread of a team may run `stmt` while only one makes its writes.
-bool suitsWholeTeam(Workspace& work, const Stmt& stmt) {
+/// True if every thread of a group may run `stmt` while only one makes its writes.
+bool suitsWholeGroup(Workspace& work, const Stmt& stmt) {
   if (stmt.kind == StmtKind::Allocate || stmt.kind == StmtKind::Scope) return false;
   if (stmt.isAtomic()) return stmt.results.empty();
   const bool isCompound = !stmt.body.empty() || !stmt.otherwise.empty();
@@ -31,28 +28,29 @@ bool suitsWholeTeam(Workspace& work, const Stmt& stmt) {
   return !isCompound || !isMaskedWhole || assignedBy(stmt).empty();
 }
 
-class TeamFinder {
+class GroupFinder {
  public:
-  TeamFinder(Workspace& work, const Stage& stage, Traffic& traffic)
+  GroupFinder(Workspace& work, const Stage& stage, Traffic& traffic)
       : work_(work), stage_(stage), traffic_(traffic) {
-    if (stage.axes.size() > (stage.isChunked ? 1U : 0U)) last_ = stage.axes.back().index;
+    if (stage.axes.size() > firstOwnAxis(stage)) last_ = stage.axes.back().index;
   }
 
-  Team run() {
+  ReductionGroup run() {
     if (!search(stage_.body)) return {};
-    team_.isFastest = !last_ || alongLoops_ > alongAxis_;
-    return team_;
+    group_.isInnermost = !last_ || alongLoops_ > alongAxis_;
+    return group_;
   }
 
  private:
+  /// Adds the loops of `block`. False if it has a statement that rules out a group.
   bool search(const Block& block) {
     return std::ranges::all_of(block, [&](const Stmt& stmt) {
-      if (stmt.kind != StmtKind::For) return suitsWholeTeam(work_, stmt);
+      if (stmt.kind != StmtKind::For) return suitsWholeGroup(work_, stmt);
       const LoopFacts facts = examineLoop(work_, stmt);
       const bool isUniform =
           stmt.operands[0].isLaunchInvariant() && stmt.operands[1].isLaunchInvariant();
       if (facts.isParallel() && !hasBetterLoopsInside(stmt, isUniform)) {
-        add(stmt);
+        add(stmt, facts.reducers);
         return true;
       }
       if (!facts.isParallel() && stmt.site != SiteId::None) {
@@ -60,7 +58,7 @@ class TeamFinder {
       }
       if (isUniform && contains(stmt.body, StmtKind::For) && isJammable(stmt.body))
         return search(stmt.body);
-      return suitsWholeTeam(work_, stmt);
+      return suitsWholeGroup(work_, stmt);
     });
   }
 
@@ -85,7 +83,8 @@ class TeamFinder {
     });
   }
 
-  void add(const Stmt& root) {
+  /// Shares `root` or a loop inside it: the one along which most memory runs.
+  void add(const Stmt& root, const std::vector<Reducer>& sums) {
     const Stmt* best = &root;
     for (const Stmt* inner = soleInnerLoop(work_, root); inner != nullptr;
          inner = soleInnerLoop(work_, *inner)) {
@@ -96,103 +95,140 @@ class TeamFinder {
     for (const Access& access : inside) {
       if (last_ && traffic_.denseStride(access, last_)) alongAxis_ += access.weight;
     }
-    const Expr counter = best->results[0];
-    TeamLoop loop{root.results[0], counter};
-    if (work_.assume.isInformed() && isJammable(best->body) && !traffic_.controlsLoop(counter)) {
-      loop.adjacent = vectorWidth(work_, traffic_, inside, counter, best->operands[0]);
-      if (loop.adjacent == 1) alignByLead(*best, inside, loop);
+    const Expr induction = best->results[0];
+    SharedLoop loop{root.results[0], induction, sums};
+    if (work_.assume.isInformed() && isJammable(best->body) && !traffic_.controlsLoop(induction)) {
+      loop.adjacent = vectorWidth(work_, traffic_, inside, induction, best->operands[0]);
+      if (loop.adjacent == 1) planPeel(*best, inside, loop);
     }
-    const bool isPlain = !hasLoop(best->body) && isJammable(best->body) && best->body.size() < 32;
-    const bool isNarrow = loop.adjacent == 1 && !hasEffects(best->body);
-    loop.unroll = tuned(work_, stage_, "unroll",
-                        !isPlain || !work_.assume.isInformed() ? 1
-                        : isNarrow                             ? 8
-                        : hasEffects(best->body)               ? 2
-                                                               : 4);
-    team_.loops.push_back(loop);
+    loop.unroll = tuned(work_, stage_, "unroll", unrollOf(best->body, loop.adjacent));
+    group_.loops.push_back(loop);
   }
 
-  /// Long rows are worth aligning one by one, if their elements are narrow or too many to be held.
-  void alignByLead(const Stmt& loop, const std::vector<Access>& accesses, TeamLoop& shared) {
-    const Expr counter = loop.results[0], begin = loop.operands[0];
-    const auto row = std::ranges::find_if(
-        accesses, [&](const Access& access) { return traffic_.denseStride(access, counter) == 1; });
+  int unrollOf(const Block& body, int adjacent) const {
+    if (!work_.assume.isInformed() || hasLoop(body) || !isJammable(body) ||
+        body.size() >= kLongSharedLoop)
+      return 1;
+    if (hasEffects(body)) return kLightUnroll;
+    return adjacent == 1 ? kUnrollOfNarrowLoads : kUnrollOfWideLoads;
+  }
+
+  /// Gives long rows that start at any address an alignment peel, if that makes their accesses
+  /// wide.
+  void planPeel(const Stmt& loop, const std::vector<Access>& accesses, SharedLoop& shared) {
+    const Expr induction = loop.results[0], begin = loop.operands[0];
+    const auto row = std::ranges::find_if(accesses, [&](const Access& access) {
+      return traffic_.denseStride(access, induction) == 1;
+    });
     if (row == accesses.end()) return;
-    const int shortest = row->bytes < 4 ? 1024 : kLargestBlock * kMaxHeldItems / 2 + 1;
+    const int shortest =
+        row->bytes < kRegisterBytes ? kShortestPeeledNarrowRow : kShortestPeeledRow;
     if (!work_.assume.prefer(le(shortest, typicalTrips(work_, stage_.axes, loop)))) return;
-    const Expr start = substitute(row->offset, {{counter, begin}});
+    const Expr start = substitute(row->offset, {{induction, begin}});
     if (mentionsAny(start, declaredIn(loop.body))) return;
-    const int width = naturalWidth(traffic_, accesses, counter);
-    const Expr lead = work_.algebra.canonical(-start) & (width - 1);
-    if (vectorWidth(work_, traffic_, accesses, counter, begin + lead) != width) return;
+    const int width = naturalWidth(traffic_, accesses, induction);
+    const Expr peel = work_.algebra.canonical(-start) & (width - 1);
+    if (vectorWidth(work_, traffic_, accesses, induction, begin + peel) != width) return;
     shared.adjacent = width;
-    shared.lead = lead;
+    shared.peel = peel;
   }
 
   Workspace& work_;
   const Stage& stage_;
   Traffic& traffic_;
   Expr last_;
-  Team team_;
+  ReductionGroup group_;
   double alongLoops_ = 0;
   double alongAxis_ = 0;
 };
 
 bool isMaskable(const Stmt& loop) {
-  return !hasLoop(loop.body) && isJammable(loop.body) && loop.body.size() <= 48;
+  return !hasLoop(loop.body) && isJammable(loop.body) && loop.body.size() <= kMostMaskedStatements;
 }
 
-/// The number of groups that each lane has of a short loop, or 0 for a long one.
-int heldGroups(Workspace& work, const Stmt& loop, int adjacent, int lanes) {
+/// The number of packets that each lane has of a short loop, or 0 for a long one.
+int packetsInRegisters(Workspace& work, const Stmt& loop, int adjacent, int lanes) {
   const Expr trips = tripsOf(work, loop);
   if (!isMaskable(loop)) return 0;
   if (!work.assume.require(lt(0, trips)) || !work.isMultiple(trips, adjacent)) return 0;
-  const int most =
-      adjacent == 1 ? kMaxHeldItems / 2 : std::min(kMaxHeldGroups, kMaxHeldItems / adjacent);
+  const int most = adjacent == 1
+                       ? kMostIterationsInRegisters
+                       : std::min(kMostPacketsInRegisters, kMostElementsInRegisters / adjacent);
   return work.assume.smallValue(ceilDiv(trips, adjacent * lanes), most).value_or(0);
+}
+
+bool hasLengthFromData(Workspace& work, const Stage& stage, const Stmt& loop) {
+  return mentionsAny(tripsOf(work, loop), declaredIn(stage.body));
+}
+
+int lanesFor(Workspace& work, const Stage& stage, const ReductionGroup& group, int usualLimit) {
+  const LoopsByInduction loops = loopsIn(stage);
+  Expr longest = work.integer(1);
+  for (const SharedLoop& loop : group.loops)
+    longest = max(
+        longest, ceilDiv(typicalTrips(work, stage.axes, *loops.at(loop.induction)), loop.adjacent));
+  const int packets = work.assume.sizeClass(longest, kLongestRowClass);
+  if (stage.axes.empty()) return std::clamp(packets, kWarp, usualLimit);
+  // Several loops over one row gain most from keeping it in registers, so they may take more lanes.
+  const bool rereads = group.loops.size() > 1;
+  const int most = rereads
+                       ? std::clamp(packets / kMostPacketsInRegisters, usualLimit, kLargestBlock)
+                       : usualLimit;
+  const SharedLoop& first = group.loops[0];
+  if (!rereads && hasLengthFromData(work, stage, *loops.at(first.induction))) {
+    const int perLane =
+        packets > kLongRaggedRow ? kPacketsPerLongRaggedLane : kPacketsPerRaggedLane;
+    return std::clamp(packets / perLane, 1, most);
+  }
+  const int perLane = tuned(work, stage, "groups_per_lane",
+                            first.adjacent == 1 ? kIterationsPerLane : kPacketsPerLane);
+  return std::clamp(packets / perLane, std::min(packets, kFewestGroupLanes), most);
 }
 
 }  // namespace
 
-Team findTeam(Workspace& work, const Stage& stage, Traffic& traffic) {
-  return TeamFinder(work, stage, traffic).run();
+ReductionGroup findReductionGroup(Workspace& work, const Stage& stage, Traffic& traffic) {
+  return GroupFinder(work, stage, traffic).run();
 }
 
-void sizeFastTeam(Workspace& work, const Stage& stage, int usualLimit, Team& team) {
-  LoopsByCounter loops = loopsIn(stage);
-  const ExprSet data = declaredIn(stage.body);
-  const auto hasLengthFromData = [&](const TeamLoop& loop) {
-    return mentionsAny(tripsOf(work, *loops[loop.counter]), data);
-  };
-  Expr groups = work.integer(1);
-  for (const TeamLoop& loop : team.loops)
-    groups =
-        max(groups, ceilDiv(typicalTrips(work, stage.axes, *loops[loop.counter]), loop.adjacent));
-  // Several loops over one row gain most from holding it, so they may take a larger block.
-  const bool rereads = team.loops.size() > 1;
-  const int perLane = tuned(work, stage, "groups_per_lane",
-                            team.loops[0].adjacent == 1 ? 2 * kGroupsPerLane : kGroupsPerLane);
-  const int all = work.assume.sizeClass(groups, 16 * 1024);
-  const int most =
-      rereads ? std::clamp(all / kMaxHeldGroups, usualLimit, kLargestBlock) : usualLimit;
-  team.lanes = std::clamp(all / perLane, std::min(all, 8), most);
-  // What is done once for each row is long beside its rounds, and every lane does it.
-  if (hasLengthFromData(team.loops[0]) && !rereads)
-    team.lanes = std::clamp(all / (all > 128 ? 16 : 8), 1, most);
-  if (stage.axes.empty()) team.lanes = std::clamp(all, kWarp, usualLimit);
-  team.lanes = tuned(work, stage, "lanes", team.lanes);
-  for (TeamLoop& loop : team.loops) {
-    const Stmt& shared = *loops[loop.counter];
-    const Expr trips = typicalTrips(work, stage.axes, shared);
-    // Unrolling past what a lane has to do would leave all the work to the remainder loop.
-    loop.unroll = work.assume.sizeClass(trips / (2 * loop.adjacent * team.lanes), loop.unroll);
-    if (loop.root != loop.counter || loop.lead || tuned(work, stage, "hold", 1) == 0) continue;
-    loop.heldGroups = heldGroups(work, shared, loop.adjacent, team.lanes);
-    if (hasLengthFromData(loop) && loop.adjacent == 1 && isMaskable(shared)) {
-      loop.maskedGroups = tuned(work, stage, "masked",
-                                work.assume.sizeClass(ceilDiv(trips, team.lanes), kGroupsPerLane));
+void sizeInnermostGroup(Workspace& work, const Stage& stage, int usualLimit,
+                        ReductionGroup& group) {
+  group.lanes = tuned(work, stage, "lanes", lanesFor(work, stage, group, usualLimit));
+  const LoopsByInduction loops = loopsIn(stage);
+  for (SharedLoop& shared : group.loops) {
+    const Stmt& loop = *loops.at(shared.induction);
+    const Expr trips = typicalTrips(work, stage.axes, loop);
+    shared.unroll = work.assume.sizeClass(
+        trips / (kFewestUnrolledTrips * shared.adjacent * group.lanes), shared.unroll);
+    if (shared.root != shared.induction || shared.peel || tuned(work, stage, "hold", 1) == 0)
+      continue;
+    shared.packetsInRegisters = packetsInRegisters(work, loop, shared.adjacent, group.lanes);
+    if (hasLengthFromData(work, stage, loop) && shared.adjacent == 1 && isMaskable(loop)) {
+      shared.maskedPackets =
+          tuned(work, stage, "masked",
+                work.assume.sizeClass(ceilDiv(trips, group.lanes), kPacketsPerLane));
     }
   }
+}
+
+bool wantsInnermostGroup(Workspace& work, const Stage& stage) {
+  Traffic traffic(work, stage);
+  const ReductionGroup group =
+      work.asTrial([&] { return findReductionGroup(work, stage, traffic); });
+  return !group.loops.empty() && group.isInnermost;
+}
+
+bool isSearchWorthSharing(Workspace& work, const Stage& stage, const Stmt& loop, Expr iterations) {
+  if (!work.assume.prefer(le(kFewestSearchIterations, iterations))) return false;
+  if (stage.axes.empty()) return true;
+  Traffic traffic(work, stage);
+  const Expr last = stage.axes.back().index;
+  const auto isOwnRow = [&](const Access& access) {
+    return access.isInside(loop) && traffic.denseStride(access, loop.results[0]) &&
+           traffic.moves(access, last) && !traffic.denseStride(access, last);
+  };
+  return std::ranges::any_of(traffic.heavy(), isOwnRow) ||
+         work.assume.prefer(lt(work.itemCount(stage.axes), workToReach(work, Occupancy::Busy)));
 }
 
 }  // namespace ndk::middle

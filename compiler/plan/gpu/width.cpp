@@ -4,22 +4,22 @@
 #include <bit>
 #include <numeric>
 
+#include "compiler/plan/gpu/thresholds.h"
+
 namespace ndk::middle {
 namespace {
 
 using namespace ir;
 
-constexpr int kVectorBytes = 16;
-
 /// How many bytes of an access one thread may take before those of a warp lie too far apart.
 int spanLimit(const Access& access, int stride) {
-  if (access.isWrite()) return stride == 1 ? 16 : 48;
-  return stride == 1 ? 32 : 64;
+  if (access.isWrite()) return stride == 1 ? kMostStoreSpan : kMostInterleavedStoreSpan;
+  return stride == 1 ? kMostLoadSpan : kMostInterleavedLoadSpan;
 }
 
 bool staysAligned(Workspace& work, const Access& access, int stride, Expr variable, Expr begin,
                   int width) {
-  const int count = std::gcd(kVectorBytes / access.bytes, stride * width);
+  const int count = std::gcd(kWidestAccessBytes / access.bytes, stride * width);
   const SplitIndex offset =
       work.algebra.split(substitute(access.offset, {{variable, begin + variable * width}}));
   // A shifted load overlaps two aligned ones, which its neighbours mostly need anyway.
@@ -39,18 +39,18 @@ bool pays(Workspace& work, Traffic& traffic, const std::vector<Access>& accesses
       lost += access.weight;
     }
   }
-  return gained > 2 * lost;
+  return gained > kWideToNarrowWeight * lost;
 }
 
 }  // namespace
 
 int naturalWidth(Traffic& traffic, const std::vector<Access>& accesses, Expr variable) {
-  int wanted = 1, most = kVectorBytes;
+  int wanted = 1, most = kWidestAccessBytes;
   for (const Access& access : accesses) {
     const auto stride = traffic.denseStride(access, variable);
     if (!stride) continue;
     const int step = std::abs(*stride) * access.bytes;
-    wanted = std::max(wanted, kVectorBytes / std::gcd(kVectorBytes, step));
+    wanted = std::max(wanted, kWidestAccessBytes / std::gcd(kWidestAccessBytes, step));
     const auto fitting =
         static_cast<unsigned>(std::max(spanLimit(access, std::abs(*stride)) / step, 1));
     most = std::min(most, static_cast<int>(std::bit_floor(fitting)));
