@@ -164,8 +164,7 @@ std::vector<Bundle> bundlesOf(Workspace& work, const Stage& stage, std::set<Arra
 bool canReduce(const Stage& stage, const Sites& sites) {
   const ExprSet changing = declaredIn(stage.body);
   return !anyStmt(stage.body, [&](const Stmt& stmt) {
-    return contendsAt(stmt, sites) &&
-           std::ranges::any_of(stmt.indices, [&](Expr i) { return mentionsAny(i, changing); });
+    return contendsAt(stmt, sites) && mentionsAny(stmt.indices, changing);
   });
 }
 

@@ -28,10 +28,9 @@ bool isFreeToMerge(Workspace& work, const Block& body, const Dimension& outer,
                    const Dimension& inner) {
   const ExprSet both{outer.index, inner.index};
   return !anyStmt(body, [&](const Stmt& stmt) {
-    const auto usesAxis = [&](Expr expr) { return mentionsAny(expr, both); };
-    if (std::ranges::any_of(stmt.operands, usesAxis)) return true;
+    if (mentionsAny(stmt.operands, both)) return true;
     if (stmt.isAccess()) return !isContiguousAcross(work, stmt, outer, inner);
-    return std::ranges::any_of(stmt.indices, usesAxis);
+    return mentionsAny(stmt.indices, both);
   });
 }
 

@@ -22,8 +22,7 @@ int operationsIn(const Block& block) {
 
 int gpuInstructionsPerIteration(const Stmt& loop) {
   int count = 0;
-  ExprSet changing = declaredIn(loop.body);
-  changing.insert(loop.results[0]);
+  ExprSet changing = changingIn(loop);
   ExprSet seen;
   forEachStmt(loop.body, [&](const Stmt& stmt) {
     if (stmt.kind == StmtKind::Report || stmt.kind == StmtKind::Print)

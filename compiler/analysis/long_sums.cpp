@@ -104,7 +104,7 @@ bool mayDeferRounding(const Workspace& work, const Stmt& update) {
   // An update that a pass has made has no site.
   if (update.contends || update.site == SiteId::None) return true;
   const safety::SiteFacts& facts = work.facts[update.site];
-  return facts.meets || facts.isRunningTotal;
+  return facts.contends || facts.isRunningTotal;
 }
 
 Expr mostRoundings(Workspace& work, const std::vector<Stage*>& stages, ArrayId array,

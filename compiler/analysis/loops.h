@@ -4,8 +4,6 @@
 #include <optional>
 
 #include "compiler/analysis/reducers.h"
-#include "compiler/analysis/uniformity.h"
-#include "compiler/ir/queries.h"
 #include "compiler/variant/workspace.h"
 
 /// Whether the iterations of a loop depend on each other, and other facts about its form.

@@ -11,7 +11,7 @@ namespace ndk::middle {
 struct Split {
   std::size_t statement = 0;  ///< The top-level loop, which `canSplit`.
   /// Its induction variable, or that of a `soleInnerLoop` with fixed bounds.
-  ir::Expr counter;
+  ir::Expr induction;
   ir::Expr chunks;        ///< At most this many; above 0.
   std::int64_t unit = 1;  ///< The length of each chunk but the last is a multiple of this.
 };

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "compiler/analysis/loops.h"
+#include "compiler/analysis/uniformity.h"
 
 namespace ndk::middle {
 namespace {

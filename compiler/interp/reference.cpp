@@ -98,7 +98,7 @@ ir::Kernel withAccurateSums(ir::Kernel kernel) {
 /// since it must overflow where compiled code does.
 bool isTotalled(const safety::SiteFacts& site, ir::Combine combine, ir::Type type) {
   const bool isOwnTotal = site.isRunningTotal && (isHalf(type) || combine == ir::Combine::Add);
-  return (site.meets || isOwnTotal) && RunningTotals::improves(combine, type);
+  return (site.contends || isOwnTotal) && RunningTotals::improves(combine, type);
 }
 
 // What every run of it shares.

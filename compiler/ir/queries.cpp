@@ -41,4 +41,26 @@ bool hasEffects(const Block& block) {
   return std::ranges::any_of(block, [](const Stmt& stmt) { return hasEffects(stmt); });
 }
 
+bool hasLoop(const Block& block) { return anyStmt(block, &Stmt::isLoop); }
+
+int statementCount(const Block& block) {
+  int count = 0;
+  forEachStmt(block, [&](const Stmt&) { ++count; });
+  return count;
+}
+
+ExprSet changingIn(const Stmt& loop) {
+  ExprSet changing = declaredIn(loop.body);
+  changing.insert(loop.results.begin(), loop.results.end());
+  return changing;
+}
+
+bool mentionsAny(const std::vector<Expr>& exprs, const ExprSet& nodes) {
+  return std::ranges::any_of(exprs, [&](Expr expr) { return mentionsAny(expr, nodes); });
+}
+
+bool usesAny(const Stmt& stmt, const ExprSet& nodes) {
+  return mentionsAny(stmt.indices, nodes) || mentionsAny(stmt.operands, nodes);
+}
+
 }  // namespace ndk::ir

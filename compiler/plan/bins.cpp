@@ -8,8 +8,6 @@ namespace {
 
 using namespace ir;
 
-/// Leaves a multiprocessor the shared memory for several resident blocks, each with its own bins.
-constexpr std::int64_t kMostGpuBinBytes = 32 * 1024;
 /// A copy of this size can stay in the cache of its core, so it always beats atomics.
 constexpr std::int64_t kCachedBinBytes = 1024 * 1024;
 /// Larger bins are copied if the copies have at most this many bytes for each item. With fewer
@@ -19,7 +17,7 @@ constexpr int kMostCopyBytesPerItem = 4;
 constexpr std::int64_t kMostBytesOfCopies = 60 * 1024 * 1024;
 
 Expr mostBinBytes(Workspace& work, const Stage& stage) {
-  if (work.isGpu()) return work.integer(kMostGpuBinBytes);
+  if (work.isGpu()) return work.integer(kMostSharedBinBytes);
   const Expr ofAllCopies =
       min(work.itemCount(stage.axes) * kMostCopyBytesPerItem, kMostBytesOfCopies);
   return max(ofAllCopies / work.processors(), kCachedBinBytes);

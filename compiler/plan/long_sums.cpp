@@ -1,7 +1,6 @@
 #include "compiler/plan/long_sums.h"
 
 #include <algorithm>
-#include <bit>
 #include <optional>
 
 #include "compiler/analysis/long_sums.h"
@@ -162,9 +161,8 @@ SumBlocks chooseSumBlocks(Workspace& work, const Stmt& loop) {
     termsPerIteration = std::max(termsPerIteration, terms);
   }
   const int terms = kBlockTerms * (loop.isVectorLoop() ? kFewestSumLanes : 1);
-  const auto fitting = std::bit_floor(static_cast<std::uint64_t>(terms / termsPerIteration));
-  blocks.iterations =
-      work.tuned("sum_block", std::max(static_cast<int>(fitting), kFewestBlockIterations));
+  const int fitting = floorPowerOfTwo(terms / termsPerIteration);
+  blocks.iterations = work.tuned("sum_block", std::max(fitting, kFewestBlockIterations));
   const bool isGeneral = work.isGpu() && !work.assume.isInformed();
   blocks.unroll = isGeneral && loop.unroll == 0 ? kGeneralBlockUnroll : loop.unroll;
   return blocks;

@@ -5,7 +5,6 @@
 #include "compiler/analysis/loops.h"
 #include "compiler/analysis/traffic.h"
 #include "compiler/analysis/trip_counts.h"
-#include "compiler/plan/gpu/width.h"
 
 namespace ndk::middle {
 namespace {
@@ -43,9 +42,6 @@ constexpr int kAmpleItemsPerElement = 64;
 
 /// For each chunk to repeat more iterations than this costs more than a launch that runs them once.
 constexpr int kMostRepeatedIterations = 256;
-
-/// With fewer long rows than this, their sums would be a large part of the traffic.
-constexpr int kFewestLongRows = 64;
 
 /// True if there are plenty of items, and their loops only run through memory side by side.
 bool needsNoPlanning(Workspace& work, const Stage& stage) {
@@ -109,22 +105,6 @@ bool isCheapToRepeat(Workspace& work, TermCounts& counts, const Stmt& stmt) {
   if (stmt.isOverItems()) return true;
   const Expr iterations = counts.iterations(stmt);
   return iterations && work.assume.prefer(le(iterations, kMostRepeatedIterations));
-}
-
-int rowsToFold(Workspace& work, const Stage& stage, const Stmt& loop) {
-  constexpr int kWidestLoadBytes = 16;
-  const Dimension& column = stage.axes.back();
-  Traffic traffic(work, stage);
-  const std::vector<Access> loads = traffic.heavyIn(loop);
-  const int width = naturalWidth(traffic, loads, column.index);
-  const bool isUnaligned = vectorWidth(work, traffic, loads, column.index, work.integer(0)) < width;
-  const ExprMap corner{{loop.results[0], work.integer(0)}, {column.index, work.integer(0)}};
-  const auto startsAligned = [&](const Access& access) {
-    const int count = std::min(width, kWidestLoadBytes / access.bytes);
-    return work.isAligned(access.stmt->array, substitute(access.offset, corner), count);
-  };
-  const bool gains = isUnaligned && std::ranges::all_of(loads, startsAligned);
-  return gains && work.assume.prefer(le(kFewestLongRows * width, loop.operands[1])) ? width : 1;
 }
 
 }  // namespace ndk::middle

@@ -31,8 +31,4 @@ ir::Expr workersForCopies(Workspace& work, ir::Expr items, ir::Expr elements);
 /// True if `stmt` costs so little that each chunk of a split reduction after it may repeat it.
 bool isCheapToRepeat(Workspace& work, TermCounts& counts, const ir::Stmt& stmt);
 
-/// On a GPU, how many rows `loop` should take as one so that its loads are aligned; 1 if that
-/// gains nothing.
-int rowsToFold(Workspace& work, const Stage& stage, const ir::Stmt& loop);
-
 }  // namespace ndk::middle

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/ir/cost.h"
+#include "compiler/ir/queries.h"
 
 namespace ndk::middle {
 
@@ -19,10 +20,9 @@ ExprSet valuesFromData(const Block& block) {
 }
 
 bool isCheapToSpeculate(const Stmt& stmt, Expr condition, const ExprSet& data) {
-  const auto isData = [&](Expr expr) { return mentionsAny(expr, data); };
-  if (stmt.kind == StmtKind::Load) return std::ranges::none_of(stmt.indices, isData);
+  if (stmt.kind == StmtKind::Load) return !mentionsAny(stmt.indices, data);
   const bool computes = stmt.kind == StmtKind::Let || stmt.kind == StmtKind::Assign;
-  return !(computes && isData(condition) && costOf(stmt.operands[0]) == Cost::Library);
+  return !(computes && mentionsAny(condition, data) && costOf(stmt.operands[0]) == Cost::Library);
 }
 
 }  // namespace ndk::middle

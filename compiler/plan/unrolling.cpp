@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "compiler/analysis/contraction.h"
 #include "compiler/analysis/loops.h"
 #include "compiler/analysis/traffic.h"
+#include "compiler/plan/products.h"
 #include "compiler/plan/thresholds.h"
 
 namespace ndk::middle {
@@ -16,12 +16,6 @@ std::optional<std::int64_t> constantTrips(const Stmt& loop) {
   const auto begin = loop.operands[0].integer(), end = loop.operands[1].integer();
   if (!begin || !end || Wide{*end} - *begin > kMostUnrolledTrips) return std::nullopt;
   return *end < *begin ? 0 : *end - *begin;
-}
-
-std::int64_t statementCount(const Block& block) {
-  std::int64_t count = 0;
-  forEachStmt(block, [&](const Stmt&) { ++count; });
-  return count;
 }
 
 /// The loops that a reduction group should share, because some run through rows that belong to one

@@ -85,7 +85,7 @@ void hoistCounter(Workspace& work, Stage& stage) {
   if (atomic == body.end()) return;
   atomic->kind = StmtKind::GroupScan;
   if (!isJammable(body)) return;
-  work.remark({Remark::BlockScan, atomic->site});
+  work.remark({work.isGpu() ? Remark::BlockScan : Remark::TaskScan, atomic->site});
   stage.body = std::move(body);
   simplify(work, stage.body);
 }

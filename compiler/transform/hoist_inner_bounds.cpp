@@ -29,14 +29,11 @@ void loadAhead(Workspace& work, const Stmt& loop, Stmt access, Block& out) {
 }
 
 void hoistOutOf(Workspace& work, Stmt& loop, Block& out) {
-  ExprSet changing = declaredIn(loop.body);
-  changing.insert(loop.results[0]);
-  const auto changes = [&](Expr index) { return mentionsAny(index, changing); };
+  const ExprSet changing = changingIn(loop);
   Block rest;
   for (const Stmt& stmt : loop.body) {
-    const bool isInvariantLoad =
-        stmt.kind == StmtKind::Load && work[stmt.array].space == Space::Parameter &&
-        !work[stmt.array].isOutput && std::ranges::none_of(stmt.indices, changes);
+    const bool isInvariantLoad = stmt.kind == StmtKind::Load && isInput(work[stmt.array]) &&
+                                 !mentionsAny(stmt.indices, changing);
     if (isInvariantLoad && boundsInnerLoop(loop.body, stmt.results[0])) {
       loadAhead(work, loop, stmt, out);
     } else {

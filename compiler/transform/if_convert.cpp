@@ -184,19 +184,9 @@ void ifConvert(Workspace& work, Stage& stage) {
 
 void ifConvertAroundLoops(Workspace& work, Stage& stage) { convertBranches(work, stage, true); }
 
-bool padLastAxis(Workspace& work, Stage& stage, Expr shift, int width) {
-  Stage padded = stage;
-  Dimension& axis = padded.axes.back();
-  const Expr index = axis.index - shift;
-  substitute(padded.body, {{axis.index, index}});
-  padded.body = {makeIf(isInside(index, axis.extent), std::move(padded.body))};
-  axis.extent = ceilDiv(axis.extent + shift.integer().value_or(width - 1), width) * width;
-  simplify(work, padded.body);
-  ifConvert(work, padded);
-  const auto isStraight = [](const Stmt& stmt) { return stmt.body.empty() || isOnlyWrites(stmt); };
-  if (!std::ranges::all_of(padded.body, isStraight)) return false;
-  stage = std::move(padded);
-  return true;
+bool isStraight(const Block& block) {
+  return std::ranges::all_of(
+      block, [](const Stmt& stmt) { return stmt.body.empty() || isOnlyWrites(stmt); });
 }
 
 }  // namespace ndk::middle

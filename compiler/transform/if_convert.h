@@ -18,9 +18,7 @@ void ifConvert(Workspace& work, Stage& stage);
 /// iterations where they were not to run. That leaves them where a reduction group can share them.
 void ifConvertAroundLoops(Workspace& work, Stage& stage);
 
-/// Starts the last axis `shift` items early, and ends it at a multiple of `width`; the extra items
-/// write nothing. `shift` is below `width`. Changes nothing, and returns false, unless the result
-/// is straight code.
-bool padLastAxis(Workspace& work, Stage& stage, ir::Expr shift, int width);
+/// True if `block` has no loop, and no branch but around writes.
+bool isStraight(const ir::Block& block);
 
 }  // namespace ndk::middle

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "compiler/analysis/loops.h"
+#include "compiler/analysis/uniformity.h"
 
 namespace ndk::middle {
 namespace {
@@ -42,12 +43,10 @@ class Jammer {
  private:
   /// False if one copy of `stmt` serves all the lanes.
   bool varies(const Stmt& stmt) const {
-    const auto isVarying = [&](Expr expr) { return mentionsAny(expr, varying_); };
-    if (stmt.kind == StmtKind::Assert) return isVarying(stmt.operands[0]);
+    if (stmt.kind == StmtKind::Assert) return mentionsAny(stmt.operands[0], varying_);
     if (stmt.isWrite() || stmt.kind == StmtKind::Print || isIrregular(stmt)) return true;
     if (stmt.target) return varying_.contains(stmt.target) || !declared_.contains(stmt.target);
-    return std::ranges::any_of(stmt.results, isVarying) ||
-           std::ranges::any_of(stmt.operands, isVarying);
+    return mentionsAny(stmt.results, varying_) || mentionsAny(stmt.operands, varying_);
   }
 
   void visit(const Stmt& stmt, Block& out) {

@@ -19,7 +19,7 @@ void annotate(Workspace& work, Block& body) {
                               &safety::IndexFacts::settlement) != 0;
   };
   expandStmts(body, [&](Stmt stmt, Block& out) {
-    if (stmt.kind == StmtKind::Accumulate) stmt.contends = work.facts[stmt.site].meets;
+    if (stmt.kind == StmtKind::Accumulate) stmt.contends = work.facts[stmt.site].contends;
     if (stmt.isLoop()) stmt.reorder = !work.request.kernel.attributes.strict;
     const Expr kept = stmt.kind == StmtKind::Load && canFail(stmt) ? stmt.results[0] : Expr();
     out.push_back(std::move(stmt));

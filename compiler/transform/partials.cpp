@@ -7,18 +7,10 @@ namespace {
 
 using namespace ir;
 
-Expr identity(const Reducer& reducer) {
-  return identityOf(reducer.variable.context(), reducer.combine, reducer.variable.type());
-}
-
-Stmt fold(const Reducer& reducer, Expr value) {
-  return makeUpdate(reducer.variable, reducer.combine, value);
-}
-
 Stmt starting(const Reducer& reducer, const Element& element, PartialHome home) {
-  if (home == PartialHome::Buffer) return makeStore(element, identity(reducer));
+  if (home == PartialHome::Buffer) return makeStore(element, reducer.identity());
   const auto make = home == PartialHome::NewVariable ? makeLet : makeAssign;
-  return make(reducer.variable, identity(reducer));
+  return make(reducer.variable, reducer.identity());
 }
 
 }  // namespace
@@ -33,7 +25,7 @@ Partials makePartials(Workspace& work, const std::vector<Reducer>& reducers,
     partials.start.push_back(starting(reducer, element, home));
     if (home != PartialHome::Buffer) partials.store.push_back(makeStore(element, reducer.variable));
     const Expr value = load(work, partials.combine, element);
-    partials.combine.push_back(fold(reducer, value));
+    partials.combine.push_back(reducer.fold(value));
   }
   return partials;
 }
@@ -41,7 +33,7 @@ Partials makePartials(Workspace& work, const std::vector<Reducer>& reducers,
 Block declareReducers(const std::vector<Reducer>& reducers) {
   Block out;
   for (const Reducer& reducer : reducers)
-    out.push_back(makeLet(reducer.variable, identity(reducer)));
+    out.push_back(makeLet(reducer.variable, reducer.identity()));
   return out;
 }
 

@@ -72,8 +72,7 @@ class UpdatePromoter {
   }
 
   bool canPromote(const Stmt& loop, const std::vector<const Stmt*>& accesses) {
-    ExprSet changing = declaredIn(loop.body);
-    changing.insert(loop.results.begin(), loop.results.end());
+    const ExprSet changing = changingIn(loop);
     const Type type = computeTypeOf(work_[accesses[0]->array].type);
     return std::ranges::all_of(accesses, [&](const Stmt* access) {
       if (!isOwnUpdate(*access) || access->combine != accesses[0]->combine) return false;
@@ -84,8 +83,7 @@ class UpdatePromoter {
       const bool mayReorder =
           !isFloat(partOf(type)) || (loop.reorder && access->combine != Combine::Mul);
       return (operand == type || wrapsAlike) && mayReorder &&
-             std::ranges::none_of(access->indices,
-                                  [&](Expr i) { return mentionsAny(i, changing); });
+             !mentionsAny(access->indices, changing);
     });
   }
 

@@ -46,7 +46,7 @@ class LoadSharer {
     if (stmt.kind != StmtKind::Load || std::ranges::any_of(stmt.indices, &Expr::isMutable))
       return false;
     const Array& array = work_[stmt.array];
-    return array.space == Space::Constant || (array.space == Space::Parameter && !array.isOutput);
+    return array.space == Space::Constant || isInput(array);
   }
 
   const Workspace& work_;

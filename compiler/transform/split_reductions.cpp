@@ -77,9 +77,9 @@ AroundChunks splitLoop(Workspace& work, Stage& stage, const Split& split) {
 
   Dimension chunk{work.newIndex("chunk"), {}};
   forEachStmt(loop, [&](Stmt& stmt) {
-    if (stmt.kind != StmtKind::For || stmt.results[0] != split.counter) return;
+    if (stmt.kind != StmtKind::For || stmt.results[0] != split.induction) return;
     chunk.extent = restrictToChunk(work, stmt, split, chunk.index);
-    work.remark({Remark::SplitReduction, stmt.site, split.counter.name()});
+    work.remark({Remark::SplitReduction, stmt.site, split.induction.name()});
   });
   stage.axes.insert(stage.axes.begin(), chunk);
   stage.isChunked = true;

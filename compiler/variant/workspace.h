@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <bit>
 #include <set>
 #include <string>
 #include <unordered_map>
@@ -7,6 +9,7 @@
 
 #include "compiler/ir/algebra.h"
 #include "compiler/ir/program.h"
+#include "compiler/ir/queries.h"
 #include "compiler/variant/assumptions.h"
 #include "compiler/variant/remark.h"
 #include "compiler/variant/request.h"
@@ -112,6 +115,12 @@ inline ir::Expr isInside(ir::Expr index, ir::Expr extent) {
 }
 
 Layout rowMajor(Workspace& work, const std::vector<ir::Expr>& shape);
+
+/// The greatest power of two that is at most `value`, or 1.
+inline int floorPowerOfTwo(std::int64_t value) {
+  return static_cast<int>(
+      std::bit_floor(static_cast<std::uint64_t>(std::max<std::int64_t>(value, 1))));
+}
 
 /// For a `divisor` above 0 and a `value` that is not negative.
 inline ir::Expr ceilDiv(ir::Expr value, ir::Expr divisor) {

@@ -46,11 +46,11 @@ Combine logicalCombine(Combine combine) {
 }
 
 /// Where items contend, updates must commute, so each is made in the type of the element.
-void convertAccumulation(const ir::Kernel& kernel, ir::Stmt& stmt, bool meets,
+void convertAccumulation(const ir::Kernel& kernel, ir::Stmt& stmt, bool contends,
                          Diagnostics& diagnostics) {
   const ir::Array& array = kernel[stmt.array];
   const DType from = stmt.operands[0].type();
-  if (!meets && stmt.kind == StmtKind::Accumulate) return;
+  if (!contends && stmt.kind == StmtKind::Accumulate) return;
   if (isInteger(array.type) && (isFloat(from) || isComplex(from))) {
     diagnostics
         .error("float-into-integer", kernel[stmt.site].range,
@@ -127,7 +127,7 @@ Facts analyse(ir::Kernel& kernel, const SourceFile& file, Diagnostics& diagnosti
   checkBlockRank(kernel, facts, diagnostics);
   ir::forEachStmt(kernel.body, [&](ir::Stmt& stmt) {
     if (!Access{&stmt}.isAccumulation()) return;
-    convertAccumulation(kernel, stmt, facts[stmt.site].meets, diagnostics);
+    convertAccumulation(kernel, stmt, facts[stmt.site].contends, diagnostics);
   });
   markRunningTotals(kernel, facts);
   return facts;

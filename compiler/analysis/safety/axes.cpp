@@ -207,17 +207,17 @@ class Assigner {
   }
 
   void findMeetings() {
-    const auto meets = [&](const Access* access) -> bool& {
-      return facts_.sites.at(static_cast<std::size_t>(access->stmt->site)).meets;
+    const auto contends = [&](const Access* access) -> bool& {
+      return facts_.sites.at(static_cast<std::size_t>(access->stmt->site)).contends;
     };
     const auto isOpen = [&](const Access* access) {
-      return access->isAccumulation() && !meets(access);
+      return access->isAccumulation() && !contends(access);
     };
     for (const Pair& pair : pairs_) {
       if (!isOpen(pair.write) && !isOpen(pair.other)) continue;
       if (ask(strict_, pair, launched_, parallel_) == Verdict::No) continue;
       for (const Access* side : {pair.write, pair.other}) {
-        for (const Access* access : alike_.at(side)) meets(access) = access->isAccumulation();
+        for (const Access* access : alike_.at(side)) contends(access) = access->isAccumulation();
       }
     }
   }

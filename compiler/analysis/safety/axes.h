@@ -6,7 +6,7 @@
 
 namespace ndk::safety {
 
-/// Fills in `Facts::axes`, `Facts::serialOrder` and `SiteFacts::meets`, and reports `race` and
+/// Fills in `Facts::axes`, `Facts::serialOrder` and `SiteFacts::contends`, and reports `race` and
 /// `possible-race`.
 void assignAxes(Model& strict, Model& lenient, const SourceFile& file, Facts& facts,
                 Diagnostics& diagnostics);

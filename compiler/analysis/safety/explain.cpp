@@ -142,7 +142,7 @@ class Explainer {
     if (!kernel_[stmt.array].isOutput) return;
     const SourceRange range = kernel_[stmt.site].range;
     add(range, fmt::format("`{}` is an accumulation {}", file_.textOf(range),
-                           facts_[stmt.site].meets
+                           facts_[stmt.site].contends
                                ? "that several threads share, so their values are combined"
                                : "that no other thread touches, so it is a plain update"));
   }

@@ -38,7 +38,7 @@ struct SiteFacts {
   std::vector<IndexFacts> indices;
   /// Of an `Accumulate`: another item that runs in the same launch, on another thread, may touch
   /// the element. Its operand then has the type `computeTypeOf(element)`.
-  bool meets = false;
+  bool contends = false;
   /// Of an `Accumulate` in a kernel that is not strict: a loop or a serial axis around it does
   /// nothing to the array but accumulate, so the element need not be rounded at each update.
   bool isRunningTotal = false;

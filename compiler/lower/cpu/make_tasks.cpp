@@ -51,8 +51,7 @@ void makeTasks(Workspace& work, CpuLaunch& launch) {
   Stage& stage = launch.stage;
   const CpuSchedule& schedule = launch.schedule;
   const bool isCounting = schedule.kind == CpuSchedule::Kind::Counting;
-  // The remark of `hoistCounter` speaks of a GPU's block, and the planner has made the CPU's.
-  if (isCounting) work.asTrial([&] { hoistCounter(work, stage); });
+  if (isCounting) hoistCounter(work, stage);
   launch.grid[0] = work.integer(1);
   if (!stage.axes.empty()) {
     Block item = std::exchange(stage.body, {});

@@ -93,10 +93,8 @@ bool needsNothingOf(const Block& block, const Stmt& pass) {
   for (const Stmt& stmt : block) {
     if (stmt.kind != StmtKind::For) declared.insert(stmt.results.begin(), stmt.results.end());
   }
-  return !anyStmt(pass.body, [&](const Stmt& access) {
-    return std::ranges::any_of(access.indices,
-                               [&](Expr index) { return mentionsAny(index, declared); });
-  });
+  return !anyStmt(pass.body,
+                  [&](const Stmt& access) { return mentionsAny(access.indices, declared); });
 }
 
 void prefetchIn(Workspace& work, Block& task) {

@@ -42,10 +42,6 @@ class Canonicaliser {
   }
 
  private:
-  static bool isInput(const Array& array) {
-    return array.space == Space::Parameter && !array.isOutput;
-  }
-
   Expr nameOf(const Stmt& load, const ExprMap& canonical) {
     const Expr offset =
         work_.algebra.canonical(substitute(work_.offsetOf(load.array, load.indices), canonical));

@@ -33,12 +33,6 @@ std::span<const Stmt> allButLast(const Block& block) {
   return std::span(block).first(block.size() - 1);
 }
 
-bool reads(const Stmt& stmt, const ExprSet& variables) {
-  bool found = false;
-  forEachUse(stmt, [&](Expr use) { found = found || mentionsAny(use, variables); });
-  return found;
-}
-
 /// True if an iteration that wins leaves no trace of earlier ones, and others leave none at all.
 bool onlyWinnerCounts(const std::vector<const Stmt*>& loops) {
   ExprSet carried;
@@ -46,7 +40,7 @@ bool onlyWinnerCounts(const std::vector<const Stmt*>& loops) {
     for (const Expr variable : assignedBy(*loop)) carried.insert(variable);
   }
   const auto touches = [&](const Stmt& stmt) {
-    return reads(stmt, carried) || (stmt.target && carried.contains(stmt.target));
+    return usesAny(stmt, carried) || (stmt.target && carried.contains(stmt.target));
   };
   for (const Stmt* loop : loops) {
     for (const Stmt& stmt : allButLast(loop->body)) {
@@ -56,7 +50,7 @@ bool onlyWinnerCounts(const std::vector<const Stmt*>& loops) {
   return std::ranges::all_of(loops.back()->body.back().body, [&](const Stmt& stmt) {
     const bool isPlain = stmt.kind == StmtKind::Let || stmt.kind == StmtKind::Load ||
                          (stmt.kind == StmtKind::Assign && carried.contains(stmt.target));
-    return isPlain && !reads(stmt, carried);
+    return isPlain && !usesAny(stmt, carried);
   });
 }
 

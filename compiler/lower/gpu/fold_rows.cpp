@@ -5,7 +5,7 @@
 #include "compiler/analysis/axes.h"
 #include "compiler/analysis/loops.h"
 #include "compiler/analysis/splitting.h"
-#include "compiler/plan/reductions.h"
+#include "compiler/plan/gpu/width.h"
 #include "compiler/transform/partials.h"
 #include "compiler/transform/simplify.h"
 
@@ -18,11 +18,10 @@ using namespace ir;
 bool readsWholeRows(Workspace& work, const Stmt& loop, const Dimension& column) {
   const Dimension row{loop.results[0], loop.operands[1]};
   const ExprSet both{row.index, column.index};
-  const auto usesEither = [&](Expr expr) { return mentionsAny(expr, both); };
   return std::ranges::all_of(loop.body, [&](const Stmt& stmt) {
     if (stmt.kind == StmtKind::Load) return isContiguousAcross(work, stmt, row, column);
     const bool computes = stmt.kind == StmtKind::Let || stmt.kind == StmtKind::Assign;
-    return computes && !usesEither(stmt.operands[0]);
+    return computes && !mentionsAny(stmt.operands[0], both);
   });
 }
 
@@ -31,11 +30,7 @@ bool standsAlone(const Stage& stage, std::size_t at) {
   const Stmt& loop = stage.body[at];
   ExprSet earlier = declaredIn(slice(stage.body, 0, at));
   for (const Expr sum : assignedBy(loop)) earlier.erase(sum);
-  return !anyStmt(loop, [&](const Stmt& stmt) {
-    bool uses = false;
-    forEachUse(stmt, [&](Expr use) { uses = uses || mentionsAny(use, earlier); });
-    return uses;
-  });
+  return !anyStmt(loop, [&](const Stmt& stmt) { return usesAny(stmt, earlier); });
 }
 
 bool canFold(Workspace& work, const Stage& stage, std::size_t at) {

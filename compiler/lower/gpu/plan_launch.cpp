@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "compiler/analysis/long_sums.h"
 #include "compiler/plan/gpu/budget.h"
 #include "compiler/plan/gpu/describe.h"
 #include "compiler/plan/gpu/plan.h"
+#include "compiler/plan/long_sums.h"
 
 namespace ndk::middle {
 namespace {

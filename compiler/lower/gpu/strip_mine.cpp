@@ -11,12 +11,10 @@ using namespace ir;
 
 void hoistInputLoads(const Workspace& work, Block& block) {
   const ExprSet declared = declaredIn(block);
-  const auto isLate = [&](Expr index) { return mentionsAny(index, declared); };
   Block loads, rest;
   for (Stmt& stmt : block) {
-    const bool isEarly = stmt.kind == StmtKind::Load &&
-                         work[stmt.array].space == Space::Parameter && !work[stmt.array].isOutput &&
-                         std::ranges::none_of(stmt.indices, isLate);
+    const bool isEarly = stmt.kind == StmtKind::Load && isInput(work[stmt.array]) &&
+                         !mentionsAny(stmt.indices, declared);
     (isEarly ? loads : rest).push_back(std::move(stmt));
   }
   append(loads, std::move(rest));

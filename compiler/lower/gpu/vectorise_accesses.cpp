@@ -234,8 +234,7 @@ class AccessJoiner {
   /// The branch goes where the first of its loads was, so all their indices must be known there.
   Interior* interiorFor(const Window& window, const Packet& packet) {
     if (!declared_) declared_ = declaredIn(block_);
-    const auto isLate = [&](Expr index) { return mentionsAny(index, *declared_); };
-    if (std::ranges::any_of(block_[packet[0]].indices, isLate) || contains(block_, StmtKind::Exit))
+    if (mentionsAny(block_[packet[0]].indices, *declared_) || contains(block_, StmtKind::Exit))
       return nullptr;
     auto found = std::ranges::find_if(interiors_, [&](const Interior& other) {
       return other.index == window.edgeIndex && other.extent == window.edgeExtent;

@@ -1,9 +1,9 @@
 #include "compiler/plan/cpu/lanes.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "compiler/analysis/simd.h"
+#include "compiler/variant/workspace.h"
 
 namespace ndk::middle {
 namespace {
@@ -38,11 +38,8 @@ Lanes planLanes(const Function& function, const Stmt& loop, int vectorBits) {
   const std::int64_t fitting =
       kMostLocalBytes / std::max<std::int64_t>(localBytesPerLane(function, form), 1);
   if (fitting < vectorBits / static_cast<int>(form.laneBits)) return {Remark{Remark::LargeLocals}};
-  const auto powerOfTwo = [](std::int64_t count) {
-    return static_cast<int>(std::bit_floor(static_cast<std::uint64_t>(count)));
-  };
-  return {.vectors = powerOfTwo(std::clamp(loop.unroll, 1, kMostVectors)),
-          .most = powerOfTwo(std::min(fitting, kMostLanes))};
+  return {.vectors = floorPowerOfTwo(std::clamp(loop.unroll, 1, kMostVectors)),
+          .most = floorPowerOfTwo(std::min(fitting, kMostLanes))};
 }
 
 }  // namespace ndk::middle

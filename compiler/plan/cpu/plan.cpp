@@ -29,7 +29,7 @@ std::optional<CpuSchedule> planCounter(Workspace& work, const Stage& stage,
   const auto scan = std::ranges::find(trial.body, StmtKind::GroupScan, &Stmt::kind);
   if (scan == trial.body.end() || scan->results.empty() || scan->operands[0].isMutable())
     return std::nullopt;
-  work.remark({Remark::TaskScan, scan->site});
+
   const bool isLong = scan - trial.body.begin() >= kLongCountingStatements;
   const Obstacle obstacle = obstacleAcrossItems(work, {stage.axes, {trial.body.begin(), scan}});
   return CpuSchedule{.kind = Kind::Counting,

@@ -6,6 +6,7 @@
 #include "compiler/analysis/traffic.h"
 #include "compiler/plan/cpu/thresholds.h"
 #include "compiler/plan/cpu/tiles.h"
+#include "compiler/plan/thresholds.h"
 
 namespace ndk::middle {
 namespace {
@@ -13,8 +14,8 @@ namespace {
 using namespace ir;
 
 bool isThin(const Stage& stage, const Dimension& axis) {
-  return axis.extent.integer().value_or(kTypicalLanes) < kTypicalLanes && isJammable(stage.body) &&
-         stage.body.size() < kAbsorbedStatementLimit;
+  return axis.extent.integer() && axis.extent.integer() <= kMostThinCpuExtent &&
+         isJammable(stage.body) && stage.body.size() < kAbsorbedStatementLimit;
 }
 
 }  // namespace

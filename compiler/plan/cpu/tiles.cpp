@@ -32,12 +32,6 @@ int fitting(int count, int bytes) {
   return count;
 }
 
-int statementsIn(const Block& block) {
-  int count = 0;
-  forEachStmt(block, [&](const Stmt&) { ++count; });
-  return count;
-}
-
 /// Each `plan` function that returns a `bool` leaves the schedule alone unless that is true.
 class TilePlanner {
  public:
@@ -97,10 +91,9 @@ class TilePlanner {
     changing.insert(column_.index);
     if (row_ != nullptr) changing.insert(row_->index);
     const Block before(stage_.body.begin(), loop_);
-    const auto changes = [&](Expr bound) { return mentionsAny(bound, changing); };
     const std::set<ArrayId> written = arraysWritten(loop_->body);
     const auto isWritten = [&](ArrayId array) { return written.contains(array); };
-    return std::ranges::none_of(loop_->operands, changes) && !hasEffects(before) &&
+    return !mentionsAny(loop_->operands, changing) && !hasEffects(before) &&
            !anyStmt(before, &Stmt::isLoop) &&
            std::ranges::none_of(arraysLoaded(before), isWritten) &&
            isAtLeast(typicalTrips(work_, stage_.axes, *loop_), kFewestBlockedIterations);
@@ -120,8 +113,7 @@ class TilePlanner {
     const Stmt& load = *access.stmt;
     return !access.isWrite() && !access.isConditional &&
            access.loops.size() == (induction ? 1U : 0U) &&
-           !arraysWritten(stage_.body).contains(load.array) &&
-           std::ranges::none_of(load.indices, [&](Expr i) { return mentionsAny(i, unknown); });
+           !arraysWritten(stage_.body).contains(load.array) && !mentionsAny(load.indices, unknown);
   }
 
   /// The loop's loads that change along a row, if all the rows can share each of them in a panel.
@@ -150,7 +142,7 @@ class TilePlanner {
     const std::vector<Expr> carried = assignedBy(*loop_);
     const int sums = std::max(static_cast<int>(carried.size()), 1);
     const bool isLight = operationsIn(stage_.body) <= kLightOperations &&
-                         statementsIn(stage_.body) <= kMostLightProductStatements;
+                         statementCount(stage_.body) <= kMostLightProductStatements;
     const int jammed =
         isLight ? std::max(kSumVectorsInRegisters / kSomeVectorsAtOnce / sums, 1) : 1;
     const int rows = kCpuProductRows * (isAtLeast(row_->extent, kTallCpuProduct) ? 2 : 1);
@@ -219,7 +211,7 @@ class TilePlanner {
       shared += traffic.moves(access, row_->index) ? 0 : 1;
     }
     const bool pays = shared >= kFewestSharedLoads && 2 * shared >= loads &&
-                      kSharingRows * statementsIn(stage_.body) <= kMostSharingRowStatements;
+                      kSharingRows * statementCount(stage_.body) <= kMostSharingRowStatements;
     schedule_.jammedRows = work_.tuned("jam", pays ? kSharingRows : 1);
     if (pays) schedule_.vectors = work_.tuned("vectors", 1);
   }

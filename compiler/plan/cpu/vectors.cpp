@@ -145,8 +145,7 @@ void chooseVectorLoops(Workspace& work, const Stage& stage, CpuSchedule& schedul
 bool isTinyAndScattered(const Block& body) {
   const ExprSet loaded = declaredIn(body);
   const auto followsData = [&](const Stmt& stmt) {
-    return stmt.kind != StmtKind::Atomic &&
-           std::ranges::any_of(stmt.indices, [&](Expr i) { return mentionsAny(i, loaded); });
+    return stmt.kind != StmtKind::Atomic && mentionsAny(stmt.indices, loaded);
   };
   return body.size() <= kMostTinyStatements && operationsIn(body) <= kMostTinyOperations &&
          std::ranges::any_of(body, followsData) &&

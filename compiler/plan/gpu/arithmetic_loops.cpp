@@ -21,11 +21,9 @@ bool isCheapStep(const Stmt& stmt) {
 
 int unrollOfArithmetic(const Stmt& loop) {
   if (loop.body.size() > kMostArithmeticStatements) return 0;
-  ExprSet changing = declaredIn(loop.body);
-  changing.insert(loop.results[0]);
+  const ExprSet changing = changingIn(loop);
   const auto isFixedLoad = [&](const Stmt& stmt) {
-    const auto changes = [&](Expr index) { return mentionsAny(index, changing); };
-    return stmt.kind == StmtKind::Load && std::ranges::none_of(stmt.indices, changes);
+    return stmt.kind == StmtKind::Load && !mentionsAny(stmt.indices, changing);
   };
   const auto steps = std::ranges::count_if(loop.body, isCheapStep);
   if (steps + std::ranges::count_if(loop.body, isFixedLoad) != std::ssize(loop.body)) return 0;

@@ -5,7 +5,9 @@
 #include <utility>
 
 #include "compiler/analysis/term_counts.h"
+#include "compiler/plan/bins.h"
 #include "compiler/plan/gpu/thresholds.h"
+#include "compiler/plan/long_sums.h"
 
 namespace ndk::middle {
 namespace {
@@ -55,13 +57,12 @@ void sizeExchanges(const Workspace& work, GpuSchedule& schedule) {
 bool mayDrift(Workspace& work, const Stage& stage, const BinSet& bins, int lanes) {
   if (!work.longAtomicSums.contains(bins.output)) return false;
   TermCounts counts(work, stage);
-  Expr terms = work.integer(0);
-  forEachStmt(stage.body, [&](const Stmt& stmt) {
-    if (stmt.kind != StmtKind::Accumulate || stmt.array != bins.output) return;
-    const Expr all = counts.within(stmt);
-    const int shares = counts.loopsAround(stmt).size() == 1 ? std::min(bins.copies, lanes) : 1;
-    terms = boundOfSum(terms, all ? all / shares : all);
-  });
+  const Expr terms =
+      counts.sumOver(stage.body, StmtKind::Accumulate, bins.output, [&](const Stmt& stmt) {
+        const Expr all = counts.within(stmt);
+        return all && counts.loopsAround(stmt).size() == 1 ? all / std::min(bins.copies, lanes)
+                                                           : all;
+      });
   return !work.assume.requireOrWish(isShortSum(work, terms));
 }
 

@@ -81,9 +81,7 @@ class CachePlanner {
     for (const Access& access : traffic_.heavy()) {
       widest = std::max(widest, access.bytes);
       if (!access.loops.empty() || !isCacheable(access, {})) continue;
-      const bool isAcross = traffic_.denseStride(access, other) == 1 &&
-                            traffic_.moves(access, last_) && !traffic_.denseStride(access, last_);
-      if (!isAcross) continue;
+      if (!isTransposed(traffic_, access, other, last_)) continue;
       bytes += access.bytes;
       cache.loads.push_back(
           {access.stmt->results[0], across, std::max(kBankBytes / access.bytes, 1)});
@@ -158,15 +156,13 @@ class CachePlanner {
     ExprSet local = declaredIn(stage_.body);
     if (induction) local.erase(induction);
     return !access.isWrite() && !access.isConditional && !written_.contains(access.stmt->array) &&
-           std::ranges::none_of(access.stmt->indices,
-                                [&](Expr i) { return mentionsAny(i, local); });
+           !mentionsAny(access.stmt->indices, local);
   }
 
   bool hasBlockWideBounds(const Stmt& loop, Expr other) const {
     ExprSet varying = declaredIn(stage_.body);
     varying.insert({last_, other});
-    return std::ranges::none_of(loop.operands,
-                                [&](Expr bound) { return mentionsAny(bound, varying); });
+    return !mentionsAny(loop.operands, varying);
   }
 
   /// True if both tiled axes are likely to have this extent.

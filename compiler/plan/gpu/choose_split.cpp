@@ -100,7 +100,7 @@ std::optional<Split> chooseGpuSplit(Workspace& work, const Stage& stage,
   });
   split->statement = static_cast<std::size_t>(same - stage.body.begin());
   if (same == stage.body.end() || !canSplit(work, stage, split->statement)) return std::nullopt;
-  return split->counter == root || soleInnerLoop(work, *same) != nullptr ? split : std::nullopt;
+  return split->induction == root || soleInnerLoop(work, *same) != nullptr ? split : std::nullopt;
 }
 
 }  // namespace ndk::middle

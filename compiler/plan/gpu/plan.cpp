@@ -1,7 +1,6 @@
 #include "compiler/plan/gpu/plan.h"
 
 #include <algorithm>
-#include <bit>
 #include <map>
 #include <optional>
 
@@ -20,17 +19,12 @@ namespace {
 
 using namespace ir;
 
-int floorPowerOfTwo(int value) {
-  return static_cast<int>(std::bit_floor(static_cast<unsigned>(std::max(value, 1))));
-}
-
 class Planner {
  public:
   Planner(Workspace& work, const Stage& stage)
       : work_(work), stage_(stage), traffic_(work, stage), first_(firstOwnAxis(stage)) {
     schedule_.tiles.resize(stage.axes.size());
-    int statements = 1;
-    forEachStmt(stage.body, [&](const Stmt&) { ++statements; });
+    const int statements = statementCount(stage.body) + 1;
     mostItems_ = std::min(floorPowerOfTwo(kMostTileStatements / statements), kMostItemsPerThread);
     schedule_.scansCounter = std::ranges::any_of(
         stage.body, [](const Stmt& stmt) { return stmt.kind == StmtKind::GroupScan; });
@@ -115,9 +109,9 @@ class Planner {
   void planTiles() {
     const Dimension& last = stage_.axes.back();
     AxisTile& tile = schedule_.tiles.back();
-    const bool hasLoop = contains(stage_.body, StmtKind::For);
+    const bool hasFor = contains(stage_.body, StmtKind::For);
     const Expr items = work_.itemCount(stage_.axes);
-    const Occupancy enough = hasLoop ? Occupancy::Full : Occupancy::Busy;
+    const Occupancy enough = hasFor ? Occupancy::Full : Occupancy::Busy;
     const bool hasItemsToSpare = !schedule_.group.loops.empty() ||
                                  work_.assume.prefer(le(workToReach(work_, enough), items));
     if (canTile(last.index) && hasItemsToSpare) {
@@ -128,7 +122,7 @@ class Planner {
         tile.adjacent = 1;
       const int perRow = std::min(tile.adjacent, kMostUnpackedItems) * channels();
       const int rows = tileOuterAxis(floorPowerOfTwo(mostItems_ / perRow));
-      tile.repeat = tuned("repeat", std::min(repeatFor(tile, rows, hasLoop),
+      tile.repeat = tuned("repeat", std::min(repeatFor(tile, rows, hasFor),
                                              std::max(mostItems_ / tile.adjacent / rows, 1)));
     }
     if (!schedule_.group.loops.empty()) planGroupAcrossWarps();
@@ -161,10 +155,10 @@ class Planner {
   }
 
   /// How many packets a thread needs for enough loads to be in flight.
-  int wantedRepeat(const AxisTile& tile, int rows, bool hasLoop) {
+  int wantedRepeat(const AxisTile& tile, int rows, bool hasFor) {
     const Expr last = stage_.axes.back().index;
     const int bytes = bytesPerItem(last);
-    if (!hasLoop) {
+    if (!hasFor) {
       const int inFlight =
           tile.adjacent == 1 || waitsForAnIndex() ? kBytesInFlight : kWideBytesInFlight;
       return std::min(floorPowerOfTwo(inFlight / (bytes * tile.adjacent * rows)), kMostRepeats);
@@ -176,15 +170,15 @@ class Planner {
   }
 
   /// As many of those as the last axis has room for.
-  int repeatFor(const AxisTile& tile, int rows, bool hasLoop) {
+  int repeatFor(const AxisTile& tile, int rows, bool hasFor) {
     const Dimension& last = stage_.axes.back();
     if (schedule_.scansCounter) return std::max(kCounterItems / tile.adjacent, 1);
-    const int wanted = wantedRepeat(tile, rows, hasLoop);
+    const int wanted = wantedRepeat(tile, rows, hasFor);
     if (wanted == 1) return 1;
     const int warps = work_.assume.sizeClass(ceilDiv(last.extent, tile.adjacent * kWarp), wanted);
     // A short row has no room for it, so the next axis out is repeated instead.
     const std::size_t outer = stage_.axes.size() - 2;
-    if (warps < wanted && !hasLoop && rows == 1 && stage_.axes.size() >= first_ + 2 &&
+    if (warps < wanted && !hasFor && rows == 1 && stage_.axes.size() >= first_ + 2 &&
         canTile(stage_.axes[outer].index)) {
       schedule_.tiles[outer].repeat =
           std::min(wanted / warps, std::max(mostItems_ / tile.adjacent / warps, 1));
@@ -310,9 +304,7 @@ class Planner {
   /// Few threads with long work go in small blocks, so that every multiprocessor gets its share.
   int blockThreads() {
     if (schedule_.isCooperative() || !schedule_.bins.empty()) return kBlockThreads;
-    const bool hasLoop =
-        contains(stage_.body, StmtKind::For) || contains(stage_.body, StmtKind::Loop);
-    return hasLoop && hasFewItems() ? kSmallBlockThreads : kBlockThreads;
+    return hasLoop(stage_.body) && hasFewItems() ? kSmallBlockThreads : kBlockThreads;
   }
 
   bool hasFewItems() {

@@ -14,10 +14,6 @@ namespace {
 
 using namespace ir;
 
-bool hasLoop(const Block& block) {
-  return contains(block, StmtKind::For) || contains(block, StmtKind::Loop);
-}
-
 /// True if every thread of a group may run `stmt` while only one makes its writes.
 bool suitsWholeGroup(Workspace& work, const Stmt& stmt) {
   if (stmt.kind == StmtKind::Allocate || stmt.kind == StmtKind::Scope) return false;

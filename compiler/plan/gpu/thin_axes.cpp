@@ -3,12 +3,13 @@
 #include <algorithm>
 
 #include "compiler/analysis/axes.h"
-#include "compiler/analysis/contraction.h"
 #include "compiler/analysis/loops.h"
 #include "compiler/analysis/traffic.h"
 #include "compiler/plan/gpu/schedule.h"
 #include "compiler/plan/gpu/thresholds.h"
 #include "compiler/plan/gpu/width.h"
+#include "compiler/plan/products.h"
+#include "compiler/plan/thresholds.h"
 
 namespace ndk::middle {
 namespace {
@@ -24,7 +25,7 @@ bool isRemappedAlong(const Stmt& access, Expr axis) {
 
 bool isBetterAbsorbed(Workspace& work, const Stage& stage, std::size_t k) {
   const Dimension& axis = stage.axes[k];
-  if (axis.extent.integer().value_or(0) < 2 || axis.extent.integer() > kMostAbsorbedExtent)
+  if (axis.extent.integer().value_or(0) < 2 || axis.extent.integer() > kMostThinGpuExtent)
     return false;
   Traffic traffic(work, stage);
   if (!isJammable(stage.body) || stage.body.size() > kMostAbsorbedStatements ||

@@ -72,11 +72,11 @@ constexpr int kWideToNarrowWeight = 2;
 constexpr int kMostEdgeChannels = 4;
 /// Shifting a row wastes up to a packet, so it must have at least this many.
 constexpr int kFewestShiftedPackets = 16;
+/// With fewer long rows than this, their sums would be a large part of the traffic.
+constexpr int kFewestLongRows = 64;
 
 // Thin axes.
 
-/// An axis of channels or coordinates, which one thread can cover with a wide access or two.
-constexpr int kMostAbsorbedExtent = 4;
 /// Absorbing an axis copies the item's statements, which costs registers and compile time.
 constexpr int kMostAbsorbedStatements = 128;
 /// A last axis that is longer than a warp idles too few threads to pay for a division.
@@ -206,8 +206,6 @@ constexpr int kMostCacheBytes = 40 * 1024;
 constexpr int kMostExchangeBytes = 8 * 1024;
 /// For those of all sizes, which leaves the bins their whole share.
 constexpr int kMostBytesOfExchanges = 16 * 1024;
-/// For bins: more copies contend less, and take longer to clear and to add up.
-constexpr int kMostSharedBinBytes = 32 * 1024;
 
 // Split reductions. More chunks even out the end of a launch, and leave more results to combine.
 

@@ -1,9 +1,9 @@
 #include "compiler/plan/gpu/unroll_factor.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "compiler/analysis/cost.h"
+#include "compiler/variant/workspace.h"
 
 namespace ndk::middle {
 namespace {
@@ -31,7 +31,7 @@ int unrollFactorFor(const Stmt& loop) {
   const auto begin = loop.operands[0].integer(), end = loop.operands[1].integer();
   if (begin && end && Wide{*end} - *begin <= Wide{*step} * fitting) return fitting;
   if (anyStmt(loop.body, &Stmt::isAccess)) return kCopiesWithLoads;
-  return static_cast<int>(std::bit_floor<unsigned>(std::min(fitting, kMostCopies)));
+  return floorPowerOfTwo(std::min(fitting, kMostCopies));
 }
 
 }  // namespace ndk::middle

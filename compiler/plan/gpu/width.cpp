@@ -1,7 +1,6 @@
 #include "compiler/plan/gpu/width.h"
 
 #include <algorithm>
-#include <bit>
 #include <numeric>
 
 #include "compiler/plan/gpu/thresholds.h"
@@ -51,9 +50,7 @@ int naturalWidth(Traffic& traffic, const std::vector<Access>& accesses, Expr var
     if (!stride) continue;
     const int step = std::abs(*stride) * access.bytes;
     wanted = std::max(wanted, kWidestAccessBytes / std::gcd(kWidestAccessBytes, step));
-    const auto fitting =
-        static_cast<unsigned>(std::max(spanLimit(access, std::abs(*stride)) / step, 1));
-    most = std::min(most, static_cast<int>(std::bit_floor(fitting)));
+    most = std::min(most, floorPowerOfTwo(spanLimit(access, std::abs(*stride)) / step));
   }
   return std::min(wanted, most);
 }
@@ -64,6 +61,21 @@ int vectorWidth(Workspace& work, Traffic& traffic, const std::vector<Access>& ac
     if (pays(work, traffic, accesses, variable, begin, width)) return width;
   }
   return 1;
+}
+
+int rowsToFold(Workspace& work, const Stage& stage, const Stmt& loop) {
+  const Dimension& column = stage.axes.back();
+  Traffic traffic(work, stage);
+  const std::vector<Access> loads = traffic.heavyIn(loop);
+  const int width = naturalWidth(traffic, loads, column.index);
+  const bool isUnaligned = vectorWidth(work, traffic, loads, column.index, work.integer(0)) < width;
+  const ExprMap corner{{loop.results[0], work.integer(0)}, {column.index, work.integer(0)}};
+  const auto startsAligned = [&](const Access& access) {
+    const int count = std::min(width, kWidestAccessBytes / access.bytes);
+    return work.isAligned(access.stmt->array, substitute(access.offset, corner), count);
+  };
+  const bool gains = isUnaligned && std::ranges::all_of(loads, startsAligned);
+  return gains && work.assume.prefer(le(kFewestLongRows * width, loop.operands[1])) ? width : 1;
 }
 
 }  // namespace ndk::middle

@@ -13,4 +13,8 @@ int vectorWidth(Workspace& work, Traffic& traffic, const std::vector<Access>& ac
 /// The width that `accesses` would have if they were aligned.
 int naturalWidth(Traffic& traffic, const std::vector<Access>& accesses, ir::Expr variable);
 
+/// How many rows `loop` should take as one so that its loads are aligned; 1 if that
+/// gains nothing.
+int rowsToFold(Workspace& work, const Stage& stage, const ir::Stmt& loop);
+
 }  // namespace ndk::middle

@@ -99,15 +99,15 @@ TEST(Bounds, AChangedFloatIsNotTheOneThatWasTested) {
             "kernel");
 }
 
-/// A letter for each axis: Parallel, Thread loop or Launch loop; then the diagnostics, and `meets`
-/// if an accumulation does.
+/// A letter for each axis: Parallel, Thread loop or Launch loop; then the diagnostics, and
+/// `contends` if an accumulation does.
 std::string roles(const std::string& axes, const std::string& body) {
   const Analysed subject("(int32[n,m] y = 0, int32[n*m] flat = 0, int32[k] v = 0) << [" + axes +
                          "] << (int32[n,m] x, int32[n] at, int64 s, int8[k] other):\n" + body);
   std::string text;
   for (const auto& axis : subject.facts.axes) text += "PTL"[static_cast<int>(axis.role)];
   for (const Diagnostic& each : subject.diagnostics.all()) text += " " + each.name;
-  if (std::ranges::any_of(subject.facts.sites, &safety::SiteFacts::meets)) text += " meets";
+  if (std::ranges::any_of(subject.facts.sites, &safety::SiteFacts::contends)) text += " contends";
   return text;
 }
 
@@ -123,9 +123,9 @@ TEST(Axes, OnlyTheStepsThatValuesCrossAreLaunches) {
   EXPECT_EQ(roles("serial t in 1:n, j in 1:m", "y(t, j) = y(t - 1, j - 1);"), "LP");
   EXPECT_EQ(roles("serial t in 1:n, serial l in 3, j in 1:m", "y(t, j) += y(t - 1, j - 1);"),
             "LTP");
-  EXPECT_EQ(roles("serial t in n, j in m", "v(0) += x(t, j);"), "TP meets");
+  EXPECT_EQ(roles("serial t in n, j in m", "v(0) += x(t, j);"), "TP contends");
   EXPECT_EQ(roles("serial t in n, j in m", "y(t, j) = atomicAdd(v(0), 1);"), "LP");
-  EXPECT_EQ(roles("serial t in 1:n, j in m", "v(t) += v(t - 1);"), "LP meets");
+  EXPECT_EQ(roles("serial t in 1:n, j in m", "v(t) += v(t - 1);"), "LP contends");
   EXPECT_EQ(roles("serial t in 1:n, j in m", "y(t, j) = y(t - 1, at(t));"), "LP");
 }
 
@@ -134,9 +134,9 @@ TEST(Axes, AccumulationsMeetOnlyAcrossThreads) {
   EXPECT_EQ(roles("i in n", "v(8 * i + s) += 1; v(8 * i + s + 1) += 1;"), "P");
   EXPECT_EQ(roles("i in n", "for (l in 4) v(4 * i + l + s) += 1;"), "P");
   EXPECT_EQ(roles("i in n", "if (i == 0) v(0) += 1;"), "P");
-  EXPECT_EQ(roles("i in n", "v(i) += 1; v(i + 1) -= 1;"), "P meets");
-  EXPECT_EQ(roles("i in n", "v(uint8(i)) += 1;"), "P meets");
-  EXPECT_EQ(roles("i in n", "v(i * 4611686018427387904l) += 1;"), "P meets");
+  EXPECT_EQ(roles("i in n", "v(i) += 1; v(i + 1) -= 1;"), "P contends");
+  EXPECT_EQ(roles("i in n", "v(uint8(i)) += 1;"), "P contends");
+  EXPECT_EQ(roles("i in n", "v(i * 4611686018427387904l) += 1;"), "P contends");
 }
 
 TEST(Axes, AnIntIndexIsAffine) {
@@ -159,7 +159,7 @@ TEST(Axes, TooManyAccessesGiveAWarningAndStaySafe) {
   for (int offset = 0; offset < 1100; ++offset) {
     body += "y(t, j + " + std::to_string(offset) + ") += x(t, j) + y(t - 1, j);";
   }
-  EXPECT_EQ(roles("serial t in 1:n, j in m - 1100", body), "LP possible-race meets");
+  EXPECT_EQ(roles("serial t in 1:n, j in m - 1100", body), "LP possible-race contends");
 }
 
 /// When the fill of `y` is dropped.

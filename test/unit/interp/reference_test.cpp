@@ -153,7 +153,7 @@ TEST_F(Reference, SumsThatMeetRoundOnceAndSeeStores) {
   kernel.body = {
       makeIf(eq(i, 49), {makeStore(at(y, number(0)), large)}),
       makeAccumulate(at(y, number(0)), Combine::Add, context.real(2. / 51, Type::Float32))};
-  facts.sites = {{}, {.meets = true}};
+  facts.sites = {{}, {.contends = true}};
   std::vector<float> out(1);
   run({vectorOperand(out)});
   EXPECT_EQ(out[0], 0x1p24F + 2);

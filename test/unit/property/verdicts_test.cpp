@@ -181,7 +181,7 @@ class Judge {
       for (const Event* event : {&a, &b}) {
         if (!accumulates(*event)) continue;
         seen.insert("accumulations that meet");
-        require(facts_[event->site].meets, "an accumulation meets another thread unannounced");
+        require(facts_[event->site].contends, "an accumulation meets another thread unannounced");
       }
       require(inOneStep(a, b) || commute(a, b), "a value crosses threads within a launch");
       if (!inOneStep(a, b) || !conflict(a, b)) return;
