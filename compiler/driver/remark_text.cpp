@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-
 namespace ndk::driver {
 namespace {
 
@@ -33,18 +32,18 @@ Phrase phraseFor(Remark::Kind kind) {
     case Shadow: return {"accumulated in a {subject} copy, and rounded once"};
     case WideLocalSum: return {"this sum may be long, so it is carried in float64"};
     case Dithered: return {"this sum may be long, so its rounding errors are made to cancel"};
-    case LoopAsAxis: return {"the rounds of this loop are independent, so it runs as an axis"};
+    case LoopAsAxis: return {"the iterations of this loop are independent, so it runs as an axis"};
     case SplitReduction:
-      return {"there are few items, so the loop over {subject} is cut into chunks"};
+      return {"there are few items, so the loop over {subject} is split into chunks"};
     case RunsBeforeSplit: return {"this loop runs once, before the chunks of a later one"};
     case BlockedSum: return {"a sum in this loop may be long, so it is made in blocks"};
     case Block: return {"a block has {count} thread{s}", ": ", "; "};
     case Grid: return {"the grid has {subject} blocks"};
     case SharedLoop: return {"{count} threads share the loop over {subject}"};
     case SerialLoop: return {"one thread runs this loop in order", ", because "};
-    case StripMined: return {"a thread fetches {count} rounds of this loop at a time"};
+    case StripMined: return {"a thread fetches {count} iterations of this loop at a time"};
     case Search:
-      return {"this search keeps only its best round, so the rounds may run in any order"};
+      return {"this search keeps only its best iteration, so the iterations may run in any order"};
     case FoldedRows:
       return {"rows do not start on 16-byte boundaries, "
               "so every {count} of them are summed as one long row"};
@@ -61,7 +60,8 @@ Phrase phraseFor(Remark::Kind kind) {
     case VectorLoop: return {"the loop over {subject} is vectorised"};
     case ScalarLoop: return {"the loop over {subject} is not vectorised", ": "};
     case JammedRows: return {"{count} items along {subject} share their loads"};
-    case BlockedLoop: return {"a task takes {count} rounds of the loop over {subject} at a time"};
+    case BlockedLoop:
+      return {"a task takes {count} iterations of the loop over {subject} at a time"};
     case PeeledEdges: return {"the interior runs apart from the edges, without their tests"};
     case Panel: return {"copied to a panel that stays in the cache"};
     case KeptCalls:
@@ -73,12 +73,12 @@ Phrase phraseFor(Remark::Kind kind) {
     case AdjacentItems: return {"{count} adjacent items each"};
     case Repeats: return {"{count} times over"};
     case ThreadsPerItem: return {"{count} for each item"};
-    case AdjacentIterations: return {"{count} adjacent rounds at a time"};
+    case AdjacentIterations: return {"{count} adjacent iterations at a time"};
     case InRegisters: return {"with its values held in registers"};
-    case CarriedValue: return {"each round needs `{subject}` from the one before"};
+    case CarriedValue: return {"each iteration needs `{subject}` from the one before"};
     case OrderedSum: return {"`{subject}` is summed in order"};
     case OrderedProduct: return {"`{subject}` is multiplied in order"};
-    case SharedElement: return {"rounds may share an element of `{subject}`"};
+    case SharedElement: return {"iterations may share an element of `{subject}`"};
     case EndsEarly: return {"it can end early"};
     case Prints: return {"it prints"};
     case DivergentExits:
@@ -108,7 +108,7 @@ Phrase phraseFor(Remark::Kind kind) {
     case FailureLeavesLoop: return {"a failed check in it ends a loop around it"};
     case LargeLocals: return {"its local arrays are too large for each lane to have its own"};
     case NoVectorForm: return {"it prints, or makes atomic updates"};
-    case UniformUpdate: return {"its rounds read and write one element of `{subject}`"};
+    case UniformUpdate: return {"its iterations read and write one element of `{subject}`"};
   }
   // clang-format on
   return {};
@@ -118,18 +118,18 @@ Phrase phraseFor(Remark::Kind kind) {
 const char* purposeOf(Role role) {
   switch (role) {
     case Role::Main: break;
-case Role::SeparateSums: return "a separate pass for the sums into {}";
-case Role::ItemSums: return "reducing the items' sums";
-case Role::ClearCopies: return "clearing the private copies";
-case Role::CombineCopies: return "combining the private copies of {}";
-case Role::LoopsBeforeSplit: return "the loops before the one that is cut";
-case Role::CombineChunks: return "combining the chunks";
-case Role::FoldRows: return "folding the long rows";
-case Role::Tail: return "the last few items";
-case Role::Fill: return "filling {}";
-case Role::BorderFill: return "filling the border of {}";
-case Role::WidenShadow: return "widening {}";
-case Role::RoundShadow: return "rounding {}";
+    case Role::SeparateSums: return "a separate pass for the sums into {}";
+    case Role::ItemSums: return "reducing the items' sums";
+    case Role::ClearCopies: return "clearing the private copies";
+    case Role::CombineCopies: return "combining the private copies of {}";
+    case Role::LoopsBeforeSplit: return "the loops before the one that is split";
+    case Role::CombineChunks: return "combining the chunks";
+    case Role::FoldRows: return "folding the long rows";
+    case Role::Tail: return "the last few items";
+    case Role::Fill: return "filling {}";
+    case Role::BorderFill: return "filling the border of {}";
+    case Role::WidenShadow: return "widening {}";
+    case Role::RoundShadow: return "rounding {}";
   }
   return "";
 }
@@ -145,7 +145,8 @@ std::string inWords(const Remark& remark) {
   for (const Remark& part : remark.parts)
     text += (&part == &remark.parts.front() ? phrase.lead : phrase.separator) + inWords(part);
   if (remark.role == Role::Main) return text;
-  return fmt::format("a launch for {}: {}", fmt::format(fmt::runtime(purposeOf(remark.role)), remark.subject), text);
+  return fmt::format("a launch for {}: {}",
+                     fmt::format(fmt::runtime(purposeOf(remark.role)), remark.subject), text);
 }
 
 }  // namespace ndk::driver

@@ -186,7 +186,7 @@ class ExprPrinter {
       case Op::Variable: return unique(expr.name());
       case Op::Size: return sizeLeaf(expr.sizeLeaf());
       case Op::Scalar: return arrayName(expr.tag());
-      case Op::ThreadIndex: return "thread";
+      case Op::ThreadIndex: return "thread[0]";
       default: return fmt::format("block[{}]", expr.tag());
     }
   }

@@ -80,8 +80,10 @@ class Kernel:
     scalar_extents: str = ""  # Those that are integer inputs, though they could be dummies.
     nests: list[list[str]] = field(default_factory=list)  # The extents around each loop's body.
     needs_large_call: bool = False  # It aims at LLVM's optimiser, which small calls go without.
-    needs_long_rows: bool = False  # It has a plan that only starts at hundreds of rounds of `q`.
-    needs_one_item: bool = False  # Its loops are then cut into chunks.
+    needs_long_rows: bool = (
+        False  # It has a plan that only starts at hundreds of iterations of `q`.
+    )
+    needs_one_item: bool = False  # Its loops are then split into chunks.
     checks_ptx: bool = False  # It uses shared memory in several ways.
 
 

@@ -194,9 +194,28 @@ class Loops(Writes):
         text += f"{{ {name} = 3 * {name} + {counter} + 1; if (++{count} == 4) break; }} "
         return [Statement(f"{text}{self.own_element(scope, 'int64')[1]} = {name};")]
 
+    def nested_bounds(self, scope):
+        """An outer loop that is too long for the checks in an inner one, unless that is empty."""
+        name, outer, inner = self.name("v"), self.name("l"), self.name("l")
+        names = self.some(scope.indices, 0.5)
+        dims = [scope.indices[index] for index in names]
+        first, second = (self.input("int32", dims, contents="up to q").element(names) for _ in "ab")
+        row = self.input("int32", ["q"])
+        top = f"{first} + {self.pick('0225')}"
+        count = self.pick([f"({top} <= q ? 2 : 0)"] * 3 + [f"{second} % 3", f"{second} + 1"])
+        places = [outer, outer, f"q - 1 - {outer}", inner]
+        bodies = [f"{name} += {row.element([place])};" for place in places]
+        bodies += [f"assert({outer} {test}); {name} += {inner};" for test in ["< q", "<= q - 1"]]
+        self.kernel.nests.append([*scope.nest, "q", "q"])
+        text = f"int64 {name} = 0; for ({outer} in {top}) {{ {name} = 3 * {name} + 1; "
+        text += f"for ({inner} in {count}) {{ {self.pick(bodies)} }} }} "
+        return [Statement(f"{text}{self.own_element(scope, 'int64')[1]} = {name};")]
+
     def runaway(self, scope):
         """Searches a row, up to a huge bound. Past the row's end, only a failure stops it."""
         self.may_fail = True
+        if self.chance(0.4):
+            return self.nested_bounds(scope)
         counter, names = self.name("l"), self.some(scope.indices, 0.3)
         row = self.input(self.pick(["int32", "float32"]), [*map(scope.indices.get, names), "q"])
         place = self.pick(["{}", "{} + 1", "{} + 1", "2 * {}", "q - 1 - {}", "min({}, q - 1)"])

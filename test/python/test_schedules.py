@@ -41,7 +41,9 @@ def rows_with_ties(random, n, m):
 # `shapes` gives each input's shape from (n, m); `plan` matches a remark at round sizes.
 CASES = {
     "flattened": Case(
-        f"(float32[n,m] y) {MATRIX}): y(i,j) = 2 * x(i,j);", "nm", r"Along\(i,j, \d+, AdjacentItems\(4\)"
+        f"(float32[n,m] y) {MATRIX}): y(i,j) = 2 * x(i,j);",
+        "nm",
+        r"Along\(i,j, \d+, AdjacentItems\(4\)",
     ),
     "short last axis": Case(
         "(float32[n,m,3] y) << [n,m,3] << (float32[n,m,3] x, float32[3] s):"
@@ -311,7 +313,9 @@ def sizes_for(device, name):
 @pytest.mark.parametrize("name", CASES)
 def test_the_plan_is_chosen(name, records):
     inputs = inputs_of(CASES[name], 2048, 1024)
-    assert re.search(CASES[name].plan, nd_kernel(CASES[name].source).explain(*inputs, device="cuda"))
+    assert re.search(
+        CASES[name].plan, nd_kernel(CASES[name].source).explain(*inputs, device="cuda")
+    )
 
 
 @pytest.mark.parametrize("layout", ["round", "odd", "fortran"])

@@ -76,5 +76,7 @@ def test_chunks_do_not_repeat_an_ordered_loop_before_them(loop, device, records)
     x[-3] = 7
     centre = {"running mean": 2, "first maximum": 7, "while": len(x) - 3}[loop]
     np.testing.assert_allclose(kernel(x, device=device), x - centre, atol=1e-3)
-    if device == "cpu" or (device != "interp" and loop != "while"):  # A GPU splits no loop after it.
+    if device == "cpu" or (
+        device != "interp" and loop != "while"
+    ):  # A GPU splits no loop after it.
         assert "RunsBeforeSplit" in kernel.explain(x, device=device)
