@@ -13,6 +13,4 @@ int operationsIn(const ir::Block& block);
 /// change within it.
 int gpuInstructionsPerIteration(const ir::Stmt& loop);
 
-constexpr int kCallOperations = ir::kCpuCallInstructions;
-
 }  // namespace ndk::middle

@@ -4,7 +4,6 @@
 #include <unordered_map>
 #include <utility>
 
-#include "compiler/analysis/loops.h"
 #include "compiler/variant/device_scalars.h"
 
 namespace ndk::middle {

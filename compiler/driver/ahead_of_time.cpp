@@ -87,7 +87,7 @@ Build::Build(Compilation& compilation, BuildOptions options)
     kernel.instances = analyseEach(compilation, index, defined);
     for (const Target kind : options_.targets) {
       const middle::TargetInfo target = kind == Target::Cpu
-                                            ? middle::cpuTarget(rt::InstructionSet::Avx512)
+                                            ? middle::cpuTarget(rt::InstructionSet::Baseline)
                                             : middle::gpuTarget(kind, options_.architecture);
       for (const Analysed& analysed : kernel.instances)
         planAhead({compilation, index, analysed, defined, target, kernel.symbol}, kernel.variants);

@@ -27,7 +27,7 @@ struct Options {
   std::string libdevice;
   bool colour = false;  ///< Of diagnostics.
   bool useDiskCache = true;
-middle::Trace* trace = nullptr;  ///< If set, it outlives the module, and one thread uses that.
+  middle::Trace* trace = nullptr;  ///< If set, it outlives the module, and one thread uses that.
 };
 
 /// A source file that has been checked. Copies share their state, and threads may share one.

@@ -17,6 +17,7 @@ namespace {
 
 /// Bounds the time to compile a kernel, and the size of its object.
 constexpr std::size_t kMaxSizedVariants = 12;
+/// Arrays seldom have more leading dims, so higher ranks of `...` get only the general variant.
 constexpr int kLikelyLeadingDims = 4;
 /// Vector code for each instruction set at higher ranks of `...` would take most of a build's time.
 constexpr int kCommonLeadingDims = 6;

@@ -38,7 +38,7 @@ Phrase phraseFor(Remark::Kind kind) {
     case RunsBeforeSplit: return {"this loop runs once, before the chunks of a later one"};
     case BlockedSum: return {"a sum in this loop may be long, so it is made in blocks"};
     case Block: return {"a block has {count} thread{s}", ": ", "; "};
-    case Grid: return {"the grid has {subject} blocks"};
+    case Grid: return {"the grid has {subject} block{s}"};
     case SharedLoop: return {"{count} threads share the loop over {subject}"};
     case SerialLoop: return {"one thread runs this loop in order", ", because "};
     case StripMined: return {"a thread fetches {count} iterations of this loop at a time"};
@@ -118,7 +118,7 @@ Phrase phraseFor(Remark::Kind kind) {
 const char* purposeOf(Role role) {
   switch (role) {
     case Role::Main: break;
-    case Role::SeparateSums: return "a separate pass for the sums into {}";
+    case Role::SeparateSums: return "the accumulations into {}";
     case Role::ItemSums: return "reducing the items' sums";
     case Role::ClearCopies: return "clearing the private copies";
     case Role::CombineCopies: return "combining the private copies of {}";
@@ -138,7 +138,7 @@ const char* purposeOf(Role role) {
 
 std::string inWords(const Remark& remark) {
   const Phrase phrase = phraseFor(remark.kind);
-  const bool isOne = remark.count == 1;
+  const bool isOne = remark.count == 1 || remark.subject == "1";
   std::string text = fmt::format(fmt::runtime(phrase.text), fmt::arg("subject", remark.subject),
                                  fmt::arg("count", remark.count), fmt::arg("s", isOne ? "" : "s"),
                                  fmt::arg("ies", isOne ? "y" : "ies"));

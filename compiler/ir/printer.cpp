@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "compiler/ir/evaluate.h"
+#include "compiler/ir/traverse.h"
 
 namespace ndk::ir {
 namespace {
@@ -131,6 +132,12 @@ class ExprPrinter {
   }
 
   std::string operator()(Expr expr) { return textOf(expr).text; }
+
+  /// In brackets if it has a colon of its own.
+  std::string bound(Expr expr) {
+    const Text& text = textOf(expr);
+    return text.precedence == Precedence::Select ? "(" + text.text + ")" : text.text;
+  }
 
   std::string list(std::span<const Expr> exprs) {
     std::string result;
@@ -253,7 +260,15 @@ class ExprPrinter {
   int abbreviations_ = 0;
 };
 
-/// Prints a kernel or a function, line by line.
+std::set<ArrayId> arraysIn(const Block& block) {
+  std::set<ArrayId> arrays;
+  forEachStmt(block, [&](const Stmt& stmt) {
+    if (stmt.array != ArrayId::None) arrays.insert(stmt.array);
+  });
+  return arrays;
+}
+
+/// Prints a kernel, a program or a function, line by line.
 class Printer {
  public:
   Printer(std::span<const Array> arrays, std::span<const std::string> dummies)
@@ -266,7 +281,7 @@ class Printer {
       head += fmt::format(" @block({})", fmt::join(attributes.block, ", "));
     }
     line(0, head + " {");
-    declareArrays();
+    for (std::size_t i = 0; i < arrays_.size(); ++i) line(1, array(static_cast<ArrayId>(i)));
     for (const Axis& axis : kernel.axes) {
       const std::string index = expr_(axis.index);
       line(1, fmt::format("axis {}{} in {}", nameIn(kMarkingNames, axis.marking), index,
@@ -286,15 +301,19 @@ class Printer {
     if (function.residentBlocks != 0)
       head += fmt::format(" @resident({})", function.residentBlocks);
     line(0, head + " {");
-    declareArrays([](const Array& array) {
-      return array.space != Space::Parameter && array.space != Space::Temporary;
-    });
+    for (const ArrayId id : arraysIn(function.body)) {
+      if (function[id].space != Space::Parameter && function[id].space != Space::Temporary)
+        line(1, array(id));
+    }
     return finish(function.body);
   }
 
-  std::string program(const Region& body, std::size_t firstAdded) {
-    for (std::size_t i = firstAdded; i < arrays_.size(); ++i)
-      line(0, array(static_cast<ArrayId>(i)));
+  std::string program(Region body, std::size_t firstAdded) {
+    std::set<ArrayId> used;
+    for (const Stage* stage : stagesOf(body)) used.merge(arraysIn(stage->body));
+    for (const ArrayId id : used) {
+      if (static_cast<std::size_t>(id) >= firstAdded) line(0, array(id));
+    }
     region(body, 0);
     return std::move(out_);
   }
@@ -330,7 +349,6 @@ class Printer {
 
   std::string marks(const Stmt& stmt) {
     std::string text = stmt.unroll != 0 ? fmt::format(" @unroll({})", stmt.unroll) : "";
-    if (stmt.mostLanes != 0) text += fmt::format(" @most_lanes({})", stmt.mostLanes);
     if (stmt.reorder) text += " @reorder";
     if (stmt.contends) text += " @contends";
     if (stmt.isNonTemporal) text += " @non_temporal";
@@ -368,12 +386,6 @@ class Printer {
                        arrayName(argument.array));
   }
 
-  void declareArrays(bool (*wanted)(const Array&) = nullptr) {
-    for (std::size_t i = 0; i < arrays_.size(); ++i) {
-      if (wanted == nullptr || wanted(arrays_[i])) line(1, array(static_cast<ArrayId>(i)));
-    }
-  }
-
   std::string array(ArrayId id) {
     const Array& array = arrays_[static_cast<std::size_t>(id)];
     std::string text = nameIn(kSpaceNames, array.space);
@@ -394,9 +406,9 @@ class Printer {
   }
 
   std::string range(Expr begin, Expr end, Expr step) {
-    std::string text = expr_(begin) + ":";
-    text += expr_(end);
-    return step.is(1) ? text : text + ":" + expr_(step);
+    std::string text = expr_.bound(begin) + ":";
+    text += expr_.bound(end);
+    return step.is(1) ? text : text + ":" + expr_.bound(step);
   }
 
   std::string declared(std::span<const Expr> variables) {

@@ -3,8 +3,8 @@
 #include <string>
 
 #include "compiler/ir/function.h"
-#include "compiler/ir/program.h"
 #include "compiler/ir/kernel.h"
+#include "compiler/ir/program.h"
 
 namespace ndk::ir {
 

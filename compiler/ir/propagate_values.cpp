@@ -226,8 +226,8 @@ class Propagator {
   ExprTable<Expr> computed_;  ///< The variable in scope that already holds a value.
   std::vector<Expr> computedLog_;
   ExprSet carried_;
-  Expr
-      kept_;  ///< The carried variable that the present statement updates, which it reads as it is.
+  /// The carried variable that the present statement updates, and so reads as it is.
+  Expr kept_;
 };
 
 }  // namespace

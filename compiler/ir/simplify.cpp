@@ -55,7 +55,7 @@ class DeadCodeRemover {
       case StmtKind::Load: return keepLoads_ || isResultUsed(stmt);
       case StmtKind::Let:
       case StmtKind::GroupReduce:
- case StmtKind::Shuffle: return isResultUsed(stmt);
+      case StmtKind::Shuffle: return isResultUsed(stmt);
       case StmtKind::If:
       case StmtKind::For:
       case StmtKind::Scope: return false;

@@ -9,6 +9,11 @@ namespace ndk::ir {
 /// branch with effects changes it; integer and `bool` `Let`s are substituted into their uses,
 /// unless that makes them very deep. Every access stays, even one whose result is unused. Unless
 /// the kernel is strict, a half local that a loop only accumulates into is carried in `float32`.
+///
+///     scope L0                 if !(x.1 < 0)
+///       if x.1 < 0: exit L0      y(i + 1) = x.1
+///       var int64 k = i + 1
+///       y(k) = x.1
 void normalise(Kernel& kernel);
 
 /// The steps of `normalise`, for use between later passes.

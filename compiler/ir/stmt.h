@@ -97,9 +97,6 @@ struct Stmt {
   /// `For`: unroll by this factor. 0 leaves it to the back end; 1 forbids it.
   int unroll = 0;
   LoopKind loopKind = LoopKind::Serial;
-  /// Of a vector loop in a `Function`: it takes fewer vectors at a time, down to one, rather than
-  /// more lanes than this.
-  int mostLanes = 0;
   /// Float arithmetic may be reassociated: the outermost operation of a `Let` or an `Assign`, and
   /// the sums of a loop.
   bool reorder = false;

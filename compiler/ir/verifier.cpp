@@ -245,7 +245,8 @@ class Verifier {
   }
 
   void requireGpu() const {
-    require(isStage_ || (function_ != nullptr && !function_->task), "threads are named outside a GPU function");
+    require(isStage_ || (function_ != nullptr && !function_->task),
+            "threads are named outside a GPU function");
   }
 
   // Statements.
@@ -302,7 +303,7 @@ class Verifier {
         return;
       case StmtKind::Report:
         require(kernel_ == nullptr, "only lowering makes a report");
-if (function_ != nullptr) requireLatch();
+        if (function_ != nullptr) requireLatch();
         return require(!operands.empty() && operands.size() <= 1 + 2 * kMaxRank &&
                            allAre(operands, Type::Int64),
                        "a report takes a site and its values, all int64");
@@ -314,7 +315,7 @@ if (function_ != nullptr) requireLatch();
                            operands[1].type() == Type::Int32,
                        "a shuffle takes a value and an int32 lane");
       case StmtKind::Barrier: return requireGpu();
-default: return provisional(stmt);
+      default: return provisional(stmt);
     }
   }
 
@@ -334,9 +335,10 @@ default: return provisional(stmt);
       counted(stmt);
     } else if (stmt.kind == StmtKind::Exit) {
       require(std::ranges::count(labels_, stmt.label) == 1, "an exit is not inside one scope");
-}
-if (stmt.isLoop() && stmt.label != 0)
-  require(isStage_ && std::ranges::count(labels_, stmt.label) == 1, "a loop is not inside the scope that its failure leaves");
+    }
+    if (stmt.isLoop() && stmt.label != 0)
+      require(isStage_ && std::ranges::count(labels_, stmt.label) == 1,
+              "a loop is not inside the scope that its failure leaves");
     if (stmt.kind == StmtKind::Scope) labels_.push_back(stmt.label);
     block(stmt.body);
     block(stmt.otherwise);
@@ -356,15 +358,16 @@ if (stmt.isLoop() && stmt.label != 0)
 
   void access(const Stmt& stmt) const {
     const Array& target = array(stmt.array);
-    if (function_ == nullptr) { require(areExactly(stmt.indices, target.shape.size(), Type::Int64),
+    if (function_ == nullptr) {
+      require(areExactly(stmt.indices, target.shape.size(), Type::Int64),
               "an access needs one int64 index for each dim", target.name);
     } else {
       require(stmt.indices.size() == 1 && isOffset(stmt.indices[0].type()),
               "a lowered access needs one offset", target.name);
     }
     reachable(stmt, target);
-if (stmt.kind == StmtKind::Prefetch) return;
-if (stmt.kind == StmtKind::Load || stmt.kind == StmtKind::Store) {
+    if (stmt.kind == StmtKind::Prefetch) return;
+    if (stmt.kind == StmtKind::Load || stmt.kind == StmtKind::Store) {
       const auto& values = stmt.kind == StmtKind::Load ? stmt.results : stmt.operands;
       const std::size_t bytes = values.size() * static_cast<std::size_t>(sizeOf(target.type));
       require(allAre(values, target.type), "a value is not of the element type", target.name);
@@ -382,7 +385,8 @@ if (stmt.kind == StmtKind::Load || stmt.kind == StmtKind::Store) {
               target.name);
     } else if (target.space == Space::Shared) {
       requireGpu();
-    } else if (writable && function_ == nullptr) { writable = target.isOutput || target.space == Space::Temporary;
+    } else if (writable && function_ == nullptr) {
+      writable = target.isOutput || target.space == Space::Temporary;
     } else if (writable) {
       const auto passed = std::ranges::find(function_->arguments, stmt.array, &Argument::array);
       require(passed != function_->arguments.end(), "an array is not an argument", target.name);
@@ -397,8 +401,9 @@ if (stmt.kind == StmtKind::Load || stmt.kind == StmtKind::Store) {
       require(stmt.operands.size() == 1 && stmt.results.empty() && stmt.combine <= Combine::Xor,
               "an accumulation takes one value and gives none", target.name);
     } else {
-      require(isStage_ || stmt.kind == StmtKind::Atomic, "a group scan was not lowered", target.name);
-const std::size_t count = stmt.combine == Combine::CompareExchange ? 2 : 1;
+      require(isStage_ || stmt.kind == StmtKind::Atomic, "a group scan was not lowered",
+              target.name);
+      const std::size_t count = stmt.combine == Combine::CompareExchange ? 2 : 1;
       require(areExactly(stmt.operands, count, target.type) && stmt.results.size() <= 1 &&
                   allAre(stmt.results, target.type),
               "an atomic's values are not of the element type", target.name);
@@ -412,7 +417,7 @@ const std::size_t count = stmt.combine == Combine::CompareExchange ? 2 : 1;
   std::span<const Array> arrays_;
   const Kernel* kernel_ = nullptr;
   const Function* function_ = nullptr;
-bool isStage_ = false;
+  bool isStage_ = false;
 
   std::unordered_set<Expr> declared_;
   /// The variables in scope, and the nodes known to use no others; `scoped_` lists them in order.

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "compiler/ir/function.h"
-#include "compiler/ir/program.h"
 #include "compiler/ir/kernel.h"
+#include "compiler/ir/program.h"
 
 namespace ndk::ir {
 

@@ -200,7 +200,7 @@ constexpr Pass<Workspace, Launch> kFinishing[] = {
     {"outline",                 outline},
 };
 
-/// The last choices, which leave none to code generation.
+/// Choices that depend on the final code.
 constexpr Pass<Workspace, Function> kFunctionPasses[] = {
     {"choose-unrolling",        gpuOnly<chooseUnrolling>},
     {"check-vectors",           cpuOnly<checkVectors>},

@@ -6,7 +6,6 @@
 #include <utility>
 #include <vector>
 
-
 namespace ndk::middle {
 
 /// What a developer of the compiler asks to see of the passes. It serves one thread.
@@ -38,12 +37,15 @@ class Runner {
   template <class Shared, class Unit, std::size_t Count>
   void run(const Pass<Shared, Unit> (&passes)[Count], Shared& shared, Unit& unit) const {
     for (const Pass<Shared, Unit>& pass : passes) {
-      runOne(pass.name, [&] { pass.run(shared, unit); }, [&] { return printed(shared, unit); }, [&] { verified(shared, unit); });
+      runOne(
+          pass.name, [&] { pass.run(shared, unit); }, [&] { return printed(shared, unit); },
+          [&] { verified(shared, unit); });
     }
   }
 
  private:
-  void runOne(std::string_view name, const std::function<void()>& pass, const std::function<std::string()>& print, const std::function<void()>& verify) const;
+  void runOne(std::string_view name, const std::function<void()>& pass,
+              const std::function<std::string()>& print, const std::function<void()>& verify) const;
 
   bool verifies_;
   Trace* trace_;

@@ -6,11 +6,17 @@
 #include "compiler/ir/verifier.h"
 #include "compiler/plan/cpu/schedule.h"
 #include "compiler/plan/gpu/schedule.h"
+#include "compiler/support/invariant.h"
 
 namespace ndk::middle {
 namespace {
 
 using namespace ir;
+
+std::string headingOf(const Workspace& work) {
+  const char* target = work.isGpu() ? "GPU" : "CPU";
+  return fmt::format("// of {}, for a {}\n", work.request.kernel.name, target);
+}
 
 std::string remarksOf(const Workspace& work) {
   std::string text;
@@ -30,11 +36,12 @@ std::string remarksOf(const Workspace& work) {
 std::string printed(const Checking&, const Kernel& kernel) { return print(kernel); }
 
 std::string printed(const Workspace& work, const Program& program) {
-  return print(work.request.kernel, work.arrays, program.body) + remarksOf(work);
+  return headingOf(work) + print(work.request.kernel, work.arrays, program.body) + remarksOf(work);
 }
 
-std::string printed(const Workspace& work, const Stage& stage) {
-  return printed(work, Program{.body = {stage}});
+std::string printed(const Workspace& work, const Stage& stage, const std::string& schedule) {
+  return headingOf(work) + schedule + print(work.request.kernel, work.arrays, {stage}) +
+         remarksOf(work);
 }
 
 std::string printed(const Workspace& work, const Launch& launch) {
@@ -42,15 +49,18 @@ std::string printed(const Workspace& work, const Launch& launch) {
 }
 
 std::string printed(const Workspace& work, const GpuLaunch& launch) {
-  return printSchedule(launch.schedule) + printed(work, wholeStageOf(launch));
+  return printed(work, wholeStageOf(launch), printSchedule(launch.schedule));
 }
 
 std::string printed(const Workspace& work, const CpuLaunch& launch) {
-  return printSchedule(launch.schedule) + printed(work, launch.stage);
+  return printed(work, launch.stage, printSchedule(launch.schedule));
 }
 
 std::string printed(const Workspace& work, const Function& function) {
-  return print(function) + remarksOf(work);
+  std::string text = headingOf(work) + print(function) + remarksOf(work);
+  for (const Expr guard : work.assume.guards())
+    text += "guard " + print(work.request.kernel, guard) + '\n';
+  return text;
 }
 
 void verified(const Checking& checking, const Kernel& kernel) {
@@ -61,7 +71,10 @@ void verified(const Workspace& work, Program& program) {
   for (const Stage* stage : stagesOf(program.body)) verified(work, *stage);
 }
 
-void verified(const Workspace& work, const Stage& stage) { verify(stage, work.arrays, work.steps); }
+void verified(const Workspace& work, const Stage& stage) {
+  verify(stage, work.arrays,
+         std::span(work.steps).first(stage.isPrologueOrEpilogue() ? 0 : work.steps.size()));
+}
 
 void verified(const Workspace& work, const Launch& launch) {
   launch.function ? verify(*launch.function) : verified(work, launch.stage);
@@ -69,6 +82,15 @@ void verified(const Workspace& work, const Launch& launch) {
 
 void verified(const Workspace& work, const GpuLaunch& launch) {
   verified(work, wholeStageOf(launch));
+  std::int64_t bytes = 0;
+  for (const ArrayId id : arraysWritten(launch.stage.body)) {
+    if (work[id].space != Space::Shared) continue;
+    std::int64_t elements = 1;
+    for (const Expr dim : work[id].shape) elements *= *dim.integer();
+    bytes += elements * sizeOf(work[id].type);
+  }
+  invariant(bytes <= launch.schedule.sharedBytes,
+            "a block has more shared memory than its schedule");
 }
 
 void verified(const Workspace&, const Function& function) { verify(function); }

@@ -21,7 +21,7 @@ struct Checking {
 /// The IR, followed by the remarks so far.
 std::string printed(const Checking& checking, const ir::Kernel& kernel);
 std::string printed(const Workspace& work, const ir::Program& program);
-std::string printed(const Workspace& work, const Stage& stage);
+std::string printed(const Workspace& work, const Stage& stage, const std::string& schedule = {});
 std::string printed(const Workspace& work, const Launch& launch);
 std::string printed(const Workspace& work, const GpuLaunch& launch);
 std::string printed(const Workspace& work, const CpuLaunch& launch);

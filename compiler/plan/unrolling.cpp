@@ -51,8 +51,8 @@ ExprSet loopsToShare(Workspace& work, const Stage& stage, Traffic& traffic) {
 std::optional<std::int64_t> tripsToUnroll(const Stmt& stmt) {
   const auto trips = stmt.kind == StmtKind::For ? constantTrips(stmt) : std::nullopt;
   if (!trips || *trips * statementCount(stmt.body) > kMostUnrolledStatements) return std::nullopt;
-  const bool hasLoop = anyStmt(stmt.body, &Stmt::isLoop);
-  return hasLoop && *trips > kMostCopiesOfInnerLoop ? std::nullopt : trips;
+
+  return hasLoop(stmt.body) && *trips > kMostCopiesOfInnerLoop ? std::nullopt : trips;
 }
 
 ExprSet loopsToKeep(Workspace& work, const Stage& stage) {

@@ -17,7 +17,7 @@ bool promoteLoop(Workspace& work, Stage& stage) {
   if (loop.kind != StmtKind::For || loop.isOverItems() || !hasFixedBounds(loop)) return false;
   if (needsFetch(work.request, tripsOf(work, loop))) return false;
   Block before = slice(stage.body, 0, stage.body.size() - 1);
-  const bool isCheap = !anyStmt(before, &Stmt::isLoop);
+  const bool isCheap = !hasLoop(before);
   if (!isCheap || isObservable(before) || !isRepeatable(before, loop)) return false;
   const LoopFacts facts = examineLoop(work, loop);
   if (!facts.isParallel() || !facts.reducers.empty()) return false;

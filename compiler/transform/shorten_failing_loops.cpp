@@ -1,7 +1,5 @@
 #include "compiler/transform/shorten_failing_loops.h"
 
-#include <optional>
-
 #include "compiler/analysis/loops.h"
 
 namespace ndk::middle {
@@ -9,97 +7,108 @@ namespace {
 
 using namespace ir;
 
-/// Finds an iteration by which a loop has failed. Every end that it gives is at most the loop's
-/// own, and is null where it finds none.
-class FailureHorizon {
- public:
-  FailureHorizon(Workspace& work, const Stmt& loop)
-      : work_(work),
-        induction_(loop.results[0]),
-        begin_(loop.operands[0]),
-        end_(loop.operands[1]),
-        changing_(declaredIn(loop.body)) {}
-
-  /// `block` is the loop's body, or that of an inner loop that every iteration runs.
-  Expr endFor(const Block& block) {
-    for (const Stmt& stmt : block) {
-      if (stmt.kind != StmtKind::Assert) continue;
-      if (const Expr end = stmt.indices.empty() ? endForAssertion(stmt) : endForAccess(stmt))
-        return end;
+/// An end for `loop` by which the index in `check` has left its range, if it moves by a constant
+/// in each iteration. Otherwise null.
+Expr endOfRange(Workspace& work, const Stmt& loop, const Stmt& check) {
+  const Expr induction = loop.results[0], begin = loop.operands[0], end = loop.operands[1];
+  for (std::size_t dim = 0; dim < check.indices.size(); ++dim) {
+    const Expr index = check.indices[dim], extent = work[check.array].shape[dim];
+    if (!mentions(check.operands[0], lt(index, extent))) continue;
+    const std::int64_t offset = work.algebra.distance(index, induction).value_or(kNarrowLimit);
+    if (offset > -kNarrowLimit && offset < kNarrowLimit) {
+      const Expr failing = select(isInside(begin + offset, extent), extent - offset, begin);
+      return select(lt(failing, end), failing + 1, end);
     }
-    Expr least;
-    for (const Stmt& stmt : block) {
-      Expr end;
-      if (stmt.kind == StmtKind::For) end = endForInnerLoop(stmt);
-      if (stmt.kind == StmtKind::Assert && isFixed(stmt.operands[0]))
-        end = select(stmt.operands[0], end_, endAfter(begin_));
-      if (end) least = least ? min(least, end) : end;
-    }
-    return least;
+    if (!soleVariable(work, index, {induction}, declaredIn(loop.body))) continue;
+    // The index is new in each iteration, and only `extent` of them are in range.
+    const Expr isLonger = lt(convert(extent, Type::UInt64), convert(end - begin, Type::UInt64));
+    return select(lt(begin, end) & isLonger, begin + extent + 1, end);
   }
+  return {};
+}
+
+/// Finds the checks that a loop with no exit makes in its last iteration, and in the last of each
+/// loop inside it, and that can be made before it starts.
+class LastChecks {
+ public:
+  explicit LastChecks(const Stmt& loop) : changing_(changingIn(loop)) {
+    visit(loop, loop.results[0].context().boolean(true));
+  }
+
+  Block checks;
 
  private:
-  bool isFixed(Expr expr) const {
-    return !mentions(expr, induction_) && !mentionsAny(expr, changing_);
-  }
-
-  /// `index` less the induction variable, if that is a constant far from overflow.
-  std::optional<std::int64_t> offsetOf(Expr index) {
-    const auto offset = work_.algebra.distance(index, induction_);
-    return offset > -kNarrowLimit && offset < kNarrowLimit ? offset : std::nullopt;
-  }
-
-  Expr endAfter(Expr failing) const { return select(lt(failing, end_), failing + 1, end_); }
-
-  Expr endForAccess(const Stmt& check) {
-    for (std::size_t dim = 0; dim < check.indices.size(); ++dim) {
-      const Expr index = check.indices[dim], extent = work_[check.array].shape[dim];
-      if (!mentions(check.operands[0], lt(index, extent))) continue;
-      if (const auto offset = offsetOf(index)) {
-        const Expr first = begin_ + *offset;
-        return endAfter(select(le(0, first) & lt(first, extent), extent - *offset, begin_));
-      }
-      if (!soleVariable(work_, index, {induction_}, changing_)) continue;
-      // The index is new in each iteration, and only `extent` of them are in range.
-      const Expr isLonger = lt(convert(extent, Type::UInt64), convert(end_ - begin_, Type::UInt64));
-      return select(lt(begin_, end_) & isLonger, begin_ + extent + 1, end_);
+  /// `stmt` runs if `runs` holds.
+  void visit(const Stmt& stmt, Expr runs) {
+    if (stmt.kind != StmtKind::Assert && stmt.kind != StmtKind::If && stmt.kind != StmtKind::For)
+      return;
+    Stmt head{.kind = stmt.kind,
+              .operands = stmt.operands,
+              .indices = stmt.indices,
+              .array = stmt.array,
+              .site = stmt.site};
+    for (Expr& operand : head.operands) operand = substitute(operand, lasts_);
+    for (Expr& index : head.indices) index = substitute(index, lasts_);
+    if (usesAny(head, changing_)) return;
+    Expr test = head.operands[0];
+    if (stmt.kind == StmtKind::Assert) {
+      head.operands[0] = test | ~runs;
+      return checks.push_back(std::move(head));
     }
-    return {};
+    if (stmt.kind == StmtKind::For) {
+      test = lt(head.operands[0], head.operands[1]);
+      lasts_[stmt.results[0]] = head.operands[1] - 1;
+    }
+    for (const Stmt& inner : stmt.body) visit(inner, runs & test);
+    for (const Stmt& inner : stmt.otherwise) visit(inner, runs & ~test);
   }
 
-  /// Knows `assert(k < limit)` and `assert(k <= limit)`.
-  Expr endForAssertion(const Stmt& check) {
-    const Expr test = check.operands[0];
-    if ((test.op() != Op::Lt && test.op() != Op::Le) || test[0] != induction_ || !isFixed(test[1]))
-      return {};
-    const Expr last = test[1], failing = test.op() == Op::Lt ? last : last + 1;
-    return select(lt(last, end_), endAfter(max(failing, begin_)), end_);
-  }
-
-  Expr endForInnerLoop(const Stmt& inner) {
-    const Expr begin = inner.operands[0], end = inner.operands[1];
-    if (!isFixed(begin) || !isFixed(end)) return {};
-    if (const Expr own = endFor(inner.body)) return select(lt(begin, end), own, end_);
-    // An inner loop that is shortened fails in the first iteration of this one.
-    const Expr shortened = FailureHorizon(work_, inner).endFor(inner.body);
-    if (!shortened || !isFixed(shortened)) return {};
-    return select(lt(begin, end) & lt(shortened, end), endAfter(begin_), end_);
-  }
-
-  Workspace& work_;
-  Expr induction_;
-  Expr begin_;
-  Expr end_;
   ExprSet changing_;
+  ExprMap lasts_;
 };
+
+/// True of an `assert` of the user's on a value that the end of `loop` depends on.
+bool validatesEnd(const Stmt& check, const Stmt& loop) {
+  const auto isInEnd = [&](Expr node) {
+    const bool isValue = node.op() == Op::Variable || node.op() == Op::Scalar;
+    return isValue && mentions(loop.operands[1], node);
+  };
+  return check.kind == StmtKind::Assert && check.array == ArrayId::None &&
+         !check.operands[0].isMutable() && anyNode(check.operands[0], isInEnd);
+}
+
+/// `before` is the code ahead of `loop` in its block, to which this may add checks.
+void shorten(Workspace& work, Stmt& loop, Block& before) {
+  Expr runs = work.context.boolean(true), end;
+  for (const Stmt& check : before) {
+    if (validatesEnd(check, loop)) runs = runs & check.operands[0];
+  }
+  for (const Stmt& check : loop.body) {
+    if (!end && check.kind == StmtKind::Assert) end = endOfRange(work, loop, check);
+  }
+  if (!end && !contains(loop.body, StmtKind::Exit)) {
+    LastChecks last(loop);
+    for (Stmt& check : last.checks) {
+      runs = runs & check.operands[0];
+      before.push_back(std::move(check));
+    }
+  }
+  loop.operands[1] = select(runs, end ? end : loop.operands[1], loop.operands[0]);
+}
+
+void shortenIn(Workspace& work, Block& block) {
+  Block out;
+  for (Stmt& stmt : block) {
+    if (hasBoundFromData(work, stmt)) shorten(work, stmt, out);
+    shortenIn(work, stmt.body);
+    shortenIn(work, stmt.otherwise);
+    out.push_back(std::move(stmt));
+  }
+  block = std::move(out);
+}
 
 }  // namespace
 
-void shortenFailingLoops(Workspace& work, Stage& stage) {
-  forEachStmt(stage.body, [&](Stmt& loop) {
-    if (!hasBoundFromData(work, loop) || !contains(loop.body, StmtKind::Assert)) return;
-    if (const Expr end = FailureHorizon(work, loop).endFor(loop.body)) loop.operands[1] = end;
-  });
-}
+void shortenFailingLoops(Workspace& work, Stage& stage) { shortenIn(work, stage.body); }
 
 }  // namespace ndk::middle

@@ -4,11 +4,15 @@
 
 namespace ndk::middle {
 
-/// Ends each loop whose bounds come from data at the iteration by which it is sure to have failed.
-/// A failed check does not end a `For`, so a garbage bound would otherwise look like a hang.
+/// A failed check does not end a `For`, so a garbage bound in the data would look like a hang. Such
+/// a loop is ended where an index that moves steadily leaves its range. If it has none, the checks
+/// of its last iteration are made before it too, as far as they can be, and it is skipped if one
+/// fails. It is also skipped if an `assert` on its bound has failed.
 ///
-///     for k in 0:b      for k in 0:min(b, n + 1)
-///       assert k < n      assert k < n
+///     for k in 0:b             assert b - 1 + 2 < n || !(0 < b)
+///       for j in 0:3           for k in 0:(that holds ? b : 0)
+///         assert k + j < n       for j in 0:3
+///                                  assert k + j < n
 void shortenFailingLoops(Workspace& work, Stage& stage);
 
 }  // namespace ndk::middle

@@ -29,7 +29,8 @@ std::string printRecord(const Remark& remark) {
   std::vector<std::string> fields;
   if (remark.role != Role::Main) fields.emplace_back(nameOfRole(remark.role));
   if (!remark.subject.empty()) fields.push_back(remark.subject);
-  if (remark.count != 0 || remark.kind == Remark::FixedSize) fields.push_back(std::to_string(remark.count));
+  if (remark.count != 0 || remark.kind == Remark::FixedSize)
+    fields.push_back(std::to_string(remark.count));
   for (const Remark& part : remark.parts) fields.push_back(printRecord(part));
   const char* name = kKindNames[remark.kind];
   return fields.empty() ? name : fmt::format("{}({})", name, fmt::join(fields, ", "));

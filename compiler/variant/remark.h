@@ -36,7 +36,8 @@ namespace ndk::middle {
   X(LongCode) X(FailureLeavesLoop) X(LargeLocals) X(NoVectorForm) X(UniformUpdate)
 // clang-format on
 
-/// A choice that a pass made, or the reason for one. Only `driver/remark_text.cpp` has words for it.
+/// A choice that a pass made, or the reason for one. Only `driver/remark_text.cpp` has words for
+/// it.
 struct Remark {
 #define NDK_ENUMERATOR(name) name,
   enum Kind : std::uint8_t { NDK_REMARK_KINDS(NDK_ENUMERATOR) };

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-
 namespace ndk::middle {
 namespace {
 
@@ -13,8 +12,9 @@ struct Processor {
   int threads = 1536;
 };
 
-constexpr Processor kProcessors[] = {{70, 96, 2048},  {72, 96, 2048},  {75, 64, 1024},   {80, 164, 2048},
-                                     {87, 164, 1536}, {90, 228, 2048}, {100, 228, 2048}, {103, 228, 2048}};
+constexpr Processor kProcessors[] = {{70, 96, 2048},   {72, 96, 2048},  {75, 64, 1024},
+                                     {80, 164, 2048},  {87, 164, 1536}, {90, 228, 2048},
+                                     {100, 228, 2048}, {103, 228, 2048}};
 
 }  // namespace
 
@@ -29,8 +29,8 @@ TargetInfo gpuTarget(rt::Target kind, int architecture) {
           .threadsPerProcessor = processor.threads};
 }
 
-TargetInfo cpuTarget(rt::InstructionSet widest) {
-  return {.kind = rt::Target::Cpu, .vectorBits = 128 << static_cast<int>(widest)};
+TargetInfo cpuTarget(rt::InstructionSet narrowest) {
+  return {.kind = rt::Target::Cpu, .vectorBits = 128 << static_cast<int>(narrowest)};
 }
 
 }  // namespace ndk::middle

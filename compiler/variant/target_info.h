@@ -1,6 +1,5 @@
 #pragma once
 
-
 #include "runtime/descriptor/descriptor.h"
 #include "runtime/support/instruction_set.h"
 
@@ -11,13 +10,14 @@ namespace ndk::middle {
 struct TargetInfo {
   rt::Target kind = rt::Target::Cuda;
 
-  int architecture = 0;              ///< Of a GPU: 90 for sm_90.
-  int sharedBytesPerBlock = 0;       ///< That a kernel may declare.
-  int sharedBytesPerProcessor = 0;   ///< For all the blocks that are resident on one.
-  int registersPerProcessor = 0;     ///< Of 32 bits.
-  int threadsPerProcessor = 0;       ///< That can be resident on one.
+  int architecture = 0;             ///< Of a GPU: 90 for sm_90.
+  int sharedBytesPerBlock = 0;      ///< That a kernel may declare.
+  int sharedBytesPerProcessor = 0;  ///< For all the blocks that are resident on one.
+  int registersPerProcessor = 0;    ///< Of 32 bits.
+  int threadsPerProcessor = 0;      ///< That can be resident on one.
 
-  int vectorBits = 0;  ///< Of a CPU: the widest that the code may run with; 0 for scalar code alone.
+  /// Of a CPU: those of the narrowest instruction set that the code is for; 0 for scalar code.
+  int vectorBits = 0;
 
   bool isGpu() const { return kind != rt::Target::Cpu; }
 };
@@ -27,6 +27,6 @@ constexpr int kDefaultArchitecture = 90;
 
 /// An architecture that is newer than any known gets the limits that all recent ones meet.
 TargetInfo gpuTarget(rt::Target kind, int architecture);
-TargetInfo cpuTarget(rt::InstructionSet widest);
+TargetInfo cpuTarget(rt::InstructionSet narrowest);
 
 }  // namespace ndk::middle

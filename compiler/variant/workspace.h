@@ -84,10 +84,11 @@ class Workspace {
   bool isAligned(ir::ArrayId id, ir::Expr offset, int count);
 
   void remark(Remark remark);
-  /// Runs something whose result may be thrown away, so that it makes no remarks.
+  /// Runs something on a copy of a stage that will be thrown away, so that it leaves no remark and
+  /// no array. Its guards stay, since what it finds steers the variant.
   template <class Attempt>
   auto asTrial(const Attempt& attempt) {
-    const Trial trial(trials_);
+    const Trial trial(*this);
     return attempt();
   }
   /// The planner's `choice`, unless the request overrides it.
@@ -95,9 +96,14 @@ class Workspace {
 
  private:
   struct Trial {
-    explicit Trial(int& depth) : depth(++depth) {}
-    ~Trial() { --depth; }
-    int& depth;
+    explicit Trial(Workspace& work) : work(work), arrays(work.arrays.size()) { ++work.trials_; }
+    ~Trial() {
+      --work.trials_;
+      work.arrays.resize(arrays);
+      work.layouts.resize(arrays);
+    }
+    Workspace& work;
+    std::size_t arrays;
   };
 
   ir::Expr withoutMasks(ir::Expr value, std::int64_t factor);

@@ -203,7 +203,7 @@ class Loops(Writes):
         row = self.input("int32", ["q"])
         top = f"{first} + {self.pick('0225')}"
         count = self.pick([f"({top} <= q ? 2 : 0)"] * 3 + [f"{second} % 3", f"{second} + 1"])
-        places = [outer, outer, f"q - 1 - {outer}", inner]
+        places = [outer, f"{outer} + {inner} - {inner} % 3", f"q - 1 - {outer}", inner]
         bodies = [f"{name} += {row.element([place])};" for place in places]
         bodies += [f"assert({outer} {test}); {name} += {inner};" for test in ["< q", "<= q - 1"]]
         self.kernel.nests.append([*scope.nest, "q", "q"])

@@ -31,7 +31,7 @@ USES = {
     "compiler/lower/cpu": ["compiler/lower/common", "compiler/plan/cpu"],
     "compiler/lower/gpu": ["compiler/lower/common", "compiler/plan/gpu"],
     "compiler/pipeline": ["compiler/lower/cpu", "compiler/lower/gpu"],
-    "compiler/codegen": ["compiler/analysis", "runtime/device"],
+    "compiler/codegen": ["compiler/plan/cpu", "runtime/device"],
     "compiler/interp": ["compiler/analysis/safety", "runtime/device"],
     "compiler/driver": [
         "compiler/sema",

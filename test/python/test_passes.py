@@ -32,6 +32,11 @@ def test_a_flag_shows_every_pass_and_changes_no_output(flag, pattern):
     assert (traced.returncode, traced.stdout) == (0, ndkc("compile", "--emit=ir").stdout)
 
 
+def test_a_pass_that_never_ran_gets_a_note():
+    done = ndkc("explain", "--print-after", "plan-cpu")
+    assert (done.returncode, done.stderr) == (0, "note: the pass plan-cpu did not run\n")
+
+
 @pytest.mark.parametrize("command", ["compile", "explain"])
 def test_an_unknown_pass_is_refused_with_the_list(command):
     done = ndkc(command, "--print-after", "unrol")

@@ -28,6 +28,12 @@ def nested(count: int) -> str:
     return HEAD + each(count, "if (v > {k}) {{ v = v * v - {k};") + "}" * count + TAIL
 
 
+def nested_loops(count: int) -> str:
+    """Their bound comes from the data."""
+    loops = each(count, "for (k{k} in e)")
+    return HEAD + f"int64 e = int64(v); {loops} v += x(int64(x(k{count} % 4)));" + TAIL
+
+
 def funcs(count: int) -> str:
     defined = each(count, "func float32 f{k}(float32 a) {{ return a * a + {k}; }}")
     return defined + HEAD + each(count, "v = f{k}(v);") + TAIL
@@ -75,6 +81,7 @@ SHAPES: dict[str, tuple[int, Callable[[int], str]]] = {
     "one-line": (500, lambda count: body("v += x(i) * {k};")(count).replace("\n", " ")),
     "deep-expression": (400, lambda count: HEAD + "v = " + each(count, "v * {k} +") + "1;" + TAIL),
     "nesting": (25, nested),
+    "nested-loops": (4, nested_loops),
     "branches": (200, body("if (v > {k}) v = v * v; else v += x(i);")),
     "loops": (50, body("for (t in 0:n) v = v * x(t) + {k};")),
     "row-sums": (40, row_sums),

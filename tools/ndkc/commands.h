@@ -19,8 +19,8 @@ struct Invocation {
   std::vector<std::string> targets;
   std::string architecture = "sm_90";
   bool json = false;
-std::string printAfter;
-bool timesPasses = false;
+  std::optional<std::string> printAfter;
+  bool timesPasses = false;
 };
 
 /// This one reports the errors of each file and goes on; it returns false if there were any.

@@ -108,7 +108,7 @@ void compile(const Invocation& invocation) {
   }
   middle::Trace trace = traceFor(invocation);
   driver::runOnLargeStack([&] { emit(invocation, options, trace); });
-  printTimes(invocation, trace);
+  finishTrace(invocation, trace);
 }
 
 }  // namespace ndk::cli

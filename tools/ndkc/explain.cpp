@@ -35,7 +35,7 @@ void explainKernels(const Invocation& invocation, middle::Trace& trace) {
 void explain(const Invocation& invocation) {
   middle::Trace trace = traceFor(invocation);
   explainKernels(invocation, trace);
-  printTimes(invocation, trace);
+  finishTrace(invocation, trace);
 }
 
 }  // namespace ndk::cli

@@ -39,8 +39,9 @@ std::string kernelNames(const driver::Module& module) {
 }  // namespace
 
 driver::Module loadModule(const std::string& path, Caching caching, middle::Trace* trace) {
-  driver::Module module(path == "-" ? "<stdin>" : path, readSource(path),
-                        {.colour = wantsColour(), .useDiskCache = caching == Caching::On, .trace = trace});
+  driver::Module module(
+      path == "-" ? "<stdin>" : path, readSource(path),
+      {.colour = wantsColour(), .useDiskCache = caching == Caching::On, .trace = trace});
   printWarnings(module);
   return module;
 }

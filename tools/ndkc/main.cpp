@@ -44,7 +44,9 @@ CLI::Option* addTarget(CLI::App& command, Invocation& invocation, const std::str
 }
 
 void addTracing(CLI::App& command, Invocation& invocation) {
-  command.add_option("--print-after", invocation.printAfter, "Show the IR after a pass, or after all")->type_name("PASS");
+  command
+      .add_option("--print-after", invocation.printAfter, "Show the IR after a pass, or after all")
+      ->type_name("PASS");
   command.add_flag("--time-passes", invocation.timesPasses, "Show the time that each pass takes");
 }
 
@@ -64,7 +66,7 @@ void addCompile(CLI::App& app, Invocation& invocation) {
                   "A generic's type, a @static value, a likely size, or the rank of ...")
       ->type_name("NAME=VALUE")
       ->allow_extra_args(false);
-addTracing(command, invocation);
+  addTracing(command, invocation);
 }
 
 void addCommands(CLI::App& app, Invocation& invocation) {
@@ -85,7 +87,7 @@ void addCommands(CLI::App& app, Invocation& invocation) {
   CLI::App& explain = *app.add_subcommand("explain", "Say what was proved and planned, by line");
   addCall(explain, invocation);
   addTarget(explain, invocation, "cuda (the default) or cpu")->expected(1);
-addTracing(explain, invocation);
+  addTracing(explain, invocation);
 
   CLI::App& bench = *app.add_subcommand("bench", "Time a kernel on random inputs");
   addCall(bench, invocation);

@@ -1,6 +1,5 @@
 #pragma once
 
-
 #include "compiler/pipeline/runner.h"
 #include "tools/ndkc/commands.h"
 
@@ -10,7 +9,7 @@ namespace ndk::cli {
 /// pass.
 middle::Trace traceFor(const Invocation& invocation);
 
-/// Prints the table of `--time-passes` there, if that was asked for.
-void printTimes(const Invocation& invocation, const middle::Trace& trace);
+/// Prints the table of `--time-passes` there, and a note if the pass to print after never ran.
+void finishTrace(const Invocation& invocation, const middle::Trace& trace);
 
 }  // namespace ndk::cli

@@ -7,6 +7,9 @@ namespace ndk::safety {
 
 /// Settles bounds, assigns axes and finds coverage for a normalised kernel, and converts the
 /// operands of accumulations that contend. The facts mean nothing if it reports an error.
+/// With a `float32` h:
+///
+///     accumulate add h(k), e       accumulate add h(k), float32(e)
 Facts analyse(ir::Kernel& kernel, const SourceFile& file, Diagnostics& diagnostics);
 
 }  // namespace ndk::safety

@@ -20,9 +20,6 @@ struct Processor {
   const char* name = nullptr;   ///< LLVM's, if it is not the processor of the whole module.
 
   bool isGpu() const { return architecture != 0; }
-  bool hasMaskedMoves(int elementBytes) const {
-    return vectorBits >= (elementBytes >= 4 ? 256U : 512U);
-  }
 };
 
 constexpr unsigned kGlobalSpace = 1;

@@ -12,13 +12,14 @@
 namespace ndk::codegen {
 namespace {
 
-constexpr unsigned kMostVectorised = 1'500;
-constexpr unsigned kMostFullyOptimised = 8'000;
-constexpr unsigned kMostOptimised = 20'000;
-constexpr std::size_t kMostLoops = 150;
-constexpr std::size_t kMostBlocks = 1500;
-
-constexpr std::size_t kLongBlock = 1'500;
+// Sizes in LLVM's instructions, loops or blocks, beyond which a part of it takes too long.
+constexpr unsigned kMostVectorised = 1'500;      ///< A loop, for the loop vectoriser.
+constexpr unsigned kMostFullyOptimised = 8'000;  ///< A function, for the standard pipeline.
+constexpr unsigned kMostOptimised = 20'000;      ///< A function, for the back end's optimisations.
+constexpr std::size_t kMostLoops = 150;          ///< Likewise.
+constexpr std::size_t kMostBlocks = 1500;        ///< Likewise.
+constexpr std::size_t kLongBlock = 1'500;        ///< A block, for the back end's quadratic passes.
+/// A long block is split into pieces of this size, beside which a call costs little.
 constexpr std::size_t kPiece = 500;
 
 bool isLong(const llvm::BasicBlock& block) { return block.size() > kLongBlock; }

@@ -98,7 +98,8 @@ class Emitter {
 
   void prepareVectors(const Stmt& loop) {
     if (!loop.isVectorLoop()) return;
-    SimdLoop simd = widen(function_, loop, b_.processor().vectorBits);
+    middle::SimdLoop simd = middle::planSimdLoop(function_, loop, b_.processor().vectorBits);
+    if (simd.obstacle) return;
     for (const Expr node : simd.varying) {
       if (node.op() == ir::Op::Math && hasOwnVectorForm(node.function()))
         values_.matchVectors(node.function());
@@ -250,7 +251,7 @@ class Emitter {
   }
 
   void countedLoop(const Stmt& stmt) {
-    if (stmt.isVectorLoop()) {
+    if (vectorLoops_.contains(&stmt)) {
       const auto emitScalar = [&](Value* begin, Value* end) {
         emitCounted(stmt.results[0], {begin, end, Builder::integerLike(begin, 1)}, stmt.body, 1);
       };
@@ -258,7 +259,8 @@ class Emitter {
                    {[this](ir::ArrayId array) { return baseOf(array); }, emitScalar});
       return;
     }
-    emitCounted(stmt.results[0], values_(stmt.operands), stmt.body, stmt.unroll);
+    emitCounted(stmt.results[0], values_(stmt.operands), stmt.body,
+                stmt.isVectorLoop() ? 0 : stmt.unroll);
   }
 
   /// `range` is begin, end and step.
@@ -374,7 +376,7 @@ class Emitter {
   Expressions values_;
   std::vector<Storage> arrays_;
   std::unordered_map<int, llvm::BasicBlock*> exits_;
-  std::unordered_map<const Stmt*, SimdLoop> vectorLoops_;
+  std::unordered_map<const Stmt*, middle::SimdLoop> vectorLoops_;
   std::vector<Expr> record_;  ///< Of a failure, on a CPU.
   Value* latch_ = nullptr;
   Value* tag_ = nullptr;

@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "compiler/codegen/common/expressions.h"
-#include "compiler/codegen/x86/simd_width.h"
+#include "compiler/plan/cpu/simd_loop.h"
 
 namespace ndk::codegen {
 
@@ -20,7 +20,7 @@ class Progressions {
  public:
   using Result = std::optional<Progression>;
 
-  Progressions(Builder& b, Expressions& values, const SimdLoop& simd)
+  Progressions(Builder& b, Expressions& values, const middle::SimdLoop& simd)
       : b_(b), values_(values), simd_(simd) {}
 
   /// Emits the scalar code that the result needs.
@@ -43,7 +43,7 @@ class Progressions {
 
   Builder& b_;
   Expressions& values_;
-  const SimdLoop& simd_;
+  const middle::SimdLoop& simd_;
   std::unordered_map<ir::Expr, Result> variables_;
   std::unordered_map<ir::Expr, Result> found_;
 };

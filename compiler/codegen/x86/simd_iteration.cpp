@@ -15,21 +15,6 @@ using ir::Stmt;
 using ir::StmtKind;
 using Statements = std::span<const Stmt>;
 
-/// Whether `statements` are harmless with no lane active, and cost less than a branch around them.
-bool isTrifling(Statements statements) {
-  constexpr std::size_t kMostStatements = 8;
-  const auto isSlow = [](Expr node) {
-    return (node.op() >= Op::Div && node.op() <= Op::Mod) ||
-           (node.op() == Op::Math && node.function() >= ir::MathFunction::Sqrt &&
-            node.function() <= ir::MathFunction::Lgamma);
-  };
-  return statements.size() <= kMostStatements &&
-         std::ranges::all_of(statements, [&](const Stmt& stmt) {
-           const bool computes = stmt.kind == StmtKind::Let || stmt.kind == StmtKind::Assign;
-           return stmt.kind == StmtKind::Exit || (computes && !anyNode(stmt.operands[0], isSlow));
-         });
-}
-
 /// How many of the first `statements` store to one element and those that follow it.
 std::size_t adjacentStores(Statements statements) {
   std::size_t count = 0;
@@ -49,7 +34,7 @@ std::size_t adjacentStores(Statements statements) {
 class IterationEmitter {
  public:
   IterationEmitter(Builder& b, Expressions& values, const ir::Function& function,
-                   const SimdLoop& simd, BaseOf baseOf)
+                   const middle::SimdLoop& simd, BaseOf baseOf)
       : b_(b),
         values_(values),
         function_(function),
@@ -119,7 +104,7 @@ class IterationEmitter {
         continue;
       }
       emit(block[i]);
-      if (!dropDeparted(block[i]) || isTrifling(block.subspan(i + 1))) continue;
+      if (!dropDeparted(block[i]) || middle::isTrifling(block.subspan(i + 1))) continue;
       if (!end) end = b_.newBlock("idle");
       leaveUnless(b_.anyLane(mask_), end);
     }
@@ -272,7 +257,7 @@ class IterationEmitter {
 
   void emitIfActive(Statements block, Value* mask) {
     const bool isRare = recordsFailure(block);
-    if (!isRare && isTrifling(block)) return emit(block, mask);
+    if (!isRare && middle::isTrifling(block)) return emit(block, mask);
     values_.when(b_.anyLane(mask), [&] { emit(block, mask); }, isRare);
   }
 
@@ -362,7 +347,7 @@ class IterationEmitter {
   Builder& b_;
   Expressions& values_;
   const ir::Function& function_;
-  const SimdLoop& simd_;
+  const middle::SimdLoop& simd_;
   BaseOf baseOf_;
   Progressions progressions_;
   llvm::Type* maskType_;
@@ -374,7 +359,7 @@ class IterationEmitter {
 }  // namespace
 
 void emitSimdIteration(Builder& b, Expressions& values, const ir::Function& function,
-                       const Stmt& loop, const SimdLoop& simd, BaseOf baseOf, Value* first,
+                       const Stmt& loop, const middle::SimdLoop& simd, BaseOf baseOf, Value* first,
                        Value* mask) {
   IterationEmitter(b, values, function, simd, baseOf).emitIteration(loop, first, mask);
 }

@@ -3,7 +3,7 @@
 #include <llvm/ADT/STLFunctionalExtras.h>
 
 #include "compiler/codegen/common/expressions.h"
-#include "compiler/codegen/x86/simd_width.h"
+#include "compiler/plan/cpu/simd_loop.h"
 
 namespace ndk::codegen {
 
@@ -13,7 +13,7 @@ using BaseOf = llvm::function_ref<Value*(ir::ArrayId)>;
 /// Emits the body of `loop` once, for the iterations from `first` on, one in each lane. `mask` is
 /// null if all lanes are active; one at least is.
 void emitSimdIteration(Builder& b, Expressions& values, const ir::Function& function,
-                       const ir::Stmt& loop, const SimdLoop& simd, BaseOf baseOf, Value* first,
-                       Value* mask);
+                       const ir::Stmt& loop, const middle::SimdLoop& simd, BaseOf baseOf,
+                       Value* first, Value* mask);
 
 }  // namespace ndk::codegen

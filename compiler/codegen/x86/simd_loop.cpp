@@ -28,8 +28,8 @@ Value* neutralFor(Op op, Value* start) {
 /// Deals the iterations of a loop into vectors, and keeps the lanes' parts of its reductions.
 class LoopEmitter {
  public:
-  LoopEmitter(Builder& b, Expressions& values, const ir::Function& function, const SimdLoop& simd,
-              const SimdHost& host)
+  LoopEmitter(Builder& b, Expressions& values, const ir::Function& function,
+              const middle::SimdLoop& simd, const SimdHost& host)
       : b_(b), values_(values), function_(function), simd_(simd), host_(host) {}
 
   void emitLoop(const Stmt& loop) {
@@ -38,13 +38,11 @@ class LoopEmitter {
     values_.when(b_.CreateICmpSLT(begin, end), [&] {
       Value* count = b_.CreateSub(end, begin);
       openPartials();
-      // One masked copy of a large body is nearly as fast as two copies, and compiles sooner.
-      constexpr int kLargeBody = 200;
-      if (std::ssize(simd_.varying) > kLargeBody && b_.processor().vectorBits == 512) {
+      if (simd_.masksAll) {
         emitIterations(loop, begin, count, true);
         return closePartials();
       }
-      const bool overlaps = simd_.mayRepeat && simd_.nonTemporal.empty() && !iterates(loop);
+      const bool overlaps = simd_.overlaps, masks = simd_.masksRemainder;
       const Iterations whole =
           overlaps ? Iterations{begin, b_.CreateSelect(fillsAVector(count), count,
                                                        Builder::integerLike(count, 0))}
@@ -53,7 +51,7 @@ class LoopEmitter {
         if (overlaps) return emitOverlappingIterations(loop, whole);
         emitIterations(loop, whole.begin, whole.count, false);
       });
-      const bool masks = masksPay(loop);
+
       if (!masks) closePartials();
       forEachRest({begin, count}, whole, [&](Iterations rest) {
         if (!masks) return host_.emitScalar(rest.begin, b_.CreateAdd(rest.begin, rest.count));
@@ -70,10 +68,6 @@ class LoopEmitter {
     Value* begin = nullptr;
     Value* count = nullptr;
   };
-
-  static bool iterates(const Stmt& loop) {
-    return ir::anyStmt(loop.body, [](const Stmt& stmt) { return stmt.isLoop(); });
-  }
 
   Value* fillsAVector(Value* count, unsigned times = 1) {
     return b_.CreateICmpUGE(count, Builder::integerLike(count, std::int64_t{simd_.lanes} * times));
@@ -95,13 +89,12 @@ class LoopEmitter {
   /// Runs iterations that fill a vector at least, with no mask: the last vector is moved back to
   /// end with them. If they are many, all between the first and the last are aligned.
   void emitOverlappingIterations(const Stmt& loop, Iterations all) {
-    constexpr unsigned kManyVectors = 8;
     Value* zero = Builder::integerLike(all.count, 0);
     Value* lanes = Builder::integerLike(all.count, simd_.lanes);
     Value* shift = zero;
     if (!simd_.plainStores.empty()) {
       shift = misalignment(loop, all.begin, *simd_.plainStores[0], b_.processor().vectorBits / 8);
-      shift = b_.CreateSelect(fillsAVector(all.count, kManyVectors),
+      shift = b_.CreateSelect(fillsAVector(all.count, middle::kFewestAlignedVectors),
                               b_.CreateAnd(shift, simd_.lanes - 1), zero);
     }
     Value* last = b_.CreateSub(all.count, lanes);
@@ -162,13 +155,6 @@ class LoopEmitter {
     llvm::BasicBlock* done = b_.newBlock("endrest");
     b_.setUnrolling(b_.CreateCondBr(isHead, top, done), 1);
     b_.SetInsertPoint(done);
-  }
-
-  /// Without an instruction for it, a masked access is a branch for each lane. That is worth it
-  /// only to share a loop among a few lanes.
-  bool masksPay(const Stmt& loop) const {
-    return b_.processor().hasMaskedMoves(simd_.narrowestAccess) ||
-           (simd_.lanes <= 16 && iterates(loop));
   }
 
   Value* splat(Value* value) { return b_.splat(value, simd_.lanes); }
@@ -254,7 +240,7 @@ class LoopEmitter {
   Builder& b_;
   Expressions& values_;
   const ir::Function& function_;
-  const SimdLoop& simd_;
+  const middle::SimdLoop& simd_;
   const SimdHost& host_;
   std::unordered_map<Expr, llvm::AllocaInst*> outerSlots_;
 };
@@ -262,7 +248,7 @@ class LoopEmitter {
 }  // namespace
 
 void emitSimdLoop(Builder& b, Expressions& values, const ir::Function& function, const Stmt& loop,
-                  const SimdLoop& simd, const SimdHost& host) {
+                  const middle::SimdLoop& simd, const SimdHost& host) {
   LoopEmitter(b, values, function, simd, host).emitLoop(loop);
 }
 

@@ -13,6 +13,6 @@ struct SimdHost {
 
 /// Emits `loop` with `simd.lanes` iterations at a time.
 void emitSimdLoop(Builder& b, Expressions& values, const ir::Function& function,
-                  const ir::Stmt& loop, const SimdLoop& simd, const SimdHost& host);
+                  const ir::Stmt& loop, const middle::SimdLoop& simd, const SimdHost& host);
 
 }  // namespace ndk::codegen

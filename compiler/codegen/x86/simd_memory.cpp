@@ -7,9 +7,6 @@
 namespace ndk::codegen {
 namespace {
 
-/// Elements that are further apart than this are gathered.
-constexpr std::int64_t kWidestStride = 4;
-
 /// Moves real numbers: the elements, or one part of complex ones.
 class Mover {
  public:
@@ -95,9 +92,13 @@ class Mover {
  private:
   using Emit = llvm::function_ref<Value*()>;
 
-  bool isDense() const { return access_.progression && std::abs(stride_) <= kWidestStride; }
+  bool isDense() const {
+    return access_.progression && std::abs(stride_) <= middle::kWidestShuffledStride;
+  }
 
-  bool hasMaskedMoves() const { return b_.processor().hasMaskedMoves(sizeOf(part_)); }
+  bool hasMaskedMoves() const {
+    return middle::hasMaskedMoves(b_.processor().vectorBits, sizeOf(part_));
+  }
 
   /// In each block of `count` lanes, alternates the lower or the upper `half` of `x` and `y`.
   Value* interleave(Value* x, Value* y, int count, int half) {

@@ -1,16 +1,16 @@
 #include "compiler/lower/cpu/check_vectors.h"
 
-#include "compiler/plan/cpu/lanes.h"
+#include "compiler/plan/cpu/simd_loop.h"
 
 namespace ndk::middle {
 namespace {
 
 using namespace ir;
 
-void reviseVerdicts(std::vector<Remark>& remarks, const std::string& name,
-                    const Obstacle& obstacle) {
+void reviseVerdicts(std::vector<Remark>& remarks, const Stmt& loop, const Obstacle& obstacle) {
+  const std::string& name = loop.results[0].name();
   for (Remark& remark : remarks) {
-    if (remark.subject != name) continue;
+    if (remark.site != loop.site || remark.subject != name) continue;
     if (remark.kind == Remark::VectorAxis) remark = verdictOnAxis(name, obstacle);
     if (remark.kind == Remark::VectorLoop) remark = verdictOnLoop(remark.site, name, obstacle);
   }
@@ -23,12 +23,11 @@ void checkVectors(Workspace& work, Function& function) {
   forEachStmt(function.body, [&](Stmt& loop) {
     if (bits == 0) loop.loopKind = LoopKind::Serial;
     if (!loop.isVectorLoop()) return;
-    const Lanes lanes = planLanes(function, loop, bits);
-    loop.unroll = lanes.obstacle ? 0 : lanes.vectors;
-    loop.mostLanes = lanes.most;
-    if (!lanes.obstacle) return;
+    const Obstacle obstacle = planSimdLoop(function, loop, bits).obstacle;
+    if (!obstacle) return;
     loop.loopKind = LoopKind::Serial;
-    reviseVerdicts(work.remarks, loop.results[0].name(), lanes.obstacle);
+    loop.unroll = 0;
+    reviseVerdicts(work.remarks, loop, obstacle);
   });
 }
 

@@ -5,11 +5,11 @@
 
 namespace ndk::middle {
 
-/// Settles the width of each vector loop, now that its code is final. One that has no vector form
-/// becomes a serial loop, and the remark on it says why.
+/// Makes a serial loop of each vector loop that has no vector form, now that its code is final, and
+/// has the remark on it say why.
 ///
-///     vector for i in 0:n { y(i) = x(i) }      vector for i in 0:n @most_lanes(128) { y(i) = x(i)
-///     } vector for i in 0:n { allocate huge }    for i in 0:n { allocate huge }
+///     vector for i in 0:n      for i in 0:n
+///       allocate huge            allocate huge
 void checkVectors(Workspace& work, ir::Function& function);
 
 }  // namespace ndk::middle

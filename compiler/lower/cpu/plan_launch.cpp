@@ -2,16 +2,10 @@
 
 #include <utility>
 
-#include "compiler/analysis/cost.h"
-#include "compiler/analysis/trip_counts.h"
-#include "compiler/lower/cpu/task_scan.h"
-#include "compiler/plan/cpu/plan.h"
-#include "compiler/plan/cpu/schedule.h"
-#include "compiler/plan/long_sums.h"
-#include "compiler/analysis/long_sums.h"
 #include "compiler/lower/cpu/reuse_calls.h"
 #include "compiler/lower/cpu/vectorise_loops.h"
 #include "compiler/plan/cpu/plan.h"
+#include "compiler/plan/long_sums.h"
 #include "compiler/transform/hoist_counter.h"
 
 namespace ndk::middle {
@@ -31,11 +25,8 @@ void planLaunch(Workspace& work, CpuLaunch& launch) {
     reuseCalls(work, copy);
     trial = std::move(copy.stage);
   };
-  const std::size_t arrays = work.arrays.size();
+
   launch.schedule = planForCpu(work, stage, {hoist, rewriteLoops});
-  // Any local array that a trial added is gone with its copy of the stage.
-  work.arrays.resize(arrays);
-  work.layouts.resize(arrays);
 }
 
 }  // namespace ndk::middle

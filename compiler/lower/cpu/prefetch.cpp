@@ -13,9 +13,7 @@ namespace {
 
 using namespace ir;
 
-bool isInnermostVectorLoop(const Stmt& stmt) {
-  return stmt.isVectorLoop() && !anyStmt(stmt.body, &Stmt::isLoop);
-}
+bool isInnermostVectorLoop(const Stmt& stmt) { return stmt.isVectorLoop() && !hasLoop(stmt.body); }
 
 /// Collects the prefetches for one loop, one for each run of memory.
 class Prefetches {

@@ -66,12 +66,11 @@ void describeTiles(Workspace& work, const Stage& stage, const CpuSchedule& sched
 /// left to do once it is rewritten: a softmax's last loop, for one, no longer calls `exp`.
 void planLoops(Workspace& work, const Stage& stage, const CpuTrials& trials,
                CpuSchedule& schedule) {
-  chooseVectorLoops(work, stage, schedule);
   // Ahead of time, a guard on the length would leave longer rows with the general variant.
   if (schedule.loops.size() > 1 && !work.request.aheadOfTime)
     schedule.reusedResults = kMostReusedResults;
   Stage trial = stage;
-  work.asTrial([&] { trials.rewriteLoops(trial, schedule); });
+  trials.rewriteLoops(trial, schedule);
   const ExprSet original = declaredIn(stage.body);
   forEachStmt(trial.body, [&](const Stmt& loop) {
     if (loop.kind != StmtKind::For || !original.contains(loop.results[0])) return;
@@ -94,8 +93,10 @@ CpuSchedule planForCpu(Workspace& work, const Stage& stage, const CpuTrials& tri
     schedule = counting ? *counting : planTiles(work, stage);
     describeTiles(work, stage, schedule);
   }
-  if (schedule.vectors == 0 && contains(stage.body, StmtKind::For))
-    planLoops(work, stage, trials, schedule);
+  if (schedule.vectors == 0 && contains(stage.body, StmtKind::For)) {
+    chooseVectorLoops(work, stage, schedule);
+    work.asTrial([&] { planLoops(work, stage, trials, schedule); });
+  }
   const bool isInformed = work.assume.isInformed();
   if (!stage.axes.empty() && (schedule.kind == Kind::Plain || schedule.kind == Kind::Transposing)) {
     if (schedule.vectors == 0 && isTinyAndScattered(stage.body))

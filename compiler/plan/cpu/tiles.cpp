@@ -41,7 +41,7 @@ class TilePlanner {
         row_(rowAxisOf(stage)),
         column_(stage.axes.back()),
         loop_(std::ranges::find(stage.body, StmtKind::For, &Stmt::kind)),
-        hasLoops_(anyStmt(stage.body, &Stmt::isLoop)),
+        hasLoops_(hasLoop(stage.body)),
         declared_(declaredIn(stage.body)) {}
 
   CpuSchedule run() {
@@ -93,8 +93,7 @@ class TilePlanner {
     const Block before(stage_.body.begin(), loop_);
     const std::set<ArrayId> written = arraysWritten(loop_->body);
     const auto isWritten = [&](ArrayId array) { return written.contains(array); };
-    return !mentionsAny(loop_->operands, changing) && !hasEffects(before) &&
-           !anyStmt(before, &Stmt::isLoop) &&
+    return !mentionsAny(loop_->operands, changing) && !hasEffects(before) && !hasLoop(before) &&
            std::ranges::none_of(arraysLoaded(before), isWritten) &&
            isAtLeast(typicalTrips(work_, stage_.axes, *loop_), kFewestBlockedIterations);
   }
@@ -132,8 +131,7 @@ class TilePlanner {
 
   /// A loop each of whose loads serves a whole row or a whole column of items.
   bool planContraction() {
-    if (row_ == nullptr || loop_ == stage_.body.end() || anyStmt(loop_->body, &Stmt::isLoop))
-      return false;
+    if (row_ == nullptr || loop_ == stage_.body.end() || hasLoop(loop_->body)) return false;
     ExprSet packed = columnFactors();
     if (packed.empty() || packed.size() > kMostPanels || !canBlock() ||
         !isAtLeast(row_->extent, kShortestPanelAxis) ||

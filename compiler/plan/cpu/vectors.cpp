@@ -34,7 +34,7 @@ Obstacle obstacleIn(Workspace& work, Traffic& traffic, const std::vector<Access>
     culprit = access.stmt->array;
     isInterleaved &= traffic.denseStride(access, induction).has_value();
   }
-  const bool hasLoops = anyStmt(body, &Stmt::isLoop);
+  const bool hasLoops = hasLoop(body);
   const bool gathersInLoop = std::ranges::any_of(accesses, [&](const Access& access) {
     return !access.loops.empty() && access.loops.back()->results[0] != induction &&
            isScattered(traffic, access, induction);
@@ -73,8 +73,8 @@ bool isBetterWithin(Workspace& work, Traffic& traffic, const std::vector<Access>
 /// Several running sums hide the latency of each, and two calls that of a function.
 int vectorsFor(Workspace& work, const Stage& stage, const Stmt& loop) {
   const int operations = operationsIn(loop.body);
-  const bool isLight = operations < kCallOperations;
-  const bool waits = isLight ? !assignedBy(loop).empty() : operations < 2 * kCallOperations;
+  const bool isLight = operations < kCpuCallInstructions;
+  const bool waits = isLight ? !assignedBy(loop).empty() : operations < 2 * kCpuCallInstructions;
   if (!waits || !work.assume.isInformed() ||
       !work.assume.prefer(le(kShortestUnrolledRun, typicalTrips(work, stage.axes, loop))))
     return 1;
@@ -103,10 +103,9 @@ void chooseIn(Workspace& work, const Stage& stage, Traffic& traffic, const Block
 /// True if `item` has loops that can be interleaved, and the innermost carry at most one variable.
 bool waitsForOneSum(const Block& item) {
   const auto carriesSeveral = [](const Stmt& stmt) {
-    return stmt.kind == StmtKind::For && !anyStmt(stmt.body, &Stmt::isLoop) &&
-           assignedBy(stmt).size() > 1;
+    return stmt.kind == StmtKind::For && !hasLoop(stmt.body) && assignedBy(stmt).size() > 1;
   };
-  return anyStmt(item, &Stmt::isLoop) && isJammable(item) && !anyStmt(item, carriesSeveral);
+  return hasLoop(item) && isJammable(item) && !anyStmt(item, carriesSeveral);
 }
 
 }  // namespace
@@ -117,7 +116,7 @@ int vectorsAcrossItems(Workspace& work, const Stage& stage) {
   const Expr extent = stage.axes.back().extent;
   const auto isAtLeast = [&](int least) { return work.assume.prefer(le(least, extent)); };
   const int operations = operationsIn(stage.body);
-  const bool hasLoops = anyStmt(stage.body, &Stmt::isLoop);
+  const bool hasLoops = hasLoop(stage.body);
   const bool isTrivial = operations <= kTrivialOperations, isLight = operations <= kLightOperations;
   if (!hasLoops && operations < kLongChainOperations)
     return isTrivial && isAtLeast(kShortestUnrolledRun) ? kManyVectorsAtOnce : 1;
