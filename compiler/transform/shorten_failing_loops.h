@@ -9,7 +9,7 @@ namespace ndk::middle {
 /// of its last iteration are made before it too, as far as they can be, and it is skipped if one
 /// fails. It is also skipped if an `assert` on its bound has failed.
 ///
-///     for k in 0:b             assert b - 1 + 2 < n || !(0 < b)
+///     for k in 0:b             assert b - 1 + 2 < n || b <= 0
 ///       for j in 0:3           for k in 0:(that holds ? b : 0)
 ///         assert k + j < n       for j in 0:3
 ///                                  assert k + j < n

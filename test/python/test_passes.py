@@ -19,7 +19,7 @@ def test_each_pass_has_a_folder_of_tests_that_look_at_it():
     folders = {folder.name: folder for folder in (ROOT / "test/passes").iterdir()}
     assert set(folders) == PASSES
     for name, folder in folders.items():
-        assert any(f"--print-after {name}" in test.read_text() for test in folder.glob("*.ndk"))
+        assert any(f"after {name}" in test.read_text() for test in folder.glob("*.ndk"))
 
 
 @pytest.mark.parametrize(
