@@ -19,6 +19,8 @@ constexpr unsigned kMostOptimised = 20'000;      ///< A function, for the back e
 constexpr std::size_t kMostLoops = 150;          ///< Likewise.
 constexpr std::size_t kMostBlocks = 1500;        ///< Likewise.
 constexpr std::size_t kLongBlock = 1'500;        ///< A block, for the back end's quadratic passes.
+/// The levels of loops in a loop that is unrolled. Long sums take two for each that is written.
+constexpr unsigned kDeepestUnrolled = 4;
 /// A long block is split into pieces of this size, beside which a call costs little.
 constexpr std::size_t kPiece = 500;
 
@@ -93,6 +95,19 @@ void spareLongLoops(llvm::Module& module) {
       std::size_t size = 0;
       for (const llvm::BasicBlock* block : loop->blocks()) size += block->size();
       if (size > kMostVectorised) llvm::addStringMetadataToLoop(loop, "llvm.loop.isvectorized", 1);
+    }
+  }
+}
+
+void spareDeepLoops(llvm::Module& module) {
+  for (llvm::Function& function : module) {
+    if (function.isDeclaration()) continue;
+    const llvm::LoopInfo loops{llvm::DominatorTree(function)};
+    for (const llvm::Loop* inner : loops.getLoopsInPreorder()) {
+      for (llvm::Loop* outer = inner->getParentLoop(); outer; outer = outer->getParentLoop()) {
+        if (inner->getLoopDepth() - outer->getLoopDepth() > kDeepestUnrolled)
+          outer->setLoopAlreadyUnrolled();
+      }
     }
   }
 }

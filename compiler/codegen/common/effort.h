@@ -32,4 +32,8 @@ void outlineLongBlocks(llvm::Module& module);
 /// Keeps LLVM's loop vectoriser away from loops with very long bodies.
 void spareLongLoops(llvm::Module& module);
 
+/// Keeps LLVM from unrolling or peeling the outer loops of a deep nest, since each level would
+/// multiply the code.
+void spareDeepLoops(llvm::Module& module);
+
 }  // namespace ndk::codegen

@@ -258,6 +258,7 @@ std::string compileForGpu(std::span<const ir::Function> functions, const GpuOpti
     unit.verify();
     unit.run(kCleaning);
     const bool isHuge = effortFor(unit.module()) == Effort::Least;
+    spareDeepLoops(unit.module());
     if (!isHuge) unit.run(kBeforeInlining);
     pairSinesWithCosines(unit.module());
     linkLibdevice(unit, options.libdevice, architecture);
