@@ -1,4 +1,4 @@
-"""Configures lit for spec/, passes/, codegen/, ndkc/ and cpp/. docs/testing.md lists what a test can use."""
+"""Configures lit for the folders that hold its tests. docs/testing.md lists what they can use."""
 
 import os
 import shutil
