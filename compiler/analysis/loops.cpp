@@ -50,7 +50,7 @@ Obstacle variableObstacle(const Stmt& loop, LoopFacts& facts) {
 /// True if the updates that one item makes may come in any order.
 bool commuteWithEachOther(const Workspace& work, const std::vector<const Stmt*>& accesses) {
   const Combine combine = accesses[0]->combine;
-  const bool mayReorder = combine == Combine::Add && !work.request.kernel.attributes.strict;
+  const bool mayReorder = combine == Combine::Add && !work.attributes.strict;
   if (dependsOnOrder(combine, work[accesses[0]->array].type) && !mayReorder) return false;
   return std::ranges::all_of(accesses, [&](const Stmt* access) {
     const bool isShared = access->kind == StmtKind::Accumulate
@@ -99,7 +99,7 @@ bool leavesEarly(const Stmt& loop) {
 
 Expr tripsOf(Workspace& work, const Stmt& loop) {
   const Expr begin = loop.operands[0], end = loop.operands[1];
-  if (begin.is(0) && (loop.isOverItems() || end.op() == Op::Size)) return end;
+  if (begin.is(0) && (loop.isOverItems() || isNaturalSize(end))) return end;
   const Expr difference = work.algebra.canonical(end - begin);
   return work.chunkLengths.contains(difference) ? difference : max(end, begin) - begin;
 }

@@ -35,6 +35,10 @@ inline ir::Stmt makeGroup(ir::Context& context, ir::Block statements) {
   return makeIf(context.boolean(true), std::move(statements));
 }
 
+inline bool isGroup(const ir::Stmt& stmt) {
+  return stmt.kind == ir::StmtKind::If && stmt.operands[0].is(1);
+}
+
 /// The number of iterations of a loop with a step of 1.
 ir::Expr tripsOf(Workspace& work, const ir::Stmt& loop);
 

@@ -22,7 +22,7 @@ Interval product(Interval a, Interval b) {
 Interval ofSize(Expr leaf) {
   const rt::SizeOp op = leaf.sizeLeaf().op;
   if (op == rt::SizeOp::Processors) return {1, 1 << 16};
-  return {op == rt::SizeOp::Stride ? minOf(Type::Int64) : 0, maxOf(Type::Int64)};
+  return {isNaturalSize(leaf) ? 0 : minOf(Type::Int64), maxOf(Type::Int64)};
 }
 
 }  // namespace

@@ -97,7 +97,7 @@ Expr TermCounts::trips(const Stmt& loop) {
   if (begin.integer() && end.integer() && Wide{*end.integer()} - *begin.integer() >= kHugeCount)
     return {};
   const Expr most = unlessHuge(bound(work_.algebra.canonical(end - begin), true));
-  return most && most.op() != Op::Size ? max(most, 0) : most;
+  return most && !isNaturalSize(most) ? max(most, 0) : most;
 }
 
 Expr TermCounts::iterations(const Stmt& stmt) {

@@ -33,8 +33,7 @@ Expr meanRowLength(Workspace& work, const std::vector<Dimension>& axes, const St
 
 Expr countOf(Expr begin, Expr end, Expr step) {
   const auto constantStep = step.integer();
-  const bool isSize = end.op() == Op::Size && end.sizeLeaf().op != rt::SizeOp::Stride;
-  if (begin.is(0) && step.is(1) && isSize) return end;
+  if (begin.is(0) && step.is(1) && isNaturalSize(end)) return end;
   if (constantStep == 1) return max(end, begin) - begin;
   const Expr upwards = lt(0, step);
   const Expr from = select(upwards, begin, end), to = select(upwards, end, begin);

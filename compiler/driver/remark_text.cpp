@@ -7,112 +7,124 @@ namespace {
 
 using ir::Role;
 using middle::Remark;
+using enum Remark::Kind;
 
 struct Phrase {
+  Remark::Kind kind;
   const char* text = "";
   const char* lead = ", ";       ///< Before the first part.
   const char* separator = ", ";  ///< Between parts.
 };
 
-Phrase phraseFor(Remark::Kind kind) {
-  using enum Remark::Kind;
-  // clang-format off
-  switch (kind) {
-    case LittleWork: return {"there is little work, so one plain variant serves any small call"};
-    case FixedSize: return {"{subject} is small, so the code is compiled for the value {count}"};
-    case BlockShapeIgnored:
-      return {"@block is not followed: a float sum needs threads of its own choosing"};
-    case CheckDropped: return {"at these sizes the check cannot fail, so it is left out"};
-    case PromotedUpdate: return {"accumulated in a register, and written once after the loop"};
-    case FoldedFill: return {"starts from the initial value, so the output needs no fill"};
-    case ReductionTree:
-      return {"accumulated by a reduction tree, in a fixed order and without atomics"};
-    case PrivateCopies: return {"accumulated in private copies, which are then combined in order"};
-    case AtomicUpdates: return {"accumulated by an atomic for each update"};
-    case Shadow: return {"accumulated in a {subject} copy, and rounded once"};
-    case WideLocalSum: return {"this sum may be long, so it is carried in float64"};
-    case Dithered: return {"this sum may be long, so its rounding errors are made to cancel"};
-    case LoopAsAxis: return {"the iterations of this loop are independent, so it runs as an axis"};
-    case SplitReduction:
-      return {"there are few items, so the loop over {subject} is split into chunks"};
-    case RunsBeforeSplit: return {"this loop runs once, before the chunks of a later one"};
-    case BlockedSum: return {"a sum in this loop may be long, so it is made in blocks"};
-    case Block: return {"a block has {count} thread{s}", ": ", "; "};
-    case Grid: return {"the grid has {subject} block{s}"};
-    case SharedLoop: return {"{count} threads share the loop over {subject}"};
-    case SerialLoop: return {"one thread runs this loop in order", ", because "};
-    case StripMined: return {"a thread fetches {count} iterations of this loop at a time"};
-    case Search:
-      return {"this search keeps only its best iteration, so the iterations may run in any order"};
-    case FoldedRows:
-      return {"rows do not start on 16-byte boundaries, "
-              "so every {count} of them are summed as one long row"};
-    case ShiftedTiles: return {"tiles are shifted so that this starts on a 16-byte boundary"};
-    case CachedRead: return {"loaded by the whole block, a tile at a time, through shared memory"};
-    case SharedBins:
-      return {"accumulated in private bins: {count} cop{ies} in each block's shared memory"};
-    case BlockScan: return {"a scan over the block hands out the values, with one atomic a block"};
-    case NotWidened: return {"accesses are not widened", ": "};
-    case TaskItems: return {"a task is up to {count} item{s}"};
-    case TaskTile: return {"a task is a tile", " of ", " by "};
-    case VectorAxis: return {"vectorised along {subject}"};
-    case ScalarAxis: return {"not vectorised along {subject}", ": "};
-    case VectorLoop: return {"the loop over {subject} is vectorised"};
-    case ScalarLoop: return {"the loop over {subject} is not vectorised", ": "};
-    case JammedRows: return {"{count} items along {subject} share their loads"};
-    case BlockedLoop:
-      return {"a task takes {count} iterations of the loop over {subject} at a time"};
-    case PeeledEdges: return {"the interior runs apart from the edges, without their tests"};
-    case Panel: return {"copied to a panel that stays in the cache"};
-    case KeptCalls:
-      return {"this loop reuses the results of a function that an earlier one called"};
-    case NonTemporalStore:
-      return {"written straight to memory, since it is too large to stay in the cache"};
-    case TaskScan: return {"the items of a task take their places together, with one atomic"};
-    case Along: return {"{count} along {subject}"};
-    case AdjacentItems: return {"{count} adjacent items each"};
-    case Repeats: return {"{count} times over"};
-    case ThreadsPerItem: return {"{count} for each item"};
-    case AdjacentIterations: return {"{count} adjacent iterations at a time"};
-    case InRegisters: return {"with its values held in registers"};
-    case CarriedValue: return {"each iteration needs `{subject}` from the one before"};
-    case OrderedSum: return {"`{subject}` is summed in order"};
-    case OrderedProduct: return {"`{subject}` is multiplied in order"};
-    case SharedElement: return {"iterations may share an element of `{subject}`"};
-    case EndsEarly: return {"it can end early"};
-    case Prints: return {"it prints"};
-    case DivergentExits:
-      return {"items leave loops at different times; "
-              "a `for` over a range, without `break`, would allow it"};
-    case IndexedLocal:
-      return {"a local array has an index that is not known when compiling; "
-              "scalars would allow it"};
-    case RaggedLoop: return {"a loop's length differs between items"};
-    case UnalignedRows:
-      return {"rows do not start on 16-byte boundaries; "
-              "padding the last dim to 16 bytes would allow it"};
-    case MakesAtomics: return {"it makes atomic updates"};
-    case UnknownStrides:
-      return {"this variant serves any strides of `{subject}`, and there is little arithmetic"};
-    case Strided: return {"`{subject}` is not contiguous along it, and there is little arithmetic"};
-    case Interleaved:
-      return {"`{subject}` is not contiguous along it, and there is little arithmetic, "
-              "so it is left to LLVM's vectoriser"};
-    case InnerLoopIsContiguous: return {"a loop inside it is the contiguous one"};
-    case ItemLoopIsContiguous: return {"a loop within each item is the contiguous one"};
-    case AxisOfChunks: return {"each is a chunk of a loop"};
-    case ShortAxis: return {"it is too short"};
-    case Overridden: return {"NDK_TUNE forbids it"};
-    case IndivisibleValue: return {"`{subject}` cannot be split into a part for each lane"};
-    case LongCode: return {"its code is too long to compile as vectors"};
-    case FailureLeavesLoop: return {"a failed check in it ends a loop around it"};
-    case LargeLocals: return {"its local arrays are too large for each lane to have its own"};
-    case NoVectorForm: return {"it prints, or makes atomic updates"};
-    case UniformUpdate: return {"its iterations read and write one element of `{subject}`"};
+// clang-format off
+constexpr Phrase kPhrases[] = {
+    {LittleWork, "there is little work, so one plain variant serves any small call"},
+    {FixedSize, "{subject} is small, so the code is compiled for the value {count}"},
+    {BlockShapeIgnored, "@block is not followed: a float sum needs threads of its own choosing"},
+    {NestPart, "stage {count} runs this nest on the whole device"},
+    {ScalarPart, "stage {count} runs the scalar code from here on"},
+    {HostLoop, "the host runs this loop, and launches the stages in it"},
+    {Waits, "data decides what runs next, so the host waits for the GPU here, and the call "
+     "cannot be captured in a graph"},
+    {SwapsBuffers, "the arrays exchange their addresses, so nothing is copied"},
+    {StridedNest, "the bounds lie on the device, so a fixed grid steps through the items"},
+    {WaitsUnlessCaptured, "data decides what runs next, so the host waits for the GPU here; "
+     "captured in a graph, the call runs as one slower stage"},
+    {ItemsInTurn, "there are few items, with large nests, so they take turns on the whole device"},
+    {ItemPerBlock, "a block of {count} threads runs each item, and shares its nests"},
+    {SharedNest, "the threads of the item's block share this nest", ": "},
+    {InBuffer, "`{subject}` lies in working buffer {count}"},
+    {InTarget, "`{subject}` needs no memory: it is written where it is assigned to"},
+    {InItemMemory, "`{subject}` lies in each item's own memory, with room for {count} element{s}"},
+    {InBufferPerItem, "`{subject}` lies in a working buffer, which has a part for each item"},
+    {InSharedMemory, "`{subject}` lies in shared memory, where it takes {count} bytes"},
+    {Workers, "the locals are large, so a fixed number of workers take the items in turn"},
+    {CheckDropped, "at these sizes the check cannot fail, so it is left out"},
+    {PromotedUpdate, "accumulated in a register, and written once after the loop"},
+    {FoldedFill, "starts from the initial value, so the output needs no fill"},
+    {ReductionTree, "accumulated by a reduction tree, in a fixed order and without atomics"},
+    {PrivateCopies, "accumulated in private copies, which are then combined in order"},
+    {AtomicUpdates, "accumulated by an atomic for each update"},
+    {Shadow, "accumulated in a {subject} copy, and rounded once"},
+    {WideLocalSum, "this sum may be long, so it is carried in float64"},
+    {Dithered, "this sum may be long, so its rounding errors are made to cancel"},
+    {LoopAsAxis, "the iterations of this loop are independent, so it runs as an axis"},
+    {SplitReduction, "there are few items, so the loop over {subject} is split into chunks"},
+    {RunsBeforeSplit, "this loop runs once, before the chunks of a later one"},
+    {BlockedSum, "a sum in this loop may be long, so it is made in blocks"},
+    {Block, "a block has {count} thread{s}", ": ", "; "},
+    {Grid, "the grid has {subject} block{s}"},
+    {SharedLoop, "{count} threads share the loop over {subject}"},
+    {SerialLoop, "one thread runs this loop in order", ", because "},
+    {StripMined, "a thread fetches {count} iterations of this loop at a time"},
+    {Search, "this search keeps only its best iteration, so the iterations may run in any order"},
+    {FoldedRows, "rows do not start on 16-byte boundaries, "
+     "so every {count} of them are summed as one long row"},
+    {ShiftedTiles, "tiles are shifted so that this starts on a 16-byte boundary"},
+    {CachedRead, "loaded by the whole block, a tile at a time, through shared memory"},
+    {SharedBins, "accumulated in private bins: {count} cop{ies} in each block's shared memory"},
+    {BlockScan, "a scan over the block hands out the values, with one atomic a block"},
+    {NotWidened, "accesses are not widened", ": "},
+    {TaskItems, "a task is up to {count} item{s}"},
+    {TaskTile, "a task is a tile", " of ", " by "},
+    {VectorAxis, "vectorised along {subject}"},
+    {ScalarAxis, "not vectorised along {subject}", ": "},
+    {VectorLoop, "the loop over {subject} is vectorised"},
+    {ScalarLoop, "the loop over {subject} is not vectorised", ": "},
+    {JammedRows, "{count} items along {subject} share their loads"},
+    {BlockedLoop, "a task takes {count} iterations of the loop over {subject} at a time"},
+    {PeeledEdges, "the interior runs apart from the edges, without their tests"},
+    {Panel, "copied to a panel that stays in the cache"},
+    {KeptCalls, "this loop reuses the results of a function that an earlier one called"},
+    {NonTemporalStore, "written straight to memory, since it is too large to stay in the cache"},
+    {TaskScan, "the items of a task take their places together, with one atomic"},
+    {Along, "{count} along {subject}"},
+    {AdjacentItems, "{count} adjacent items each"},
+    {Repeats, "{count} times over"},
+    {ThreadsPerItem, "{count} for each item"},
+    {AdjacentIterations, "{count} adjacent iterations at a time"},
+    {InRegisters, "with its values held in registers"},
+    {CarriedValue, "each iteration needs `{subject}` from the one before"},
+    {OrderedSum, "`{subject}` is summed in order"},
+    {OrderedProduct, "`{subject}` is multiplied in order"},
+    {SharedElement, "iterations may share an element of `{subject}`"},
+    {EndsEarly, "it can end early"},
+    {Prints, "it prints"},
+    {DivergentExits, "items leave loops at different times; "
+     "a `for` over a range, without `break`, would allow it"},
+    {IndexedLocal, "a local array has an index that is not known when compiling; "
+     "scalars would allow it"},
+    {RaggedLoop, "a loop's length differs between items"},
+    {UnalignedRows, "rows do not start on 16-byte boundaries; "
+     "padding the last dim to 16 bytes would allow it"},
+    {MakesAtomics, "it makes atomic updates"},
+    {UnknownStrides,
+     "this variant serves any strides of `{subject}`, and there is little arithmetic"},
+    {Strided, "`{subject}` is not contiguous along it, and there is little arithmetic"},
+    {Interleaved, "`{subject}` is not contiguous along it, and there is little arithmetic, "
+     "so it is left to LLVM's vectoriser"},
+    {InnerLoopIsContiguous, "a loop inside it is the contiguous one"},
+    {ItemLoopIsContiguous, "a loop within each item is the contiguous one"},
+    {AxisOfChunks, "each is a chunk of a loop"},
+    {ShortAxis, "it is too short"},
+    {Overridden, "NDK_TUNE forbids it"},
+    {IndivisibleValue, "`{subject}` cannot be split into a part for each lane"},
+    {LongCode, "its code is too long to compile as vectors"},
+    {FailureLeavesLoop, "a failed check in it ends a loop around it"},
+    {LargeLocals, "its local arrays are too large for each lane to have its own"},
+    {NoVectorForm, "it prints, or makes atomic updates"},
+    {UniformUpdate, "its iterations read and write one element of `{subject}`"},
+};
+// clang-format on
+
+/// Each kind has its phrase at its own position.
+constexpr bool phrasesAreInOrder() {
+  for (size_t k = 0; k < std::size(kPhrases); ++k) {
+    if (kPhrases[k].kind != Remark::Kind(k)) return false;
   }
-  // clang-format on
-  return {};
+  return std::size(kPhrases) == size_t(UniformUpdate) + 1;
 }
+static_assert(phrasesAreInOrder());
 
 /// `{}` stands for the stage's subject.
 const char* purposeOf(Role role) {
@@ -137,7 +149,7 @@ const char* purposeOf(Role role) {
 }  // namespace
 
 std::string inWords(const Remark& remark) {
-  const Phrase phrase = phraseFor(remark.kind);
+  const Phrase& phrase = kPhrases[size_t(remark.kind)];
   const bool isOne = remark.count == 1 || remark.subject == "1";
   std::string text = fmt::format(fmt::runtime(phrase.text), fmt::arg("subject", remark.subject),
                                  fmt::arg("count", remark.count), fmt::arg("s", isOne ? "" : "s"),

@@ -117,6 +117,7 @@ const Effect* resume(const Program& program, Thread& thread, Host& host) {
       case Opcode::Halt: thread.next = next - 1; return nullptr;
       default: registers[instruction.result] = compute(instruction, registers); continue;
     }
+    if (jumps && host.mustStop()) return nullptr;
     if (jumps) next = instruction.result;
   }
 }

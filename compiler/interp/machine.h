@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compiler/interp/bytecode.h"
+#include "runtime/descriptor/descriptor.h"
 
 namespace ndk::interp {
 
@@ -26,12 +27,18 @@ struct Thread {
 /// The world outside the registers.
 class Host {
  public:
+  explicit Host(const rt::StopFlag& stop) : stop_(stop) {}
   virtual ~Host() = default;
   virtual void perform(const Effect& effect, Thread& thread) = 0;
   virtual bool hasFailed() const = 0;
+  bool mustStop() const { return stop_.load(std::memory_order_relaxed); }
+
+ private:
+  const rt::StopFlag& stop_;
 };
 
 /// Runs `thread` up to its next `Barrier` or `Shuffle`, which it gives, or to its end.
+/// Once the host must stop, the next jump is that end.
 const Effect* resume(const Program& program, Thread& thread, Host& host);
 
 }  // namespace ndk::interp

@@ -7,6 +7,7 @@
 #include "compiler/interp/interp.h"
 #include "compiler/interp/running_totals.h"
 #include "compiler/ir/local_sums.h"
+#include "compiler/ir/queries.h"
 #include "compiler/ir/size_builder.h"
 #include "compiler/ir/traverse.h"
 #include "compiler/support/invariant.h"
@@ -75,22 +76,23 @@ Block wholeCall(const ir::Kernel& kernel, const safety::Facts& facts) {
   ir::append(call, nested(axes, kernel.body));
   // A load carries what lies outside its array as an operand, which gives that value a register.
   ir::forEachStmt(call, [&](ir::Stmt& stmt) {
-    if (stmt.kind == StmtKind::Load && kernel[stmt.array].outside) {
-      stmt.operands = {kernel[stmt.array].outside};
-    }
+    const Expr outside = stmt.kind == StmtKind::Load ? kernel.modesOf(stmt).outside : Expr();
+    if (outside) stmt.operands = {outside};
   });
   return call;
 }
 
 /// Carries each `float32` sum that a loop makes in a local in `float64`, unless `kernel` is strict.
 ir::Kernel withAccurateSums(ir::Kernel kernel) {
-  if (kernel.attributes.strict) return kernel;
-  ir::widenLocalSums(
-      *kernel.context, kernel.arrays, kernel.body, [](const ir::Stmt&, const ir::LocalSum& sum) {
-        const ir::Type type = sum.old.type();
-        const bool drifts = sum.combine == ir::Combine::Add && partOf(type) == ir::Type::Float32;
-        return drifts ? std::optional(doublePrecisionOf(type)) : std::nullopt;
-      });
+  ir::widenLocalSums(*kernel.context, kernel.arrays, kernel.body,
+                     [&](const ir::Stmt& loop, const ir::LocalSum& sum) {
+                       const ir::Type type = sum.old.type();
+                       const bool drifts =
+                           sum.combine == ir::Combine::Add && partOf(type) == ir::Type::Float32;
+                       const bool widens = drifts && !kernel.attributesAt(loop.site).strict &&
+                                           !kernel.hasNestIn(loop);
+                       return widens ? std::optional(doublePrecisionOf(type)) : std::nullopt;
+                     });
   return kernel;
 }
 
@@ -106,14 +108,14 @@ bool isTotalled(const safety::SiteFacts& site, ir::Combine combine, ir::Type typ
 struct Dim {
   std::int64_t extent = 0;
   std::int64_t stride = 0;  ///< In bytes.
-  Boundary boundary = Boundary::None;
 };
 
 struct Memory {
   std::string name;
   ir::Type type = ir::Type::Float32;
   std::vector<Dim> dims;
-  /// Of a parameter: the word with its address, which its extents and strides follow in turn.
+  /// Of a parameter or a large local: the word with its address, which its extents and strides
+  /// follow in turn.
   std::optional<std::size_t> word;
   std::vector<std::byte> storage;  ///< Of any other array.
   std::byte* base = nullptr;
@@ -132,6 +134,7 @@ struct Reference {
   std::vector<Input> inputs;
   std::vector<Value> item;
   std::vector<safety::SiteFacts> sites;
+  std::vector<ir::Modes> modes;  ///< For each site.
   Observer observer;
 };
 
@@ -158,10 +161,28 @@ class WordList {
   rt::Sizes& sizes_;
 };
 
-Memory describe(const ir::Array& array, int id, WordList& words) {
+/// A large local lies in a temporary, so that a lack of memory is reported as on any device.
+void describeTemporary(const ir::Array& array, Memory& memory, WordList& words,
+                       rt::Variant& variant) {
+  std::vector<Expr> strides(array.shape.size());
+  Expr count = array.shape[0].context().integer(1);
+  for (std::size_t d = array.shape.size(); d-- > 0; count = ir::exactProduct(count, array.shape[d]))
+    strides[d] = count;
+  memory.word = words.add(WordKind::Temporary, static_cast<int>(variant.temporaries.size()));
+  variant.temporaries.push_back(
+      ir::SizeBuilder(variant.sizes).add(ir::bytesOf(count.context(), array)));
+  for (std::size_t d = 0; d < array.shape.size(); ++d) {
+    words.addSize(array.shape[d]);
+    words.addSize(strides[d]);
+  }
+}
+
+Memory describe(const ir::Array& array, int id, WordList& words, rt::Variant& variant) {
   Memory memory = {array.name, array.type, std::vector<Dim>(array.shape.size())};
-  for (std::size_t d = 0; d < array.boundary.size(); ++d)
-    memory.dims[d].boundary = array.boundary[d];
+  if (array.space == ir::Space::Local && !ir::fitsOnStack(array)) {
+    describeTemporary(array, memory, words, variant);
+    return memory;
+  }
   if (array.space == ir::Space::Parameter) {
     memory.word = words.add(WordKind::Array, id);
     for (int d = 0; d < std::ssize(array.shape); ++d) {
@@ -194,8 +215,9 @@ Input describe(Expr leaf, Register place, WordList& words) {
 
 class Run final : public Host {
  public:
-  Run(const Reference& reference, const std::uint64_t* words)
-      : reference_(reference),
+  Run(const Reference& reference, const std::uint64_t* words, const rt::StopFlag& stop)
+      : Host(stop),
+        reference_(reference),
         arrays_(reference.arrays),
         thread_(reference.program),
         sink_{addressIn<rt::Latch>(words[0]), words[1]} {
@@ -238,7 +260,10 @@ class Run final : public Host {
     }
     Memory& memory = arrays_[static_cast<std::size_t>(effect.array)];
     if (effect.kind == StmtKind::Allocate) {
-      std::ranges::fill(memory.storage, std::byte{0});
+      const std::int64_t bytes =
+          memory.dims.empty() ? sizeOf(memory.type) : memory.dims[0].extent * memory.dims[0].stride;
+      std::fill_n(memory.base, bytes, std::byte{0});
+      memory.totals = {};
       return;
     }
     if (reference_.observer && effect.site != SiteId::None) observe(effect, memory);
@@ -255,9 +280,13 @@ class Run final : public Host {
     return index >= 0 && index < dim.extent;
   }
 
-  static bool fails(std::int64_t index, const Dim& dim) {
-    if (isInside(index, dim) || dim.boundary == Boundary::Constant) return false;
-    return dim.boundary == Boundary::None || dim.extent == 0;
+  Boundary modeOf(const Effect& effect, std::size_t d) const {
+    return reference_.modes[static_cast<std::size_t>(effect.site)][d];
+  }
+
+  static bool fails(std::int64_t index, const Dim& dim, Boundary mode) {
+    if (isInside(index, dim) || mode == Boundary::Constant) return false;
+    return mode == Boundary::None || dim.extent == 0;
   }
 
   void accessAt(const Effect& effect, Memory& memory, std::byte* address) {
@@ -285,24 +314,25 @@ class Run final : public Host {
         continue;
       }
       checkAgainstFacts(effect, memory, d);
-      if (fails(index, dim)) {
+      const Boundary mode = modeOf(effect, d);
+      if (fails(index, dim, mode)) {
         isFailure = true;
-      } else if (dim.boundary == Boundary::Constant) {
+      } else if (mode == Boundary::Constant) {
         isConstant = true;
       } else {
-        address += remapped(index, dim) * dim.stride;
+        address += remapped(index, dim, mode) * dim.stride;
       }
     }
     if (isFailure) return fail(effect, memory);
-    invariant(effect.kind == StmtKind::Load, "an array with a boundary mode is written");
+
     if (isConstant) return thread_.set(effect.results[0], thread_.get(effect.operands[0]));
     accessAt(effect, memory, address);
   }
 
-  static std::int64_t remapped(std::int64_t index, const Dim& dim) {
+  static std::int64_t remapped(std::int64_t index, const Dim& dim, Boundary mode) {
     const Bits operands[] = {{static_cast<std::uint64_t>(index)},
                              {static_cast<std::uint64_t>(dim.extent)}};
-    const ir::Operation remap = {.op = ir::Op::Remap, .tag = static_cast<int>(dim.boundary)};
+    const ir::Operation remap = {.op = ir::Op::Remap, .tag = static_cast<int>(mode)};
     return static_cast<std::int64_t>(ir::evaluate(remap, operands).real);
   }
 
@@ -317,7 +347,8 @@ class Run final : public Host {
     const Settlement settlement = reference_.sites[site].indices[d].settlement;
     const std::int64_t index = thread_.integer(effect.indices[d]);
     if (settlement == Settlement::InKernel || settlement == Settlement::Unchecked) return;
-    if (settlement == Settlement::Remapped && !fails(index, memory.dims[d])) return;
+    if (settlement == Settlement::Remapped && !fails(index, memory.dims[d], modeOf(effect, d)))
+      return;
     throw InternalError("index " + std::to_string(index) + " is outside dim " + std::to_string(d) +
                         " of '" + memory.name + "', though the analysis ruled that out");
   }
@@ -339,7 +370,7 @@ class Run final : public Host {
     bool isFailure = false;
     for (std::size_t d = 0; d < memory.dims.size(); ++d) {
       seen_.push_back(thread_.integer(effect.indices[d]));
-      isFailure = isFailure || fails(seen_.back(), memory.dims[d]);
+      isFailure = isFailure || fails(seen_.back(), memory.dims[d], modeOf(effect, d));
     }
     const std::span<const std::int64_t> seen = seen_;
     const std::size_t axes = reference_.item.size();
@@ -363,7 +394,7 @@ void attachReference(const ir::Kernel& written, const safety::Facts& facts, rt::
   auto reference = std::make_shared<Reference>();
   WordList words(variant.sizes);
   for (int id = 0; id < std::ssize(kernel.arrays); ++id) {
-    reference->arrays.push_back(describe(kernel.arrays[id], id, words));
+    reference->arrays.push_back(describe(kernel.arrays[id], id, words, variant));
   }
   for (const Expr leaf : translation.inputs) {
     reference->inputs.push_back(describe(leaf, translation.places.at(leaf), words));
@@ -373,6 +404,11 @@ void attachReference(const ir::Kernel& written, const safety::Facts& facts, rt::
   }
   reference->program = std::move(translation.program);
   reference->sites = facts.sites;
+  reference->modes.resize(kernel.sites.size());
+  ir::forEachStmt(kernel.body, [&](const ir::Stmt& stmt) {
+    if (stmt.isAccess() && stmt.site != SiteId::None)
+      reference->modes[static_cast<std::size_t>(stmt.site)] = kernel.modesOf(stmt);
+  });
   reference->observer = std::move(observer);
 
   // The reference trusts no proof: any access may fail, and every output starts as promised.
@@ -384,8 +420,8 @@ void attachReference(const ir::Kernel& written, const safety::Facts& facts, rt::
   variant.functions = {kernel.name};
   variant.entries = {[reference, prints = variant.prints](const std::uint64_t* launchWords,
                                                           const std::int64_t*, std::int64_t,
-                                                          std::int64_t) {
-    Run(*reference, launchWords).run();
+                                                          std::int64_t, const rt::StopFlag& stop) {
+    Run(*reference, launchWords, stop).run();
     if (prints) std::fflush(stdout);
   }};
 }

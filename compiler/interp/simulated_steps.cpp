@@ -65,12 +65,12 @@ void poisonTemporaries(rt::Variant& variant) {
   }
   variant.steps.insert(variant.steps.begin(), std::move(step));
   variant.functions.emplace_back("poison_temporaries");
-  variant.entries.emplace_back(
-      [count](const std::uint64_t* words, const std::int64_t*, std::int64_t, std::int64_t) {
-        for (int i = 0; i < count; ++i, words += 2) {
-          if (words[0] != 0) std::memset(addressIn<void>(words[0]), 0xff, words[1]);
-        }
-      });
+  variant.entries.emplace_back([count](const std::uint64_t* words, const std::int64_t*,
+                                       std::int64_t, std::int64_t, const rt::StopFlag&) {
+    for (int i = 0; i < count; ++i, words += 2) {
+      if (words[0] != 0) std::memset(addressIn<void>(words[0]), 0xff, words[1]);
+    }
+  });
 }
 
 }  // namespace

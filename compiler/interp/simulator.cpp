@@ -100,8 +100,8 @@ Simulation prepare(const ir::Function& function) {
 
 class Launch final : public Host {
  public:
-  Launch(const Simulation& simulation, const std::uint64_t* words)
-      : simulation_(simulation), arrays_(simulation.arrays) {
+  Launch(const Simulation& simulation, const std::uint64_t* words, const rt::StopFlag& stop)
+      : Host(stop), simulation_(simulation), arrays_(simulation.arrays) {
     for (Memory& memory : arrays_) memory.base = memory.storage.data();
     Thread first(simulation.program);
     const std::uint64_t* span = words + simulation.arguments.size();
@@ -157,9 +157,9 @@ class Launch final : public Host {
   const Effect* runToBarrier() {
     const Effect* barrier = runWarp(0);
     for (std::size_t first = kWarpSize; first < threads_.size(); first += kWarpSize) {
-      if (runWarp(first) != barrier) fault("a divergent barrier");
+      if (runWarp(first) != barrier && !mustStop()) fault("a divergent barrier");
     }
-    return barrier;
+    return mustStop() ? nullptr : barrier;
   }
 
   const Effect* runWarp(std::size_t first) {
@@ -172,6 +172,7 @@ class Launch final : public Host {
       for (std::size_t t = first; t < end; ++t) {
         current_ = t;
         const Effect* own = resume(simulation_.program, threads_[t], *this);
+        if (mustStop()) return nullptr;
         if (t != first && own != stop) {
           fault(isShuffle(own) || isShuffle(stop) ? "a divergent shuffle" : "a divergent barrier");
         }
@@ -259,11 +260,11 @@ class Launch final : public Host {
 rt::HostFunction simulate(const ir::Function& function) {
   return [simulation = std::make_shared<const Simulation>(prepare(function))](
              const std::uint64_t* words, const std::int64_t* grid, std::int64_t begin,
-             std::int64_t end) {
+             std::int64_t end, const rt::StopFlag& stop) {
     invariant(grid[0] <= maxOf(ir::Type::Int32) && grid[1] <= 65535 && grid[2] <= 65535,
               "a grid is larger than a GPU allows");
-    Launch launch(*simulation, words);
-    for (std::int64_t block = begin; block < end; ++block) {
+    Launch launch(*simulation, words, stop);
+    for (std::int64_t block = begin; block < end && !stop; ++block) {
       launch.runBlock({block % grid[0], block / grid[0] % grid[1], block / grid[0] / grid[1]});
     }
     if (simulation->prints) std::fflush(stdout);

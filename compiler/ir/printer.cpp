@@ -424,7 +424,7 @@ class Printer {
 
   void statement(const Stmt& stmt, std::size_t depth) {
     const bool nests = (stmt.kind >= StmtKind::If && stmt.kind <= StmtKind::Scope) ||
-                       stmt.kind == StmtKind::CooperativeCopy;
+                       stmt.kind == StmtKind::CooperativeCopy || stmt.kind == StmtKind::Part;
     if (!nests) {
       const std::string results = stmt.results.empty() ? "" : declared(stmt.results) + " = ";
       line(depth, results + action(stmt) + marks(stmt));
@@ -470,6 +470,9 @@ class Printer {
       case StmtKind::GroupScan: return fmt::format("group_scan {}, {}", element, operands);
       case StmtKind::GroupReduce: return fmt::format("group_reduce {} {}", combine, operands);
       case StmtKind::CooperativeCopy: return "cooperative_copy";
+      case StmtKind::Part: return "part";
+      case StmtKind::Swap:
+        return fmt::format("swap {}, {}", arrayName(stmt.array), arrayName(stmt.otherArray));
       case StmtKind::Keep: return "keep " + operands;
       case StmtKind::Barrier: return "barrier";
       case StmtKind::Shuffle: return "shuffle " + operands;

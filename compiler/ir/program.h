@@ -44,6 +44,9 @@ struct Stage {
   bool isChunked = false;
   /// `@block`: the threads along each axis, which then stay as they are written.
   std::vector<int> blockShape;
+  /// The last axis numbers the threads of a block, which run one item together and wait for each
+  /// other. No pass may move its accesses, or change its axes.
+  bool isCooperative = false;
 
   bool isMain() const { return role == Role::Main; }
   bool isPrologueOrEpilogue() const { return role >= Role::Fill; }

@@ -1,6 +1,9 @@
 #include "compiler/ir/queries.h"
 
 #include <algorithm>
+#include <utility>
+
+#include "compiler/support/limits.h"
 
 namespace ndk::ir {
 
@@ -19,6 +22,14 @@ std::set<ArrayId> arraysWritten(const Block& block) {
     if (stmt.isWrite()) arrays.insert(stmt.array);
   });
   return arrays;
+}
+
+std::set<ArrayId> outerArraysWritten(const Block& block) {
+  std::set<ArrayId> written = arraysWritten(block);
+  forEachStmt(block, [&](const Stmt& stmt) {
+    if (stmt.kind == StmtKind::Allocate) written.erase(stmt.array);
+  });
+  return written;
 }
 
 std::set<ArrayId> arraysLoaded(const Block& block) {
@@ -61,6 +72,45 @@ bool mentionsAny(const std::vector<Expr>& exprs, const ExprSet& nodes) {
 
 bool usesAny(const Stmt& stmt, const ExprSet& nodes) {
   return mentionsAny(stmt.indices, nodes) || mentionsAny(stmt.operands, nodes);
+}
+
+std::optional<std::int64_t> constantBytes(const Array& array) {
+  Wide bytes = sizeOf(array.type);
+  for (const Expr dim : array.shape) {
+    if (!dim.integer()) return std::nullopt;
+    bytes = std::min(bytes * *dim.integer(), Wide{1} << 62);
+  }
+  return static_cast<std::int64_t>(bytes);
+}
+
+bool fitsOnStack(const Array& array) {
+  const std::optional<std::int64_t> bytes = constantBytes(array);
+  return bytes && std::cmp_less_equal(*bytes, kMaxLocalBytes);
+}
+
+Expr exactProduct(Expr a, Expr b) {
+  const Wide product = Wide{a.integer().value_or(1)} * b.integer().value_or(1);
+  return product <= maxOf(Type::Int64) ? a * b
+                                       : a.context().intern(Op::Mul, Type::Int64, std::array{a, b});
+}
+
+Expr bytesOf(Context& context, const Array& array) {
+  Expr count = context.integer(1);
+  for (const Expr dim : array.shape) count = exactProduct(count, dim);
+  return exactProduct(count, context.integer(sizeOf(array.type)));
+}
+
+bool isNaturalSize(Expr expr) {
+  if (isHostVariable(expr)) return expr.sizeLeaf().b == 0;
+  return expr.op() == Op::Size && expr.sizeLeaf().op != rt::SizeOp::Stride;
+}
+
+Expr hostVariable(Context& context, int number, bool isSigned) {
+  return context.size(rt::SizeOp::Step, number, isSigned ? 1 : 0);
+}
+
+bool isHostVariable(Expr expr) {
+  return expr.op() == Op::Size && expr.sizeLeaf().op == rt::SizeOp::Step;
 }
 
 }  // namespace ndk::ir

@@ -5,6 +5,8 @@
 
 #include "compiler/ir/expr_table.h"
 #include "compiler/ir/local_sums.h"
+#include "compiler/ir/queries.h"
+#include "compiler/ir/scalarise_locals.h"
 #include "compiler/ir/traverse.h"
 
 namespace ndk::ir {
@@ -87,6 +89,15 @@ class DeadCodeRemover {
   std::vector<bool> live_;
 };
 
+/// The arrays that a nest writes, and that are not allocated within it.
+std::set<ArrayId> sharedByNests(const Kernel& kernel) {
+  std::set<ArrayId> shared;
+  forEachStmt(kernel.body, [&](const Stmt& stmt) {
+    if (kernel.nestOf(stmt) != 0) shared.merge(outerArraysWritten(stmt.body));
+  });
+  return shared;
+}
+
 }  // namespace
 
 void removeDeadCode(Block& block) { DeadCodeRemover(false).run(block); }
@@ -95,14 +106,17 @@ void normalise(Kernel& kernel) {
   // Folding a condition can put an exit at the end of its scope, and the reverse.
   for (int round = 0; round < 2; ++round) {
     structureExits(kernel.body);
+    scalariseLocals(*kernel.context, kernel.arrays, kernel.body, sharedByNests(kernel));
     propagateValues(*kernel.context, kernel.body);
     gatherLocalSums(kernel.body);
     DeadCodeRemover(true).run(kernel.body);
   }
-  if (kernel.attributes.strict) return;
-  widenLocalSums(*kernel.context, kernel.arrays, kernel.body, [](const Stmt&, const LocalSum& sum) {
-    return isHalf(sum.old.type()) ? std::optional(Type::Float32) : std::nullopt;
-  });
+  widenLocalSums(
+      *kernel.context, kernel.arrays, kernel.body, [&](const Stmt& loop, const LocalSum& sum) {
+        const bool widens = isHalf(sum.old.type()) && !kernel.attributesAt(loop.site).strict &&
+                            !kernel.hasNestIn(loop);
+        return widens ? std::optional(Type::Float32) : std::nullopt;
+      });
 }
 
 }  // namespace ndk::ir

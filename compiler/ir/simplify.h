@@ -7,7 +7,8 @@ namespace ndk::ir {
 /// Puts a lowered kernel into the form that the proofs and the passes expect. An `Exit` that only
 /// skips the rest of its scope becomes an `If`; a mutable variable remains only where a loop or a
 /// branch with effects changes it; integer and `bool` `Let`s are substituted into their uses,
-/// unless that makes them very deep. Every access stays, even one whose result is unused. Unless
+/// unless that makes them very deep. A small local array with constant indices
+/// becomes variables. Every other access stays, even one whose result is unused. Unless
 /// the kernel is strict, a half local that a loop only accumulates into is carried in `float32`.
 ///
 ///     scope L0                 if !(x.1 < 0)

@@ -57,6 +57,9 @@ enum class StmtKind : std::uint8_t {
   Exit,    ///< `break`, `continue` and `return`.
   Assert,  ///< Fails the call at `site` unless `operands[0]`. No `Function` has one.
   Print,   ///< `text` is a C format whose `operands` are `int64`, `uint64` or `float64`.
+  // Only in a partitioned `Kernel`, whose other statements run on the host.
+  Part,  ///< `body` is a nest or a run of scalar code, which gets launches. It opens no scope.
+  Swap,  ///< Exchanges the contents of the buffers `array` and `otherArray`.
   // Only in a `Stage`.
   Keep,  ///< Uses `operands[0]`, so that a load which may fail stays until it has its check.
   /// `results[0]` is `operands[0]` of all the threads of a reduction group, under `combine`.
@@ -89,7 +92,8 @@ struct Stmt {
   std::vector<Expr> indices;
   Expr target;
   ArrayId array = ArrayId::None;
-  /// Of an access, an `Assert`, or a loop in the source. No two statements of a `Kernel` share one.
+  ArrayId otherArray = ArrayId::None;
+  /// Of an access, an `Assert`, an `Allocate` or a loop. No two statements of a `Kernel` share one.
   SiteId site = SiteId::None;
   Combine combine = Combine::Add;
   /// Of a `Scope` or an `Exit`. Of a loop, if not 0: the scope that it leaves once a check fails.

@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "compiler/ir/printer.h"
+#include "compiler/ir/queries.h"
 #include "compiler/support/invariant.h"
 
 namespace ndk::ir {
@@ -159,6 +160,7 @@ class Verifier {
 
   void fixedShape(const Array& array) const {
     if (array.space == Space::Parameter || array.space == Space::Temporary) return;
+    if (array.space == Space::Local && function_ == nullptr) return;
     std::size_t count = 1;
     for (const Expr dim : array.shape) {
       require(dim && dim.integer().value_or(-1) >= 0, "a dim is not a constant", array.name);
@@ -169,7 +171,7 @@ class Verifier {
   }
 
   void kernelArray(const Array& declared) {
-    require(declared.space <= Space::Local, "only a pass makes this array", declared.name);
+    require(declared.space <= Space::Temporary, "only a pass makes this array", declared.name);
     fixedShape(declared);
     for (const Expr dim : declared.shape) launchInvariant(dim, Type::Int64);
     require(declared.boundary.empty() || declared.boundary.size() == declared.shape.size(),
@@ -290,7 +292,10 @@ class Verifier {
         return require(areExactly(operands, 1, stmt.target.type()),
                        "a variable differs from its value in type", stmt.target.name());
       case StmtKind::Allocate:
-        require(array(stmt.array).space == Space::Local, "only local arrays are allocated");
+        require(array(stmt.array).space == Space::Local ||
+                    (kernel_ != nullptr && array(stmt.array).space == Space::Temporary),
+                "only local arrays are allocated");
+        fixedShape(array(stmt.array));
         return locals_.push_back(stmt.array);
       case StmtKind::Assert:
         require(function_ == nullptr, "an assertion was not lowered");
@@ -315,6 +320,14 @@ class Verifier {
                            operands[1].type() == Type::Int32,
                        "a shuffle takes a value and an int32 lane");
       case StmtKind::Barrier: return requireGpu();
+      case StmtKind::Part:
+        require(kernel_ != nullptr, "a part was not lowered");
+        for (const Stmt& inner : stmt.body) statement(inner);
+        return;
+      case StmtKind::Swap:
+        return require(
+            kernel_ != nullptr && array(stmt.array).shape == array(stmt.otherArray).shape,
+            "a swap takes two buffers of one shape");
       default: return provisional(stmt);
     }
   }
@@ -386,7 +399,7 @@ class Verifier {
     } else if (target.space == Space::Shared) {
       requireGpu();
     } else if (writable && function_ == nullptr) {
-      writable = target.isOutput || target.space == Space::Temporary;
+      writable = !isInput(target);
     } else if (writable) {
       const auto passed = std::ranges::find(function_->arguments, stmt.array, &Argument::array);
       require(passed != function_->arguments.end(), "an array is not an argument", target.name);

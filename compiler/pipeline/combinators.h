@@ -9,14 +9,24 @@ namespace ndk::middle {
 
 /// A pass over a stage, for each stage of a program.
 template <auto Run>
-void eachStage(Workspace& work, ir::Program& program) {
+void everyStage(Workspace& work, ir::Program& program) {
   for (Stage* stage : stagesOf(program.body)) Run(work, *stage);
 }
 
-/// A pass that gives the stages which are to replace one, for each stage of a program.
+/// The same, but for those that are cooperative.
+template <auto Run>
+void eachStage(Workspace& work, ir::Program& program) {
+  for (Stage* stage : stagesOf(program.body)) {
+    if (!stage->isCooperative) Run(work, *stage);
+  }
+}
+
+/// A pass that gives the stages which are to replace one, for each stage that is not cooperative.
 template <auto Run>
 void expandEach(Workspace& work, ir::Program& program) {
-  expandStages(program.body, [&](Stage stage) { return Run(work, std::move(stage)); });
+  expandStages(program.body, [&](Stage stage) {
+    return stage.isCooperative ? std::vector{std::move(stage)} : Run(work, std::move(stage));
+  });
 }
 
 /// A pass over a stage or over any launch, for a launch of one target.
@@ -27,6 +37,12 @@ void onLaunch(Workspace& work, Unit& launch) {
   } else {
     Run(work, launch);
   }
+}
+
+/// A pass that changes only the workspace.
+template <auto Run, class Unit>
+void onWorkspace(Workspace& work, Unit&) {
+  Run(work);
 }
 
 template <auto Run, class Unit>

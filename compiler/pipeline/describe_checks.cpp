@@ -26,13 +26,22 @@ std::map<std::uint32_t, SourcePosition> positionsOfSites(const Kernel& kernel,
   return positions;
 }
 
-std::vector<rt::Site> sitesOf(const Kernel& kernel, const SourceFile& file) {
+std::vector<rt::Site> sitesOf(const Kernel& kernel, std::span<const safety::LaunchCheck> checks,
+                              const SourceFile& file) {
   const std::map<std::uint32_t, SourcePosition> positions = positionsOfSites(kernel, file);
   std::vector<rt::Site> sites;
   for (const Site& site : kernel.sites) {
     const SourcePosition position = positions.at(site.range.begin);
     sites.push_back(
         {.kind = rt::Site::Kind::Assertion, .line = position.line, .column = position.column});
+  }
+  for (const safety::LaunchCheck& check : checks) {
+    if (check.array != ArrayId::None) continue;
+    rt::Site& site = sites[static_cast<std::size_t>(check.site)];
+    site.kind = rt::Site::Kind::Shape;
+    site.sourceLine = printable(file.line(site.line).substr(0, 1024));
+    site.subject = kernel[check.site].isAboutSizes ? printable(kernel[check.site].message)
+                                                   : "a size of this array does not fit in 64 bits";
   }
   // Only a site that can fail needs its text.
   forEachStmt(kernel.body, [&](const Stmt& stmt) {
@@ -46,20 +55,31 @@ std::vector<rt::Site> sitesOf(const Kernel& kernel, const SourceFile& file) {
   return sites;
 }
 
+bool isOpenEnded(const Kernel& kernel) {
+  ExprSet data = declaredIn(kernel.body);
+  return anyStmt(kernel.body, [&](const Stmt& stmt) {
+    if (stmt.kind != StmtKind::For) return stmt.kind == StmtKind::Loop;
+    data.erase(stmt.results[0]);
+    return mentionsAny(stmt.operands, data);
+  });
+}
+
 }  // namespace
 
 void describeChecks(Workspace& work) {
   const Kernel& kernel = work.request.kernel;
   rt::Variant& variant = work.variant;
-  variant.sites = sitesOf(kernel, work.request.file);
+  variant.sites = sitesOf(kernel, work.facts.launchChecks, work.request.file);
   for (const safety::LaunchCheck& check : work.facts.launchChecks) {
     rt::LaunchCheck& described = variant.checks.emplace_back();
     described.site = static_cast<int>(check.site);
     described.holds = work.sizes.add(check.holds);
     for (const Expr index : check.index) described.index.push_back(work.sizes.add(index));
+    if (check.array == ArrayId::None) continue;
     for (const Expr extent : kernel[check.array].shape)
       described.shape.push_back(work.sizes.add(extent));
   }
+  variant.isOpenEnded = isOpenEnded(kernel);
   if (variant.target == rt::Target::Interp) return;
   for (std::size_t id = 0; id < work.facts.overwritten.size(); ++id) {
     if (kernel.arrays[id].space != Space::Parameter) break;

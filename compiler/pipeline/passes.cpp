@@ -32,9 +32,11 @@
 #include "compiler/lower/gpu/lower_collectives.h"
 #include "compiler/lower/gpu/make_grid.h"
 #include "compiler/lower/gpu/map_threads.h"
+#include "compiler/lower/gpu/place_barriers.h"
 #include "compiler/lower/gpu/plan_launch.h"
 #include "compiler/lower/gpu/privatise_bins.h"
 #include "compiler/lower/gpu/reshape_thin_axes.h"
+#include "compiler/lower/gpu/share_nests.h"
 #include "compiler/lower/gpu/split_tail.h"
 #include "compiler/lower/gpu/strip_mine.h"
 #include "compiler/lower/gpu/strip_mine_filters.h"
@@ -42,6 +44,13 @@
 #include "compiler/lower/gpu/unroll_and_jam.h"
 #include "compiler/lower/gpu/unroll_arithmetic.h"
 #include "compiler/lower/gpu/vectorise_accesses.h"
+#include "compiler/partition/capture_fallback.h"
+#include "compiler/partition/forward_results.h"
+#include "compiler/partition/keep_on_host.h"
+#include "compiler/partition/lower_parts.h"
+#include "compiler/partition/make_buffers.h"
+#include "compiler/partition/make_parts.h"
+#include "compiler/partition/swap_buffers.h"
 #include "compiler/pipeline/combinators.h"
 #include "compiler/pipeline/describe_checks.h"
 #include "compiler/pipeline/units.h"
@@ -51,6 +60,7 @@
 #include "compiler/plan/gpu/thresholds.h"
 #include "compiler/transform/avoid_fetches.h"
 #include "compiler/transform/canonicalise_extrema.h"
+#include "compiler/transform/check_last_item.h"
 #include "compiler/transform/count_while_loops.h"
 #include "compiler/transform/exit_on_failure.h"
 #include "compiler/transform/expand_updates.h"
@@ -68,12 +78,15 @@
 #include "compiler/transform/normalise_loops.h"
 #include "compiler/transform/order_axes.h"
 #include "compiler/transform/parallelise_loops.h"
+#include "compiler/transform/place_locals.h"
+#include "compiler/transform/privatise_nests.h"
 #include "compiler/transform/promote_updates.h"
 #include "compiler/transform/shadow_outputs.h"
 #include "compiler/transform/shorten_failing_loops.h"
 #include "compiler/transform/simplify.h"
 #include "compiler/transform/specialise.h"
 #include "compiler/transform/split_reductions.h"
+#include "compiler/transform/swap_locals.h"
 #include "compiler/transform/unroll.h"
 #include "compiler/transform/widen_indices.h"
 #include "compiler/transform/widen_local_sums.h"
@@ -100,10 +113,20 @@ constexpr Pass<Checking, Kernel> kKernelPasses[] = {
     {"analyse",                 analyseKernel},
 };
 
-/// Once for each variant.
+/// For each variant of a kernel that is a program of several nests. The rest then run on each part.
+constexpr Pass<Workspace, Partition> kPartitionPasses[] = {
+    {"avoid-fetches",           onWorkspace<avoidFetches>},
+    {"forward-results",         forwardResults},
+    {"make-parts",              makeParts},
+    {"keep-on-host",            keepOnHost},
+    {"make-buffers",            makeBuffers},
+    {"swap-buffers",            swapBuffers},
+};
+
+/// For each variant of a kernel that is one nest, or one part of a program.
 constexpr Pass<Workspace, Program> kProgramPasses[] = {
     // Specialise the kernel for the call.
-    {"avoid-fetches",           avoidFetches},
+    {"avoid-fetches",           onWorkspace<avoidFetches>},
     {"make-program",            makeProgram},
     {"count-while-loops",       eachStage<countWhileLoops>},
     {"simplify",                eachStage<simplifyStage>},
@@ -117,6 +140,12 @@ constexpr Pass<Workspace, Program> kProgramPasses[] = {
     {"hoist-range-checks",      eachStage<hoistRangeChecks>},
     {"shorten-failing-loops",   eachStage<shortenFailingLoops>},
     {"exit-on-failure",         eachStage<exitOnFailure>},
+    // Let threads share the nests of an item, and find a place for each local array.
+    {"swap-locals",             eachStage<swapLocals>},
+    {"share-nests",             gpuOnly<expandEach<shareNests>>},
+    {"place-barriers",          gpuOnly<everyStage<placeBarriers>>},
+    {"place-locals",            everyStage<placeLocals>},
+    {"privatise-nests",         eachStage<privatiseNests>},
     // Bring the spellings of one computation to one form. Unrolling can fix the index of an update.
     {"canonicalise-extrema",    eachStage<canonicaliseExtrema>},
     {"promote-updates",         eachStage<promoteUpdates>},
@@ -126,6 +155,7 @@ constexpr Pass<Workspace, Program> kProgramPasses[] = {
     {"parallelise-loops",       eachStage<paralleliseLoops>},
     // Add stages. The loops that accumulations have become are unrolled or made axes in turn.
     {"fill-borders",            fillBorders},
+    {"check-last-item",         cpuOnly<expandEach<checkLastItem>>},
     {"lower-accumulations",     expandEach<lowerAccumulations>},
     {"shadow-outputs",          shadowOutputs},
     {"unroll",                  eachStage<unrollShortLoops>},
@@ -149,6 +179,12 @@ constexpr Pass<Workspace, Stage> kGpuPreparation[] = {
     {"reshape-thin-axes",       reshapeThinAxes},
     {"strip-mine-filters",      stripMineFilters},
     {"align-rows",              alignRows},
+};
+
+/// In place of those, for a stage whose threads share each item.
+constexpr Pass<Workspace, Stage> kCooperativePreparation[] = {
+    {"expand-updates",          expandOwnUpdates},
+    {"simplify",                simplifyStage},
 };
 
 /// From the code of an item to that of a thread.
@@ -221,7 +257,11 @@ std::vector<Stage> splitForTarget(Workspace& work, Stage stage) {
 template <class TargetLaunch>
 Launch lowerStage(const Runner& runner, Workspace& work, Stage stage, const auto& preparation,
                   const auto& lowering) {
-  runner.run(preparation, work, stage);
+  if (stage.isCooperative) {
+    runner.run(kCooperativePreparation, work, stage);
+  } else {
+    runner.run(preparation, work, stage);
+  }
   TargetLaunch launch{{std::move(stage)}};
   runner.run(lowering, work, launch);
   Launch& common = launch;
@@ -231,16 +271,19 @@ Launch lowerStage(const Runner& runner, Workspace& work, Stage stage, const auto
 }
 
 std::vector<rt::Step> lowerRegion(const Runner& runner, Workspace& work, Region region,
-                                  std::vector<Function>& functions) {
+                                  std::vector<Function>& functions, int depth) {
   std::vector<rt::Step> steps;
   for (auto& part : region) {
     if (auto* repeat = std::get_if<Repeat>(&part)) {
       steps.push_back(
           {.kind = rt::StepKind::Repeat, .count = work.sizes.add(repeat->steps.extent)});
-      steps.back().body = lowerRegion(runner, work, std::move(repeat->body), functions);
+      steps.back().variable = depth;
+      steps.back().body = lowerRegion(runner, work, std::move(repeat->body), functions, depth + 1);
       continue;
     }
     Stage stage = std::get<Stage>(std::move(part));
+    // A part of a program may exist only for its fills.
+    if (work.request.hostVariables != nullptr && stage.body.empty()) continue;
     Launch launch =
         work.isGpu()
             ? lowerStage<GpuLaunch>(runner, work, std::move(stage), kGpuPreparation, kGpuLowering)
@@ -249,6 +292,37 @@ std::vector<rt::Step> lowerRegion(const Runner& runner, Workspace& work, Region 
     functions.push_back(std::move(*launch.function));
   }
   return steps;
+}
+
+std::vector<Function> lowerNest(const Runner& runner, Workspace& work) {
+  Program program;
+  runner.run(kProgramPasses, work, program);
+  std::vector<Function> functions;
+  work.variant.steps = lowerRegion(runner, work, std::move(program.body), functions, 0);
+  return functions;
+}
+
+Lowered finish(Workspace& work, std::vector<Function> functions) {
+  describeChecks(work);
+  for (const Expr guard : work.assume.guards())
+    work.variant.guards.push_back(work.sizes.add(guard));
+  for (const auto& [id, bytes] : work.temporaries)
+    work.variant.temporaries.push_back(work.sizes.add(bytes));
+  return {std::move(work.variant), std::move(functions), std::move(work.remarks),
+          work.assume.wishes()};
+}
+
+Lowered lowerProgram(const Runner& runner, Request request, const Assumptions& earlier) {
+  VariableRanges ranges;
+  request.hostVariables = &ranges;
+  Workspace work(request);
+  work.assume.adopt(earlier);
+  Partition partition{request.kernel};
+  runner.run(kPartitionPasses, work, partition);
+  const auto lowerPart = [&](Workspace& part) { return lowerNest(runner, part); };
+  std::vector<Function> functions = lowerParts(work, partition, ranges, lowerPart);
+  addCaptureFallback(work, lowerPart, functions);
+  return finish(work, std::move(functions));
 }
 
 }  // namespace
@@ -262,19 +336,9 @@ safety::Facts checkKernel(const Runner& runner, Kernel& kernel, const SourceFile
 
 Lowered lowerVariant(const Runner& runner, const Request& request) {
   Workspace work(request);
-  std::vector<Function> functions;
-  if (request.target.kind != rt::Target::Interp) {
-    Program program;
-    runner.run(kProgramPasses, work, program);
-    work.variant.steps = lowerRegion(runner, work, std::move(program.body), functions);
-  }
-  describeChecks(work);
-  for (const Expr guard : work.assume.guards())
-    work.variant.guards.push_back(work.sizes.add(guard));
-  for (const auto& [id, bytes] : work.temporaries)
-    work.variant.temporaries.push_back(work.sizes.add(bytes));
-  return {std::move(work.variant), std::move(functions), std::move(work.remarks),
-          work.assume.wishes()};
+  if (request.target.kind == rt::Target::Interp) return finish(work, {});
+  if (needsParts(work)) return lowerProgram(runner, request, work.assume);
+  return finish(work, lowerNest(runner, work));
 }
 
 std::vector<std::string_view> passNames() {
@@ -285,8 +349,8 @@ std::vector<std::string_view> passNames() {
     }
   };
   std::apply([&](const auto&... lists) { (add(lists), ...); },
-             std::tie(kKernelPasses, kProgramPasses, kGpuPreparation, kGpuLowering, kCpuPreparation,
-                      kCpuLowering, kFinishing, kFunctionPasses));
+             std::tie(kKernelPasses, kPartitionPasses, kProgramPasses, kGpuPreparation,
+                      kGpuLowering, kCpuPreparation, kCpuLowering, kFinishing, kFunctionPasses));
   return names;
 }
 

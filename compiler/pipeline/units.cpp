@@ -35,6 +35,10 @@ std::string remarksOf(const Workspace& work) {
 
 std::string printed(const Checking&, const Kernel& kernel) { return print(kernel); }
 
+std::string printed(const Workspace& work, const Partition& partition) {
+  return headingOf(work) + print(partition.kernel) + remarksOf(work);
+}
+
 std::string printed(const Workspace& work, const Program& program) {
   return headingOf(work) + print(work.request.kernel, work.arrays, program.body) + remarksOf(work);
 }
@@ -66,6 +70,8 @@ std::string printed(const Workspace& work, const Function& function) {
 void verified(const Checking& checking, const Kernel& kernel) {
   if (!checking.diagnostics.hasErrors()) verify(kernel);
 }
+
+void verified(const Workspace&, const Partition& partition) { verify(partition.kernel); }
 
 void verified(const Workspace& work, Program& program) {
   for (const Stage* stage : stagesOf(program.body)) verified(work, *stage);

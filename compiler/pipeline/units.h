@@ -5,6 +5,7 @@
 #include "compiler/lower/common/launch.h"
 #include "compiler/lower/cpu/launch.h"
 #include "compiler/lower/gpu/launch.h"
+#include "compiler/partition/partition.h"
 #include "compiler/support/diagnostics.h"
 #include "compiler/variant/workspace.h"
 
@@ -20,6 +21,7 @@ struct Checking {
 
 /// The IR, followed by the remarks so far.
 std::string printed(const Checking& checking, const ir::Kernel& kernel);
+std::string printed(const Workspace& work, const Partition& partition);
 std::string printed(const Workspace& work, const ir::Program& program);
 std::string printed(const Workspace& work, const Stage& stage, const std::string& schedule = {});
 std::string printed(const Workspace& work, const Launch& launch);
@@ -29,6 +31,7 @@ std::string printed(const Workspace& work, const ir::Function& function);
 
 /// These throw `InternalError` for IR that breaks a rule.
 void verified(const Checking& checking, const ir::Kernel& kernel);
+void verified(const Workspace& work, const Partition& partition);
 void verified(const Workspace& work, ir::Program& program);
 void verified(const Workspace& work, const Stage& stage);
 void verified(const Workspace& work, const Launch& launch);

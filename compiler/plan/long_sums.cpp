@@ -40,7 +40,7 @@ bool mayHaveShadow(const Workspace& work, const std::vector<Stage*>& stages, Arr
   };
   const auto compares = [&](const Stage* stage) { return anyStmt(stage->body, comparesBits); };
   const Type type = work[array].type;
-  return (isHalf(type) || partOf(type) == Type::Float32) && work[array].space == Space::Parameter &&
+  return (isHalf(type) || partOf(type) == Type::Float32) && work[array].isOutput &&
          std::ranges::none_of(stages, compares);
 }
 
@@ -60,8 +60,7 @@ bool prefersDither(Workspace& work, const std::vector<Stage*>& stages, ArrayId a
   const auto isAtomic = [&](const Stmt& stmt) { return stmt.array == array && stmt.contends; };
   const auto stage =
       std::ranges::find_if(stages, [&](const Stage* s) { return anyStmt(s->body, isAtomic); });
-  if (work[array].type != Type::Float32 || work.request.kernel.attributes.strict ||
-      stage == stages.end())
+  if (work[array].type != Type::Float32 || work.attributes.strict || stage == stages.end())
     return false;
   if (work.isGpu() && (*stage)->axes.empty() &&
       std::ranges::count(smallBins(work, **stage), array) != 0)
@@ -130,7 +129,7 @@ OutputPrecision choosePrecision(Workspace& work, const std::vector<Stage*>& stag
 
 bool hasLongSums(Workspace& work, const Stage& stage,
                  const std::function<int(const Stmt&)>& threadsOf) {
-  if (work.request.kernel.attributes.strict) return false;
+  if (work.attributes.strict) return false;
   TermCounts counts(work, stage);
   return anyStmt(stage.body, [&](const Stmt& loop) {
     if (!loop.isLoop()) return false;

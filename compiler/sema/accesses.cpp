@@ -3,10 +3,14 @@
 #include <algorithm>
 
 #include "compiler/sema/arithmetic.h"
+#include "compiler/sema/array_expressions.h"
+#include "compiler/sema/array_library.h"
 #include "compiler/sema/expressions.h"
 #include "compiler/sema/floats.h"
 #include "compiler/sema/hints.h"
 #include "compiler/sema/library.h"
+#include "compiler/sema/ranks.h"
+#include "compiler/sema/views.h"
 #include "compiler/support/text.h"
 #include "compiler/syntax/scanner.h"
 
@@ -17,8 +21,8 @@ using syntax::ExprKind;
 
 bool isPartName(std::string_view name) { return name == "real" || name == "imag"; }
 
-bool startsWithEllipsis(const Application& access) {
-  return !access.arguments.empty() && access.arguments[0]->kind == ExprKind::Ellipsis;
+bool startsWithEllipsis(Nodes indices) {
+  return !indices.empty() && indices[0]->kind == ExprKind::Ellipsis;
 }
 
 void refuseAsValue(Context& cx, const Node& node) {
@@ -28,12 +32,18 @@ void refuseAsValue(Context& cx, const Node& node) {
     return cx.reporter.error("not-a-value", node.range, "`{}` is {}, not a value", name, what);
   };
   if (symbol != nullptr && symbol->kind == Symbol::Kind::Array) {
-    cx.scopes.noteDeclaration(refuse("an array"), name)
-        .hint(fmt::format("the body works on one element at a time: write `{}({})`", name,
-                          symbol->array->hasLeading ? "..." : "i"));
+    cx.scopes
+        .noteDeclaration(cx.reporter.error("not-a-value", node.range,
+                                           "`{}` is an array, where a scalar is needed", name),
+                         name)
+        .hint(symbol->array->hasLeading ? fmt::format("an item's part of it is `{}(...)`", name)
+                                        : fmt::format("write `{0}(i)` for an element, or reduce "
+                                                      "it, as in `sum({0})` or `any({0} > 0)`",
+                                                      name));
   } else if (symbol != nullptr || syntax::builtinType(name)) {
     refuse("a type");
-  } else if (cx.unit.funcs.contains(name) || findBuiltin(name) != nullptr) {
+  } else if (cx.unit.funcs.contains(name) || findBuiltin(name) != nullptr ||
+             findArrayBuiltin(name) != nullptr) {
     refuse("a function");
   } else {
     cx.scopes.reportUnknown(node.word);
@@ -43,15 +53,7 @@ void refuseAsValue(Context& cx, const Node& node) {
 [[gnu::noinline]] bool hasRightRank(Context& cx, const Node& node, const Application& access,
                                     const ArrayView& array) {
   const std::string_view name = access.base->word.text;
-  if (array.hasLeading != startsWithEllipsis(access)) {
-    cx.scopes.noteDeclaration(
-        array.hasLeading
-            ? cx.reporter.error("ellipsis", node.range,
-                                "the first index of `{}` must be `...`, as in its shape", name)
-            : cx.reporter.error("ellipsis", node.range, "`{}` has no `...` in its shape", name),
-        name);
-    return false;
-  }
+  if (!hasRightEllipsis(cx, node, access.arguments, array)) return false;
   const std::size_t rank = cx.indexing.rankAfterLeading(array);
   const std::size_t given = access.arguments.size() - (array.hasLeading ? 1 : 0);
   if (rank == given) return true;
@@ -67,9 +69,10 @@ void refuseAsValue(Context& cx, const Node& node) {
 /// this gives an index in the lower half that names the same element.
 Value belowSignBit(const Context& cx, Value index, const ArrayView& array, std::size_t dim) {
   if (!index || index.type() != Type::UInt64) return index;
-  const bool hasOwnModes = !array.boundary.empty() || array.id == ir::ArrayId::None;
-  const std::vector<ir::Boundary>& modes =
-      hasOwnModes ? array.boundary : cx.kernel[array.id].boundary;
+  const bool hasOwnModes = !array.boundary.empty() || array.id == ir::ArrayId::None || array.parent;
+  const std::vector<ir::Boundary>& modes = hasOwnModes   ? array.boundary
+                                           : array.modes ? array.modes->boundary
+                                                         : cx.kernel[array.id].boundary;
   if (dim >= modes.size() || !array.shape[dim]) return index;
   const Expr extent = ir::convert(array.shape[dim], Type::UInt64);
   if (modes[dim] == ir::Boundary::Nearest) return {min(index.expr, extent)};
@@ -103,7 +106,52 @@ Value belowSignBit(const Context& cx, Value index, const ArrayView& array, std::
   return {};
 }
 
+Place variableAt(const Context& cx, const Symbol& symbol, const Node& name) {
+  Place place = cx.places.resolve(symbol.place);
+  if (symbol.place.variable) place.range = name.range;
+  return place;
+}
+
+/// The array whose shape `node` is asked for. The elements of an expression are not computed.
+View shapeOwner(Context& cx, const Node& node) {
+  if (View named = cx.scopes.arrayNamed(node)) return named;
+  const ArrayValue value = lowerArray(cx, node);
+  return value ? std::make_shared<ArrayView>(ArrayView{.shape = value.shape}) : nullptr;
+}
+
 }  // namespace
+
+bool isPlainAccess(const Context& cx, const Application& access) {
+  return cx.scopes.arrayNamed(*access.base) && std::ranges::none_of(access.arguments, isSlice);
+}
+
+bool hasRightEllipsis(Context& cx, const Node& node, Nodes indices, const ArrayView& array) {
+  if (array.hasLeading == startsWithEllipsis(indices)) return true;
+  const std::string_view name = flatten(node).base->word.text;
+  cx.scopes.noteDeclaration(
+      array.hasLeading
+          ? cx.reporter.error("ellipsis", node.range,
+                              "the first index of `{}` must be `...`, as in its shape", name)
+          : cx.reporter.error("ellipsis", node.range, "`{}` has no `...` in its shape", name),
+      name);
+  return false;
+}
+
+Expr lowerIndex(Context& cx, const Node& node, Value value, const ArrayView& array,
+                std::size_t dim) {
+  return requireInteger(cx, belowSignBit(cx, value, array, dim), node, "index-type", "an index");
+}
+
+void recordIndex(Context& cx, const ArrayView& array, std::size_t dim, const Node* index) {
+  const bool mayBroadcast = index != nullptr && array.boundary.empty() && !array.modes;
+  cx.indexing.record(array.id, dim, mayBroadcast ? cx.scopes.bareAxis(*index) : -1);
+}
+
+Place lowerPart(Context& cx, const Node& node, const View& view) {
+  if (view && view->shape.empty()) return elementOf(view, {}, node.range);
+  requireScalar(cx, valueOf(cx, view, node.range), node);
+  return {};
+}
 
 Value lowerName(Context& cx, const Node& node) {
   const Symbol* symbol = cx.scopes.find(node.word.text);
@@ -115,7 +163,7 @@ Value lowerName(Context& cx, const Node& node) {
   } else if (symbol->kind == Symbol::Kind::Value) {
     return symbol->value;
   } else if (symbol->kind == Symbol::Kind::Place) {
-    return cx.places.read(symbol->place);
+    return cx.places.read(variableAt(cx, *symbol, node));
   } else if (symbol->kind == Symbol::Kind::Array && symbol->array->isScalar()) {
     return cx.places.read(lowerElement(cx, node, {&node}));
   }
@@ -125,15 +173,14 @@ Value lowerName(Context& cx, const Node& node) {
 
 Place lowerElement(Context& cx, const Node& node, const Application& access) {
   Place place{.array = cx.scopes.arrayNamed(*access.base), .range = node.range};
-  const Nodes nodes = Nodes(access.arguments).subspan(startsWithEllipsis(access) ? 1 : 0);
+  const Nodes nodes = Nodes(access.arguments).subspan(startsWithEllipsis(access.arguments) ? 1 : 0);
   const std::vector<Value> indices = lowerExprs(cx, nodes);
   if (!hasRightRank(cx, node, access, *place.array)) return {};
   std::ranges::copy(cx.indexing.leadingOf(*place.array), std::back_inserter(place.indices));
   for (std::size_t dim = 0; dim < nodes.size(); ++dim) {
-    const Value index = belowSignBit(cx, indices[dim], *place.array, place.indices.size());
-    place.indices.push_back(requireInteger(cx, index, *nodes[dim], "index-type", "an index"));
-    const int axis = place.array->boundary.empty() ? cx.scopes.bareAxis(*nodes[dim]) : -1;
-    cx.indexing.record(place.array->id, dim, axis);
+    place.indices.push_back(
+        lowerIndex(cx, *nodes[dim], indices[dim], *place.array, place.indices.size()));
+    if (!place.array->parent) recordIndex(cx, *place.array, dim, nodes[dim]);
   }
   if (std::ranges::count(place.indices, Expr()) == 0) place.wholeType = place.array->type;
   return place;
@@ -151,9 +198,12 @@ Place lowerWritablePlace(Context& cx, const Node& node) {
     return place;
   }
   const Application access = flatten(node);
+  if (!isPlainAccess(cx, access) && takesPart(cx, node))
+    return lowerPart(cx, node, lowerWritableView(cx, node));
   const bool isBare = access.base == &node;
   const Symbol* symbol = cx.scopes.find(*access.base);
-  if (symbol != nullptr && symbol->kind == Symbol::Kind::Place && isBare) return symbol->place;
+  if (symbol != nullptr && symbol->kind == Symbol::Kind::Place && isBare)
+    return variableAt(cx, *symbol, node);
   if (symbol != nullptr && symbol->kind == Symbol::Kind::Array &&
       (!isBare || symbol->array->isScalar())) {
     Place place = lowerElement(cx, node, access);
@@ -182,8 +232,11 @@ void refuseWrite(Context& cx, const Node& name, const Symbol& symbol) {
 
 Value lowerMember(Context& cx, const Node& node) {
   const std::string_view name = node.word.text;
-  const auto array = cx.scopes.arrayNamed(node[0]);
-  if (array && !isPartName(name)) return arrayProperty(cx, node, *array);
+  if (takesPart(cx, node)) return cx.places.read(lowerPart(cx, node, lowerView(cx, node)));
+  if (!isPartName(name) && (cx.scopes.arrayNamed(node[0]) || rankOf(cx, node[0]) > 0)) {
+    const View array = shapeOwner(cx, node[0]);
+    return array ? arrayProperty(cx, node, *array) : Value{};
+  }
   const Value whole = lowerExpr(cx, node[0]);
   if (!whole) return {};
   if (!isPartName(name)) {
@@ -193,14 +246,13 @@ Value lowerMember(Context& cx, const Node& node) {
         .hint("a number has `.real` and `.imag`; an array has `.shape`, `.size` and `.ndim`");
     return {};
   }
-  const Expr z = whole.expr;
-  if (isComplex(z.type())) return {name == "real" ? realOf(z) : imagOf(z), whole.isWeak};
-  return {name == "real" ? z : cx.exprs.integer(0, z.type()), whole.isWeak};
+  return partNamed(whole, name);
 }
 
 Value lowerExtent(Context& cx, const Node& node, const Application& access) {
   const Node& name = (*access.base)[0];
-  const auto array = cx.scopes.arrayNamed(name);
+  const View array = shapeOwner(cx, name);
+  if (!array) return {};
   if (access.arguments.size() != 1) {
     cx.reporter.error("rank-mismatch", node.range, "a shape takes 1 index but is given {}",
                       access.arguments.size());

@@ -8,8 +8,20 @@ namespace ndk::sema {
 Value lowerName(Context& cx, const Node& node);
 /// `z.real`, `a.size` and their like.
 Value lowerMember(Context& cx, const Node& node);
-/// `a.shape[k]`, where `a` names an array. `access` is `node`, flattened.
+/// `a.shape[k]`, where `a` is an array. `access` is `node`, flattened.
 Value lowerExtent(Context& cx, const Node& node, const Application& access);
+
+/// True if `access` names an array and gives it no `:` and no range.
+bool isPlainAccess(const Context& cx, const Application& access);
+/// Reports `indices` that start with `...` unless the shape of `array` does, and the reverse.
+bool hasRightEllipsis(Context& cx, const Node& node, Nodes indices, const ArrayView& array);
+/// `value`, which `node` gave, as an index for this dim.
+Expr lowerIndex(Context& cx, const Node& node, Value value, const ArrayView& array,
+                std::size_t dim);
+/// Notes what indexes a dim, counted after any leading ones. `index` is null for the whole dim.
+void recordIndex(Context& cx, const ArrayView& array, std::size_t dim, const Node* index);
+/// The element that a part of an array value stands for; reports a part that is not a scalar.
+Place lowerPart(Context& cx, const Node& node, const View& view);
 
 /// Emits the indices, but no access. The base of `access` must name an array.
 Place lowerElement(Context& cx, const Node& node, const Application& access);

@@ -220,6 +220,11 @@ Value applyBinary(Operator op, Value a, Value b, const Operation& at) {
   }
 }
 
+Value partNamed(Value z, std::string_view name) {
+  if (isComplex(z.type())) return {name == "real" ? realOf(z.expr) : imagOf(z.expr), z.isWeak};
+  return {name == "real" ? z.expr : z.expr.context().integer(0, z.type()), z.isWeak};
+}
+
 Value extremum(Op op, Value a, Value b) {
   if (a.type() == Type::Bool && b.type() == Type::Bool) {
     return {op == Op::Min ? a.expr & b.expr : a.expr | b.expr};

@@ -39,6 +39,9 @@ Value applyUnary(syntax::Operator op, Value a, const Operation& at);
 /// For all but `,`, `&&` and `||`.
 Value applyBinary(syntax::Operator op, Value a, Value b, const Operation& at);
 
+/// `z.real` or `z.imag`, by `name`, of any number.
+Value partNamed(Value z, std::string_view name);
+
 /// `Min` or `Max` of real values, of any mix of signs.
 Value extremum(ir::Op op, Value a, Value b);
 /// `FloorDiv` or `Mod` of real values, as in Python.

@@ -4,9 +4,12 @@
 
 #include "compiler/sema/accesses.h"
 #include "compiler/sema/arithmetic.h"
+#include "compiler/sema/array_assignments.h"
 #include "compiler/sema/expressions.h"
 #include "compiler/sema/floats.h"
 #include "compiler/sema/integer_powers.h"
+#include "compiler/sema/kernel_calls.h"
+#include "compiler/sema/ranks.h"
 
 namespace ndk::sema {
 namespace {
@@ -74,17 +77,22 @@ std::string_view requirementOf(const Builtin& builtin, Type type) {
   }
 }
 
-bool isOutput(const Context& cx, const Place& place) {
+/// True of an element of an output, or of a local that the items of a nest share.
+bool isShared(const Context& cx, const Place& place) {
   return place && place.array && place.part == Place::Part::Whole &&
-         cx.kernel[place.array->id].isOutput;
+         place.array->nestDepth < std::ssize(cx.nests);
 }
 
 /// True if no other item can have the same indices.
 bool isItemsOwn(const Context& cx, const Place& place) {
-  return std::ranges::all_of(cx.kernel.axes, [&](const ir::Axis& axis) {
-    return axis.marking == ir::Marking::Serial ||
-           std::ranges::count(place.indices, axis.index) != 0;
-  });
+  const auto isIndex = [&](Expr axis) { return std::ranges::count(place.indices, axis) != 0; };
+  const auto isPinned = [&](const ir::Axis& axis) {
+    return axis.marking == ir::Marking::Serial || isIndex(axis.index);
+  };
+  const auto nests = std::span(cx.nests).subspan(std::max(place.array->nestDepth, 0));
+  return (!cx.kernel[place.array->id].isOutput || std::ranges::all_of(cx.kernel.axes, isPinned)) &&
+         std::ranges::all_of(nests,
+                             [&](const auto& axes) { return std::ranges::all_of(axes, isIndex); });
 }
 
 void rewindIndices(Context& cx, Place& place, const Emitter::Point& point) {
@@ -129,7 +137,7 @@ void rewindIndices(Context& cx, Place& place, const Emitter::Point& point) {
 [[gnu::noinline]] bool accumulateSpelledOut(Context& cx, const Node& node, Place& place) {
   const Terms terms = termsOf(node[0], node[1]);
   if (terms.operands.empty()) return false;
-  if (mayChange(cx.scopes, node[0], writesOf(node[1], cx.unit.funcs))) return false;
+  if (mayChange(cx.scopes, node[0], writesOf(node[1], cx.unit.callees))) return false;
 
   const std::vector<Value> operands = lowerExprs(cx, terms.operands);
   if (!std::ranges::all_of(operands, [](Value operand) { return bool(operand); })) return true;
@@ -148,39 +156,77 @@ void rewindIndices(Context& cx, Place& place, const Emitter::Point& point) {
   return true;
 }
 
-[[gnu::noinline]] bool accumulateExtremum(Context& cx, const Node& node, Place& place) {
+/// Reads `a = min(a, e)` and `a = max(a, e)`.
+std::optional<Update> extremumIn(const Context& cx, const Node& node) {
   const Node& call = node[1];
-  if (call.kind != ExprKind::Call || call.operands.size() != 3) return false;
+  if (call.kind != ExprKind::Call || call.operands.size() != 3) return std::nullopt;
   const std::string_view name = call[0].word.text;
   const bool isBuiltin = (isName(call[0], "min") || isName(call[0], "max")) &&
                          cx.scopes.find(name) == nullptr && !cx.unit.funcs.contains(name);
   const bool isFirst = isSameExpr(call[1], node[0]);
-  if (!isBuiltin || (!isFirst && !isSameExpr(call[2], node[0]))) return false;
-  if (mayChange(cx.scopes, node[0], writesOf(call, cx.unit.funcs))) return false;
+  if (!isBuiltin || (!isFirst && !isSameExpr(call[2], node[0]))) return std::nullopt;
+  if (mayChange(cx.scopes, node[0], writesOf(call, cx.unit.callees))) return std::nullopt;
+  return Update{.word = call[0].word, .operand = call.operands[isFirst ? 2 : 1]};
+}
 
-  const Value operand = lowerExpr(cx, call[isFirst ? 2 : 1]);
-  if (!operand) return true;
+void applyExtremum(Context& cx, const Place& place, const syntax::Name& name, Value operand) {
+  const bool isMin = name.text == "min";
   const Value element{cx.exprs.variable("element", place.type())};
-  std::optional<Kind> kind = comparableKind(element, operand);
+  const std::optional<Kind> kind = comparableKind(element, operand);
   if (kind && isComplex(kind->type)) {
-    refuseType(operationAt(cx, call[0].word), "real numbers", kind->type);
-  } else if (!kind && isItemsOwn(cx, place)) {
-    cx.places.store(
-        place, extremum(name == "min" ? ir::Op::Min : ir::Op::Max, cx.places.read(place), operand),
-        call.range);
+    refuseType(operationAt(cx, name), "real numbers", kind->type);
+  } else if (!isShared(cx, place) || (!kind && isItemsOwn(cx, place))) {
+    cx.places.store(place,
+                    extremum(isMin ? ir::Op::Min : ir::Op::Max, cx.places.read(place), operand),
+                    name.range);
   } else {
-    cx.out.emit(ir::makeAccumulate(cx.places.elementOf(place),
-                                   name == "min" ? Combine::Min : Combine::Max,
+    cx.out.emit(ir::makeAccumulate(cx.places.elementOf(place), isMin ? Combine::Min : Combine::Max,
                                    as(operand, kind ? kind->type : place.type())));
   }
+}
+
+[[gnu::noinline]] bool accumulateExtremum(Context& cx, const Node& node, Place& place) {
+  const std::optional<Update> update = extremumIn(cx, node);
+  if (update) applyUpdate(cx, place, *update, lowerExpr(cx, *update->operand));
+  return update.has_value();
+}
+
+/// Lowers `node` if its target is an array or a list of targets. It then gives no value.
+[[gnu::noinline]] bool assignsSeveral(Context& cx, const Node& node, Use use) {
+  const bool isList = node.kind == ExprKind::Assign && node.op == Operator::None &&
+                      node[0].op == Operator::Comma && calleeOf(cx, node[1]).kernel != nullptr;
+  if (!isList && rankOf(cx, node[0]) == 0) return false;
+  isList ? lowerKernelResults(cx, node) : lowerArrayAssignment(cx, node);
+  if (use == Use::Value)
+    cx.reporter.error("not-a-value", node.range, "an assignment to an array gives no value");
   return true;
 }
 
 }  // namespace
 
+std::optional<Update> updateIn(const Context& cx, const Node& node) {
+  if (node.op != Operator::None)
+    return Update{node.op, node.word, node.kind == ExprKind::Assign ? node.operands[1] : nullptr};
+  const Terms terms = termsOf(node[0], node[1]);
+  if (terms.operands.size() != 1 ||
+      mayChange(cx.scopes, node[0], writesOf(node[1], cx.unit.callees)))
+    return extremumIn(cx, node);
+  return Update{terms.operators[0]->op, terms.operators[0]->word, terms.operands[0]};
+}
+
+void applyUpdate(Context& cx, const Place& place, const Update& update, Value operand) {
+  if (!place || !operand) return;
+  if (update.op == Operator::None) return applyExtremum(cx, place, update.word, operand);
+  const Operation at = operationAt(cx, update.word);
+  if (isShared(cx, place) && combineOf(update.op))
+    return accumulate(cx, place, update.op, operand, at);
+  cx.places.store(place, applyBinary(update.op, cx.places.read(place), operand, at), at.range);
+}
+
 Value lowerAssignment(Context& cx, const Node& node, Use use) {
+  if (assignsSeveral(cx, node, use)) return {};
   Place place = lowerWritablePlace(cx, node[0]);
-  if (use == Use::Discard && isOutput(cx, place) &&
+  if (use == Use::Discard && isShared(cx, place) &&
       (accumulateSpelledOut(cx, node, place) || accumulateExtremum(cx, node, place))) {
     return {};
   }
@@ -192,11 +238,12 @@ Value lowerAssignment(Context& cx, const Node& node, Use use) {
 }
 
 Value lowerUpdate(Context& cx, const Node& node, Use use) {
+  if (assignsSeveral(cx, node, use)) return {};
   Place place = lowerWritablePlace(cx, node[0]);
   // Adding to one part of a complex number is adding to the whole.
   Place whole = place;
   if (combineOf(node.op) == Combine::Add) whole.part = Place::Part::Whole;
-  const bool accumulates = use == Use::Discard && isOutput(cx, whole) && combineOf(node.op);
+  const bool accumulates = use == Use::Discard && isShared(cx, whole) && combineOf(node.op);
   Value old = accumulates ? Value{} : cx.places.read(place);
   if (node.kind == ExprKind::PostIncrement && use == Use::Value) old.expr = cx.out.freeze(old.expr);
 
@@ -227,10 +274,11 @@ Value lowerAtomic(Context& cx, const Node& node, const Builtin& builtin, Use use
   const std::vector<Value> arguments = lowerExprs(cx, Nodes(node.operands).subspan(2));
   rewindIndices(cx, place, point);
   if (!place) return {};
-  if (!isOutput(cx, place)) {
+  if (!isShared(cx, place)) {
     cx.reporter
-        .error("invalid-atomic", target.range, "`{}` takes an element of an output", builtin.name)
-        .hint("a local belongs to one item, so plain operators are safe on it");
+        .error("invalid-atomic", target.range,
+               "`{}` takes an element of an output, or a local that a nest shares", builtin.name)
+        .hint("this local belongs to one item, so plain operators are safe on it");
     return {};
   }
   const Type type = place.type();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/sema/array_value.h"
 #include "compiler/sema/fixed_values.h"
 #include "compiler/sema/hints.h"
 #include "compiler/sema/shapes.h"
@@ -150,6 +151,7 @@ void checkStatic(const Attribute& attribute, Reporter& reporter) {
 ArrayAttributes readAttributes(Context& cx, const syntax::Variable& variable, Owner owner,
                                const ArrayView& view) {
   ArrayAttributes result;
+  const std::size_t rank = owner == Owner::Local ? view.shape.size() : dimsOf(variable).size();
   for (const Attribute& attribute : variable.attributes) {
     const std::string_view name = attribute.name.text;
     const auto refuse = [&](std::string_view why) {
@@ -159,24 +161,50 @@ ArrayAttributes readAttributes(Context& cx, const syntax::Variable& variable, Ow
     if (!contains(kOnArrays, name)) {
       refuseUnknown(attribute, false, cx.reporter);
     } else if (name == "unchecked") {
-      if (owner == Owner::FuncParameter) refuse("put it on the kernel, or on the kernel's array");
+      if (owner >= Owner::FuncParameter) refuse("put it on the kernel, or on the kernel's array");
       result.unchecked = flag(attribute, cx.reporter);
     } else if (name == "scratch") {
       if (owner != Owner::Output) refuse("only an output that is not in place can");
       result.scratch = flag(attribute, cx.reporter);
-    } else if (owner == Owner::InPlace) {
-      refuse("an in-place argument takes no boundary mode");
-    } else if (owner == Owner::Output || variable.isReference) {
-      refuse("only an array that is never written has a boundary mode");
-    } else if (dimsOf(variable).empty()) {
+    } else if (variable.isReference) {
+      refuse("a func's reference keeps the mode of what it is given");
+    } else if (rank == 0) {
       refuse("it has no dim to index");
     } else if (!result.boundary.empty()) {
       refuse("it has a mode already; `@boundary(wrap, nearest)` gives one for each dim");
     } else {
-      BoundaryReader(cx, view, result).read(attribute, dimsOf(variable).size());
+      BoundaryReader(cx, view, result).read(attribute, rank);
     }
   }
   return result;
+}
+
+ArrayAttributes attributesOf(Context& cx, const Interface::Parameter& parameter,
+                             const ArrayView& view) {
+  if (parameter.output == nullptr) return readAttributes(cx, *parameter.input, Owner::Input, view);
+  if (parameter.input == nullptr) return readAttributes(cx, *parameter.output, Owner::Output, view);
+  ArrayAttributes first = readAttributes(cx, *parameter.input, Owner::InPlace, view);
+  ArrayAttributes second = readAttributes(cx, *parameter.output, Owner::InPlace, view);
+  if (first.boundary.empty()) std::swap(first, second);
+  if (!second.boundary.empty() &&
+      (first.boundary != second.boundary || first.outside != second.outside)) {
+    cx.reporter
+        .error(kRule, parameter.output->name.range,
+               "`{}` has different boundary modes as an input and as an output",
+               parameter.output->name.text)
+        .note(parameter.input->name.range, "the input is declared here");
+  }
+  first.unchecked |= second.unchecked;
+  return first;
+}
+
+void setModes(ArrayView& view, const ArrayAttributes& attributes) {
+  // A site's modes are about a whole array, with a value outside that is fixed for the call.
+  const bool isSpelledOut = view.parent || view.table || !isKnown(view.shape) ||
+                            (attributes.outside && !attributes.outside.isLaunchInvariant());
+  view.boundary = isSpelledOut ? attributes.boundary : std::vector<Boundary>();
+  view.outside = attributes.outside;
+  view.modes = isSpelledOut ? ir::Modes() : ir::Modes{attributes.boundary, attributes.outside};
 }
 
 KernelAttributes readAttributes(Context& cx, const syntax::Kernel& kernel) {

@@ -3,10 +3,11 @@
 #include <vector>
 
 #include "compiler/sema/context.h"
+#include "compiler/sema/interface.h"
 
 namespace ndk::sema {
 
-enum class Owner : std::uint8_t { Input, InPlace, Output, FuncParameter };
+enum class Owner : std::uint8_t { Input, InPlace, Output, FuncParameter, Local };
 
 struct ArrayAttributes {
   bool unchecked = false;
@@ -18,6 +19,13 @@ struct ArrayAttributes {
 /// Reads the attributes of `variable`, which `view` describes.
 ArrayAttributes readAttributes(Context& cx, const syntax::Variable& variable, Owner owner,
                                const ArrayView& view);
+
+/// Those of a kernel's parameter, from either side of the signature.
+ArrayAttributes attributesOf(Context& cx, const Interface::Parameter& parameter,
+                             const ArrayView& view);
+
+/// Gives `view` these modes, or none, in place of any that its array has.
+void setModes(ArrayView& view, const ArrayAttributes& attributes);
 
 struct KernelAttributes {
   ir::Attributes lowered;

@@ -45,11 +45,4 @@ void Budget::countWork(SourceRange range) {
   }
 }
 
-void Budget::countLocalArray(std::string_view name, SourceRange range, std::size_t bytes) {
-  localBytes_ += bytes;
-  if (localBytes_ <= kMaxLocalBytes) return;
-  reporter_.pastLimit(range, "with `{}`, the local arrays of an item are past the limit of 64 KiB",
-                      name);
-}
-
 }  // namespace ndk::sema

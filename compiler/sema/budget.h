@@ -34,13 +34,12 @@ class Budget {
   void noteNode(Expr expr) { lastNode_ = std::max(lastNode_, expr.id()); }
   /// Counts one visit to a node of the syntax tree, and checks the size of the IR.
   void countWork(SourceRange range);
-  void countLocalArray(std::string_view name, SourceRange range, std::size_t bytes);
 
  private:
   Reporter& reporter_;
   const Emitter& out_;
   std::array<int, 4> depths_{};
-  std::size_t localBytes_ = 0;
+
   std::size_t inlinedNodes_ = 0;
   std::uint32_t firstNode_;
   std::uint32_t lastNode_;

@@ -4,11 +4,17 @@
 
 #include "compiler/sema/accesses.h"
 #include "compiler/sema/arithmetic.h"
+#include "compiler/sema/array_assignments.h"
+#include "compiler/sema/array_expressions.h"
+#include "compiler/sema/array_library.h"
 #include "compiler/sema/assignments.h"
 #include "compiler/sema/expressions.h"
 #include "compiler/sema/floats.h"
 #include "compiler/sema/format.h"
 #include "compiler/sema/funcs.h"
+#include "compiler/sema/kernel_calls.h"
+#include "compiler/sema/ranks.h"
+#include "compiler/sema/views.h"
 #include "compiler/support/text.h"
 #include "compiler/syntax/scanner.h"
 
@@ -26,7 +32,7 @@ void skim(Context& cx, Nodes arguments) {
     const bool isPlain = argument->kind != ExprKind::String &&
                          argument->kind != ExprKind::Ellipsis &&
                          argument->kind != ExprKind::AddressOf && argument->kind != ExprKind::Name;
-    if (isPlain) lowerEffects(cx, *argument);
+    if (isPlain && !isSlice(argument) && rankOf(cx, *argument) == 0) lowerEffects(cx, *argument);
   }
 }
 
@@ -60,19 +66,9 @@ void skim(Context& cx, Nodes arguments) {
   }
 }
 
-[[gnu::noinline]] Value construct(Context& cx, const Node& node) {
-  const MaybeType type = cx.scopes.typeNamed(node[0].word);
-  if (argumentsOf(node).size() != 2 || (type && !isComplex(*type))) {
-    return hasArity(cx, node, 1) ? lowerCast(cx, node[1], type) : Value{};
-  }
+[[gnu::noinline]] Value callType(Context& cx, const Node& node) {
   const std::vector<Value> parts = lowerExprs(cx, argumentsOf(node));
-  if (!type || !parts[0] || !parts[1]) return {};
-  for (const Value part : parts) {
-    if (!isComplex(part.type())) continue;
-    refuseType(operationAt(cx, node[0].word), "two real parts", part.type());
-    return {};
-  }
-  return {complexOf(as(parts[0], partOf(*type)), as(parts[1], partOf(*type)))};
+  return construct(cx, node, parts);
 }
 
 [[gnu::noinline]] Value callSplit(Context& cx, const Node& node, const Builtin& builtin, Use use) {
@@ -158,20 +154,23 @@ void skim(Context& cx, Nodes arguments) {
   return {};
 }
 
+[[gnu::noinline]] Value callOnArrays(Context& cx, const Node& node, const Callee& callee, Use use) {
+  if (callee.kernel != nullptr) return callKernel(cx, node, *callee.kernel, use);
+  if (callee.arrayBuiltin->name != "swap")
+    return requireScalar(cx, callArrayBuiltin(cx, node, *callee.arrayBuiltin), node);
+  if (hasArity(cx, node, 2)) lowerSwap(cx, node);
+  requireUnused(cx, node, use);
+  return {};
+}
+
 Value callByName(Context& cx, const Node& node, Use use) {
-  const Node& callee = node[0];
-  const std::string_view name = callee.word.text;
-  const Symbol* symbol = cx.scopes.find(name);
-  if (symbol == nullptr) {
-    if (const auto func = cx.unit.funcs.find(name); func != cx.unit.funcs.end()) {
-      return callFunc(cx, node, *func->second, use);
-    }
-    if (const Builtin* builtin = findBuiltin(name)) return callBuiltin(cx, node, *builtin, use);
-  }
-  const bool isType = symbol != nullptr ? symbol->kind == Symbol::Kind::Generic
-                                        : syntax::builtinType(name).has_value();
-  if (isType && callee.kind == ExprKind::Name) return construct(cx, node);
-  refuseCall(cx, node, callee);
+  const Callee callee = calleeOf(cx, node);
+  if (callee.func != nullptr) return callFunc(cx, node, *callee.func, use);
+  if (callee.builtin != nullptr) return callBuiltin(cx, node, *callee.builtin, use);
+  if (callee.isType) return callType(cx, node);
+  if (callee.kernel != nullptr || callee.arrayBuiltin != nullptr)
+    return callOnArrays(cx, node, callee, use);
+  refuseCall(cx, node, node[0]);
   skim(cx, argumentsOf(node));
   return {};
 }
@@ -182,10 +181,12 @@ Value lowerApplication(Context& cx, const Node& node, Use use) {
   const auto level = cx.budget.enter(Nesting::Brackets, node.range);
   const Application access = flatten(node);
   const Node& base = *access.base;
-  if (cx.scopes.arrayNamed(base)) return cx.places.read(lowerElement(cx, node, access));
-  if (base.kind == ExprKind::Member && base.word.text == "shape" && cx.scopes.arrayNamed(base[0])) {
+  if (isPlainAccess(cx, access)) return cx.places.read(lowerElement(cx, node, access));
+  if (base.kind == ExprKind::Member && base.word.text == "shape" &&
+      (cx.scopes.arrayNamed(base[0]) || rankOf(cx, base[0]) > 0)) {
     return lowerExtent(cx, node, access);
   }
+  if (takesPart(cx, node)) return cx.places.read(lowerPart(cx, node, lowerView(cx, node)));
   if (node.kind == ExprKind::Call && &node[0] == &base &&
       (base.kind == ExprKind::Name || base.kind == ExprKind::Instantiate)) {
     return callByName(cx, node, use);
@@ -193,6 +194,19 @@ Value lowerApplication(Context& cx, const Node& node, Use use) {
   refuseCall(cx, node, base);
   skim(cx, access.arguments);
   return {};
+}
+
+Value construct(Context& cx, const Node& call, std::span<const Value> parts) {
+  const MaybeType type = cx.scopes.typeNamed(call[0].word);
+  if (parts.size() != 2 || (type && !isComplex(*type)))
+    return hasArity(cx, call, 1) && parts[0] && type ? Value{as(parts[0], *type)} : Value{};
+  if (!type || !parts[0] || !parts[1]) return {};
+  for (const Value part : parts) {
+    if (!isComplex(part.type())) continue;
+    refuseType(operationAt(cx, call[0].word), "two real parts", part.type());
+    return {};
+  }
+  return {complexOf(as(parts[0], partOf(*type)), as(parts[1], partOf(*type)))};
 }
 
 bool hasArity(Context& cx, const Node& call, std::size_t arity) {

@@ -40,7 +40,10 @@ struct Context {
   Places places{kernel, out, reporter, undecided};
   Indexing indexing;
   Mode mode = Mode::Body;
-  std::vector<CallSite> calls;  ///< Those that were checked without being inlined.
+  std::vector<std::vector<Expr>>
+      nests;  ///< Of each written nest around: its axes that are not serial.
+  std::vector<const syntax::Kernel*> kernels;  ///< The kernel, then those that are being inlined.
+  std::vector<CallSite> calls;                 ///< Those that were checked without being inlined.
 };
 
 inline Operation operationAt(const Context& cx, const syntax::Name& name) {

@@ -4,9 +4,15 @@
 #include <functional>
 
 #include "compiler/sema/arithmetic.h"
+#include "compiler/sema/array_assignments.h"
+#include "compiler/sema/array_expressions.h"
+#include "compiler/sema/attributes.h"
 #include "compiler/sema/expressions.h"
 #include "compiler/sema/fixed_values.h"
+#include "compiler/sema/local_arrays.h"
+#include "compiler/sema/ranks.h"
 #include "compiler/sema/shapes.h"
+#include "compiler/sema/views.h"
 #include "compiler/support/limits.h"
 #include "compiler/support/text.h"
 
@@ -21,7 +27,10 @@ using ElementVisitor = std::function<void(std::size_t offset, const Node& value)
 constexpr std::size_t kMaxConstantElements = kMaxSourceBytes / 2;
 
 bool isList(const syntax::Expr* node) { return node->kind == ExprKind::List; }
-bool isKnown(std::span<const Expr> shape) { return std::ranges::count(shape, Expr()) == 0; }
+
+bool isConstant(std::span<const Expr> shape) {
+  return std::ranges::all_of(shape, [](Expr dim) { return dim && dim.integer(); });
+}
 std::size_t extentOf(Expr dim) { return static_cast<std::size_t>(*dim.integer()); }
 
 /// Stops growing once it is past every limit.
@@ -54,6 +63,7 @@ void introduce(Context& cx, ir::Stmt&& stmt, ir::Block* hoisted) {
 
 [[gnu::noinline]] Symbol localScalar(Context& cx, const Variable& variable, ir::Block* hoisted) {
   const std::string_view name = variable.name.text;
+  readAttributes(cx, variable, Owner::Local, {});
   const Value initial = variable.value != nullptr ? lowerExpr(cx, *variable.value) : Value{};
   MaybeType type;
   if (variable.type.text != "auto") {
@@ -89,31 +99,27 @@ void introduce(Context& cx, ir::Stmt&& stmt, ir::Block* hoisted) {
   return symbol;
 }
 
-std::vector<Expr> fixedShape(Context& cx, const Variable& variable) {
+Expr constantDim(Context& cx, const Node& dim, std::string_view owner) {
+  const Expr size = lowerLocalDim(cx, dim, owner);
+  return size && lowerConstantInteger(cx, dim, "the size of this array") ? size : Expr();
+}
+
+std::vector<Expr> lowerShape(Context& cx, const Variable& variable) {
   limitRank(variable, 0, cx.reporter);
   std::vector<Expr> shape;
   for (const Node* dim : variable.shape) {
-    std::optional<std::int64_t> extent;
-    const bool isOpen = dim->kind == ExprKind::Inferred || dim->kind == ExprKind::AnySize ||
-                        dim->kind == ExprKind::Ellipsis;
-    if (!isOpen) {
-      extent = lowerConstantInteger(cx, *dim, "the size of this array");
-    } else if (dim->kind == ExprKind::Inferred && shape.empty() && variable.value != nullptr &&
-               isList(variable.value)) {
-      extent = std::ssize(variable.value->operands);
+    if (dim->kind == ExprKind::Inferred && shape.empty() && variable.value != nullptr &&
+        isList(variable.value)) {
+      shape.push_back(cx.exprs.integer(std::ssize(variable.value->operands)));
     } else {
-      cx.reporter.error("invalid-shape", dim->range, "`{}` needs a size for this dim",
-                        variable.name.text);
+      const auto lower = cx.mode == Mode::Fixed ? constantDim : lowerLocalDim;
+      shape.push_back(lower(cx, *dim, variable.name.text));
     }
-    if (extent && *extent < 0) {
-      cx.reporter.error("invalid-shape", dim->range, "the size {} is negative", *extent);
-      extent.reset();
-    }
-    shape.push_back(extent ? cx.exprs.integer(*extent) : Expr());
   }
   // A flat list counts elements, not rows.
-  if (variable.shape[0]->kind == ExprKind::Inferred && isKnown(shape) &&
-      std::ranges::none_of(variable.value->operands, isList)) {
+  const auto isRow = [&](const Node* entry) { return rankOf(cx, *entry) > 0; };
+  if (variable.shape[0]->kind == ExprKind::Inferred && isConstant(shape) &&
+      std::ranges::none_of(variable.value->operands, isRow)) {
     const auto row = static_cast<std::int64_t>(elementCount(std::span(shape).subspan(1)));
     shape[0] = (shape[0] + (row - 1)) / row;
   }
@@ -142,37 +148,71 @@ void forEachElement(Context& cx, const Node& list, std::span<const Expr> shape, 
   }
 }
 
-[[gnu::noinline]] Symbol localArray(Context& cx, const Variable& variable, ir::Block* hoisted) {
-  const auto view = std::make_shared<ArrayView>();
-  view->type = cx.scopes.typeNamed(variable.type);
-  view->shape = fixedShape(cx, variable);
-  view->isWritable = !variable.isConst;
-  view->id = cx.out.addArray({.name = std::string(variable.name.text),
-                              .type = view->type.value_or(Type::Bool),
-                              .space = ir::Space::Local,
-                              .shape = view->shape,
-                              .declaration = variable.name.range});
-  const Symbol symbol{
-      .kind = Symbol::Kind::Array, .role = variable.isConst ? "const" : "a local", .array = view};
-  if (!isKnown(view->shape)) {
-    if (variable.value != nullptr)
-      forEachLeaf(*variable.value, [&](const Node& leaf) { lowerExpr(cx, leaf); });
-    return symbol;
+/// A list of scalars may be flat, or leave elements out.
+View localFromList(Context& cx, const Variable& variable, MaybeType type,
+                   const std::vector<Expr>& shape, ir::Block* hoisted) {
+  View view = newLocal(cx, variable.name, type, shape, Start::Zeros, hoisted);
+  if (!isConstant(shape)) {
+    forEachLeaf(*variable.value, [&](const Node& leaf) { lowerExpr(cx, leaf); });
+    return view;
   }
-
-  const auto elementBytes = static_cast<std::size_t>(sizeOf(cx.kernel[view->id].type));
-  cx.budget.countLocalArray(variable.name.text, variable.name.range,
-                            elementCount(view->shape) * elementBytes);
-  introduce(cx, ir::makeAllocate(view->id), hoisted);
-  if (variable.value == nullptr) return symbol;
-  forEachElement(cx, *variable.value, view->shape, 0, [&](std::size_t offset, const Node& node) {
-    const Place place{.wholeType = view->type,
-                      .array = view,
-                      .indices = indicesOf(offset, view->shape),
-                      .range = node.range};
+  forEachElement(cx, *variable.value, shape, 0, [&](std::size_t offset, const Node& node) {
+    const Place place = elementOf(view, indicesOf(offset, shape), node.range);
     cx.places.store(place, lowerExpr(cx, node), node.range);
   });
-  return symbol;
+  return view;
+}
+
+bool isListOfScalars(Context& cx, const Variable& variable, std::span<const Expr> shape) {
+  bool hasArray = false;
+  forEachLeaf(*variable.value, [&](const Node& leaf) { hasArray |= rankOf(cx, leaf) > 0; });
+  const auto mayBeConstant = [&](Expr dim) {
+    return !dim || dim.integer() || cx.undecided.covers(dim);
+  };
+  return isList(variable.value) && !hasArray && std::ranges::all_of(shape, mayBeConstant);
+}
+
+View localWithShape(Context& cx, const Variable& variable, ir::Block* hoisted) {
+  const MaybeType type = cx.scopes.typeNamed(variable.type);
+  const std::vector<Expr> shape = lowerShape(cx, variable);
+  if (variable.value == nullptr)
+    return newLocal(cx, variable.name, type, shape, Start::Zeros, hoisted);
+  if (isListOfScalars(cx, variable, shape))
+    return localFromList(cx, variable, type, shape, hoisted);
+  View view = newLocal(cx, variable.name, type, shape, Start::Undefined, hoisted);
+  assignArray(cx, view, lowerArrayFor(cx, *variable.value, view), variable.value->range);
+  return view;
+}
+
+/// `auto r = e;`, where `e` is an array.
+View localCopy(Context& cx, const Variable& variable, ir::Block* hoisted) {
+  const ArrayValue value = lowerArray(cx, *variable.value);
+  if (value.isFresh && hoisted == nullptr) {
+    cx.kernel.arrays[static_cast<std::size_t>(value.view->id)].name = variable.name.text;
+    return value.view;
+  }
+  View view =
+      value ? newLocalLike(cx, variable.name, elementType(cx, value), value, hoisted) : nullptr;
+  if (!view)
+    return newLocal(cx, variable.name, {}, std::vector<Expr>(rankOf(cx, *variable.value)),
+                    Start::Zeros);
+  assignArray(cx, view, value, variable.value->range);
+  return view;
+}
+
+[[gnu::noinline]] Symbol localArray(Context& cx, const Variable& variable, ir::Block* hoisted) {
+  ArrayView view = *(variable.shape.empty() ? localCopy : localWithShape)(cx, variable, hoisted);
+  view.isWritable = !variable.isConst;
+  const ArrayAttributes attributes = readAttributes(cx, variable, Owner::Local, view);
+  if (!attributes.boundary.empty()) setModes(view, attributes);
+  return {.kind = Symbol::Kind::Array,
+          .role = variable.isConst ? "const" : "a local",
+          .array = std::make_shared<ArrayView>(std::move(view))};
+}
+
+bool declaresArray(const Context& cx, const Variable& variable) {
+  return !variable.shape.empty() || (variable.type.text == "auto" && variable.value != nullptr &&
+                                     rankOf(cx, *variable.value) > 0);
 }
 
 Expr constantElement(Context& cx, const Node& node, MaybeType type) {
@@ -184,8 +224,9 @@ Expr constantElement(Context& cx, const Node& node, MaybeType type) {
 
 void lowerDeclaration(Context& cx, const syntax::Stmt& stmt, ir::Block* hoisted) {
   for (const Variable& variable : stmt.variables) {
-    cx.scopes.declare(variable.name, variable.shape.empty() ? localScalar(cx, variable, hoisted)
-                                                            : localArray(cx, variable, hoisted));
+    cx.scopes.declare(variable.name, declaresArray(cx, variable)
+                                         ? localArray(cx, variable, hoisted)
+                                         : localScalar(cx, variable, hoisted));
   }
 }
 
@@ -200,7 +241,7 @@ Symbol lowerConstant(Unit& unit, const Variable& variable) {
     return symbol;
   }
   cx.mode = Mode::Fixed;
-  const std::vector<Expr> shape = fixedShape(cx, variable);
+  const std::vector<Expr> shape = lowerShape(cx, variable);
   if (!type || !isKnown(shape)) return symbol;
   cx.unit.constantElements += elementCount(shape);
   if (cx.unit.constantElements > kMaxConstantElements) {

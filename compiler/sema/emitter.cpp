@@ -14,7 +14,7 @@ void Emitter::emit(ir::Stmt&& stmt) {
 void Emitter::append(ir::Block&& block) { ir::append(*block_, std::move(block)); }
 
 ir::SiteId Emitter::site(SourceRange range, std::string message) {
-  kernel_.sites.push_back({range, std::move(message)});
+  kernel_.sites.push_back({.range = range, .message = std::move(message), .callee = callee});
   return static_cast<ir::SiteId>(kernel_.sites.size() - 1);
 }
 
@@ -50,6 +50,12 @@ void Emitter::branch(Expr condition, ir::Block&& then, ir::Block&& otherwise) {
 void Emitter::check(Expr condition, SourceRange range, std::string message) {
   if (condition && !condition.is(1))
     emit(ir::makeAssert(condition, site(range, std::move(message))));
+}
+
+void Emitter::checkSizes(Expr condition, SourceRange range, std::string message) {
+  if (!condition || condition.is(1)) return;
+  check(condition, range, std::move(message));
+  kernel_.sites.back().isAboutSizes = true;
 }
 
 void Emitter::jump(JumpTarget& target) {

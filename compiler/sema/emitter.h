@@ -48,6 +48,8 @@ class Emitter {
   void assign(Expr variable, Expr value);
   void branch(Expr condition, ir::Block&& then, ir::Block&& otherwise = {});
   void check(Expr condition, SourceRange range, std::string message);
+  /// As `check`, but a call whose sizes tell that it fails is refused before it starts.
+  void checkSizes(Expr condition, SourceRange range, std::string message);
 
   JumpTarget target() { return {kernel_.context->freshLabel()}; }
   void jump(JumpTarget& target);
@@ -64,6 +66,8 @@ class Emitter {
   Expr shallow(Expr expr);
 
   std::size_t statementCount() const { return statementCount_; }
+
+  int callee = -1;  ///< For each new site.
 
  private:
   ir::Kernel& kernel_;

@@ -49,8 +49,8 @@ Value pairwise(const std::array<Value, 2>& arms, Kind kind, const Join& join) {
       reporter.error("ellipsis", node.range, "`...` can only come first in a shape or an index");
       return;
     case ExprKind::AnySize:
-      reporter.error("syntax", node.range, "there are no slices")
-          .hint("loop over the dim: `for (j in 0:m)`");
+    case ExprKind::Range:
+      reporter.error("syntax", node.range, "`:` and ranges can only be indices of an array");
       return;
     case ExprKind::List:
       reporter.error("shape-mismatch", node.range, "expected one value, found a list");
@@ -133,31 +133,6 @@ Value pairwise(const std::array<Value, 2>& arms, Kind kind, const Join& join) {
   return result;
 }
 
-[[gnu::noinline]] Value choose(Context& cx, Expr condition, std::array<Value, 2> arms,
-                               std::array<ir::Block, 2>& blocks) {
-  if (!condition || !arms[0] || !arms[1]) return {};
-  const Kind kind = arms[0].type() == arms[1].type()
-                        ? Kind{arms[0].type(), arms[0].isWeak && arms[1].isWeak}
-                        : commonKind(kindOf(arms[0]), kindOf(arms[1]));
-  if (condition.integer()) {
-    const std::size_t arm = condition.is(0) ? 1 : 0;
-    cx.out.append(std::move(blocks[arm]));
-    return as(arms[arm], kind);
-  }
-  if (isPure(blocks[0]) && isPure(blocks[1])) {
-    for (ir::Block& block : blocks) cx.out.append(std::move(block));
-    return pairwise(arms, kind, [&](Expr a, Expr b) { return select(condition, a, b); });
-  }
-  const Value result = pairwise(arms, kind, [&](Expr a, Expr b) {
-    const Expr cell = cx.out.variable("t", cx.exprs.integer(0, a.type()));
-    ir::append(blocks[0], cx.out.capture([&] { cx.out.assign(cell, a); }));
-    ir::append(blocks[1], cx.out.capture([&] { cx.out.assign(cell, b); }));
-    return cell;
-  });
-  cx.out.branch(condition, std::move(blocks[0]), std::move(blocks[1]));
-  return result;
-}
-
 [[gnu::noinline]] Value conditional(Context& cx, const Node& node, Use use) {
   const Expr condition = lowerCondition(cx, node[0]);
   std::array<Value, 2> arms;
@@ -191,6 +166,31 @@ Value pairwise(const std::array<Value, 2>& arms, Kind kind, const Join& join) {
 }
 
 }  // namespace
+
+[[gnu::noinline]] Value choose(Context& cx, Expr condition, std::array<Value, 2> arms,
+                               std::array<ir::Block, 2>& blocks) {
+  if (!condition || !arms[0] || !arms[1]) return {};
+  const Kind kind = arms[0].type() == arms[1].type()
+                        ? Kind{arms[0].type(), arms[0].isWeak && arms[1].isWeak}
+                        : commonKind(kindOf(arms[0]), kindOf(arms[1]));
+  if (condition.integer()) {
+    const std::size_t arm = condition.is(0) ? 1 : 0;
+    cx.out.append(std::move(blocks[arm]));
+    return as(arms[arm], kind);
+  }
+  if (isPure(blocks[0]) && isPure(blocks[1])) {
+    for (ir::Block& block : blocks) cx.out.append(std::move(block));
+    return pairwise(arms, kind, [&](Expr a, Expr b) { return select(condition, a, b); });
+  }
+  const Value result = pairwise(arms, kind, [&](Expr a, Expr b) {
+    const Expr cell = cx.out.variable("t", cx.exprs.integer(0, a.type()));
+    ir::append(blocks[0], cx.out.capture([&] { cx.out.assign(cell, a); }));
+    ir::append(blocks[1], cx.out.capture([&] { cx.out.assign(cell, b); }));
+    return cell;
+  });
+  cx.out.branch(condition, std::move(blocks[0]), std::move(blocks[1]));
+  return result;
+}
 
 Value lowerExpr(Context& cx, const Node& node, Use use) {
   const auto level = cx.budget.enter(Nesting::Operators, node.range);

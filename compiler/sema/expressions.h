@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <utility>
 #include <vector>
 
@@ -16,6 +17,10 @@ std::vector<Value> lowerExprs(Context& cx, Nodes nodes);
 std::pair<Value, ir::Block> lowerDetached(Context& cx, const Node& node);
 Expr lowerCondition(Context& cx, const Node& node);
 Value lowerCast(Context& cx, const Node& operand, MaybeType type);
+
+/// `condition ? arms[0] : arms[1]`, where each arm needs the statements of its block.
+Value choose(Context& cx, Expr condition, std::array<Value, 2> arms,
+             std::array<ir::Block, 2>& blocks);
 
 /// `value` as an `int64`. If it is no integer, reports under `rule` that `what` must be one.
 Expr requireInteger(Context& cx, Value value, const Node& node, std::string_view rule,

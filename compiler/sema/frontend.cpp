@@ -65,6 +65,8 @@ std::set<std::size_t> constantsWithinReach(const CheckedFile& checked,
 }
 
 void listItems(CheckedFile& checked) {
+  for (const syntax::Kernel& kernel : checked.tree->kernels)
+    checked.items[kernel.name.text] = {kernel.range};
   for (const syntax::Func& func : checked.tree->funcs)
     checked.items[func.name.text] = {{func.result.range.begin, func.body->range.end}};
   for (std::size_t k = 0; k < checked.tree->constants.size(); ++k) {
@@ -73,7 +75,7 @@ void listItems(CheckedFile& checked) {
   }
 }
 
-void declareFuncs(Unit& unit) {
+void declareCallees(Unit& unit) {
   for (const syntax::Func& func : unit.file.funcs) {
     if (func.parameters.size() > kMaxParameters) {
       unit.reporter.pastLimit(func.parameters[kMaxParameters].name.range,
@@ -82,6 +84,8 @@ void declareFuncs(Unit& unit) {
     }
     unit.funcs.emplace(func.name.text, &func);
   }
+  for (const syntax::Kernel& kernel : unit.file.kernels)
+    unit.callees.kernels.emplace(kernel.name.text, &kernel);
 }
 
 void declareConstant(Unit& unit, const syntax::Variable& constant) {
@@ -133,7 +137,7 @@ std::optional<CheckedFile> check(std::shared_ptr<const SourceFile> source,
   Unit unit(*source, *checked.tree, diagnostics);
   try {
     checkItemNames(unit);
-    declareFuncs(unit);
+    declareCallees(unit);
     for (const syntax::Variable& constant : unit.file.constants) declareConstant(unit, constant);
     checkFuncs(unit);
     for (const syntax::Kernel& kernel : checked.tree->kernels) {
@@ -157,7 +161,7 @@ std::optional<ir::Kernel> lower(const CheckedFile& checked, std::size_t kernel,
   unit.inlines = true;
   try {
     const syntax::Kernel& written = checked.tree->kernels.at(kernel);
-    declareFuncs(unit);
+    declareCallees(unit);
     // Each lowering evaluates constants afresh, so it keeps to those that it may need.
     for (const std::size_t constant : constantsWithinReach(checked, written))
       declareConstant(unit, unit.file.constants[constant]);

@@ -44,7 +44,7 @@ struct CheckedFile {
   std::shared_ptr<const syntax::File> tree;
   std::vector<KernelInfo> kernels;
 
-  /// A func or a constant.
+  /// A kernel, a func or a constant.
   struct Item {
     SourceRange range;
     std::optional<std::size_t> constant;  ///< Its place among the file's constants.

@@ -2,12 +2,16 @@
 
 #include "compiler/sema/accesses.h"
 #include "compiler/sema/arithmetic.h"
+#include "compiler/sema/array_expressions.h"
 #include "compiler/sema/calls.h"
 #include "compiler/sema/expressions.h"
-#include "compiler/sema/parameters.h"
+#include "compiler/sema/local_arrays.h"
+#include "compiler/sema/ranks.h"
 #include "compiler/sema/shapes.h"
 #include "compiler/sema/statements.h"
+#include "compiler/sema/views.h"
 #include "compiler/support/text.h"
+#include "compiler/syntax/scanner.h"
 
 namespace ndk::sema {
 namespace {
@@ -15,86 +19,39 @@ namespace {
 using syntax::ExprKind;
 using syntax::Variable;
 
-Argument lowerArgument(Context& cx, const Node& node, const Variable& parameter) {
-  Argument result{&node};
-  const Node& target = parameter.isReference && node.kind == ExprKind::AddressOf ? node[0] : node;
-  if (parameter.shape.empty() && parameter.isReference) {
-    result.place = lowerWritablePlace(cx, target);
-    for (Expr& index : result.place.indices) index = cx.out.freeze(index);
-    return result;
+/// Sets the array of `argument`, or its elements. Gives the rank, after any leading dims.
+std::optional<std::size_t> lowerArrayArgument(Context& cx, const Node& node, bool isWritten,
+                                              Argument& argument) {
+  if (const View named = cx.scopes.arrayNamed(node)) {
+    if (isWritten && !named->isWritable) {
+      refuseWrite(cx, node, *cx.scopes.find(node));
+      return std::nullopt;
+    }
+    argument.array = named;
+    return cx.indexing.rankAfterLeading(*named);
   }
-  if (parameter.shape.empty()) {
-    result.value = lowerExpr(cx, node).mapped(
-        [&](Expr part) { return cx.out.freeze(part, parameter.name.text); });
-    result.axis = cx.scopes.bareAxis(node);
-    return result;
-  }
-  const auto array = cx.scopes.arrayNamed(target);
-  if (!array) {
-    if (!lowerExpr(cx, node)) return result;
-    cx.reporter
-        .error("rank-mismatch", node.range, "`{}` takes an array, not a scalar",
-               parameter.name.text)
-        .note(parameter.name.range, "the parameter is declared here");
-    return result;
-  }
-  const std::size_t rank = cx.indexing.rankAfterLeading(*array);
-  if (array->hasLeading != hasLeading(parameter) || rank != dimsOf(parameter).size()) {
-    cx.reporter
-        .error("rank-mismatch", node.range, "`{}` has {}{}, but `{}` takes {}{}", target.word.text,
-               array->hasLeading ? "`...` and " : "", counted(rank, "dim"), parameter.name.text,
-               hasLeading(parameter) ? "`...` and " : "", dimsOf(parameter).size())
-        .note(parameter.name.range, "the parameter is declared here");
-  } else if (parameter.isReference && !array->isWritable) {
-    refuseWrite(cx, target, *cx.scopes.find(target.word.text));
-  } else {
-    result.array = array;
-  }
-  return result;
+  const ArrayValue value = isWritten && rankOf(cx, node) > 0
+                               ? valueOf(cx, lowerWritableView(cx, node), node.range)
+                               : lowerArray(cx, node);
+  if (!value) return std::nullopt;
+  argument.array = value.view;
+  if (!value.view) argument.elements = value;
+  return value.rank();
 }
 
 [[gnu::noinline]] std::vector<Argument> lowerArguments(Context& cx, const Node& call,
                                                        const syntax::Func& func) {
   std::vector<Argument> given;
   for (std::size_t k = 0; k < func.parameters.size(); ++k) {
+    // An expression is read before a later argument can change it.
+    const Names written = k > 0 ? writesOf(call[k + 1], cx.unit.callees) : Names();
+    for (Argument& earlier : given) {
+      if (earlier.elements && mayChange(cx.scopes, *earlier.source, written))
+        earlier.elements = materialise(cx, earlier.elements, earlier.source->range);
+    }
     given.push_back(lowerArgument(cx, call[k + 1], func.parameters[k]));
   }
   return given;
-}
-
-[[gnu::noinline]] std::vector<MaybeType> deduceGenerics(Context& cx, const Node& call,
-                                                        const syntax::Func& func,
-                                                        std::span<const Argument> arguments) {
-  std::vector<MaybeType> types;
-  for (const Node* given : call[0].operands) types.push_back(cx.scopes.typeNamed(given->word));
-  if (types.size() > func.generics.size()) {
-    cx.reporter.error("argument-count", call[0].range, "`{}` takes {} but is given {}",
-                      func.name.text, counted(func.generics.size(), "type"), types.size());
-  }
-  for (std::size_t g = types.size(); g < func.generics.size(); ++g) {
-    // An array or a reference fixes the type; values settle on the one that they would compute in.
-    MaybeType exact;
-    std::optional<Kind> common;
-    bool isMentioned = false, isKnown = true;
-    for (std::size_t k = 0; k < arguments.size(); ++k) {
-      if (func.parameters[k].type.text != func.generics[g].text) continue;
-      isMentioned = true;
-      if (!exact) exact = arguments[k].exactType();
-      const Value value = arguments[k].value;
-      isKnown = isKnown && value;
-      if (!value) continue;
-      const bool isSame =
-          !common || (common->type == value.type() && common->isWeak == value.isWeak);
-      common = isSame ? kindOf(value) : commonKind(*common, kindOf(value));
-    }
-    types.push_back(exact ? exact : common && isKnown ? common->type : MaybeType());
-    if (isMentioned) continue;
-    cx.reporter
-        .error("unbound-generic", call[0].range, "no argument says what type `{}` is",
-               func.generics[g].text)
-        .hint(fmt::format("give it in the call: `{}<float32>(...)`", func.name.text));
-  }
-  return types;
 }
 
 Argument placeholder(Context& cx, const Variable& parameter) {
@@ -125,30 +82,124 @@ Argument placeholder(Context& cx, const Variable& parameter) {
   return result;
 }
 
-}  // namespace
+/// The local that takes the result of `func`, if that is an array. Its dummies must be in scope.
+View newResult(Context& cx, const syntax::Func& func, MaybeType type) {
+  if (func.resultShape.empty()) return nullptr;
+  limitRank({.name = func.name, .shape = func.resultShape}, 0, cx.reporter);
+  std::vector<Expr> shape;
+  for (const Node* dim : func.resultShape) shape.push_back(lowerLocalDim(cx, *dim, func.name.text));
+  return newLocal(cx, func.name, type, std::move(shape), Start::Undefined);
+}
 
-Value callFunc(Context& cx, const Node& node, const syntax::Func& func, Use use) {
+bool mayCall(Context& cx, const Node& node, const syntax::Func& func) {
   if (cx.mode != Mode::Body) {
     cx.reporter.error("not-constant", node.range, "a func can be called only in a body");
-    return {};
+    return false;
   }
-  const std::size_t errors = cx.reporter.errorCount();
   if (!cx.unit.inlines) cx.calls.push_back({&func, node.range});
-  if (!hasArity(cx, node, func.parameters.size())) return {};
-  if (isVoid(func)) requireUnused(cx, node, use);
-  const std::vector<Argument> given = lowerArguments(cx, node, func);
-  const std::vector<MaybeType> generics = deduceGenerics(cx, node, func, given);
+  return hasArity(cx, node, func.parameters.size());
+}
 
+/// Gives the scalar that `func` returns, or the array. `errors` is the count before the call.
+std::pair<Value, View> inlineCall(Context& cx, const Node& node, const syntax::Func& func,
+                                  std::span<const Argument> given, std::size_t errors) {
+  const std::vector<MaybeType> generics =
+      deduceGenerics(cx, node, func.generics, func.parameters, given);
   const auto level = cx.budget.enter(Nesting::Calls, node.range);
   const Scopes::Guard scope(cx.scopes, Scopes::Kind::Func);
   const MaybeType resultType = bindParameters(cx, func, generics, given);
-  if (!cx.unit.inlines || cx.reporter.errorCount() != errors) {
-    return {resultType ? cx.undecided.fresh(cx.exprs, func.name.text, *resultType) : Expr()};
-  }
+  const View array = newResult(cx, func, resultType);
+  if (!cx.unit.inlines || cx.reporter.errorCount() != errors)
+    return {{resultType ? cx.undecided.fresh(cx.exprs, func.name.text, *resultType) : Expr()},
+            array};
   const bool isInKernel = cx.budget.depth(Nesting::Calls) == 1;
   if (isInKernel) cx.reporter.call = node.range;
-  const Value result = lowerFuncBody(cx, func, resultType);
+  const Value result = lowerFuncBody(cx, func, resultType, array);
   if (isInKernel) cx.reporter.call.reset();
+  return {result, array};
+}
+
+ArrayValue mapFunc(Context& cx, const Node& node, const syntax::Func& func) {
+  std::vector<Argument> given;
+  std::vector<const Node*> mapped;
+  for (std::size_t k = 0; k < func.parameters.size(); ++k) {
+    const bool isScalar = func.parameters[k].shape.empty();
+    if (isScalar) mapped.push_back(node.operands[k + 1]);
+    Argument& argument =
+        given.emplace_back(isScalar ? Argument{node.operands[k + 1]}
+                                    : lowerArgument(cx, node[k + 1], func.parameters[k]));
+    const auto type = syntax::builtinType(func.parameters[k].type.text);
+    if (argument.elements)
+      argument = {.source = argument.source,
+                  .array = materialise(cx, argument.elements, node.range, type).view};
+  }
+  const auto apply = [&cx, &node, &func, given](std::span<const Value> elements) {
+    std::vector<Argument> arguments = given;
+    auto next = elements.begin();
+    for (std::size_t k = 0; k < arguments.size(); ++k) {
+      if (func.parameters[k].shape.empty())
+        arguments[k].value = (next++)->mapped([&](Expr part) { return cx.out.freeze(part); });
+    }
+    return inlineCall(cx, node, func, arguments, cx.reporter.errorCount()).first;
+  };
+  ArrayValue result = mapElements(cx, lowerArrays(cx, mapped), node, apply);
+  result.isCostly = true;
+  return result;
+}
+
+}  // namespace
+
+Argument lowerArgument(Context& cx, const Node& node, const Variable& parameter) {
+  Argument result{&node};
+  const Node& target = parameter.isReference && node.kind == ExprKind::AddressOf ? node[0] : node;
+  if (parameter.shape.empty() && parameter.isReference) {
+    result.place = lowerWritablePlace(cx, target);
+    for (Expr& index : result.place.indices) index = cx.out.freeze(index);
+    return result;
+  }
+  if (parameter.shape.empty()) {
+    result.value = lowerExpr(cx, node).mapped(
+        [&](Expr part) { return cx.out.freeze(part, parameter.name.text); });
+    result.axis = cx.scopes.bareAxis(node);
+    return result;
+  }
+  const std::optional<std::size_t> rank =
+      lowerArrayArgument(cx, target, parameter.isReference, result);
+  const bool isLeading = result.array && result.array->hasLeading;
+  if (!rank || (isLeading == hasLeading(parameter) && rank == dimsOf(parameter).size()))
+    return result;
+  Diagnostic& error =
+      rank == 0 && !isLeading
+          ? cx.reporter.error("rank-mismatch", node.range, "`{}` takes an array, not a scalar",
+                              parameter.name.text)
+          : cx.reporter.error("rank-mismatch", node.range, "`{}` has {}{}, but `{}` takes {}{}",
+                              syntax::onOneLine(cx.unit.source, target.range),
+                              isLeading ? "`...` and " : "", counted(*rank, "dim"),
+                              parameter.name.text, hasLeading(parameter) ? "`...` and " : "",
+                              dimsOf(parameter).size());
+  error.note(parameter.name.range, "the parameter is declared here");
+  return {&node};
+}
+
+Value callFunc(Context& cx, const Node& node, const syntax::Func& func, Use use) {
+  if (!func.resultShape.empty()) return requireScalar(cx, callFuncOnArrays(cx, node, func), node);
+  const std::size_t errors = cx.reporter.errorCount();
+  if (!mayCall(cx, node, func)) return {};
+  if (isVoid(func)) requireUnused(cx, node, use);
+  return inlineCall(cx, node, func, lowerArguments(cx, node, func), errors).first;
+}
+
+ArrayValue callFuncOnArrays(Context& cx, const Node& node, const syntax::Func& func) {
+  const std::size_t errors = cx.reporter.errorCount();
+  if (!mayCall(cx, node, func)) return {};
+  if (isVoid(func)) {
+    requireUnused(cx, node, Use::Value);
+    return {};
+  }
+  if (func.resultShape.empty()) return mapFunc(cx, node, func);
+  const View array = inlineCall(cx, node, func, lowerArguments(cx, node, func), errors).second;
+  ArrayValue result = valueOf(cx, array, node.range);
+  result.isFresh = static_cast<bool>(result);
   return result;
 }
 
@@ -159,7 +210,8 @@ std::vector<CallSite> checkFunc(Unit& unit, const syntax::Func& func) {
   std::vector<Argument> given;
   for (const Variable& parameter : func.parameters) given.push_back(placeholder(cx, parameter));
   const std::vector<MaybeType> generics(func.generics.size());
-  lowerFuncBody(cx, func, bindParameters(cx, func, generics, given));
+  const MaybeType resultType = bindParameters(cx, func, generics, given);
+  lowerFuncBody(cx, func, resultType, newResult(cx, func, resultType));
   if (!isVoid(func) && mayFallThrough(*func.body)) {
     const std::uint32_t end = func.body->range.end;
     cx.reporter.error("missing-return", {end - 1, end}, "`{}` can reach its end without a `return`",

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/sema/array_library.h"
 #include "compiler/sema/library.h"
 #include "compiler/support/text.h"
 
@@ -17,7 +18,8 @@ constexpr Advice kCudaNames[] = {
     {"threadIdx blockIdx blockDim gridDim warpSize",
      "name an axis, as in `[i in n]`: the body runs once for each `i`"},
     {"__syncthreads* __syncwarp __threadfence*",
-     "mark an axis `serial`: each of its steps sees all that the earlier ones wrote"},
+     "end the nest, `for [i in n] ...`, and start another, or mark an axis `serial`: what follows "
+     "sees all that was written"},
     {"__shfl* __ballot* __reduce* __any_sync __all_sync",
      "accumulate into an output, as in `total += x(i)`: the compiler builds the reduction"},
     {"__ldg", "read the element directly, as `x(i)`"},
@@ -27,7 +29,7 @@ constexpr Advice kCudaNames[] = {
     {"__float_as_* __int_as_* __uint_as_* __double_as_* __longlong_as_*",
      "write `bitcast<type>(x)`"},
     {"__half2float __float2half*", "convert with `float32(x)` or `float16(x)`"},
-    {"malloc free", "declare a local array, or an output marked `@scratch`"},
+    {"malloc free", "declare a local array, as `float32[n] t;`"},
 };
 
 constexpr Advice kForeignNames[] = {
@@ -35,7 +37,6 @@ constexpr Advice kForeignNames[] = {
     {"len", "write `x.shape[0]`, or use the dummy from its shape"},
     {"print", "write `printf(\"%g\\n\", x)`"},
     {"np numpy math cp torch", "call math functions by their bare names, as `sin(x)`"},
-    {"sum", "accumulate in a loop or into an output, as in `total += x(i)`"},
     {"where", "write `condition ? a : b`"},
     {"pass", "an empty statement is `;`"},
     {"not", "write `!`"},
@@ -60,8 +61,6 @@ constexpr Advice kForeignTypes[] = {
     {"signed*", "write `int8`, `int16`, `int32` or `int64`"},
     {"half __half", "write `float16`"},
     {"complex cuComplex cuFloatComplex cuDoubleComplex", "write `complex64` or `complex128`"},
-    {"float2 float3 float4 double2 double3 double4 int2 int3 int4",
-     "use a local array, as `float32[4] v`; the compiler chooses wide accesses itself"},
     {"var let", "write `auto`"},
     {"auto", "only a local can be `auto`"},
     {"void", "only a func's result can be `void`"},
@@ -120,6 +119,7 @@ void reportUnknownName(const syntax::Name& name, std::vector<std::string_view> k
   }
   std::ranges::sort(known);
   for (const std::string_view builtin : builtinNames()) known.push_back(builtin);
+  for (const std::string_view builtin : arrayBuiltinNames()) known.push_back(builtin);
   addTypeNames(known);
   if (!suggestSpelling(error, name.text, known) && isDefaultAxisName(name.text)) {
     error.hint(fmt::format("`{}` exists only in a kernel whose axis {} has no name", name.text,

@@ -3,6 +3,7 @@
 #include <map>
 #include <optional>
 #include <span>
+#include <utility>
 
 #include "compiler/sema/symbols.h"
 
@@ -13,6 +14,10 @@ class Indexing {
  public:
   /// Sets the indices that `...` stands for. Without this call their number is unknown.
   void setLeading(std::vector<Expr> indices) { leading_ = std::move(indices); }
+  /// Sets them for a called kernel, or back again, and gives the earlier ones.
+  std::optional<std::vector<Expr>> exchangeLeading(std::optional<std::vector<Expr>> indices) {
+    return std::exchange(leading_, std::move(indices));
+  }
   /// The indices that an access to `array` starts with; none while their number is unknown.
   std::span<const Expr> leadingOf(const ArrayView& array) const {
     return array.hasLeading && leading_ ? *leading_ : std::span<const Expr>();

@@ -34,7 +34,8 @@ class InterfaceReader {
     for (const Interface::Parameter& parameter : result_.parameters) {
       for (const syntax::Expr* dim : parameter.variable().shape) findDummies(*dim, "invalid-shape");
     }
-    for (const syntax::Axis* axis : result_.axes) findDummies(*axis->extent, "invalid-axis");
+    for (; earlierAxes_ < result_.axes.size(); ++earlierAxes_)
+      findDummies(*result_.axes[earlierAxes_]->extent, "invalid-axis");
     return std::move(result_);
   }
 
@@ -164,14 +165,20 @@ class InterfaceReader {
     for (const syntax::Expr* operand : node.operands) checkNames(size, *operand, rule);
     const std::string_view objection =
         node.kind == ExprKind::Name ? objectionTo(node.word.text) : "";
-    if (!objection.empty()) refuseInSize(size, node.word, objection, rule);
+    const auto earlier = std::span(result_.axisNames).first(earlierAxes_);
+    if (objection == "an axis" &&
+        std::ranges::count(earlier, node.word.text, &syntax::Name::text) != 0) {
+      result_.dependentBounds.insert(&size);
+    } else if (!objection.empty()) {
+      refuseInSize(size, node.word, objection, rule);
+    }
   }
 
   [[gnu::noinline]] void refuseInSize(const syntax::Expr& size, const syntax::Name& name,
                                       std::string_view objection, std::string_view rule) {
     result_.invalidSizes.insert(&size);
     reporter_.error(rule, name.range, "a size cannot use `{}`, which is {}", name.text, objection)
-        .hint(objection == "an axis" ? "write the inner range as a `for` loop in the body"
+        .hint(objection == "an axis" ? "only the bounds of a later axis may use it"
               : objection == "an array"
                   ? "name its dim with a dummy, as in `float32[n] x`, and use that"
                   : "a size may use dummies, constants and integer scalar inputs");
@@ -182,6 +189,7 @@ class InterfaceReader {
   Reporter& reporter_;
   Interface result_;
   Names dummies_;
+  std::size_t earlierAxes_ = 0;  ///< Those that the size being checked may use.
 };
 
 }  // namespace

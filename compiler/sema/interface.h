@@ -27,6 +27,8 @@ struct Interface {
   bool hasLeadingAxes = false;
   /// The dims and ranges that use a name which no size may use. That has been reported.
   std::unordered_set<const syntax::Expr*> invalidSizes;
+  /// The ranges that use an earlier axis.
+  std::unordered_set<const syntax::Expr*> dependentBounds;
 };
 
 /// Reports what is wrong with the signature's form, short of evaluating anything.

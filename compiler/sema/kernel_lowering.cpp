@@ -8,6 +8,7 @@
 #include "compiler/sema/fixed_values.h"
 #include "compiler/sema/hints.h"
 #include "compiler/sema/interface.h"
+#include "compiler/sema/nests.h"
 #include "compiler/sema/shapes.h"
 #include "compiler/sema/statements.h"
 #include "compiler/support/invariant.h"
@@ -20,11 +21,6 @@ namespace {
 using rt::SizeOp;
 using syntax::ExprKind;
 using syntax::Variable;
-
-ir::Marking markingOf(const syntax::Axis& axis) {
-  if (axis.marking.text.empty()) return ir::Marking::None;
-  return axis.marking.text == "serial" ? ir::Marking::Serial : ir::Marking::Parallel;
-}
 
 /// Turns a signature into symbols, arrays and axes, and has the body lowered among them.
 /// Without an instance it only checks: generics are unknown, and there are no leading dims.
@@ -42,20 +38,21 @@ class KernelLowering {
 
   void run() {
     kernel_.name = kernelName(source_, cx_.unit.source);
+    cx_.kernels.push_back(&source_);
     declareGenerics();
     declareScalars();
     checkStaticNames();
     lowerAxes();
     for (std::size_t k = 0; k < parameterCount(); ++k) lowerShape(k);
     for (std::size_t k = 0; k < parameterCount(); ++k) declareArray(k);
-    declareAxes();
+    if (interface_.dependentBounds.empty()) declareAxes();
     for (std::size_t k = 0; k < parameterCount(); ++k) {
       lowerAttributes(k);
       lowerInitialValue(k);
     }
     const KernelAttributes attributes = readAttributes(cx_, source_);
     kernel_.attributes = attributes.lowered;
-    lowerKernelBody(cx_, source_.body);
+    interface_.dependentBounds.empty() ? lowerKernelBody(cx_, source_.body) : lowerAsNest();
     for (ir::Array& array : kernel_.arrays) array.unchecked |= attributes.unchecked;
   }
 
@@ -72,10 +69,11 @@ class KernelLowering {
       signature.generics.emplace_back(generic.text);
     signature.leading = interface_.hasLeadingAxes;
     ir::SizeBuilder sizes(signature.sizes);
-    for (std::size_t k = 0; k < kernel_.axes.size(); ++k) {
-      const ir::Axis& axis = kernel_.axes[k];
-      signature.axes.push_back({axis.index.name(), sizes.add(axis.begin), sizes.add(axis.end),
-                                sizes.add(axis.step), textOf(interface_.axes[k]->extent->range)});
+    for (std::size_t k = 0; k < axes_.size(); ++k) {
+      const ir::Axis& axis = axes_[k];
+      signature.axes.push_back({axis.index.name(), sizes.add(axis.begin),
+                                axis.end ? sizes.add(axis.end) : rt::kNoSize, sizes.add(axis.step),
+                                textOf(interface_.axes[k]->extent->range)});
     }
     for (std::size_t k = 0; k < parameterCount(); ++k) {
       signature.parameters.push_back(describeParameter(k, sizes));
@@ -199,9 +197,31 @@ class KernelLowering {
           instance_->markings[k] != ir::Marking::None) {
         axis.marking = instance_->markings[k];
       }
-      if (!interface_.invalidSizes.contains(source.extent)) lowerBounds(*source.extent, axis);
+      if (!interface_.invalidSizes.contains(source.extent) &&
+          !interface_.dependentBounds.contains(source.extent))
+        lowerBounds(*source.extent, axis);
       kernel_.axes.push_back(axis);
     }
+    axes_ = kernel_.axes;
+  }
+
+  /// Axes whose bounds use each other become a nest, in a kernel that has no axes.
+  void lowerAsNest() {
+    if (!kernel_.attributes.block.empty()) {
+      cx_.reporter.error("invalid-attribute", kernel_.attributes.blockRange,
+                         "`@block` needs axes whose bounds do not use each other");
+    }
+    std::vector<NestAxis> axes;
+    for (const ir::Axis& axis : std::exchange(kernel_.axes, {})) {
+      NestAxis& added = axes.emplace_back(NestAxis{.axis = axis});
+      if (axes.size() <= leadingRank_) continue;
+      const std::size_t k = axes.size() - 1 - leadingRank_;
+      const Node* extent = interface_.axes[k]->extent;
+      added.name = interface_.axisNames[k];
+      if (interface_.dependentBounds.contains(extent) && !interface_.invalidSizes.contains(extent))
+        added.extent = extent;
+    }
+    lowerKernelAsNest(cx_, source_, std::move(axes));
   }
 
   void lowerBounds(const syntax::Expr& extent, ir::Axis& axis) {
@@ -297,17 +317,15 @@ class KernelLowering {
 
   void lowerAttributes(std::size_t k) {
     const Interface::Parameter& parameter = interface_.parameters[k];
+    ArrayAttributes attributes = attributesOf(cx_, parameter, *views_[k]);
     ir::Array& array = kernel_.arrays[k];
-    const Owner owner = array.isInPlace  ? Owner::InPlace
-                        : array.isOutput ? Owner::Output
-                                         : Owner::Input;
-    for (const Variable* side : {parameter.input, parameter.output}) {
-      if (side == nullptr) continue;
-      ArrayAttributes attributes = readAttributes(cx_, *side, owner, *views_[k]);
-      kernel_.arrays[k].unchecked |= attributes.unchecked;
-      kernel_.arrays[k].boundary = std::move(attributes.boundary);
-      kernel_.arrays[k].outside = attributes.outside;
-      if (attributes.scratch) scratch_.insert(k);
+    array.unchecked = attributes.unchecked;
+    if (attributes.scratch) scratch_.insert(k);
+    if (!array.isOutput) {
+      array.boundary = std::move(attributes.boundary);
+      array.outside = attributes.outside;
+    } else if (!attributes.boundary.empty()) {
+      setModes(*views_[k], attributes);
     }
   }
 
@@ -344,7 +362,7 @@ class KernelLowering {
   const ir::Axis* broadcastAxis(std::size_t k, std::size_t dim) const {
     const std::optional<int> sole = cx_.indexing.soleAxisOf(views_[k]->id, dim);
     if (!sole || !kernel_.arrays[k].boundary.empty()) return nullptr;
-    const ir::Axis& axis = kernel_.axes[static_cast<std::size_t>(*sole)];
+    const ir::Axis& axis = axes_[static_cast<std::size_t>(*sole)];
     return axis.begin.is(0) && axis.step.is(1) ? &axis : nullptr;
   }
 
@@ -387,6 +405,7 @@ class KernelLowering {
 
   ir::Kernel kernel_;
   Context cx_;
+  std::vector<ir::Axis> axes_;  ///< One whose bounds use another has no end.
   std::vector<std::shared_ptr<ArrayView>> views_;
   std::unordered_map<std::string_view, rt::SizeNode> staticLeaves_;
   std::set<std::size_t> scratch_;

@@ -86,22 +86,7 @@ void loopBody(Context& cx, Exits exits, const Stmt& body) {
 }
 
 [[gnu::noinline]] void rangeLoop(Context& cx, const Exits& exits, const Stmt& stmt) {
-  const Node& source = *stmt.exprs[0];
-  const bool isRange = source.kind == ExprKind::Range;
-  const Nodes nodes = isRange ? Nodes(source.operands) : Nodes(stmt.exprs);
-  const std::vector<Value> bounds = lowerExprs(cx, nodes);
-  std::array<Expr, 3> range = {cx.exprs.integer(0), {}, cx.exprs.integer(1)};
-  for (std::size_t k = 0; k < nodes.size(); ++k) {
-    range[isRange ? k : 1] =
-        requireInteger(cx, bounds[k], *nodes[k], "type-mismatch", "a loop's bound");
-  }
-  if (range[0] && range[1])
-    range[1] = endOnSameSide(isRange ? bounds[0] : Value{range[0]}, bounds[isRange ? 1 : 0]);
-  if (range[2] && range[2].is(0)) {
-    cx.reporter.error("zero-step", nodes[2]->range, "the step of a range cannot be 0");
-  } else if (range[2] && !range[2].integer()) {
-    cx.out.check(ne(range[2], 0), nodes[2]->range, "the step of this range is 0");
-  }
+  const std::array<Expr, 3> range = lowerRange(cx, *stmt.exprs[0]);
   const Expr induction = cx.exprs.variable(std::string(stmt.index.text), Type::Int64);
 
   cx.scopes.declare(stmt.index, {Symbol::Kind::Value, "a loop's index", {}, {induction}});
@@ -153,15 +138,15 @@ std::optional<std::int64_t> constantStep(Context& cx, const Node& step, std::str
   const std::string_view name = induction->word.text;
   const Symbol* symbol = cx.scopes.find(name);
   const bool isLeft = isName((*test)[0], name);
-  if (symbol == nullptr || symbol->kind != Symbol::Kind::Place || !symbol->place.variable ||
-      !isInteger(*symbol->place.wholeType) || symbol->place.type() == Type::UInt64 ||
-      (!isLeft && !isName((*test)[1], name))) {
+  if (symbol == nullptr || symbol->kind != Symbol::Kind::Place ||
+      !cx.places.resolve(symbol->place).variable || !isInteger(*symbol->place.wholeType) ||
+      symbol->place.type() == Type::UInt64 || (!isLeft && !isName((*test)[1], name))) {
     return std::nullopt;
   }
   const Expr variable = symbol->place.variable;
   const Node& limit = (*test)[isLeft ? 1 : 0];
   const Names& written = cx.unit.writes.of(*stmt.children[1]);
-  if (!writesOf(limit, cx.unit.funcs).empty() || mayChange(cx.scopes, *induction, written) ||
+  if (!writesOf(limit, cx.unit.callees).empty() || mayChange(cx.scopes, *induction, written) ||
       mayChange(cx.scopes, limit, written) || mayChange(cx.scopes, limit, {name})) {
     return std::nullopt;
   }
@@ -171,7 +156,10 @@ std::optional<std::int64_t> constantStep(Context& cx, const Node& step, std::str
 
   auto [bound, code] = lowerDetached(cx, limit);
   const bool isRepeatable = !ir::anyStmt(code, [&](const ir::Stmt& one) {
-    return one.kind == ir::StmtKind::Print || (one.isAccess() && cx.kernel[one.array].isOutput);
+    return one.kind == ir::StmtKind::Print ||
+           (one.isAccess() &&
+            (cx.kernel[one.array].isOutput ||
+             (!cx.nests.empty() && cx.kernel[one.array].space == ir::Space::Local)));
   });
   const bool isInclusive = test->op == Operator::LessEqual || test->op == Operator::GreaterEqual;
   if (!bound || !isRepeatable || !isInteger(bound.type()) || bound.type() == Type::UInt64) {
@@ -218,6 +206,26 @@ std::optional<std::int64_t> constantStep(Context& cx, const Node& step, std::str
 }
 
 }  // namespace
+
+std::array<Expr, 3> lowerRange(Context& cx, const Node& source) {
+  const Node* const whole = &source;
+  const bool isRange = source.kind == ExprKind::Range;
+  const Nodes nodes = isRange ? Nodes(source.operands) : Nodes(&whole, 1);
+  const std::vector<Value> bounds = lowerExprs(cx, nodes);
+  std::array<Expr, 3> range = {cx.exprs.integer(0), {}, cx.exprs.integer(1)};
+  for (std::size_t k = 0; k < nodes.size(); ++k) {
+    range[isRange ? k : 1] =
+        requireInteger(cx, bounds[k], *nodes[k], "type-mismatch", "a loop's bound");
+  }
+  if (range[0] && range[1])
+    range[1] = endOnSameSide(isRange ? bounds[0] : Value{range[0]}, bounds[isRange ? 1 : 0]);
+  if (range[2] && range[2].is(0)) {
+    cx.reporter.error("zero-step", nodes[2]->range, "the step of a range cannot be 0");
+  } else if (range[2] && !range[2].integer()) {
+    cx.out.check(ne(range[2], 0), nodes[2]->range, "the step of this range is 0");
+  }
+  return range;
+}
 
 void lowerLoop(Context& cx, Exits exits, const Stmt& stmt) {
   const Scopes::Guard scope(cx.scopes);

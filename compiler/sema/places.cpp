@@ -22,31 +22,78 @@ Expr foldedElement(const ir::Array& table, std::span<const Expr> indices, ir::Co
 
 }  // namespace
 
-Value Places::read(const Place& place) {
+std::vector<Expr> indicesInParent(const ArrayView& view, std::span<const Expr> indices) {
+  std::vector<Expr> result;
+  for (const auto& [begin, step, dim, isRange] : view.subscripts)
+    result.push_back(dim < 0 ? begin : begin + indices[static_cast<std::size_t>(dim)] * step);
+  return result;
+}
+
+Place Places::resolve(const Place& place) const {
+  const auto cell = place.variable ? cells_.find(place.variable) : cells_.end();
+  if (cell == cells_.end() || !cell->second) return place;
+  return {.wholeType = place.wholeType,
+          .part = place.part,
+          .array = cell->second,
+          .range = place.range};
+}
+
+Value Places::read(const Place& named) {
+  const Place place = resolve(named);
   const Expr whole = !place ? Expr() : place.variable ? place.variable : load(place);
   if (!whole || place.part == Place::Part::Whole) return {whole};
   return {place.part == Place::Part::Real ? realOf(whole) : imagOf(whole)};
 }
 
-Value Places::store(const Place& place, Value value, SourceRange range) {
+Value Places::store(const Place& named, Value value, SourceRange range) {
+  const Place place = resolve(named);
   if (!place || !value) return {};
   const Expr converted = convertImplicitly(reporter_, value, place.type(), range);
   write(place, converted);
   return place.variable ? read(place) : Value{converted};
 }
 
+Place Places::inParent(const Place& place) {
+  const ArrayView& view = *place.array;
+  for (const Subscript& subscript : view.subscripts) {
+    if (!subscript.isRange || place.isInside) continue;
+    const auto dim = static_cast<std::size_t>(subscript.dim);
+    const Expr index = place.indices[dim];
+    const Expr isInside = le(0, index) & lt(index, view.shape[dim]);
+    out_.check(isInside, place.range, "this index is out of range for its view [out-of-bounds]");
+  }
+  Place outer = place;
+  outer.array = view.parent;
+  outer.indices = indicesInParent(view, place.indices);
+  outer.isInside = false;
+  return outer;
+}
+
 ir::Element Places::elementOf(const Place& place) {
+  Place wrapped = place;
+  const ArrayView& view = *place.array;
+  for (std::size_t dim = 0; dim < view.boundary.size() && !place.isInside; ++dim) {
+    if (view.boundary[dim] == ir::Boundary::Wrap && view.shape[dim])
+      wrapped.indices[dim] = remap(ir::Boundary::Wrap, place.indices[dim], view.shape[dim]);
+  }
+  return view.parent ? elementOf(inParent(wrapped)) : elementOfArray(wrapped);
+}
+
+ir::Element Places::elementOfArray(const Place& place) {
   ir::ArrayId id = place.array->id;
   if (const ir::Array* table = place.array->table.get()) {
     if (!tables_.contains(table)) tables_[table] = out_.addArray(*table);
     id = tables_[table];
   }
-  return {id, place.indices, out_.site(place.range)};
+  const ir::SiteId site = out_.site(place.range);
+  kernel_.sites.back().modes = place.array->modes;
+  return {id, place.indices, site};
 }
 
 Expr Places::load(const Place& place) {
   const ArrayView& array = *place.array;
-  if (!array.boundary.empty()) return loadWithBoundary(place);
+  if (!array.boundary.empty() && !place.isInside) return loadWithBoundary(place);
+  if (array.parent) return load(inParent(place));
   if (array.table) {
     if (const Expr folded = foldedElement(*array.table, place.indices, *kernel_.context))
       return folded;
@@ -56,7 +103,7 @@ Expr Places::load(const Place& place) {
       return {};
     }
   }
-  ir::Element element = elementOf(place);
+  ir::Element element = elementOfArray(place);
   const Expr result = kernel_.context->variable(kernel_[element.array].name, *place.wholeType);
   out_.emit(ir::makeLoad(result, std::move(element)));
   return result;

@@ -20,10 +20,18 @@ class Places {
   Value read(const Place& place);
   /// Converts `value` implicitly and writes it. Gives the value of the assignment.
   Value store(const Place& place, Value value, SourceRange range);
-  /// The operand for one access to `place`. A constant array joins the kernel at its first.
+  /// The operand for one write to `place`.
   ir::Element elementOf(const Place& place);
 
+  /// `place`, or the element that stands for its variable while a nest shares that.
+  Place resolve(const Place& place) const;
+  /// Has `cell`, an array of rank 0, stand for `variable`; or with null, no longer.
+  void setCell(Expr variable, View cell) { cells_[variable] = std::move(cell); }
+
  private:
+  Place inParent(const Place& place);
+  /// `place` is in a whole array. A constant one joins the kernel at its first access.
+  ir::Element elementOfArray(const Place& place);
   Expr load(const Place& place);
   Expr loadWithBoundary(const Place& place);
   void write(const Place& place, Expr value);
@@ -33,6 +41,10 @@ class Places {
   Reporter& reporter_;
   const Undecided& undecided_;
   std::unordered_map<const ir::Array*, ir::ArrayId> tables_;
+  std::unordered_map<Expr, View> cells_;
 };
+
+/// The indices of `view`'s parent for its own `indices`.
+std::vector<Expr> indicesInParent(const ArrayView& view, std::span<const Expr> indices);
 
 }  // namespace ndk::sema

@@ -12,6 +12,8 @@ using syntax::Stmt;
 using syntax::StmtKind;
 
 void addRoot(const syntax::Expr* expr, Names& names) {
+  for (; expr->op == syntax::Operator::Comma; expr = expr->operands[0])
+    addRoot(expr->operands[1], names);
   while (isApplication(*expr) || expr->kind == ExprKind::Member ||
          expr->kind == ExprKind::AddressOf) {
     expr = expr->operands[0];
@@ -19,14 +21,17 @@ void addRoot(const syntax::Expr* expr, Names& names) {
   if (expr->kind == ExprKind::Name) names.insert(expr->word.text);
 }
 
-bool writesArgument(std::string_view callee, std::size_t position, const Funcs& funcs) {
-  if (const auto func = funcs.find(callee); func != funcs.end()) {
+bool writesArgument(std::string_view callee, std::size_t position, const Callees& callees) {
+  if (const auto func = callees.funcs.find(callee); func != callees.funcs.end()) {
     const std::vector<syntax::Variable>& parameters = func->second->parameters;
     return position < parameters.size() && parameters[position].isReference;
   }
-  const Builtin* builtin = findBuiltin(callee);
-  return builtin != nullptr &&
-         builtin->form == (position == 0 ? Builtin::Form::Atomic : Builtin::Form::Split);
+  if (const Builtin* builtin = findBuiltin(callee))
+    return builtin->form == (position == 0 ? Builtin::Form::Atomic : Builtin::Form::Split);
+  if (callee == "swap") return true;
+  const auto kernel = callees.kernels.find(callee);
+  return kernel != callees.kernels.end() && position < kernel->second->inputs.size() &&
+         isInPlace(*kernel->second, kernel->second->inputs[position]);
 }
 
 bool isLiterally(const syntax::Expr* expr, bool truth) {
@@ -35,30 +40,40 @@ bool isLiterally(const syntax::Expr* expr, bool truth) {
   return isInteger(expr->number.type) && (expr->number.integer != 0) == truth;
 }
 
-void collectWrites(const syntax::Expr& expr, const Funcs& funcs, Names& names) {
+void collectWrites(const syntax::Expr& expr, const Callees& callees, Names& names) {
   if (expr.kind == ExprKind::Assign || expr.kind == ExprKind::PreIncrement ||
       expr.kind == ExprKind::PostIncrement) {
     addRoot(expr.operands[0], names);
   }
   for (std::size_t i = 0; i < expr.operands.size(); ++i) {
-    if (expr.kind == ExprKind::Call && i > 0 && writesArgument(expr[0].word.text, i - 1, funcs)) {
+    if (expr.kind == ExprKind::Call && i > 0 && writesArgument(expr[0].word.text, i - 1, callees)) {
       addRoot(expr.operands[i], names);
     }
-    collectWrites(expr[i], funcs, names);
+    collectWrites(expr[i], callees, names);
   }
 }
 
 /// Leaves out the statements inside `stmt`.
-void collectWrites(const Stmt& stmt, const Funcs& funcs, Names& names) {
+void collectWrites(const Stmt& stmt, const Callees& callees, Names& names) {
   for (const syntax::Expr* expr : stmt.exprs) {
-    if (expr != nullptr) collectWrites(*expr, funcs, names);
+    if (expr != nullptr) collectWrites(*expr, callees, names);
   }
   for (const syntax::Variable& variable : stmt.variables) {
-    if (variable.value != nullptr) collectWrites(*variable.value, funcs, names);
+    if (variable.value != nullptr) collectWrites(*variable.value, callees, names);
   }
 }
 
 }  // namespace
+
+bool isInPlace(const syntax::Kernel& kernel, const syntax::Variable& parameter) {
+  const auto isNamed = [&](const auto& other) { return other.name.text == parameter.name.text; };
+  return std::ranges::any_of(kernel.inputs, isNamed) &&
+         std::ranges::any_of(kernel.outputs, isNamed);
+}
+
+bool isSlice(const syntax::Expr* expr) {
+  return expr->kind == ExprKind::AnySize || expr->kind == ExprKind::Range;
+}
 
 bool isName(const syntax::Expr& expr, std::string_view name) {
   return expr.kind == ExprKind::Name && expr.word.text == name;
@@ -96,9 +111,9 @@ void collectMentions(const syntax::Expr& expr, Names& names) {
   for (const syntax::Expr* operand : expr.operands) collectMentions(*operand, names);
 }
 
-Names writesOf(const syntax::Expr& expr, const Funcs& funcs) {
+Names writesOf(const syntax::Expr& expr, const Callees& callees) {
   Names names;
-  collectWrites(expr, funcs, names);
+  collectWrites(expr, callees, names);
   return names;
 }
 
@@ -106,10 +121,10 @@ const Names& WriteSets::of(const Stmt& stmt) {
   const auto [entry, isNew] = sets_.try_emplace(&stmt);
   Names& names = entry->second;
   if (!isNew) return names;
-  collectWrites(stmt, funcs_, names);
+  collectWrites(stmt, callees_, names);
   for (const Stmt* child : stmt.children) {
     if (child->children.empty()) {
-      collectWrites(*child, funcs_, names);
+      collectWrites(*child, callees_, names);
     } else {
       const Names& inner = of(*child);
       names.insert(inner.begin(), inner.end());
@@ -119,7 +134,7 @@ const Names& WriteSets::of(const Stmt& stmt) {
 }
 
 bool jumpsOut(const Stmt& stmt, StmtKind jump) {
-  const bool isLoop = stmt.kind >= StmtKind::While && stmt.kind <= StmtKind::ForIn;
+  const bool isLoop = stmt.kind >= StmtKind::While && stmt.kind <= StmtKind::Nest;
   if (isLoop || (stmt.kind == StmtKind::Switch && jump == StmtKind::Break)) return false;
   return stmt.kind == jump || std::ranges::any_of(stmt.children, [&](const Stmt* child) {
            return jumpsOut(*child, jump);

@@ -13,6 +13,16 @@ namespace ndk::sema {
 using Names = std::unordered_set<std::string_view>;
 using Funcs = std::unordered_map<std::string_view, const syntax::Func*>;
 
+/// What a file defines that can be called.
+struct Callees {
+  Funcs funcs;
+  std::unordered_map<std::string_view, const syntax::Kernel*> kernels;
+};
+
+bool isInPlace(const syntax::Kernel& kernel, const syntax::Variable& parameter);
+/// True of `:` and of a range.
+bool isSlice(const syntax::Expr* expr);
+
 bool isName(const syntax::Expr& expr, std::string_view name);
 /// True of `a(..)` and `a[..]`.
 bool isApplication(const syntax::Expr& expr);
@@ -31,16 +41,16 @@ void collectMentions(const syntax::Expr& expr, Names& names);
 
 /// Every name whose variable or elements may be written. Scopes are ignored, so there may be too
 /// many, never too few.
-Names writesOf(const syntax::Expr& expr, const Funcs& funcs);
+Names writesOf(const syntax::Expr& expr, const Callees& callees);
 
 /// The same for a statement and those inside it, cached for nested loops and repeated calls.
 class WriteSets {
  public:
-  explicit WriteSets(const Funcs& funcs) : funcs_(funcs) {}
+  explicit WriteSets(const Callees& callees) : callees_(callees) {}
   const Names& of(const syntax::Stmt& stmt);
 
  private:
-  const Funcs& funcs_;
+  const Callees& callees_;
   std::unordered_map<const syntax::Stmt*, Names> sets_;
 };
 

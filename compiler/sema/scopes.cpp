@@ -72,10 +72,7 @@ void Scopes::reportUnknown(const syntax::Name& name) {
     reporter_.error("unknown-name", name.range, "`{}` is used before its definition", name.text)
         .note(later->name.range, "defined here");
   } else if (std::ranges::any_of(unit_.file.kernels, isNamed)) {
-    reporter_
-        .error("not-callable", name.range, "`{}` is a kernel, which only the host can call",
-               name.text)
-        .hint("move the code that they share into a `func`");
+    reporter_.error("not-a-value", name.range, "`{}` is a kernel, not a value", name.text);
   } else {
     std::vector<std::string_view> known;
     for (std::size_t k = first_; k < scopes_.size(); ++k) {

@@ -1,5 +1,7 @@
 #include "compiler/sema/shapes.h"
 
+#include <algorithm>
+
 #include "compiler/ir/traverse.h"
 #include "compiler/sema/queries.h"
 
@@ -37,6 +39,15 @@ bool hasLeading(const syntax::Variable& variable) {
 
 std::span<const syntax::Expr* const> dimsOf(const syntax::Variable& variable) {
   return std::span(variable.shape).subspan(hasLeading(variable) ? 1 : 0);
+}
+
+std::vector<const syntax::Variable*> resultsOf(const syntax::Kernel& kernel) {
+  const auto isScratch = [](const syntax::Attribute& one) { return one.name.text == "scratch"; };
+  std::vector<const syntax::Variable*> results;
+  for (const syntax::Variable& output : kernel.outputs) {
+    if (std::ranges::none_of(output.attributes, isScratch)) results.push_back(&output);
+  }
+  return results;
 }
 
 void limitRank(const syntax::Variable& variable, std::size_t leadingRank, Reporter& reporter) {

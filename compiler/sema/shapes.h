@@ -16,6 +16,9 @@ bool hasLeading(const syntax::Variable& variable);
 /// The dims after any `...`.
 std::span<const syntax::Expr* const> dimsOf(const syntax::Variable& variable);
 
+/// The outputs that a call gives: all but the scratch ones.
+std::vector<const syntax::Variable*> resultsOf(const syntax::Kernel& kernel);
+
 /// Stops at the limit on dims. `leadingRank` is what `...` stands for.
 void limitRank(const syntax::Variable& variable, std::size_t leadingRank, Reporter& reporter);
 

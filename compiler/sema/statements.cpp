@@ -4,10 +4,15 @@
 #include <map>
 
 #include "compiler/sema/arithmetic.h"
+#include "compiler/sema/array_assignments.h"
+#include "compiler/sema/array_expressions.h"
 #include "compiler/sema/declarations.h"
 #include "compiler/sema/expressions.h"
 #include "compiler/sema/fixed_values.h"
+#include "compiler/sema/local_arrays.h"
 #include "compiler/sema/loops.h"
+#include "compiler/sema/nests.h"
+#include "compiler/sema/ranks.h"
 #include "compiler/support/limits.h"
 
 namespace ndk::sema {
@@ -148,9 +153,18 @@ void inScope(Context& cx, const Exits& exits, const Stmt& stmt) {
   cx.out.enclose(end, std::move(cases));
 }
 
+[[gnu::noinline]] void expressionStatement(Context& cx, const Node& node) {
+  if (rankOf(cx, node) == 0 || calleeOf(cx, node).kernel != nullptr) return lowerEffects(cx, node);
+  inMemory(cx, lowerArray(cx, node), node.range);
+}
+
 Expr returnedValue(Context& cx, const Exits& exits, const Stmt& stmt) {
   const syntax::Func* func = exits.func;
   const bool needsValue = func != nullptr && !isVoid(*func);
+  if (needsValue && !stmt.exprs.empty() && exits.resultArray) {
+    assignArray(cx, exits.resultArray, lowerArray(cx, *stmt.exprs[0]), stmt.exprs[0]->range);
+    return {};
+  }
   if (needsValue && !stmt.exprs.empty()) {
     return convertImplicitly(cx.reporter, lowerExpr(cx, *stmt.exprs[0]), exits.resultType,
                              stmt.exprs[0]->range);
@@ -168,6 +182,14 @@ Expr returnedValue(Context& cx, const Exits& exits, const Stmt& stmt) {
 }
 
 [[gnu::noinline]] void jumpStatement(Context& cx, const Exits& exits, const Stmt& stmt) {
+  const bool isBreak = stmt.kind == StmtKind::Break;
+  if (exits.isInNest && (isBreak ? exits.onBreak == nullptr : stmt.kind == StmtKind::Return)) {
+    cx.reporter
+        .error("misplaced-statement", stmt.range, "`{}` cannot leave a nest",
+               isBreak ? "break" : "return")
+        .hint("`continue` ends the item");
+    return;
+  }
   if (stmt.kind == StmtKind::Return) {
     cx.out.assign(exits.result, returnedValue(cx, exits, stmt));
     return cx.out.jump(*exits.onReturn);
@@ -177,7 +199,6 @@ Expr returnedValue(Context& cx, const Exits& exits, const Stmt& stmt) {
                       "this label is not directly inside a `switch`");
     return;
   }
-  const bool isBreak = stmt.kind == StmtKind::Break;
   if (JumpTarget* target = isBreak ? exits.onBreak : exits.onContinue) return cx.out.jump(*target);
   Diagnostic& error = cx.reporter.error("misplaced-statement", stmt.range,
                                         "`{}` is outside any loop", isBreak ? "break" : "continue");
@@ -200,8 +221,9 @@ void lowerKernelBody(Context& cx, std::span<const Stmt* const> body) {
   cx.out.enclose(end, std::move(block));
 }
 
-Value lowerFuncBody(Context& cx, const syntax::Func& func, MaybeType resultType) {
-  Exits exits{&func, resultType};
+Value lowerFuncBody(Context& cx, const syntax::Func& func, MaybeType resultType,
+                    const View& resultArray) {
+  Exits exits{.func = &func, .resultType = resultType, .resultArray = resultArray};
   std::span body(func.body->children);
   const auto returns = [](const Stmt* stmt) { return containsReturn(*stmt); };
   if (!body.empty() && body.back()->kind == StmtKind::Return &&
@@ -209,7 +231,8 @@ Value lowerFuncBody(Context& cx, const syntax::Func& func, MaybeType resultType)
     for (const Stmt* stmt : body.first(body.size() - 1)) lowerStatement(cx, exits, *stmt);
     return {returnedValue(cx, exits, *body.back())};
   }
-  if (resultType) exits.result = cx.out.variable(func.name.text, cx.exprs.integer(0, *resultType));
+  if (resultType && !resultArray)
+    exits.result = cx.out.variable(func.name.text, cx.exprs.integer(0, *resultType));
   JumpTarget end = cx.out.target();
   exits.onReturn = &end;
   ir::Block block = cx.out.capture([&] {
@@ -223,7 +246,7 @@ void lowerStatement(Context& cx, const Exits& exits, const Stmt& stmt, ir::Block
   cx.budget.countWork(stmt.range);
   switch (stmt.kind) {
     case StmtKind::Empty: return;
-    case StmtKind::Expression: return lowerEffects(cx, *stmt.exprs[0]);
+    case StmtKind::Expression: return expressionStatement(cx, *stmt.exprs[0]);
     case StmtKind::Declaration: return lowerDeclaration(cx, stmt, hoisted);
     case StmtKind::Block: return inScope(cx, exits, stmt);
     case StmtKind::If: return ifStatement(cx, exits, stmt);
@@ -231,6 +254,7 @@ void lowerStatement(Context& cx, const Exits& exits, const Stmt& stmt, ir::Block
     case StmtKind::DoWhile:
     case StmtKind::For:
     case StmtKind::ForIn: return lowerLoop(cx, exits, stmt);
+    case StmtKind::Nest: return lowerNestStatement(cx, exits, stmt);
     case StmtKind::Switch: return switchStatement(cx, exits, stmt);
     default: return jumpStatement(cx, exits, stmt);
   }

@@ -10,7 +10,16 @@
 
 namespace ndk::sema {
 
-/// An array, as the code that names it sees it.
+/// How a view gives one index of its parent: `begin`, plus `step` times its own index `dim`.
+struct Subscript {
+  Expr begin;
+  Expr step;
+  int dim = -1;  ///< -1 if the index is just `begin`.
+  /// It takes a range, which an index must lie in. A whole dim leaves that to the parent.
+  bool isRange = false;
+};
+
+/// An array or a part of one, as the code that names it sees it.
 struct ArrayView {
   ir::ArrayId id = ir::ArrayId::None;  ///< `None` for a constant, which has `table` instead.
   std::shared_ptr<const ir::Array> table;
@@ -18,12 +27,21 @@ struct ArrayView {
   std::vector<Expr> shape;  ///< Leading dims included. A size that is unknown is null.
   bool hasLeading = false;
   bool isWritable = false;
-  /// The modes that a func's parameter sets. Those of a kernel's input are in the IR.
+  /// Modes that lowering spells out at each access: those of a func's parameter, or of a part.
   std::vector<ir::Boundary> boundary;
   Expr outside;
+  /// Modes that go to the site of each access. An input's own are in its `ir::Array`.
+  std::optional<ir::Modes> modes;
+  /// How many nests were around its declaration; the items of any further one share it. It is -1
+  /// for an output.
+  int nestDepth = -1;
+
+  std::shared_ptr<const ArrayView> parent;
+  std::vector<Subscript> subscripts;  ///< One for each dim of `parent`.
 
   bool isScalar() const { return shape.empty() && !hasLeading; }
 };
+using View = std::shared_ptr<const ArrayView>;
 
 /// A variable or an element, or one part of it. Without a type it is unknown, as a null `Value` is.
 struct Place {
@@ -35,6 +53,7 @@ struct Place {
   std::shared_ptr<const ArrayView> array;
   std::vector<Expr> indices;
   SourceRange range;
+  bool isInside = false;  ///< The indices are known to lie in the view.
 
   explicit operator bool() const { return wholeType.has_value(); }
   Type type() const { return part == Part::Whole ? *wholeType : partOf(*wholeType); }

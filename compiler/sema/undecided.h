@@ -24,6 +24,13 @@ class Undecided {
     });
   }
 
+  /// True if `expr` is fixed for a call, given that the marked leaves are.
+  bool mayBeFixed(Expr expr) const {
+    return expr.isLaunchInvariant() || !ir::anyNode(expr, [&](Expr node) {
+             return node.op() == ir::Op::Variable && !leaves_.contains(node);
+           });
+  }
+
  private:
   ir::ExprSet leaves_;
 };

@@ -7,6 +7,7 @@
 #include "compiler/sema/queries.h"
 #include "compiler/sema/reporter.h"
 #include "compiler/sema/symbols.h"
+#include "runtime/descriptor/descriptor.h"
 
 namespace ndk::sema {
 
@@ -20,8 +21,11 @@ struct Unit {
   Reporter reporter;
   std::shared_ptr<ir::Context> context = std::make_shared<ir::Context>();
 
-  Funcs funcs;
-  WriteSets writes{funcs};
+  Callees callees;
+  Funcs& funcs = callees.funcs;
+  WriteSets writes{callees};
+  /// The signatures of the kernels that have been called, if they are valid.
+  std::unordered_map<const syntax::Kernel*, std::optional<rt::Signature>> signatures;
   Scope constants;
   std::size_t constantElements = 0;
   /// False until the funcs are known to be valid. A call is then only checked, and recorded.

@@ -9,6 +9,7 @@ constexpr std::size_t kMaxSourceBytes = std::size_t{4} << 20;
 constexpr int kMaxNesting = 256;
 constexpr int kMaxExpressionDepth = 4096;
 constexpr std::size_t kMaxParameters = 64;
+/// Beyond this, the local arrays of an item lie in working buffers.
 constexpr std::size_t kMaxLocalBytes = std::size_t{64} << 10;
 constexpr std::size_t kMaxIrNodes = 1'000'000;
 

@@ -31,6 +31,20 @@ std::optional<DType> builtinType(std::string_view spelling) {
   return dtypeNamed(spelling);
 }
 
+std::optional<VectorType> vectorType(std::string_view spelling) {
+  constexpr std::pair<std::string_view, DType> kElements[] = {{"float", DType::Float32},
+                                                              {"double", DType::Float64},
+                                                              {"int", DType::Int32},
+                                                              {"uint", DType::UInt32},
+                                                              {"uchar", DType::UInt8}};
+  if (spelling.empty() || spelling.back() < '2' || spelling.back() > '4') return std::nullopt;
+  for (const auto& [name, element] : kElements) {
+    if (name == spelling.substr(0, spelling.size() - 1))
+      return VectorType{element, spelling.back() - '0'};
+  }
+  return std::nullopt;
+}
+
 bool isReservedWord(std::string_view word) {
   return std::ranges::binary_search(kReservedWords, word);
 }

@@ -45,7 +45,7 @@ enum class ExprKind : std::uint8_t {
   Instantiate,  ///< `word<operands>`, whose operands are the names of types.
   Member,       ///< `operands[0].word`
   Ellipsis,
-  AnySize,   ///< `:` in a shape.
+  AnySize,   ///< `:` in a shape or among indices.
   Inferred,  ///< The missing size in `a[] = {1, 2}`.
   Range,     ///< Begin, end and perhaps step.
   List,      ///< In braces.
@@ -87,6 +87,13 @@ struct Variable {
   bool isReference = false;
 };
 
+struct Axis {
+  Name marking;  ///< "serial", "parallel" or empty.
+  Name name;     ///< May be empty.
+  const Expr* extent = nullptr;
+  SourceRange range;
+};
+
 enum class StmtKind : std::uint8_t {
   Empty,
   Expression,
@@ -98,6 +105,7 @@ enum class StmtKind : std::uint8_t {
   DoWhile,
   For,    ///< `children` are the start and the body; `exprs` the test and the step, or null.
   ForIn,  ///< `index` runs over `exprs[0]`, a range or an extent.
+  Nest,   ///< `exprs` are the extents of `axes`.
   Switch,
   Case,  ///< A label alone, which has no `exprs` if it is `default`.
   Break,
@@ -112,17 +120,12 @@ struct Stmt {
   std::vector<const Expr*> exprs;
   std::vector<const Stmt*> children;
   std::vector<Variable> variables;
-};
-
-struct Axis {
-  Name marking;  ///< "serial", "parallel" or empty.
-  Name name;     ///< May be empty.
-  const Expr* extent = nullptr;
-  SourceRange range;
+  std::vector<Axis> axes;
 };
 
 struct Func {
   Name result;
+  std::vector<const Expr*> resultShape;
   Name name;
   std::vector<Name> generics;
   std::vector<Variable> parameters;
@@ -155,5 +158,12 @@ struct File {
 /// The element type that `spelling` names, C's spellings included.
 std::optional<DType> builtinType(std::string_view spelling);
 bool isReservedWord(std::string_view word);
+
+/// One of C's names for a short vector, such as `float3`.
+struct VectorType {
+  DType element = DType::Float32;
+  int length = 0;
+};
+std::optional<VectorType> vectorType(std::string_view spelling);
 
 }  // namespace ndk::syntax

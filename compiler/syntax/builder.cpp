@@ -61,8 +61,8 @@ std::uint32_t Builder::offsetOf(const char* at) const {
 }
 
 Builder::Mark Builder::mark(const char* at) const {
-  return {offsetOf(at),  previousEnd_,  tokens_.size(),
-          exprs_.size(), stmts_.size(), variables_.size()};
+  return {offsetOf(at),  previousEnd_,      tokens_.size(), exprs_.size(),
+          stmts_.size(), variables_.size(), axes_.size()};
 }
 
 void Builder::rewind(const Mark& mark) {
@@ -71,6 +71,7 @@ void Builder::rewind(const Mark& mark) {
   exprs_.resize(mark.exprs);
   stmts_.resize(mark.stmts);
   variables_.resize(mark.variables);
+  axes_.resize(mark.axes);
 }
 
 void Builder::pushToken(const char* begin, const char* end) {
@@ -266,6 +267,17 @@ void Builder::variableType(const Mark& mark) {
       declared_.type = token;
     }
   }
+  expandVectorType(declared_.type, declared_.shape);
+}
+
+void Builder::expandVectorType(Name& type, std::vector<const Expr*>& shape) {
+  const std::optional<VectorType> vector = vectorType(type.text);
+  if (!vector || isType(type.text)) return;
+  const Name digit{type.text.substr(type.text.size() - 1), {type.range.end - 1, type.range.end}};
+  push(ExprKind::Number, digit.range, digit, {}).number.integer =
+      static_cast<std::uint64_t>(vector->length);
+  shape.push_back(pop());
+  type.text = nameOf(vector->element);
 }
 
 void Builder::variableName(const Mark& mark) {
@@ -304,7 +316,9 @@ void Builder::pushStatement(StmtKind kind, const Mark& mark) {
             tokens.empty() ? Name{} : tokens[0],
             takeExprs(mark),
             takeStmts(mark),
-            takeVariables(mark)};
+            takeVariables(mark),
+            takeFrom(axes_, mark.axes)};
+  for (const Axis& axis : stmt.axes) stmt.exprs.push_back(axis.extent);
   stmts_.push_back(&file_.stmts.emplace_back(std::move(stmt)));
 }
 
@@ -320,19 +334,22 @@ void Builder::generics(const Mark& mark) {
 void Builder::constant(const Mark& mark) { file_.constants.push_back(takeVariables(mark)[0]); }
 
 void Builder::func(const Mark& mark) {
-  const std::vector<Name> tokens = takeTokens(mark);
-  file_.funcs.push_back({tokens[0], tokens[1], std::exchange(generics_, {}), takeVariables(mark),
-                         takeStmts(mark)[0]});
+  std::vector<Name> tokens = takeTokens(mark);
+  std::vector<const Expr*> shape = takeExprs(mark);
+  expandVectorType(tokens[0], shape);
+  file_.funcs.push_back({tokens[0], std::move(shape), tokens[1], std::exchange(generics_, {}),
+                         takeVariables(mark), takeStmts(mark)[0]});
 }
 
 void Builder::axis(const Mark& mark) {
   if (tokens_.size() > mark.tokens) axis_.name = takeTokens(mark)[0];
   axis_.extent = pop();
   axis_.range = rangeFrom(mark);
-  kernel_.axes.push_back(std::exchange(axis_, {}));
+  axes_.push_back(std::exchange(axis_, {}));
 }
 
 void Builder::signature(const Mark& mark) {
+  kernel_.axes = takeFrom(axes_, mark.axes);
   kernel_.inputs = takeVariables(mark);
   kernel_.signature = rangeFrom(mark);
 }

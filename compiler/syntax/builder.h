@@ -25,6 +25,7 @@ class Builder {
     std::size_t exprs = 0;
     std::size_t stmts = 0;
     std::size_t variables = 0;
+    std::size_t axes = 0;
   };
   enum class Nesting : std::uint8_t { Brackets, Statements };
 
@@ -105,6 +106,7 @@ class Builder {
 
   Expr& push(ExprKind kind, SourceRange range, Name word, std::vector<const Expr*> operands);
   void suffix(ExprKind kind, const Mark& mark);
+  void expandVectorType(Name& type, std::vector<const Expr*>& shape);
   void applyOperator(const Name& token);
   void pushStatement(StmtKind kind, const Mark& mark);
   void recover(const SyntaxError& error, const Mark& mark);
@@ -121,6 +123,7 @@ class Builder {
   std::vector<const Expr*> exprs_;
   std::vector<const Stmt*> stmts_;
   std::vector<Variable> variables_;
+  std::vector<Axis> axes_;
 
   Variable declared_;  ///< The part that the variables of one declaration share.
   std::vector<Name> generics_;

@@ -84,6 +84,10 @@ struct Group : Build<&B::group, Parens<Values>> {};
 
 struct AnySize : Build<&B::node<ExprKind::AnySize>, Sign<":">> {};
 struct Dim : sor<AnySize, Value> {};
+struct Range : Build<&B::range, Value, opt<Sign<":">, Value, opt<Sign<":">, Value>>> {};
+struct Subscript : sor<AnySize, Range> {};
+struct Braced : Build<&B::node<ExprKind::List>,
+                      Paired<"`}`", Sign<"{">, InBrackets<MaybeList<Value>>, Sign<"}">>> {};
 
 struct TypeArguments
     : Build<&B::instantiate,
@@ -91,17 +95,18 @@ struct TypeArguments
                 seq<After<"bitcast">, at<Sign<"<">, Type, Sign<">">, one<'('>>>>,
             Sign<"<">, List<Expect<"a type", Build<&B::name, Type>>>, Expect<"`>`", Sign<">">>> {};
 struct Step : Kept<sor<Spelled<"++">, Spelled<"--">>> {};
-struct Suffix
-    : sor<Build<&B::call, Parens<MaybeList<Dim>>>, Build<&B::index, Squares<MaybeList<Dim>>>,
-          Build<&B::member, not_at<Spelled<"...">>, Sign<".">, NewName>,
-          Build<&B::increment, Step>> {};
+struct Suffix : sor<Build<&B::call, Parens<MaybeList<Subscript>>>,
+                    Build<&B::index, Squares<MaybeList<Subscript>>>,
+                    Build<&B::member, not_at<Spelled<"...">>, Sign<".">, NewName>,
+                    Build<&B::increment, Step>> {};
 
 /// `(size_t)n` can only be a cast, although its type is unknown.
 struct Cast : seq<at<Sign<"(">, sor<seq<KnownType, one<')'>>,
                                     seq<Type, one<')'>, star<peg::blank>, peg::identifier_other>>>,
                   Sign<"(">, Type, Sign<")">> {};
 struct Prefix : sor<Step, Kept<one<'-', '+', '!', '~', '&'>>, Cast> {};
-struct Primary : sor<seq<Reference, opt<TypeArguments>>, Number, Group, String, Ellipsis> {};
+struct Primary : sor<seq<Reference, opt<TypeArguments>>, Number, Group, String, Ellipsis, Braced> {
+};
 struct Postfixed : seq<Primary, star<Suffix>> {};
 struct Operand
     : Build<&B::prefixes, sor<seq<plus<Prefix>, Expect<"an operand", Postfixed>>, Postfixed>> {};
@@ -115,24 +120,16 @@ struct Expression
     : Build<&B::operators, Operand, star<sor<Infix, Choice>, Expect<"an operand", Operand>>> {};
 struct Sequence : Build<&B::operators, Expression, star<Kept<one<','>>, Value>> {};
 
-struct Range : Build<&B::range, Value, opt<Sign<":">, Value, opt<Sign<":">, Value>>> {};
-
 // Variables.
-
-struct Initialiser;
-struct Braced : Build<&B::node<ExprKind::List>,
-                      Paired<"`}`", Sign<"{">, InBrackets<MaybeList<Initialiser>>, Sign<"}">>> {};
-struct Initialiser : sor<Braced, Value> {};
 
 struct Const : Kept<AnyOf<"const">> {};
 struct VariableType : Build<&B::variableType, opt<Const>, Expect<"a type", Type>, opt<Const>,
                             opt<Squares<List<Dim>>>> {};
 struct VariableName : Build<&B::variableName, NewName> {};
-struct VariableValue : Build<&B::variableValue, Sign<"=">, Initialiser> {};
+struct VariableValue : Build<&B::variableValue, Sign<"=">, Value> {};
 
 struct Inferred : Build<&B::node<ExprKind::Inferred>, at<one<']'>>> {};
 struct TrailingDims : Build<&B::variableDims, plus<Squares<sor<Inferred, List<Dim>>>>> {};
-struct Declarator : seq<VariableName, opt<TrailingDims>, opt<VariableValue>> {};
 
 /// `@boundary(constant(0), wrap)` uses a reserved word as a name.
 struct AttributeArgument : sor<seq<Build<&B::name, Kept<AnyOf<"constant">>>, opt<Suffix>>, Value> {
@@ -141,8 +138,11 @@ template <auto Reduce>
 struct Attribute : Build<Reduce, Sign<"@">, Expect<"a name", Kept<peg::identifier>>,
                          opt<Parens<MaybeList<AttributeArgument>>>> {};
 
-struct Parameter : seq<VariableType, Build<&B::variableName, opt<Kept<one<'&'>>>, NewName>,
-                       star<sor<VariableValue, Attribute<&B::variableAttribute>>>> {};
+struct ValueAndAttributes : star<sor<VariableValue, Attribute<&B::variableAttribute>>> {};
+struct Declarator : seq<VariableName, opt<TrailingDims>, ValueAndAttributes> {};
+struct Parameter
+    : seq<VariableType, Build<&B::variableName, opt<Kept<one<'&'>>>, NewName>, ValueAndAttributes> {
+};
 struct Parameters : Expect<"`(`", Parens<MaybeList<Parameter>>> {};
 
 // Statements.
@@ -186,6 +186,16 @@ struct ForHeader
 };
 struct For : Stmt<StmtKind::For, Keyword<"for">, Expect<"`(`", Parens<ForHeader>>, Body> {};
 
+/// `serial` is a name in `[serial]`, `[serial - 1]` and `[serial in n]`.
+struct Marking
+    : Build<&B::axisMarking, Kept<AnyOf<"serial", "parallel">>,
+            at<sor<peg::identifier_other, one<'(', '.'>>>,
+            not_at<Keyword<"in">,
+                   not_at<sor<one<',', ']'>, seq<Keyword<"in">, not_at<one<',', ']'>>>>>>> {};
+struct Axis : Build<&B::axis, opt<Marking>, sor<seq<NameIn, sor<AnySize, Range>>, Dim>> {};
+struct Nest : Stmt<StmtKind::Nest, at<Keyword<"for">, one<'['>>, Keyword<"for">,
+                   Squares<List<Axis>>, Body> {};
+
 struct While : Stmt<StmtKind::While, Keyword<"while">, Condition, Body> {};
 struct DoWhile : Stmt<StmtKind::DoWhile, Keyword<"do">, Body, Expect<"`while`", Keyword<"while">>,
                       Condition, Semicolon> {};
@@ -196,7 +206,8 @@ struct Jump : sor<Stmt<StmtKind::Break, Keyword<"break">, Semicolon>,
                   Stmt<StmtKind::Return, Keyword<"return">, opt<Sequence>, Semicolon>> {};
 
 struct Statement
-    : Expect<"a statement", sor<Block, If, For, While, DoWhile, Switch, Case, Jump, Simple>> {};
+    : Expect<"a statement", sor<Block, If, Nest, For, While, DoWhile, Switch, Case, Jump, Simple>> {
+};
 
 // Items.
 
@@ -205,16 +216,9 @@ struct Generics : Build<&B::generics, Sign<"<">, List<NewName>, Expect<"`>`", Si
 struct Constant : Build<&B::constant, Keyword<"constant">, VariableType, VariableName,
                         Expect<"`=`", VariableValue>, Semicolon> {};
 
-struct Func : Build<&B::func, Keyword<"func">, Expect<"a type", Type>, NewName, opt<Generics>,
-                    Parameters, Expect<"`{`", Block>> {};
+struct Func : Build<&B::func, Keyword<"func">, Expect<"a type", Type>, opt<Squares<List<Dim>>>,
+                    NewName, opt<Generics>, Parameters, Expect<"`{`", Block>> {};
 
-/// `serial` is a name in `[serial]`, `[serial - 1]` and `[serial in n]`.
-struct Marking
-    : Build<&B::axisMarking, Kept<AnyOf<"serial", "parallel">>,
-            at<sor<peg::identifier_other, one<'(', '.'>>>,
-            not_at<Keyword<"in">,
-                   not_at<sor<one<',', ']'>, seq<Keyword<"in">, not_at<one<',', ']'>>>>>>> {};
-struct Axis : Build<&B::axis, opt<Marking>, sor<seq<NameIn, sor<AnySize, Range>>, Dim>> {};
 struct Arrow : Expect<"`<<`", Sign<"<<">> {};
 struct Signature : Build<&B::signature, opt<Generics>, Build<&B::outputs, Parameters>, Arrow,
                          Expect<"`[`", Squares<MaybeList<Axis>>>, Arrow, Parameters,

@@ -16,6 +16,7 @@ std::string_view keywordOf(const Stmt& stmt) {
     case StmtKind::DoWhile: return "do-while";
     case StmtKind::For:
     case StmtKind::ForIn: return "for";
+    case StmtKind::Nest: return "nest";
     case StmtKind::Switch: return "switch";
     case StmtKind::Case: return stmt.exprs.empty() ? "default" : "case";
     case StmtKind::Break: return "break";
@@ -94,6 +95,13 @@ class Printer {
     for (const Attribute& attribute : variable.attributes) print(attribute, depth + 1);
   }
 
+  void print(const Axis& axis, int depth) {
+    line(depth, "axis");
+    word(axis.marking.text);
+    if (!axis.name.text.empty()) word(fmt::format("{} in", axis.name.text));
+    print(axis.extent);
+  }
+
   void printIf(const Stmt& stmt, int depth) {
     for (std::size_t k = 0; k < stmt.children.size(); ++k) {
       const bool isGuarded = k < stmt.exprs.size();
@@ -109,7 +117,10 @@ class Printer {
     if (!stmt.variables.empty()) return;
     line(depth, keywordOf(stmt));
     if (stmt.kind == StmtKind::ForIn) word(fmt::format("{} in", stmt.index.text));
-    for (const Expr* expr : stmt.exprs) print(expr);
+    for (const Axis& axis : stmt.axes) print(axis, depth + 1);
+    if (stmt.axes.empty()) {
+      for (const Expr* expr : stmt.exprs) print(expr);
+    }
     for (const Stmt* child : stmt.children) print(*child, depth + 1);
   }
 
@@ -119,6 +130,7 @@ class Printer {
 
   void print(const Func& func) {
     line(0, fmt::format("func {} {}", func.result.text, func.name.text));
+    for (const Expr* dim : func.resultShape) print(dim);
     printGenerics(func.generics);
     for (const Variable& parameter : func.parameters) print("parameter", parameter, 1);
     print(*func.body, 1);
@@ -129,12 +141,7 @@ class Printer {
     word(kernel.name.text);
     printGenerics(kernel.generics);
     for (const Variable& output : kernel.outputs) print("output", output, 1);
-    for (const Axis& axis : kernel.axes) {
-      line(1, "axis");
-      word(axis.marking.text);
-      if (!axis.name.text.empty()) word(fmt::format("{} in", axis.name.text));
-      print(axis.extent);
-    }
+    for (const Axis& axis : kernel.axes) print(axis, 1);
     for (const Variable& input : kernel.inputs) print("input", input, 1);
     for (const Attribute& attribute : kernel.attributes) print(attribute, 1);
     line(1, "body");

@@ -139,14 +139,19 @@ class Scene {
     if (dividesWithComment()) return "`//` starts a comment: write `floor_div(a, b)` to divide";
     if (previous_.text == "std") return "call math functions by their bare names, as `sin(x)`";
     if (previous_.text == "not") return "write `!`";
+    if (first_.text == "for" && previous_.text == "]" && found_.text == ":")
+      return "a nest has no colon: write `for [i in n] { ... }`";
     if (first_.text == "for" && (expected == "`(`" || found_.text == "in" || found_.text == ":")) {
       return "write `for (i in 0:n) { ... }`";
     }
     if (found_.text == ":" && (first_.text == "if" || first_.text == "while")) {
       return "group statements with `{ }`: indentation means nothing";
     }
-    if (found_.text == ":" && (expected == "`]`" || expected == "`)`")) {
-      return "there are no slices; a range belongs to a loop or a named axis, as in `[i in 1:n]`";
+    const bool endsRange = previous_.text == ":" && (found_.text == ")" || found_.text == "]" ||
+                                                     found_.text == "-" || found_.text == ",");
+    if (endsRange || (found_.text == ":" && (expected == "`]`" || expected == "`)`"))) {
+      return "a range needs both its ends, as in `x(1:n)`, and an axis with one needs a name, "
+             "as in `[i in 1:n]`";
     }
     if (found_.text == "[" && (expected == "`)`" || first_.text == "constant")) {
       return "the shape comes before the name: `float32[n] x`";

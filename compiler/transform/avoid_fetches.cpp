@@ -39,7 +39,7 @@ void checkInKernel(const Kernel& kernel, safety::Facts& facts) {
 
 }  // namespace
 
-void avoidFetches(Workspace& work, Program&) {
+void avoidFetches(Workspace& work) {
   const Request& request = work.request;
   safety::Facts& facts = work.facts;
   if (knowsWhereScalarsLie(request)) guardLocations(work);
@@ -47,7 +47,7 @@ void avoidFetches(Workspace& work, Program&) {
     if (overwritten && needsFetch(request, overwritten)) overwritten = {};
   }
   const auto dropped = std::erase_if(facts.launchChecks, [&](const safety::LaunchCheck& check) {
-    return needsFetch(request, check.holds);
+    return check.array != ArrayId::None && needsFetch(request, check.holds);
   });
   if (dropped != 0) checkInKernel(request.kernel, facts);
 }

@@ -10,6 +10,6 @@ namespace ndk::middle {
 ///
 ///     y(i) = x(i + k)    assert 0 <= i + k && i + k < m
 ///                        y(i) = x(0 <= i + k && i + k < m ? i + k : 0)
-void avoidFetches(Workspace& work, ir::Program& program);
+void avoidFetches(Workspace& work);
 
 }  // namespace ndk::middle

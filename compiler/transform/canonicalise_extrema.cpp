@@ -207,7 +207,7 @@ class BranchCanonicaliser {
 }  // namespace
 
 void canonicaliseExtrema(Workspace& work, Stage& stage) {
-  if (work.request.kernel.attributes.strict) return;
+  if (work.attributes.strict) return;
   canonicaliseCalls(stage.body);
   if (!anyStmt(stage.body, [](const Stmt& s) { return updateByBranch(s).has_value(); })) return;
   BranchCanonicaliser(work, stage).run(stage.body);

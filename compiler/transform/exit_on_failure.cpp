@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "compiler/analysis/loops.h"
+#include "compiler/analysis/nest_sharing.h"
 #include "compiler/analysis/term_counts.h"
 #include "compiler/plan/amount_of_work.h"
 
@@ -13,15 +14,18 @@ using namespace ir;
 
 void exitOnFailure(Workspace& work, Stage& stage) {
   if (!contains(stage.body, StmtKind::Assert)) return;
-  std::set<SiteId> whiles;
-  forEachStmt(work.request.kernel.body, [&](const Stmt& stmt) {
-    if (stmt.kind == StmtKind::Loop) whiles.insert(stmt.site);
+  const Kernel& kernel = work.request.kernel;
+  std::set<SiteId> mustEnd;
+  forEachStmt(kernel.body, [&](const Stmt& stmt) {
+    const bool isAroundNest = stmt.isLoop() && !work.facts.contending.empty() &&
+                              !isParallelLoop(work, stmt) && kernel.hasNestIn(stmt);
+    if (stmt.kind == StmtKind::Loop || isAroundNest) mustEnd.insert(stmt.site);
   });
   const int item = work.context.freshLabel();
   TermCounts counts(work, stage);
   bool endsAny = false;
   forEachStmt(stage.body, [&](Stmt& stmt) {
-    const bool isOpenEnded = stmt.isLoop() && (whiles.contains(stmt.site) || jumpsOut(stmt));
+    const bool isOpenEnded = stmt.isLoop() && (mustEnd.contains(stmt.site) || jumpsOut(stmt));
     if (!isOpenEnded || isProportionate(work, counts.trips(stmt))) return;
     stmt.label = item;
     endsAny = true;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/analysis/nest_sharing.h"
 #include "compiler/transform/simplify.h"
 
 namespace ndk::middle {
@@ -39,6 +40,7 @@ class AccessChecker {
       : work_(work),
         axes_(axes),
         array_(work[access.array]),
+        modes_(work.request.kernel.modesOf(access)),
         access_(std::move(access)),
         original_(access_.indices),
         valid_(work.context.boolean(true)),
@@ -65,7 +67,7 @@ class AccessChecker {
  private:
   void settle(std::size_t dim) {
     const safety::IndexFacts& facts = work_.facts[access_.site].indices[dim];
-    const Boundary mode = array_.boundary.empty() ? Boundary::None : array_.boundary[dim];
+    const Boundary mode = modes_[dim];
     const Expr index = original_[dim], extent = array_.shape[dim];
     const bool isInRange = facts.settlement == Settlement::Proved ||
                            (facts.settlement == Settlement::AtLaunch && mode == Boundary::None);
@@ -89,13 +91,21 @@ class AccessChecker {
     }
   }
 
+  /// The array's own value may have had a small size put into it.
+  Expr outside() const {
+    return work_.request.kernel[access_.site].modes ? modes_.outside : array_.outside;
+  }
+
   /// An atomic, and a load from an array that may have no element 0, need a branch.
   void emitRead(Expr happens, Block& out) {
     const Expr result = access_.results[0];
     const Expr read = access_.results[0] = work_.context.variable(result.name(), result.type());
-    const Expr otherwise = inside_.is(1) ? work_.context.integer(0, result.type()) : array_.outside;
+    const Expr otherwise = inside_.is(1) ? work_.context.integer(0, result.type()) : outside();
     const auto isFilled = [&](Expr extent) { return work_.assume.require(lt(0, extent)); };
-    if (access_.kind == StmtKind::Load && std::ranges::all_of(array_.shape, isFilled)) {
+    // Another thread may be writing the element that a local's load would fall back on.
+    const bool mayBeShared = array_.space == Space::Local && mayShareNests(work_);
+    if (access_.kind == StmtKind::Load && !mayBeShared &&
+        std::ranges::all_of(array_.shape, isFilled)) {
       for (const std::size_t dim : checked_) {
         const Expr index = original_[dim];
         access_.indices[dim] = select(isInside(index, array_.shape[dim]), index, work_.integer(0));
@@ -113,6 +123,7 @@ class AccessChecker {
   Workspace& work_;
   const std::vector<Dimension>& axes_;
   const Array& array_;
+  Modes modes_;
   Stmt access_;
   std::vector<Expr> original_;        ///< The indices before they were put in range.
   std::vector<std::size_t> checked_;  ///< The dims whose indices may fail.
@@ -125,7 +136,10 @@ class AccessChecker {
 void insertChecks(Workspace& work, Stage& stage) {
   expandStmts(stage.body, [&](Stmt stmt, Block& out) {
     if (stmt.isAccess()) return AccessChecker(work, stage.axes, std::move(stmt)).emit(out);
-    if (stmt.kind != StmtKind::Keep) out.push_back(std::move(stmt));
+    const bool fits = stmt.kind == StmtKind::Assert &&
+                      work.request.kernel[stmt.site].isAboutSizes &&
+                      work.assume.require(stmt.operands[0]);
+    if (stmt.kind != StmtKind::Keep && !fits) out.push_back(std::move(stmt));
   });
   simplify(work, stage.body);
 }

@@ -20,7 +20,7 @@ void annotate(Workspace& work, Block& body) {
   };
   expandStmts(body, [&](Stmt stmt, Block& out) {
     if (stmt.kind == StmtKind::Accumulate) stmt.contends = work.facts[stmt.site].contends;
-    if (stmt.isLoop()) stmt.reorder = !work.request.kernel.attributes.strict;
+    if (stmt.isLoop()) stmt.reorder = !work.request.kernel.attributesAt(stmt.site).strict;
     const Expr kept = stmt.kind == StmtKind::Load && canFail(stmt) ? stmt.results[0] : Expr();
     out.push_back(std::move(stmt));
     if (kept) out.push_back({.kind = StmtKind::Keep, .operands = {kept}});

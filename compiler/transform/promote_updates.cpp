@@ -16,11 +16,8 @@ using namespace ir;
 class UpdatePromoter {
  public:
   UpdatePromoter(Workspace& work, const Stage& stage) : work_(work), axes_(stage.axes) {
-    ExprSet changing = declaredIn(stage.body);
-    for (const Dimension& axis : axes_) changing.insert(axis.index);
     for (const ArrayId array : arraysWritten(stage.body)) {
-      if (work[array].isOutput && isDividedAmongItems(accessesTo(stage.body, array), changing))
-        divided_.insert(array);
+      if (work[array].isOutput && isDividedAmongItems(work, stage, array)) divided_.insert(array);
     }
   }
 
@@ -45,14 +42,6 @@ class UpdatePromoter {
   }
 
  private:
-  /// True if, for each axis, every access has it in the same dim: then even an element that an item
-  /// does not touch is no other item's.
-  bool isDividedAmongItems(const std::vector<const Stmt*>& accesses, const ExprSet& changing) {
-    return std::ranges::all_of(axes_, [&](const Dimension& axis) {
-      return areSeparate(work_, accesses, axis.index, changing);
-    });
-  }
-
   /// Makes each jump out of `stmt` run `after` on its way.
   void delayExits(Stmt& stmt, Block& before, Block& after) {
     const std::set<int> labels = exitsFrom(stmt);

@@ -32,6 +32,17 @@ void mergeFreeAxes(Workspace& work, std::vector<Dimension>& axes, Block& body) {
   }
 }
 
+void dealItems(Workspace& work, Stage& stage, Expr workers) {
+  mergeAllAxes(work, stage.axes, stage.body);
+  const auto [item, items] = stage.axes[0];
+  const Expr worker = work.newIndex("worker"), turn = work.newIndex("turn");
+  stage.body.insert(stage.body.begin(), makeLet(item, worker + turn * workers));
+  stage.body = {makeFor(turn, work.integer(0), ceilDiv(items - worker, max(workers, 1)),
+                        work.integer(1), std::move(stage.body))};
+  stage.axes = {{worker, workers}};
+  work.remark({Remark::Workers});
+}
+
 void absorbAxis(Workspace& work, Stage& stage, std::size_t position) {
   const Dimension axis = stage.axes[position];
   stage.axes.erase(stage.axes.begin() + static_cast<std::ptrdiff_t>(position));

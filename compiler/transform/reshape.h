@@ -17,6 +17,13 @@ void mergeAllAxes(Workspace& work, std::vector<Dimension>& axes, ir::Block& body
 /// Merges the neighbours for which no division would be left.
 void mergeFreeAxes(Workspace& work, std::vector<Dimension>& axes, ir::Block& body);
 
+/// Leaves one axis of `workers`, each of which takes every so many items in a loop.
+///
+///     stage [i in n]    stage [worker in w]
+///       y(i) = e          for turn in 0:(n - worker + w - 1) / w
+///                           y(worker + turn * w) = e
+void dealItems(Workspace& work, Stage& stage, ir::Expr workers);
+
 /// Removes an axis whose extent is a constant, by jamming its items into one.
 ///
 ///     stage [i in n, c in 2]    stage [i in n]

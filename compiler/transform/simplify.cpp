@@ -25,7 +25,10 @@ class LoadSharer {
       changed |= run(stmt.body);
       changed |= run(stmt.otherwise);
       if (!isShareable(stmt)) continue;
-      std::vector<std::uint32_t> key{static_cast<std::uint32_t>(stmt.array)};
+      // A called kernel has boundary modes of its own.
+      const int callee = stmt.site != SiteId::None ? work_.request.kernel[stmt.site].callee : -1;
+      std::vector<std::uint32_t> key{static_cast<std::uint32_t>(stmt.array),
+                                     static_cast<std::uint32_t>(callee)};
       for (const Expr index : stmt.indices) key.push_back(index.id());
       const auto [entry, isNew] = loaded_.emplace(std::move(key), stmt.results[0]);
       if (isNew) {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "compiler/analysis/axes.h"
+#include "compiler/analysis/loops.h"
 
 namespace ndk::middle {
 
@@ -17,6 +18,15 @@ std::vector<const Stmt*> accessesTo(const Block& block, ArrayId array) {
     if (stmt.isAccess() && stmt.array == array) accesses.push_back(&stmt);
   });
   return accesses;
+}
+
+bool isDividedAmongItems(Workspace& work, const Stage& stage, ArrayId array) {
+  ExprSet changing = declaredIn(stage.body);
+  for (const Dimension& axis : stage.axes) changing.insert(axis.index);
+  const std::vector<const Stmt*> accesses = accessesTo(stage.body, array);
+  return std::ranges::all_of(stage.axes, [&](const Dimension& axis) {
+    return areSeparate(work, accesses, axis.index, changing);
+  });
 }
 
 Expr updated(const Stmt& update, Expr old) {

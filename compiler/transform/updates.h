@@ -13,6 +13,10 @@ bool isOwnUpdate(const ir::Stmt& stmt);
 /// In order, at any depth.
 std::vector<const ir::Stmt*> accessesTo(const ir::Block& block, ir::ArrayId array);
 
+/// True if, for each axis, every access of `array` has it in the same dim: then even an element
+/// that an item does not touch is no other item's.
+bool isDividedAmongItems(Workspace& work, const Stage& stage, ir::ArrayId array);
+
 /// What the accumulation `update` makes of an element that was `old`.
 ir::Expr updated(const ir::Stmt& update, ir::Expr old);
 

@@ -12,7 +12,7 @@ using namespace ir;
 
 void widenLongLocalArrays(Workspace& work, Stage& stage) {
   const auto allocates = [](const Stmt& stmt) { return stmt.kind == StmtKind::Allocate; };
-  if (work.request.kernel.attributes.strict || !anyStmt(stage.body, allocates)) return;
+  if (work.attributes.strict || !anyStmt(stage.body, allocates)) return;
   TermCounts counts(work, stage);
   widenLocalSums(work.context, work.arrays, stage.body, [&](const Stmt& loop, const LocalSum& sum) {
     const bool isLong = isLongArraySum(work, counts, loop, sum);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "compiler/variant/host_variables.h"
+
 namespace ndk::middle {
 namespace {
 
@@ -41,11 +43,32 @@ Expr liesOnHost(Expr scalar) {
 
 }  // namespace
 
-Assumptions::Assumptions(const rt::CallFacts* call, bool aheadOfTime, int magnification)
-    : call_(call), aheadOfTime_(aheadOfTime), magnification_(magnification) {}
+Assumptions::Assumptions(const rt::CallFacts* call, bool aheadOfTime, int magnification,
+                         const VariableRanges* hostVariables)
+    : call_(call),
+      aheadOfTime_(aheadOfTime),
+      magnification_(magnification),
+      hostVariables_(hostVariables) {}
+
+bool Assumptions::varies(Expr expr) const {
+  return hostVariables_ != nullptr && usesHostVariable(expr);
+}
+
+Expr Assumptions::always(Expr condition) const {
+  return varies(condition) ? atEveryLaunch(*hostVariables_, condition) : condition;
+}
+
+Expr Assumptions::typically(Expr expr) const {
+  return varies(expr) ? atTypicalLaunch(*hostVariables_, expr) : expr;
+}
 
 void Assumptions::impose(Expr condition) {
   if (!condition.is(1) && guarded_.insert(condition).second) guards_.push_back(condition);
+}
+
+void Assumptions::adopt(const Assumptions& other) {
+  for (const Expr guard : other.guards_) impose(guard);
+  wishes_.insert(wishes_.end(), other.wishes_.begin(), other.wishes_.end());
 }
 
 void Assumptions::settleForSmall() { small_ = true; }
@@ -69,6 +92,7 @@ Wide Assumptions::likelyValueOf(Expr expr) {
 }
 
 bool Assumptions::require(Expr condition) {
+  condition = always(condition);
   if (const auto known = condition.integer()) return *known != 0;
   if (!isKnowable(condition)) return false;
   const bool holds = valueOf(condition) != 0;
@@ -77,6 +101,7 @@ bool Assumptions::require(Expr condition) {
 }
 
 bool Assumptions::requireOrWish(Expr condition) {
+  condition = always(condition);
   if (const auto known = condition.integer()) return *known != 0;
   if (guarded_.contains(condition)) return true;
   if (!isSizeExpr(condition)) return false;
@@ -95,6 +120,7 @@ bool Assumptions::requireOrWish(Expr condition) {
 }
 
 bool Assumptions::prefer(Expr condition) {
+  condition = typically(condition);
   if (!isSizeExpr(condition)) return false;
   const bool holds = likelyValueOf(condition) != 0;
   if (!aheadOfTime_ && magnification_ <= 1 && isKnowable(condition))
@@ -108,11 +134,11 @@ bool Assumptions::isPinned(Expr size) {
     const Expr wide = convert(leaf, Type::Int64);
     return !guarded_.contains(eq(wide, static_cast<std::int64_t>(valueOf(wide))));
   };
-  return isSizeExpr(size) && !anyNode(size, isOpen);
+  return isSizeExpr(size) && !varies(size) && !anyNode(size, isOpen);
 }
 
 std::optional<int> Assumptions::smallValue(Expr size, int limit) {
-  if (aheadOfTime_ && !isPinned(size)) return std::nullopt;
+  if (varies(size) || (aheadOfTime_ && !isPinned(size))) return std::nullopt;
   if (!require(le(0, size) & le(size, limit))) return std::nullopt;
   const auto value = static_cast<int>(valueOf(size));
   impose(eq(size, value));
@@ -122,12 +148,13 @@ std::optional<int> Assumptions::smallValue(Expr size, int limit) {
 std::optional<std::int64_t> Assumptions::valueInCall(Expr size) {
   if (call_ == nullptr || anyNode(size, [](Expr node) { return node.op() == Op::Scalar; }))
     return {};
-  const rt::SizeId id = builder_.add(size);
+  const rt::SizeId id = builder_.add(typically(size));
   return static_cast<std::int64_t>(rt::evaluate(sizes_, id, *call_));
 }
 
 int Assumptions::sizeClass(Expr size, int limit) {
   if (!isSizeExpr(size)) return limit;
+  size = typically(size);
   const Wide value = likelyValueOf(size);
   int power = 1;
   while (power < limit && power < value) power *= 2;

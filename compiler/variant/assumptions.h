@@ -5,6 +5,7 @@
 
 #include "compiler/ir/size_builder.h"
 #include "compiler/ir/traverse.h"
+#include "compiler/variant/request.h"
 
 namespace ndk::middle {
 
@@ -16,7 +17,8 @@ class Assumptions {
   /// Without a `call`, nothing can be required and preferences take large sizes for granted.
   /// A `magnification` above 1 is for tests: preferences see each size as so many times larger and
   /// add no guard, so that small arrays run under the plans of large ones.
-  Assumptions(const rt::CallFacts* call, bool aheadOfTime, int magnification);
+  Assumptions(const rt::CallFacts* call, bool aheadOfTime, int magnification,
+              const VariableRanges* hostVariables = nullptr);
 
   /// True only if `condition` holds whenever the variant runs.
   bool require(ir::Expr condition);
@@ -39,6 +41,8 @@ class Assumptions {
 
   /// Adds a guard without asking.
   void impose(ir::Expr condition);
+  /// Adds the guards and the wishes of `other`.
+  void adopt(const Assumptions& other);
   /// From now on nothing can be required, and preferences take small sizes for granted.
   void settleForSmall();
 
@@ -49,6 +53,9 @@ class Assumptions {
   const std::vector<ir::Expr>& wishes() const { return wishes_; }
 
  private:
+  bool varies(ir::Expr expr) const;
+  ir::Expr always(ir::Expr condition) const;
+  ir::Expr typically(ir::Expr expr) const;
   bool isKnowable(ir::Expr expr);
   Wide valueOf(ir::Expr expr);
   Wide likelyValueOf(ir::Expr expr);
@@ -56,6 +63,7 @@ class Assumptions {
   const rt::CallFacts* call_;
   bool aheadOfTime_;
   int magnification_;
+  const VariableRanges* hostVariables_;
   bool small_ = false;
   rt::Sizes sizes_;
   ir::SizeBuilder builder_{sizes_};

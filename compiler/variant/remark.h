@@ -12,6 +12,11 @@ namespace ndk::middle {
 #define NDK_REMARK_KINDS(X)                                                                       \
   /* Of the whole kernel. */                                                                      \
   X(LittleWork) X(FixedSize) X(BlockShapeIgnored)                                                 \
+  /* Of a program. */ \
+  X(NestPart) X(ScalarPart) X(HostLoop) X(Waits) X(SwapsBuffers) X(StridedNest) \
+ X(WaitsUnlessCaptured) X(ItemsInTurn) X(ItemPerBlock) X(SharedNest) \
+  /* Of a local array. */ \
+  X(InBuffer) X(InTarget) X(InItemMemory) X(InBufferPerItem) X(InSharedMemory) X(Workers) \
   /* Of an access. */                                                                             \
   X(CheckDropped) X(PromotedUpdate) X(FoldedFill) X(ReductionTree) X(PrivateCopies)               \
   X(AtomicUpdates) X(Shadow) X(WideLocalSum) X(Dithered)                                          \

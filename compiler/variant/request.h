@@ -2,6 +2,7 @@
 
 #include <map>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "compiler/analysis/safety/facts.h"
@@ -13,6 +14,13 @@ namespace ndk::middle {
 
 /// Overrides of the planner's choices, by name, for experiments and tests.
 using Tuning = std::map<std::string, int, std::less<>>;
+
+/// What is known, for the whole call, of a variable of the host.
+struct VariableRange {
+  ir::Expr least;  ///< A size expression that uses no such variable, or null; as is the next.
+  ir::Expr most;
+};
+using VariableRanges = std::unordered_map<ir::Expr, VariableRange>;
 
 /// What one variant is to be made of, and for.
 struct Request {
@@ -31,6 +39,8 @@ struct Request {
   std::vector<ir::Expr> guards;
   std::string symbolPrefix;  ///< A C identifier that starts each function's name.
   Tuning tuning;
+  /// Set if `kernel` is one part of a program, whose sizes may then use these variables.
+  const VariableRanges* hostVariables = nullptr;
 };
 
 }  // namespace ndk::middle

@@ -6,15 +6,38 @@ namespace ndk::middle {
 
 using namespace ir;
 
+namespace {
+
+Attributes attributesOfCode(const Kernel& kernel) {
+  std::optional<Attributes> common;
+  if (kernel.callees.empty()) return kernel.attributes;
+  forEachStmt(kernel.body, [&](const Stmt& stmt) {
+    // A pass gives its own accesses no place in the source.
+    if (stmt.site == SiteId::None || kernel[stmt.site].range.end == 0) return;
+    const Attributes& own = kernel.attributesAt(stmt.site);
+    if (!common) common = own;
+    common->strict |= own.strict;
+    common->fast &= own.fast;
+  });
+  return common.value_or(kernel.attributes);
+}
+
+}  // namespace
+
 Workspace::Workspace(const Request& request)
     : request(request),
       context(*request.kernel.context),
       facts(request.facts),
-      assume(request.call, request.aheadOfTime, tuned("magnify", 1)),
+      attributes(attributesOfCode(request.kernel)),
+      assume(request.call, request.aheadOfTime, tuned("magnify", 1), request.hostVariables),
       algebra(context),
       arrays(request.kernel.arrays) {
   variant.target = request.target.kind;
   for (const Expr guard : request.guards) assume.impose(guard);
+  for (std::size_t id = 0; id < arrays.size(); ++id) {
+    if (arrays[id].space == Space::Temporary)
+      temporaries.emplace_back(static_cast<ArrayId>(id), bytesOf(context, arrays[id]));
+  }
 }
 
 Layout rowMajor(Workspace& work, const std::vector<Expr>& shape) {
@@ -33,7 +56,7 @@ ArrayId Workspace::addArray(std::string name, Type type, Space space, std::vecto
   layouts.push_back(rowMajor(*this, shape));
   arrays.push_back(
       {.name = std::move(name), .type = type, .space = space, .shape = std::move(shape)});
-  if (space == Space::Temporary) temporaries.emplace_back(id, elementCount(id) * sizeOf(type));
+  if (space == Space::Temporary) temporaries.emplace_back(id, bytesOf(context, arrays.back()));
   return id;
 }
 

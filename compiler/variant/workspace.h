@@ -43,6 +43,8 @@ class Workspace {
   const Request& request;
   ir::Context& context;
   safety::Facts facts;
+  /// Strict if any of the code comes from a kernel that is, and fast only if all of it does.
+  ir::Attributes attributes;
   Assumptions assume;
   ir::Algebra algebra;
   std::vector<ir::Array> arrays;
@@ -52,7 +54,7 @@ class Workspace {
   std::vector<Dimension> steps;
   /// What is known of the variables that no statement in a stage defines.
   std::unordered_map<ir::Expr, Interval> bounds;
-  /// The size in bytes of each temporary array, in order of creation.
+  /// The size in bytes of each temporary array: a program's buffers, then those that passes add.
   std::vector<std::pair<ir::ArrayId, ir::Expr>> temporaries;
   /// The `float32` outputs in which atomics may make long sums.
   std::set<ir::ArrayId> longAtomicSums;

@@ -20,8 +20,8 @@ std::unique_ptr<LinkedKernel> link(const ndk_kernel& kernel) {
       ndk_entry* const entry = *next++;
       if (entry == nullptr) throw mismatch;
       variant.entries.emplace_back([entry](const std::uint64_t* words, const std::int64_t*,
-                                           std::int64_t begin,
-                                           std::int64_t end) { entry(words, begin, end); });
+                                           std::int64_t begin, std::int64_t end,
+                                           const rt::StopFlag&) { entry(words, begin, end); });
     }
   }
   if (*next != nullptr) throw mismatch;

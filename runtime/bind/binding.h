@@ -42,7 +42,7 @@ struct Binding final : CallFacts {
   std::vector<std::int64_t> dummies;
   std::vector<DType> generics;
   std::vector<std::int64_t> leading;
-  std::vector<std::int64_t> steps;  ///< The counters of the enclosing repeats.
+  std::vector<std::int64_t> steps;  ///< The variables that steps have set.
   int processors = 1;
 
   Device device;  ///< With `stream`, where scalars are fetched from.

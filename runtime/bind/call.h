@@ -41,6 +41,12 @@ class Caller {
   /// host. They do not nest, and nothing is allocated between them. Python drops its lock here.
   virtual void beginWait() noexcept {}
   virtual void endWait() noexcept {}
+
+  /// Asked for just before long work on the host. Once it is set, `poll` must throw.
+  virtual const StopFlag* stopFlag() { return nullptr; }
+  /// Called several times a second during a wait, except while a launch runs on the host. It ends
+  /// the call by throwing; what a GPU has been given by then still runs. It may make other calls.
+  virtual void poll() {}
 };
 
 /// One call of a kernel. The `find` functions below turn names into positions.

@@ -7,6 +7,7 @@
 #include <chrono>
 #include <cstdlib>
 #include <cstring>
+#include <forward_list>
 
 #include "runtime/cpu/thread_pool.h"
 #include "runtime/descriptor/message.h"
@@ -77,12 +78,18 @@ void copyRow(const StridedCopy& copy, std::int64_t row) {
   }
 }
 
-/// A call borrows these only once it has stopped calling back, so they are never needed twice.
+struct HostLatch {
+  Latch latch{};
+  Failure failure{};
+  bool isLent = false;
+};
+
+/// A call that `Caller::poll` makes finds the arena and a latch lent to the call that polled.
 struct ThreadState {
   Buffer arena;
   std::size_t arenaBytes = 0;
-  Latch latch{};
-  Failure failure{};
+  bool isArenaLent = false;
+  std::forward_list<HostLatch> latches;
 };
 
 /// The calling thread runs tasks too. It does so on this stack if its own has little room.
@@ -109,16 +116,17 @@ class Host final : public Backend {
   void release(void* memory, Stream) noexcept override { std::free(memory); }
 
   void* borrowTemporaries(std::size_t bytes, Stream) override {
-    if (bytes > kLargestArena) return nullptr;
     ThreadState& state = perThread<ThreadState>();
+    if (bytes > kLargestArena || state.isArenaLent) return nullptr;
     if (state.arenaBytes < bytes) {
       state.arena = Buffer(Device::cpu(), bytes);
       state.arenaBytes = bytes;
     }
+    state.isArenaLent = true;
     return state.arena.data();
   }
 
-  void returnTemporaries(void*) noexcept override {}
+  void returnTemporaries(void*) noexcept override { perThread<ThreadState>().isArenaLent = false; }
 
   void zero(void* memory, std::size_t bytes, Stream) override {
     overBytes(bytes, [memory](std::int64_t offset, std::int64_t length) {
@@ -150,10 +158,10 @@ class Host final : public Backend {
     return code;
   }
 
-  void launch(const Launch& launch, Stream) override {
-    const auto run = [&launch](std::int64_t begin, std::int64_t end) {
+  void launch(const Launch& launch, Stream, const StopFlag& stop) override {
+    const auto run = [&](std::int64_t begin, std::int64_t end) {
       const auto& function = *static_cast<const HostFunction*>(launch.function);
-      function(launch.words.data(), launch.grid.data(), begin, end);
+      function(launch.words.data(), launch.grid.data(), begin, end, stop);
     };
     const std::int64_t tasks = launch.grid[0] * launch.grid[1] * launch.grid[2];
     const auto runAll = [&] { return launch.parallel ? runTasks(tasks, run) : run(0, tasks); };
@@ -162,13 +170,18 @@ class Host final : public Backend {
   }
 
   LatchRef borrowLatch() override {
-    ThreadState& state = perThread<ThreadState>();
-    state.latch = {0, 0, &state.failure};
-    state.failure.tag = 0;
-    return {&state.latch, &state.failure};
+    std::forward_list<HostLatch>& latches = perThread<ThreadState>().latches;
+    const auto found = std::ranges::find(latches, false, &HostLatch::isLent);
+    HostLatch& own = found != latches.end() ? *found : latches.emplace_front();
+    own.latch = {0, 0, &own.failure};
+    own.failure.tag = 0;
+    own.isLent = true;
+    return {&own.latch, &own.failure};
   }
 
-  void returnLatch(LatchRef) noexcept override {}
+  void returnLatch(LatchRef latch) noexcept override {
+    for (HostLatch& own : perThread<ThreadState>().latches) own.isLent &= &own.latch != latch.latch;
+  }
 
   double time(Stream, const std::function<void()>& enqueue) override {
     const auto start = std::chrono::steady_clock::now();

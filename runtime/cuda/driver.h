@@ -60,6 +60,7 @@ struct PoolProperties {
   X(streamCreate, cuStreamCreate, (Handle*, unsigned))                                             \
   X(streamGetId, cuStreamGetId, (Handle, unsigned long long*))                                     \
   X(streamIsCapturing, cuStreamIsCapturing, (Handle, int*))                                        \
+  X(streamQuery, cuStreamQuery, (Handle))                                                          \
   X(streamSynchronize, cuStreamSynchronize, (Handle))                                              \
   X(streamWaitEvent, cuStreamWaitEvent, (Handle, Handle, unsigned))                                \
   X(threadExchangeStreamCaptureMode, cuThreadExchangeStreamCaptureMode, (int*))                    \
@@ -76,6 +77,7 @@ struct PoolProperties {
   X(kStubLibrary, CUDA_ERROR_STUB_LIBRARY, 34)                          \
   X(kNoDevice, CUDA_ERROR_NO_DEVICE, 100)                               \
   X(kPtxTooNew, CUDA_ERROR_UNSUPPORTED_PTX_VERSION, 222)                \
+  X(kNotReady, CUDA_ERROR_NOT_READY, 600)                               \
   X(kDriverMismatch, CUDA_ERROR_SYSTEM_DRIVER_MISMATCH, 803)            \
   X(kCompatUnsupported, CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE, 804) \
   X(kCaptureImplicit, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, 906)          \

@@ -107,7 +107,7 @@ class Gpu final : public Backend {
     if (!isCapturing(stream)) modules_.unloadUnused();
   }
 
-  void launch(const Launch& launch, Stream stream) override {
+  void launch(const Launch& launch, Stream stream, const StopFlag&) override {
     // Every parameter is 64 bits, so the words are laid out as the driver wants them.
     std::size_t bytes = launch.words.size_bytes();
     void* buffer[] = {asOption(kLaunchBuffer), launch.words.data(), asOption(kLaunchBufferSize),
@@ -124,6 +124,13 @@ class Gpu final : public Backend {
     if (status == kCaptureImplicit) return true;
     driver_.check(status, "use the stream");
     return state != 0;
+  }
+
+  bool isIdle(Stream stream) override {
+    const OutsideCapture outside(driver_);
+    const int status = driver_.streamQuery(stream);
+    if (status != kNotReady) driver_.check(status, "finish the work on the GPU");
+    return status != kNotReady;
   }
 
   void wait(Stream stream) override {
@@ -229,10 +236,12 @@ bool takeDeferredFailure(int slot, Stream stream, Failure& failure) {
   return false;
 }
 
-void waitForOpenGpus() {
+std::vector<Backend*> openGpus() {
+  std::vector<Backend*> open;
   for (Gpu* gpu : usableGpus()) {
-    if (gpu != nullptr) Backend::Scope(*gpu)->waitForAll();
+    if (gpu != nullptr) open.push_back(gpu);
   }
+  return open;
 }
 
 }  // namespace ndk::rt::cuda

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <string>
@@ -65,7 +66,11 @@ enum class Target : std::uint8_t { Cuda, Cpu, Interp, CudaSim };
 
 /// A place in the source at which a call can fail.
 struct Site {
-  enum class Kind : std::uint8_t { Access, Assertion };
+  enum class Kind : std::uint8_t {
+    Access,
+    Assertion,
+    Shape,  ///< Two sizes must be equal. Its `LaunchCheck` has them as `index`.
+  };
   Kind kind = Kind::Access;
   int line = 0;
   int column = 0;
@@ -97,7 +102,20 @@ struct Word {
   int index = 0;
 };
 
-enum class StepKind : std::uint8_t { Launch, Repeat };
+enum class StepKind : std::uint8_t {
+  Launch,
+  Repeat,  ///< Runs `body` `count` times, with `variable` counting from 0. A branch has 0 or 1.
+  Exit,    ///< Leaves the enclosing `Repeat` that has the same `variable`.
+  Set,     ///< Gives `variable` the value of `count`.
+  Fetch,   ///< Waits, and gives `variable` the `int64` that starts the temporary `words[0]`.
+  Swap,    ///< Exchanges the addresses of the temporaries `words[0]` and `words[1]`.
+  /// Gives `variable` 1 if the stream is capturing a graph, and otherwise 0. A variant that starts
+  /// with this promises to make no `Fetch` under capture.
+  TestCapture,
+};
+
+/// The variables of a variant are numbered below this.
+constexpr int kMaxVariables = 1 << 20;
 
 struct Step {
   StepKind kind = StepKind::Launch;
@@ -110,18 +128,23 @@ struct Step {
   SizeId work = kNoSize;  ///< CPU: about how many operations, to judge whether threads pay.
   std::vector<Word> words;
 
-  // Repeat.
   SizeId count = kNoSize;
   std::vector<Step> body;
+  int variable = 0;  ///< Sizes read it as `SizeOp::Step`.
 };
+
+/// Once this is set, by any thread or a signal handler, work on the host may be left undone.
+using StopFlag = std::atomic<bool>;
 
 /// Runs tasks `[begin, end)` of a launch, which for `cuda-sim` are blocks, `grid[0]` fastest.
 /// Only `Target::Cpu` functions are called from several threads at once.
-using HostFunction = std::function<void(const std::uint64_t* words, const std::int64_t* grid,
-                                        std::int64_t begin, std::int64_t end)>;
+using HostFunction =
+    std::function<void(const std::uint64_t* words, const std::int64_t* grid, std::int64_t begin,
+                       std::int64_t end, const StopFlag& stop)>;
 
-/// The machine code behind a `Target::Cpu` function.
-using CpuEntry = void (*)(const std::uint64_t* words, std::int64_t begin, std::int64_t end);
+/// The machine code behind a `Target::Cpu` function. That of a compiled object ignores `stop`.
+using CpuEntry = void (*)(const std::uint64_t* words, std::int64_t begin, std::int64_t end,
+                          const StopFlag* stop);
 
 /// One way to run a kernel. A call uses the first variant of its target whose guards all hold.
 struct Variant {
@@ -133,10 +156,13 @@ struct Variant {
   /// For each parameter, if set: where this is not 0, an allocated output need not be zeroed.
   /// An `initialised` one never is.
   std::vector<SizeId> overwritten;
-  std::vector<SizeId> temporaries;  ///< The sizes in bytes of uninitialised working buffers.
+  /// The sizes in bytes of uninitialised working buffers. One that depends on a variable is taken
+  /// anew at each launch, and keeps its contents only while it does not grow.
+  std::vector<SizeId> temporaries;
   std::vector<Step> steps;
   bool canFail = false;  ///< Some function may write a `Failure`.
   bool prints = false;
+  bool isOpenEnded = false;  ///< Data decides how long some function runs, whatever its `work`.
 
   std::vector<std::string> functions;  ///< Symbol names.
   std::string code;  ///< PTX, or the object file of a CPU variant that was compiled just in time.

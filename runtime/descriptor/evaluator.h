@@ -19,6 +19,8 @@ class Evaluator {
   void forgetSteps();
 
   Wide operator()(SizeId id);
+  /// Whether a value that is known rests on a `SizeOp::Step`.
+  bool isStepped(SizeId id) const { return states_[id] == State::Stepped; }
 
  private:
   enum class State : std::uint8_t { Unknown, Fixed, Stepped };

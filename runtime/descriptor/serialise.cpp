@@ -12,8 +12,9 @@
 namespace ndk::rt {
 namespace {
 
-/// Every version up to this one must always load. A new field goes behind a test of the version.
-constexpr std::uint32_t kVersion = 1;
+/// Every version up to this one must always load. From version 2 on, a record starts with its
+/// number of fields, so one can be added at its end: an older record leaves it at its default.
+constexpr std::uint32_t kVersion = 2;
 constexpr std::uint32_t kDescriptorMagic = 0x444b444e;  // "NDKD"
 constexpr std::uint32_t kVariantMagic = 0x564b444e;     // "NDKV"
 constexpr int kDeepestNesting = 64;
@@ -57,12 +58,38 @@ auto fieldsOf(Record& r) {
     return std::tie(r.kind, r.index);
   } else if constexpr (std::same_as<T, Step>) {
     return std::tie(r.kind, r.when, r.function, r.grid[0], r.grid[1], r.grid[2], r.threads, r.work,
-                    r.words, r.count, r.body);
+                    r.words, r.count, r.body, r.variable);
   } else if constexpr (std::same_as<T, Variant>) {
     return std::tie(r.target, r.sizes, r.guards, r.sites, r.checks, r.overwritten, r.temporaries,
-                    r.steps, r.canFail, r.prints, r.functions, r.code);
+                    r.steps, r.canFail, r.prints, r.functions, r.code, r.isOpenEnded);
   } else {
     return std::tie(r.signature, r.variants);
+  }
+}
+
+template <class Record>
+constexpr std::size_t kFieldCount = std::tuple_size_v<decltype(fieldsOf(std::declval<Record&>()))>;
+
+template <class Record>
+struct FieldCount {
+  std::size_t value;
+};
+
+/// Version 1 does not store how many fields each record has.
+constexpr std::tuple kCountsInVersion1{
+    FieldCount<SizeNode>{4},    FieldCount<Dim>{3},        FieldCount<Parameter>{7},
+    FieldCount<Axis>{5},        FieldCount<Signature>{10}, FieldCount<Site>{6},
+    FieldCount<LaunchCheck>{4}, FieldCount<Word>{2},       FieldCount<Step>{11},
+    FieldCount<Variant>{12},    FieldCount<Descriptor>{2}};
+
+template <class Record>
+constexpr std::size_t kFieldsInVersion1 = std::get<FieldCount<Record>>(kCountsInVersion1).value;
+
+/// In version 1, a repeat's variable is its depth.
+void numberVariables(std::vector<Step>& steps, int depth) {
+  for (Step& step : steps) {
+    if (step.kind == StepKind::Repeat) step.variable = depth;
+    numberVariables(step.body, depth + 1);
   }
 }
 
@@ -72,9 +99,9 @@ constexpr std::tuple kLastValues{true,
                                  Dim::Kind::Broadcast,
                                  Role::Scratch,
                                  DType::Complex128,
-                                 Site::Kind::Assertion,
+                                 Site::Kind::Shape,
                                  Word::Kind::Tag,
-                                 StepKind::Repeat,
+                                 StepKind::TestCapture,
                                  Target::CudaSim};
 
 [[noreturn]] void refuseDamaged(std::string_view reason) {
@@ -100,6 +127,7 @@ class Writer {
   template <class Value>
   void write(const Value& value) {
     if constexpr (std::is_class_v<Value>) {
+      write(kFieldCount<Value>);
       std::apply([this](const auto&... fields) { (this->write(fields), ...); }, fieldsOf(value));
     } else {
       const auto number = static_cast<std::int64_t>(value);
@@ -112,7 +140,7 @@ class Writer {
 
 class Reader {
  public:
-  explicit Reader(std::string_view bytes) : rest_(bytes) {}
+  Reader(std::string_view bytes, std::uint32_t version) : rest_(bytes), version_(version) {}
   bool atEnd() const { return rest_.empty(); }
 
   void read(std::string& text) {
@@ -130,7 +158,7 @@ class Reader {
   template <class Value>
   void read(Value& value) {
     if constexpr (std::is_class_v<Value>) {
-      std::apply([this](auto&... fields) { (this->read(fields), ...); }, fieldsOf(value));
+      readRecord(value);
     } else {
       const std::int64_t number = readInteger();
       if (!fits<Value>(number)) refuseDamaged("it holds a value that is out of range");
@@ -139,6 +167,22 @@ class Reader {
   }
 
  private:
+  template <class Record>
+  void readRecord(Record& record) {
+    std::size_t left = version_ == 1 ? kFieldsInVersion1<Record> : readLength();
+    if (left > kFieldCount<Record>)
+      throw Error("the kernel was compiled by a newer ndkc: it uses what this runtime lacks");
+    const auto readField = [&](auto& field) {
+      if (left == 0) return;
+      --left;
+      this->read(field);
+    };
+    std::apply([&](auto&... fields) { (readField(fields), ...); }, fieldsOf(record));
+    if constexpr (std::same_as<Record, Variant>) {
+      if (version_ == 1) numberVariables(record.steps, 0);
+    }
+  }
+
   template <class Value>
   static bool fits(std::int64_t number) {
     if constexpr (std::signed_integral<Value>) {
@@ -166,6 +210,7 @@ class Reader {
   }
 
   std::string_view rest_;
+  std::uint32_t version_;
   int nesting_ = 0;
 };
 
@@ -192,7 +237,7 @@ Value restore(std::string_view bytes, std::uint32_t magic) {
   if (header.length != bytes.size()) refuseDamaged("its length is wrong");
   bytes.remove_prefix(sizeof header);
   if (header.checksum != checksumOf(bytes)) refuseDamaged("its checksum is wrong");
-  Reader reader(bytes);
+  Reader reader(bytes, header.version);
   Value value;
   reader.read(value);
   if (!reader.atEnd()) refuseDamaged("something follows its end");

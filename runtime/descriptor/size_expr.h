@@ -22,7 +22,7 @@ enum class SizeOp : std::uint8_t {
   Generic,       ///< The `DType` bound to generic `a`.
   LeadingRank,   ///< How many dims `...` stands for.
   Leading,       ///< The extent of leading dim `a`.
-  Step,          ///< The counter of the enclosing `StepKind::Repeat` at depth `a`, from 0.
+  Step,          ///< Variable `a`, which steps change as the call runs.
   Processors,    ///< A GPU's multiprocessors (2 in `cuda-sim`), or the CPU's threads.
   // Operations on the nodes `a`, `b` and `c`.
   Add,

@@ -64,12 +64,21 @@ bool isValid(const Word& word, const Variant& variant, const Signature& signatur
 bool isValid(const Step& step, const Variant& variant, const Signature& signature) {
   const auto isOptional = [&](SizeId id) { return isUnsetOrIn(id, variant.sizes); };
   const auto isValidPart = [&](const auto& part) { return isValid(part, variant, signature); };
-  if (!isOptional(step.when)) return false;
-  if (step.kind == StepKind::Repeat) {
-    return indexes(step.count, variant.sizes) && all_of(step.body, isValidPart);
+  const auto isTemporary = [&](const Word& word) { return word.kind == Word::Kind::Temporary; };
+  if (!isOptional(step.when) || step.variable < 0 || step.variable >= kMaxVariables ||
+      !all_of(step.words, isValidPart) || !all_of(step.body, isValidPart)) {
+    return false;
   }
-  return indexes(step.function, variant.functions) && all_of(step.grid, isOptional) &&
-         step.threads > 0 && isOptional(step.work) && all_of(step.words, isValidPart);
+  switch (step.kind) {
+    case StepKind::Launch:
+      return indexes(step.function, variant.functions) && all_of(step.grid, isOptional) &&
+             step.threads > 0 && isOptional(step.work);
+    case StepKind::Repeat:
+    case StepKind::Set: return indexes(step.count, variant.sizes);
+    case StepKind::Fetch: return step.words.size() == 1 && all_of(step.words, isTemporary);
+    case StepKind::Swap: return step.words.size() == 2 && all_of(step.words, isTemporary);
+    default: return true;
+  }
 }
 
 }  // namespace

@@ -76,7 +76,8 @@ class Backend {
   virtual std::shared_ptr<const LoadedCode> load(const Variant& variant) = 0;
   /// May free code that nobody holds any more, unless `stream` is capturing.
   virtual void unloadUnused(Stream /*stream*/) {}
-  virtual void launch(const Launch& launch, Stream stream) = 0;
+  /// Only the host heeds `stop`.
+  virtual void launch(const Launch& launch, Stream stream, const StopFlag& stop) = 0;
 
   /// A clear latch, for one call alone.
   virtual LatchRef borrowLatch() = 0;
@@ -86,6 +87,7 @@ class Backend {
   virtual void* deferredLatch() { return nullptr; }
 
   virtual bool isCapturing(Stream /*stream*/) { return false; }
+  virtual bool isIdle(Stream /*stream*/) { return true; }
   virtual void wait(Stream /*stream*/) {}
   virtual void waitForAll() {}
   virtual void order(Stream /*earlier*/, Stream /*later*/) {}
@@ -120,8 +122,8 @@ Backend& gpuAt(int index);
 /// wait, so it is put off while `stream` captures. Costs two loads for each open GPU otherwise.
 bool takeDeferredFailure(int slot, Stream stream, Failure& failure);
 
-/// Opens nothing.
-void waitForOpenGpus();
+/// Opens none.
+std::vector<Backend*> openGpus();
 
 }  // namespace cuda
 

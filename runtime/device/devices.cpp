@@ -159,7 +159,7 @@ Device Device::best() { return rt::whyNoGpu().empty() ? rt::currentGpu() : cpu()
 std::string Device::name() const { return is_cuda() ? "cuda:" + std::to_string(index_) : "cpu"; }
 
 void synchronize() {
-  rt::cuda::waitForOpenGpus();
+  for (rt::Backend* gpu : rt::cuda::openGpus()) rt::Backend::Scope(*gpu)->waitForAll();
   std::fflush(stdout);
   rt::throwAnyDeferredFailure();
 }

@@ -71,7 +71,7 @@ const SiteTable& lastingSiteTable(const SiteTable& table) {
 
 std::string describeFailure(const std::string& file, const Site& site, Shape index, Shape shape) {
   std::string text = join(file, ":", site.line, ":", site.column, ": error: ");
-  if (site.kind == Site::Kind::Assertion) {
+  if (site.kind != Site::Kind::Access) {
     text += site.subject;
   } else {
     text += join("index ", index.size() == 1 ? toString(index[0]) : toString(index),

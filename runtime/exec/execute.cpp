@@ -1,6 +1,8 @@
 #include "runtime/exec/execute.h"
 
+#include <algorithm>
 #include <cstdio>
+#include <map>
 
 #include "runtime/descriptor/message.h"
 #include "runtime/exec/waiting.h"
@@ -24,6 +26,8 @@ void allocateResults(const Signature& signature, Plan& plan, Caller* caller) {
   }
 }
 
+constinit const StopFlag kNeverSet = false;
+
 /// One run of a plan's steps, with what it borrows for them.
 class Execution {
  public:
@@ -32,39 +36,47 @@ class Execution {
   Execution& operator=(const Execution&) = delete;
 
   ~Execution() {
+    waiting_.reset();
     if (borrowedArena_) backend_->returnTemporaries(arena_);
     if (own_.latch == nullptr) return;
     try {
-      if (!finished_) backend_->wait(call_.stream);
-      backend_->returnLatch(own_);
+      // A latch that the device might still write is not lent again.
+      if (finished_ || backend_->isIdle(call_.stream)) backend_->returnLatch(own_);
     } catch (const DeviceError&) {
-      // The device is lost, and a latch that it might still write is not lent again.
+      // The device is lost.
     }
   }
 
   void run() {
     const Variant& variant = *plan_.loaded->variant;
     const bool onHost = !plan_.placement.device.is_cuda();
-    const bool wantsWait = (variant.canFail || variant.prints) && !call_.deferred;
+    const bool wantsWait =
+        plan_.fetches || ((variant.canFail || variant.prints) && !call_.deferred);
     // The default stream is never captured, though another's capture can forbid waiting for it.
     const bool mayCapture = call_.stream != nullptr || wantsWait || plan_.arenaBytes > 0;
     const bool capturing = mayCapture && backend_->isCapturing(call_.stream);
+    isCapturing_ = capturing;
+    if (capturing && plan_.fetches && variant.steps[0].kind != StepKind::TestCapture) {
+      throw DeviceError(
+          "this call cannot be captured in a graph: it must wait for the GPU, since data decides "
+          "a loop or a branch around a nest");
+    }
     if (capturing) plan_.loaded->code->isInGraph = true;
     const bool waits = onHost || (wantsWait && !capturing);
     if (plan_.arenaBytes > 0) findArena(capturing);
     if (plan_.loaded->usesLatch) findLatch(waits && (onHost || variant.canFail));
 
-    const Waiting waiting(plan_.takesLong || (waits && !onHost) ? call_.caller : nullptr);
+    if (onHost && plan_.takesLong && call_.caller) stop_ = call_.caller->stopFlag();
+    if (!onHost && !capturing && plan_.repeats && call_.caller) pacer_.emplace();
+    if (pacer_ && waits) pacer_->expectWaits();
+
+    waiting_.emplace(plan_.takesLong || (waits && !onHost) ? call_.caller : nullptr);
     prepareSlots();
     for (const Plan::PlannedStep& planned : plan_.steps) {
-      if (planned.step->kind == StepKind::Launch) {
-        launch(*planned.step, planned.launch);
-      } else {
-        repeat(*planned.step);
-      }
+      planned.launch ? launch(*planned.step, *planned.launch) : perform(*planned.step);
     }
     if (!waits) return;
-    backend_->wait(call_.stream);
+    if (!onHost) waiting_->await(*plan_.backend, call_.stream);
     finished_ = true;
     if (variant.prints) std::fflush(stdout);
     if (!own_.failed()) return;
@@ -98,9 +110,23 @@ class Execution {
       if (slot.kind == Plan::Slot::Kind::Scratch) slot.address = inArena(slot.offset);
       if (slot.zeroed) backend_->zero(slot.address, slot.bytes, call_.stream);
     }
+    for (Plan::Temporary& temporary : plan_.temporaries)
+      temporary.address = inArena(temporary.offset);
   }
 
   void* inArena(std::size_t offset) const { return static_cast<char*>(arena_) + offset; }
+
+  void* temporary(int index) {
+    if (!plan_.temporaries[index].varies) return plan_.temporaries[index].address;
+    const std::size_t needed = roomFor(plan_.sizes(plan_.loaded->variant->temporaries[index]));
+    auto& [buffer, bytes] = varying_[index];
+    if (needed > bytes) {
+      // Doubling keeps a size that creeps up from allocating at every step.
+      bytes = std::max(needed, 2 * bytes);
+      buffer = Buffer(plan_.placement.device, bytes, call_.stream);
+    }
+    return buffer.data();
+  }
 
   void launch(const Step& step, const Launch& launch) {
     if (own_.failed()) return;
@@ -112,7 +138,7 @@ class Execution {
       switch (word.kind) {
         case Word::Kind::Size: break;
         case Word::Kind::Array: *value = wordOf(plan_.slots[word.index].address); break;
-        case Word::Kind::Temporary: *value = wordOf(inArena(plan_.temporaries[word.index])); break;
+        case Word::Kind::Temporary: *value = wordOf(temporary(word.index)); break;
         case Word::Kind::ScalarReal: *value = plan_.slots[word.index].bits.real; break;
         case Word::Kind::ScalarImag: *value = plan_.slots[word.index].bits.imag; break;
         case Word::Kind::Latch: *value = wordOf(latch_); break;
@@ -120,26 +146,57 @@ class Execution {
       }
       ++value;
     }
-    backend_->launch(launch, call_.stream);
+    backend_->launch(launch, call_.stream, stop_ ? *stop_ : kNeverSet);
+    if (stop_ && *stop_) {
+      call_.caller->poll();
+      throw Error("the call was interrupted");
+    }
+    if (pacer_) pacer_->countLaunch(*waiting_, *plan_.backend, call_.stream);
   }
+
+  void set(int variable, std::int64_t value) {
+    std::vector<std::int64_t>& variables = plan_.binding.steps;
+    if (std::ssize(variables) <= variable) variables.resize(variable + 1);
+    variables[variable] = value;
+    plan_.sizes.forgetSteps();
+  }
+
+  bool isLeaving() const { return exit_ || own_.failed(); }
 
   void repeat(const Step& loop) {
-    std::vector<std::int64_t>& counters = plan_.binding.steps;
-    const std::size_t depth = depth_++;
     const Wide count = plan_.sizes(loop.count);
-    for (std::int64_t i = 0; i < count && !own_.failed(); ++i) {
-      counters.resize(depth + 1);
-      counters[depth] = i;
-      plan_.sizes.forgetSteps();
-      for (const Step& step : loop.body) runRepeated(step);
+    if (pacer_ && count >= Pacer::kQueueLength && count < maxOf(DType::Int64))
+      pacer_->expectWaits();
+    for (std::int64_t i = 0; i < count && !isLeaving(); ++i) {
+      if (i > 0) waiting_->pollIfDue();
+      set(loop.variable, i);
+      for (const Step& step : loop.body) perform(step);
     }
-    --depth_;
+    if (exit_ == loop.variable) exit_.reset();
   }
 
-  void runRepeated(const Step& step) {
-    if (step.kind == StepKind::Repeat) {
-      if (step.when == kNoSize || plan_.sizes(step.when) != 0) repeat(step);
-      return;
+  void fetch(const Step& step) {
+    std::int64_t value = 0;
+    // A copy to the host would block, with no chance to poll.
+    if (pacer_) waiting_->await(*plan_.backend, call_.stream);
+    backend_->copyBytes(&value, temporary(step.words[0].index), sizeof value, call_.stream);
+    backend_->wait(call_.stream);
+    set(step.variable, value);
+  }
+
+  void perform(const Step& step) {
+    if (isLeaving() || (step.when != kNoSize && plan_.sizes(step.when) == 0)) return;
+    switch (step.kind) {
+      case StepKind::Repeat: return repeat(step);
+      case StepKind::Exit: exit_ = step.variable; return;
+      case StepKind::Set:
+        return set(step.variable, static_cast<std::int64_t>(plan_.sizes(step.count)));
+      case StepKind::Fetch: return fetch(step);
+      case StepKind::TestCapture: return set(step.variable, isCapturing_ ? 1 : 0);
+      case StepKind::Swap:
+        return std::swap(plan_.temporaries[step.words[0].index].address,
+                         plan_.temporaries[step.words[1].index].address);
+      case StepKind::Launch: break;
     }
     plan_.repeatedWords.resize(step.words.size());
     if (const auto planned = planLaunch(plan_, step, plan_.repeatedWords)) launch(step, *planned);
@@ -154,7 +211,13 @@ class Execution {
   LatchRef own_;
   void* latch_ = nullptr;
   bool finished_ = false;
-  std::size_t depth_ = 0;  ///< Of the repeats that are running.
+  bool isCapturing_ = false;
+  std::optional<Waiting> waiting_;
+  std::optional<Pacer> pacer_;
+  const StopFlag* stop_ = nullptr;
+  std::optional<int> exit_;  ///< The variable of the repeat that is being left.
+  /// The memory and the size of each temporary that varies.
+  std::map<int, std::pair<Buffer, std::size_t>> varying_;
 };
 
 }  // namespace

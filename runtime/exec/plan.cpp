@@ -1,6 +1,7 @@
 #include "runtime/exec/plan.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "runtime/descriptor/message.h"
 
@@ -28,18 +29,22 @@ void checkBeforeLaunch(const Signature& signature, Plan& plan) {
   };
   for (const LaunchCheck& check : variant.checks) {
     if (plan.sizes(check.holds) != 0) continue;
-    throw BoundsError(describeFailure(signature.file, variant.sites[check.site],
-                                      valuesOf(check.index), valuesOf(check.shape)));
+    Site site = variant.sites[check.site];
+    const std::vector<std::int64_t> index = valuesOf(check.index);
+    if (site.kind != Site::Kind::Shape || index.size() != 2)
+      throw BoundsError(describeFailure(signature.file, site, index, valuesOf(check.shape)));
+    site.subject += join(": one size is ", index[0], ", and the other ", index[1]);
+    throw ArgumentError(describeFailure(signature.file, site, {}, {}));
   }
 }
 
 std::size_t reserveArena(Plan& plan, Wide bytes) {
-  if (bytes >= kSizeLimit - plan.arenaBytes) {
-    throw DeviceError("out of memory: the call needs 2^62 bytes or more to work in");
-  }
-  const std::size_t offset = plan.arenaBytes;
-  plan.arenaBytes += roundUp(static_cast<std::size_t>(std::max<Wide>(bytes, 1)), kArenaAlignment);
-  return offset;
+  return std::exchange(plan.arenaBytes, roomFor(Wide{plan.arenaBytes} + roomFor(bytes)));
+}
+
+bool fetches(const std::vector<Step>& steps) {
+  return std::ranges::any_of(
+      steps, [](const Step& step) { return step.kind == StepKind::Fetch || fetches(step.body); });
 }
 
 Plan::Slot planSlot(const Parameter& parameter, std::size_t p, Plan& plan) {
@@ -87,17 +92,18 @@ void planSteps(Plan& plan) {
   for (const Plan::Slot& slot : plan.slots) work += slot.zeroed ? slot.bytes : 0;
   std::span<std::uint64_t> rest = plan.words;
   for (const Step& step : steps) {
-    if (step.kind == StepKind::Repeat) {
-      if (step.when != kNoSize && plan.sizes(step.when) == 0) continue;
+    plan.repeats |= step.kind != StepKind::Launch;
+    if (plan.repeats) {
       plan.steps.push_back({&step, {}});
-      plan.repeats = true;
     } else if (const auto launch = planLaunch(plan, step, rest.first(step.words.size()))) {
       plan.steps.push_back({&step, *launch});
       rest = rest.subspan(step.words.size());
       work += workOf(plan, step);
     }
   }
-  plan.takesLong = plan.repeats || (!plan.placement.device.is_cuda() && work >= kLongWork);
+  plan.fetches = plan.repeats && fetches(steps);
+  const bool isLong = work >= kLongWork || plan.loaded->variant->isOpenEnded;
+  plan.takesLong = plan.repeats || (!plan.placement.device.is_cuda() && isLong);
 }
 
 }  // namespace
@@ -116,9 +122,17 @@ void makePlan(const Signature& signature, VariantSet& variants, const Call& call
   }
   plan.temporaries.clear();
   for (const SizeId bytes : plan.loaded->variant->temporaries) {
-    plan.temporaries.push_back(reserveArena(plan, plan.sizes(bytes)));
+    const Wide value = plan.sizes(bytes);
+    const bool varies = plan.sizes.isStepped(bytes);
+    plan.temporaries.push_back({varies ? 0 : reserveArena(plan, value), varies});
   }
   planSteps(plan);
+}
+
+std::size_t roomFor(Wide bytes) {
+  if (bytes >= kSizeLimit)
+    throw DeviceError("out of memory: the call needs 2^62 bytes or more to work in");
+  return roundUp(static_cast<std::size_t>(std::max<Wide>(bytes, 1)), kArenaAlignment);
 }
 
 std::optional<Launch> planLaunch(Plan& plan, const Step& step, std::span<std::uint64_t> words) {

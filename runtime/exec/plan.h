@@ -28,10 +28,17 @@ struct Plan {
     Bits bits;
   };
 
-  /// A step outside every repeat, and not skipped.
+  struct Temporary {
+    std::size_t offset = 0;   ///< In the arena.
+    bool varies = false;      ///< Its size depends on a variable, so it is not in the arena.
+    void* address = nullptr;  ///< Set anew for each call.
+  };
+
+  /// A step outside every repeat.
   struct PlannedStep {
     const Step* step = nullptr;
-    Launch launch;  ///< Its `Size` words are set. Unused for a repeat.
+    /// Set, with its `Size` words, for a launch that comes before any other kind of step.
+    std::optional<Launch> launch;
   };
 
   Placement placement;
@@ -41,19 +48,23 @@ struct Plan {
   Evaluator sizes;
 
   std::vector<Slot> slots;
-  std::vector<std::size_t> temporaries;  ///< Offsets in the arena.
+  std::vector<Temporary> temporaries;
   std::size_t arenaBytes = 0;
   std::vector<PlannedStep> steps;
   std::vector<std::uint64_t> words;
-  std::vector<std::uint64_t> repeatedWords;  ///< Those of one launch inside a repeat.
+  std::vector<std::uint64_t> repeatedWords;  ///< Those of a launch that is planned as it runs.
 
-  bool repeats = false;
+  bool repeats = false;  ///< Some step is no launch.
+  bool fetches = false;
   bool takesLong = false;  ///< Long enough to tell the caller of.
 };
 
-/// Completes a plan whose `placement` and `binding` are set. Throws the `BoundsError` of a launch
-/// check that fails.
+/// Completes a plan whose `placement` and `binding` are set. Throws the `BoundsError` or the
+/// `ArgumentError` of a launch check that fails.
 void makePlan(const Signature& signature, VariantSet& variants, const Call& call, Plan& plan);
+
+/// `bytes`, rounded up for the arena's alignment. Throws `DeviceError` if no memory is that large.
+std::size_t roomFor(Wide bytes);
 
 /// Evaluates the sizes of a launch, putting its `Size` words in `words`. Nothing if it is skipped.
 std::optional<Launch> planLaunch(Plan& plan, const Step& step, std::span<std::uint64_t> words);

@@ -1,5 +1,6 @@
 #include "runtime/exec/staging.h"
 
+#include <algorithm>
 #include <deque>
 
 #include "runtime/descriptor/message.h"
@@ -38,6 +39,7 @@ class StandIn {
   StandIn& operator=(const StandIn&) = delete;
 
   ArrayRef array() const { return withShape(shape_); }
+  bool isForHost() const { return !original_.device.is_cuda(); }
   void setOriginal(void* data) { original_.data = data; }
   void copyIn() const { copyArray(withShape(heldShape_), original_, buffer_.stream()); }
   void copyBack() const { copyArray(original_, withShape(heldShape_), buffer_.stream()); }
@@ -68,6 +70,8 @@ class Stage final : public Caller {
     return standIn.array();
   }
 
+  bool copiesToHost() const { return std::ranges::any_of(written_, &StandIn::isForHost); }
+
   void copyBack() const {
     for (const StandIn* standIn : written_) standIn->copyBack();
   }
@@ -90,6 +94,8 @@ class Stage final : public Caller {
 
   void beginWait() noexcept override { call_.caller->beginWait(); }
   void endWait() noexcept override { call_.caller->endWait(); }
+  const StopFlag* stopFlag() override { return call_.caller->stopFlag(); }
+  void poll() override { call_.caller->poll(); }
 
  private:
   const Call& call_;
@@ -154,7 +160,12 @@ void callOnCopies(const Kernel& kernel, const Call& call, const Placement& place
   inner.gpu = placement.device.index();
   inner.caller = call.caller ? &stage : nullptr;
   kernel.call(inner);
-  const Waiting waiting(call.caller);
+  Waiting waiting(call.caller);
+  if (stage.copiesToHost() && placement.device.is_cuda()) {
+    Backend& gpu = backendOf(placement.device);
+    const Backend::Scope scope(gpu);
+    waiting.await(gpu, call.stream);
+  }
   stage.copyBack();
 }
 

@@ -33,7 +33,6 @@ SOURCES = {
     "dims": (lambda: f"(int32[{'1,' * 200_000}] y) << [] << ():", "16"),
     "axes": (lambda: f"(int32 y) << [{each(100_000, 'a{k} in 1,')}] << ():", "16"),
     "parameters": (lambda: f"(int32 y) << [] << ({each(100_000, 'int8[n{k}] a{k},')}):", "64"),
-    "local-arrays": (lambda: HEAD + each(50_000, "int8[2] a{k};"), "64 KiB"),
     "doubling": (lambda: doubling("return a * a + 1;"), NODES),
     "doubling-loops": (lambda: doubling("while (a & 1) a /= 3; return a;"), NODES),
     "doubling-unused": (lambda: doubling("return 0;", "f{j}(a); f{j}(a); return 0;"), NODES),

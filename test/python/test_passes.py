@@ -8,10 +8,11 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 PASSES = set(re.findall(r'\{"([a-z-]+)",', (ROOT / "compiler/pipeline/passes.cpp").read_text()))
+PROGRAM = ROOT / "test/passes/swap-buffers/an-output-gets-a-stand-in.ndk"
 
 
 def ndkc(*arguments):
-    command = [ROOT / "build/bin/ndkc", *arguments, ROOT / "test/workloads/softmax.ndk"]
+    command = [ROOT / "build/bin/ndkc", *arguments, PROGRAM]
     return subprocess.run(command, capture_output=True, text=True)
 
 

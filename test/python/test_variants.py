@@ -69,7 +69,7 @@ ORDERED = {
 @pytest.mark.parametrize("loop", ORDERED)
 def test_chunks_do_not_repeat_an_ordered_loop_before_them(loop, device, records):
     kernel = nd_kernel(
-        "(float32[n] y) << [] << (float32[n] x @nearest):"
+        "(float32[n] y) << [row in 1] << (float32[n] x @nearest):"
         f" float32 c = 0; {ORDERED[loop]} for (k in n) y(k) = x(k) - c;"
     )
     x = np.full(1 << (20 if device == "cuda" else 18), 2, np.float32)

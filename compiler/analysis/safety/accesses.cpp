@@ -4,6 +4,7 @@
 #include <map>
 #include <utility>
 
+#include "compiler/ir/queries.h"
 #include "compiler/ir/traverse.h"
 
 namespace ndk::safety {
@@ -16,6 +17,8 @@ using ir::StmtKind;
 /// Deeper expressions and conditions count as unknown, which bounds the cost of all that follows.
 constexpr int kMaxExprDepth = 128;
 constexpr int kMaxRegionDepth = 96;
+/// Each costs questions to the solver, and a generated kernel may have thousands.
+constexpr int kMaxPlainLoops = 64;
 
 bool isBareExit(const ir::Block& block) {
   return block.size() == 1 && block[0].kind == StmtKind::Exit;
@@ -23,6 +26,17 @@ bool isBareExit(const ir::Block& block) {
 
 /// For each label, when the code leaves through it.
 using Exits = std::map<int, Expr>;
+
+/// True if the threads of a GPU might share an item: it has a nest, or a local too large for
+/// registers.
+bool mayShareItems(const ir::Kernel& kernel) {
+  constexpr std::int64_t kMostBytesInRegisters = 512;
+  return anyStmt(kernel.body, [&](const Stmt& stmt) {
+    if (stmt.kind != StmtKind::Allocate) return kernel.nestOf(stmt) != 0;
+    const std::optional<std::int64_t> bytes = constantBytes(kernel[stmt.array]);
+    return !bytes || *bytes > kMostBytesInRegisters;
+  });
+}
 
 class Walker {
  public:
@@ -34,6 +48,9 @@ class Walker {
       Loop loop{axis.index, axis.begin, axis.end, axis.step};
       region = &result_.regions.emplace_back(Region{region, region->depth + 1, {}, loop});
     }
+    const auto isSerial = [](const ir::Axis& axis) { return axis.marking == ir::Marking::Serial; };
+    if (std::ranges::all_of(kernel_.axes, isSerial) || mayShareItems(kernel_))
+      plainLoopsLeft_ = kMaxPlainLoops;
     walk(kernel_.body, region);
     return std::move(result_);
   }
@@ -55,6 +72,11 @@ class Walker {
     switch (stmt.kind) {
       case StmtKind::Let: bind(stmt.results[0], stmt.operands[0]); return {};
       case StmtKind::Assign: bind(stmt.target, stmt.operands[0]); return {};
+      case StmtKind::Allocate: result_.allocations[stmt.array] = {&stmt, region}; return {};
+      case StmtKind::Assert:
+        if (kernel_[stmt.site].isAboutSizes)
+          result_.sizeChecks.push_back(occurrenceOf(stmt, region));
+        return {};
       case StmtKind::If: return walkBranch(stmt, region);
       case StmtKind::For:
       case StmtKind::Loop: return walkLoop(stmt, region);
@@ -62,6 +84,20 @@ class Walker {
       case StmtKind::Exit: return {{stmt.label, context_.boolean(true)}};
       default: return {};
     }
+  }
+
+  Occurrence occurrenceOf(const Stmt& stmt, const Region* region) {
+    Occurrence occurrence{&stmt, region};
+    ir::ExprSet seen;
+    const auto note = [&](Expr node) {
+      if (node.op() == ir::Op::Variable && resolve(node) != node)
+        occurrence.values[node] = resolve(node);
+    };
+    anyStmt(stmt, [&](const Stmt& inner) {
+      forEachUse(inner, [&](Expr use) { forEachNode(use, seen, note); });
+      return false;
+    });
+    return occurrence;
   }
 
   void record(const Stmt& stmt, const Region* region) {
@@ -76,7 +112,8 @@ class Walker {
   Expr valueRead(const Access& access) {
     const ir::Array& array = kernel_[access.array()];
     const Expr name = access.stmt->results[0];
-    if (array.isOutput || array.space == ir::Space::Local) return unknownLike(name);
+    if (array.isOutput || array.space == ir::Space::Local || kernel_[access.stmt->site].modes)
+      return unknownLike(name);
     std::vector<std::uint32_t> key{static_cast<std::uint32_t>(access.array())};
     for (const Expr index : access.indices) key.push_back(index.id());
     Expr& value = reads_[key];
@@ -126,12 +163,25 @@ class Walker {
   }
 
   Exits walkLoop(const Stmt& stmt, const Region* region) {
+    const int nest = kernel_.nestOf(stmt), outer = nest_;
+    if (nest == 0 ? stmt.kind == StmtKind::For && outer == 0 && plainLoopsLeft_-- > 0
+                  : nest != outer)
+      result_.loops.push_back(occurrenceOf(stmt, region));
+    nest_ = nest != 0 ? nest : outer;
+    Exits exits = walkIterations(stmt, region);
+    nest_ = outer;
+    return exits;
+  }
+
+  Exits walkIterations(const Stmt& stmt, const Region* region) {
     Region& inner = result_.regions.emplace_back(Region{region, region->depth + 1, {}, Loop()});
     Loop& loop = *inner.loop;
     if (stmt.kind == StmtKind::For) {
       loop.begin = resolve(stmt.operands[0]);
       loop.end = resolve(stmt.operands[1]);
       loop.step = resolve(stmt.operands[2]);
+      loop.isOrdered =
+          kernel_.nestOf(stmt) == 0 || kernel_[stmt.site].marking == ir::Marking::Serial;
     }
     loop.firstId = unknownCondition().id();
     if (loop.begin) loop.index = definitions_[stmt.results[0]] = unknownLike(stmt.results[0]);
@@ -231,6 +281,8 @@ class Walker {
   ir::ExprMap current_;  ///< The values of the mutable variables.
   std::map<std::vector<std::uint32_t>, Expr> reads_;
   std::size_t position_ = 0;
+  int nest_ = 0;  ///< The innermost that is open.
+  int plainLoopsLeft_ = 0;
 };
 
 }  // namespace

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <optional>
 #include <vector>
 
 #include "compiler/ir/kernel.h"
+#include "compiler/ir/traverse.h"
 
 /// A kernel's accesses, each with what must be true for it to run. Every expression here is
 /// immutable: a value that cannot be written in terms of others is a variable of its own, which
@@ -28,6 +30,7 @@ struct Loop {
   ir::Expr test;
   ir::Expr repeats;           ///< An iteration reaches its end.
   bool mayStopEarly = false;  ///< For another cause than its range or `test`.
+  bool isOrdered = true;      ///< False for an axis of a nest that is not marked serial.
   std::vector<Carried> carried;
   std::uint32_t firstId = 0;  ///< Variables from this `Expr::id` on may change as it runs.
 };
@@ -58,11 +61,23 @@ struct Access {
   bool isAccumulation() const;
 };
 
+/// A statement that is no access, and where it stands.
+struct Occurrence {
+  const ir::Stmt* stmt = nullptr;
+  const Region* region = nullptr;
+  ir::ExprMap values;  ///< Of the variables from outside that it uses, as it starts.
+};
+
 struct Accesses {
   std::deque<Region> regions;  ///< The root, then the axes in order, then the rest.
   std::vector<Access> all;
   /// The stores of `all`, and one more wherever both sides of a branch store to one element.
   std::vector<Access> stores;
+  std::map<ir::ArrayId, Occurrence> allocations;
+  std::vector<Occurrence> sizeChecks;
+  /// The first axis of each nest. Also the first few plain loops outside any nest, in a kernel
+  /// whose axes are all marked serial, or whose items the threads of a GPU might share.
+  std::vector<Occurrence> loops;
 };
 
 /// The result points into `kernel.body`.

@@ -8,6 +8,9 @@
 #include "compiler/analysis/safety/axes.h"
 #include "compiler/analysis/safety/bounds.h"
 #include "compiler/analysis/safety/coverage.h"
+#include "compiler/analysis/safety/nests.h"
+#include "compiler/analysis/safety/size_checks.h"
+#include "compiler/ir/queries.h"
 
 namespace ndk::safety {
 namespace {
@@ -23,12 +26,20 @@ void findCoverage(Model& model, Facts& facts, Diagnostics& diagnostics) {
     if (!kernel.arrays[i].isOutput || kernel.arrays[i].isInPlace) continue;
     facts.overwritten[i] = coverage.overwrites(static_cast<ir::ArrayId>(i));
   }
+  for (const auto& [id, allocation] : model.accesses().allocations) {
+    // Zeroing an item's few elements costs less than finding out whether that is needed.
+    const bool mayBeLarge = !facts.contending.empty() || !fitsOnStack(kernel[id]);
+    if (mayBeLarge && allocation.stmt->isZeroed)
+      facts.overwritten[static_cast<std::size_t>(id)] = coverage.isStoredBeforeReads(id);
+  }
   std::set<ir::ArrayId> warned;
   for (const Access& access : model.accesses().all) {
     const ir::Array& array = kernel[access.array()];
     const bool hasValue = array.isInPlace || array.initial || array.copyOf != ir::ArrayId::None;
     if (!access.isAccumulation() || !array.isOutput || hasValue) continue;
-    if (warned.contains(access.array()) || coverage.isStoredBefore(access)) continue;
+    if (warned.contains(access.array()) || kernel[access.stmt->site].callee >= 0 ||
+        coverage.isStoredBefore(access))
+      continue;
     warned.insert(access.array());
     diagnostics
         .warning("no-initial-value", kernel[access.stmt->site].range,
@@ -65,22 +76,30 @@ void convertAccumulation(const ir::Kernel& kernel, ir::Stmt& stmt, bool contends
   if (array.type == DType::Bool) stmt.combine = logicalCombine(stmt.combine);
 }
 
-void markRunningTotalsIn(const ir::Block& repeated, Facts& facts) {
+void markRunningTotalsIn(const ir::Kernel& kernel, const ir::Block& repeated, Facts& facts) {
   std::set<ir::ArrayId> otherwiseUsed;
   ir::forEachStmt(repeated, [&](const ir::Stmt& stmt) {
     if (stmt.kind != StmtKind::Accumulate) otherwiseUsed.insert(stmt.array);
   });
   ir::forEachStmt(repeated, [&](const ir::Stmt& stmt) {
-    if (!otherwiseUsed.contains(stmt.array))
-      facts.sites[static_cast<std::size_t>(stmt.site)].isRunningTotal = true;
+    if (stmt.kind == StmtKind::Accumulate && !otherwiseUsed.contains(stmt.array) &&
+        !kernel.attributesAt(stmt.site).strict)
+      facts[stmt.site].isRunningTotal = true;
   });
 }
 
+/// A nest stores its results as it ends, so no total runs on through a loop around one.
 void markRunningTotals(const ir::Kernel& kernel, Facts& facts) {
-  if (kernel.attributes.strict) return;
-  if (!facts.serialOrder.empty()) markRunningTotalsIn(kernel.body, facts);
+  const bool hasNests = !facts.contending.empty();
+  if (!facts.serialOrder.empty() && !hasNests) markRunningTotalsIn(kernel, kernel.body, facts);
   ir::forEachStmt(kernel.body, [&](const ir::Stmt& stmt) {
-    if (stmt.isLoop()) markRunningTotalsIn(stmt.body, facts);
+    if (stmt.kind == StmtKind::Accumulate)
+      facts[stmt.site].isRunningTotal |= facts[stmt.site].contendsInNest;
+    if (!stmt.isLoop()) return;
+    const bool isSerialAxis =
+        kernel.nestOf(stmt) != 0 && facts[stmt.site].axis->role == AxisRole::ThreadLoop;
+    if (isSerialAxis || !hasNests || !kernel.hasNestIn(stmt))
+      markRunningTotalsIn(kernel, stmt.body, facts);
   });
 }
 
@@ -111,24 +130,27 @@ void checkBlockRank(const ir::Kernel& kernel, const Facts& facts, Diagnostics& d
 }  // namespace
 
 Facts analyse(ir::Kernel& kernel, const SourceFile& file, Diagnostics& diagnostics) {
-  const Accesses accesses = collectAccesses(kernel);
-  Host host(kernel);
-  Solver solver(host);
-  Prover::Shared shared{host};
-  Model strict(kernel, accesses, shared, solver, Rigour::Strict);
-  Model lenient(kernel, accesses, shared, solver, Rigour::Lenient);
-
+  Models models(kernel);
   Facts facts;
   facts.sites.resize(kernel.sites.size());
   // Races come first, since running out of budget costs bounds only speed.
-  assignAxes(strict, lenient, file, facts, diagnostics);
-  settleBounds(strict, lenient, file, facts, diagnostics);
-  findCoverage(lenient, facts, diagnostics);
+  assignAxes(models.strict, models.lenient, file, facts, diagnostics);
+  assignNests(kernel, models.accesses, file, facts, diagnostics);
+  const std::set<ir::SiteId> hoisted = hoistSizeChecks(models.strict, facts);
+  settleBounds(models.strict, models.lenient, file, facts, diagnostics);
+  findCoverage(models.lenient, facts, diagnostics);
   checkBlockRank(kernel, facts, diagnostics);
   ir::forEachStmt(kernel.body, [&](ir::Stmt& stmt) {
     if (!Access{&stmt}.isAccumulation()) return;
-    convertAccumulation(kernel, stmt, facts[stmt.site].contends, diagnostics);
+    const SiteFacts& site = facts[stmt.site];
+    convertAccumulation(kernel, stmt, site.contends || site.contendsInNest, diagnostics);
   });
+  if (!facts.contending.empty()) putSerialAxesFirst(kernel, facts);
+  if (!hoisted.empty()) {
+    expandStmts(kernel.body, [&](ir::Stmt stmt, ir::Block& out) {
+      if (!hoisted.contains(stmt.site)) out.push_back(std::move(stmt));
+    });
+  }
   markRunningTotals(kernel, facts);
   return facts;
 }

@@ -61,8 +61,9 @@ std::vector<std::uintptr_t> keyOf(const Access& access) {
 class Assigner {
  public:
   Assigner(Model& strict, Model& lenient, const SourceFile& file, Facts& facts,
-           Diagnostics& diagnostics)
-      : kernel_(strict.kernel()),
+           Diagnostics& diagnostics, bool isImplied)
+      : isImplied_(isImplied),
+        kernel_(strict.kernel()),
         accesses_(strict.accesses()),
         strict_(strict),
         lenient_(lenient),
@@ -76,7 +77,15 @@ class Assigner {
     chooseSerialAxes();
     reportConflicts();
     chooseLaunchLoops();
-    findMeetings();
+    const AxisMask ragged = findRaggedAxes();
+    findMeetings(parallel_ & ~ragged, &SiteFacts::contends);
+    if (ragged != 0) findMeetings(parallel_, &SiteFacts::contendsInNest);
+  }
+
+  bool areItemsIndependent() {
+    findPairs();
+    return std::ranges::all_of(
+        pairs_, [&](const Pair& pair) { return ask(strict_, pair, 0, parallel_) == Verdict::No; });
   }
 
  private:
@@ -136,6 +145,29 @@ class Assigner {
     facts_.axes[axis] = {AxisRole::ThreadLoop, std::move(reason)};
   }
 
+  bool boundsUse(std::size_t axis, AxisMask others) const {
+    const ir::Axis& user = kernel_.axes[axis];
+    for (std::size_t other = 0; other < axis; ++other) {
+      if ((others & bit(other)) == 0) continue;
+      const auto uses = [&](ir::Expr bound) { return mentions(bound, kernel_.axes[other].index); };
+      if (hasBoundsFromData(kernel_, user) || uses(user.begin) || uses(user.end) || uses(user.step))
+        return true;
+    }
+    return false;
+  }
+
+  bool usesParallelAxis(std::size_t axis) const { return boundsUse(axis, parallel_); }
+
+  AxisMask findRaggedAxes() {
+    AxisMask ragged = 0;
+    for (std::size_t axis = 0; axis < kernel_.axes.size(); ++axis) {
+      if ((parallel_ & bit(axis)) == 0 || (ragged == 0 && !usesParallelAxis(axis))) continue;
+      ragged |= bit(axis);
+      facts_.axes[axis].role = AxisRole::Ragged;
+    }
+    return ragged;
+  }
+
   void chooseSerialAxes() {
     const std::size_t count = kernel_.axes.size();
     facts_.axes.assign(count, {AxisRole::Parallel, "its items do not conflict"});
@@ -145,7 +177,7 @@ class Assigner {
       if (marking == Marking::Parallel) facts_.axes[axis].reason = "it is marked so";
     }
     for (std::size_t axis = 0; axis + 1 < count; ++axis) {
-      if (kernel_.axes[axis].marking != Marking::None) continue;
+      if (kernel_.axes[axis].marking != Marking::None || usesParallelAxis(axis)) continue;
       const auto carried = std::ranges::find_if(pairs_, [&](const Pair& pair) {
         return conflictAlong(pair, bit(axis)) != Verdict::No && isAffine(pair);
       });
@@ -190,7 +222,16 @@ class Assigner {
   void chooseLaunchLoops() {
     const bool prints = ir::anyStmt(
         kernel_.body, [](const ir::Stmt& stmt) { return stmt.kind == StmtKind::Print; });
+    bool setsBounds = false;
+    for (std::size_t axis = 0; axis < kernel_.axes.size(); ++axis)
+      setsBounds |= boundsUse(axis, serial_);
     for (const int axis : facts_.serialOrder) {
+      if (setsBounds) {
+        launched_ |= bit(axis);
+        facts_.axes[axis].role = AxisRole::LaunchLoop;
+        facts_.axes[axis].reason += "; the bounds of another axis change with the steps";
+        continue;
+      }
       const auto crossing = std::ranges::find_if(pairs_, [&](const Pair& pair) {
         return !pair.commutes && ask(strict_, pair, launched_, parallel_) != Verdict::No;
       });
@@ -206,16 +247,17 @@ class Assigner {
     }
   }
 
-  void findMeetings() {
+  /// Sets `flag` for each accumulation that items which differ along `axes` may both make.
+  void findMeetings(AxisMask axes, bool SiteFacts::* flag) {
     const auto contends = [&](const Access* access) -> bool& {
-      return facts_.sites.at(static_cast<std::size_t>(access->stmt->site)).contends;
+      return facts_[access->stmt->site].*flag;
     };
     const auto isOpen = [&](const Access* access) {
       return access->isAccumulation() && !contends(access);
     };
     for (const Pair& pair : pairs_) {
       if (!isOpen(pair.write) && !isOpen(pair.other)) continue;
-      if (ask(strict_, pair, launched_, parallel_) == Verdict::No) continue;
+      if (ask(strict_, pair, launched_, axes) == Verdict::No) continue;
       for (const Access* side : {pair.write, pair.other}) {
         for (const Access* access : alike_.at(side)) contends(access) = access->isAccumulation();
       }
@@ -243,6 +285,17 @@ class Assigner {
   void reportRace(const Pair& pair) {
     std::size_t axis = kernel_.axes.size() - 1;
     while (axis > 0 && conflictAlong(pair, parallel_ & bit(axis)) == Verdict::No) --axis;
+    if (isImplied_) {
+      diagnostics_
+          .error("race", rangeOf(*pair.other),
+                 "at some sizes, this statement touches an element of `" +
+                     kernel_[pair.write->array()].name + "` twice")
+          .note(rangeOf(*pair.write), "it is written here")
+          .hint(
+              "two views may partly overlap, or a range may wrap onto itself; rule that out with "
+              "`if`, or go through a local");
+      return;
+    }
     const std::string& name = kernel_.axes[axis].index.name();
     Diagnostic& error = diagnostics_.error(
         "race", rangeOf(*pair.other),
@@ -254,6 +307,9 @@ class Assigner {
     } else if (pair.other->is(StmtKind::Load)) {
       error.hint("if that write would change nothing, skip its item with an `if` on the indices");
     }
+    if (const ir::Array& array = kernel_[pair.write->array()]; array.space == ir::Space::Local)
+      error.hint(
+          fmt::format("if each item needs its own `{}`, declare it inside the nest", array.name));
     error.hint(fmt::format("to read the old contents of `{}`, write to a separate output",
                            kernel_[pair.write->array()].name));
     error.hint(fmt::format("to run the items in order, mark the axis `{}` as `serial`", name));
@@ -278,6 +334,7 @@ class Assigner {
         .hint("simplify the indices and conditions, or write repeated statements as a loop");
   }
 
+  bool isImplied_;
   const ir::Kernel& kernel_;
   const Accesses& accesses_;
   Overlap strict_;
@@ -297,8 +354,14 @@ class Assigner {
 }  // namespace
 
 void assignAxes(Model& strict, Model& lenient, const SourceFile& file, Facts& facts,
-                Diagnostics& diagnostics) {
-  Assigner(strict, lenient, file, facts, diagnostics).run();
+                Diagnostics& diagnostics, bool isImplied) {
+  Assigner(strict, lenient, file, facts, diagnostics, isImplied).run();
+}
+
+bool areItemsIndependent(Model& strict, const SourceFile& file) {
+  Facts facts;
+  Diagnostics diagnostics;
+  return Assigner(strict, strict, file, facts, diagnostics, false).areItemsIndependent();
 }
 
 }  // namespace ndk::safety

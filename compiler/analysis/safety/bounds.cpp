@@ -86,12 +86,14 @@ class Settler {
   void settle(const Access& access) {
     const ir::Array& array = kernel_[access.array()];
     auto& indices = facts_.sites.at(static_cast<std::size_t>(access.stmt->site)).indices;
+    const ir::Modes modes = kernel_.modesOf(*access.stmt);
+    const bool isUnchecked = array.unchecked && kernel_[access.stmt->site].callee < 0;
     for (std::size_t dim = 0; dim < access.indices.size(); ++dim) {
       const BoundsQuestion question{access, access.indices[dim], array.shape[dim]};
-      const auto mode = array.boundary.empty() ? ir::Boundary::None : array.boundary[dim];
+      const ir::Boundary mode = modes[dim];
       IndexFacts index = mode == ir::Boundary::None ? settlePlain(question, dim)
                                                     : settleRemapped(question, dim, mode);
-      if (index.settlement == Settlement::InKernel && array.unchecked) {
+      if (index.settlement == Settlement::InKernel && isUnchecked) {
         index = {Settlement::Unchecked, {}, index.reason};
       }
       indices.push_back(std::move(index));
@@ -178,7 +180,8 @@ class Settler {
                                            fmt::format("`{}` is out of range at every size: {} {}",
                                                        file_.textOf(range), index, where));
     error.note(array.declaration, fmt::format("`{}` is declared here", array.name));
-    const bool takesMode = array.space == ir::Space::Parameter && !array.isOutput;
+    const bool takesMode = array.space != ir::Space::Constant && !question.access.stmt->isWrite() &&
+                           !kernel_[question.access.stmt->site].modes;
     error.hint(takesMode ? fmt::format("narrow the range, guard the access with `if`, or give `{}` "
                                        "a boundary mode such as `@nearest`",
                                        array.name)

@@ -40,23 +40,47 @@ Coverage::Coverage(Model& model, const Facts& facts)
 Expr Coverage::overwrites(ir::ArrayId array) {
   const auto& stores = stores_[static_cast<std::size_t>(array)];
   if (stores.empty()) return {};
+  const Expr condition = isStoredBeforeReads(array);
+  if (!condition) return {};
+  Expr fills;
+  for (const Access* store : stores) {
+    fills = either(fills, fillsByItself(*store, model_.root()));
+    if (isTrue(fills)) return condition;
+  }
+  return both(condition, fills && stores.size() == 1 ? fills : either(fills, fillTogether(array)));
+}
+
+Expr Coverage::isStoredBeforeReads(ir::ArrayId array) {
   Expr condition = model_.host().context().boolean(true);
   for (const Access& access : model_.accesses().all) {
     if (access.array() != array || access.is(ir::StmtKind::Store)) continue;
     condition = both(condition, isStoredBefore(access));
     if (!condition) return {};
   }
-  Expr fills;
-  for (const Access* store : stores) {
-    fills = either(fills, fillsByItself(*store));
-    if (isTrue(fills)) return condition;
-  }
-  return both(condition, fills && stores.size() == 1 ? fills : either(fills, fillTogether(array)));
+  return condition;
 }
 
-Expr Coverage::fillsByItself(const Access& store) {
+bool Coverage::mayBeRemapped(const Access& access, std::size_t dim) const {
+  return model_.kernel().modesOf(*access.stmt)[dim] > ir::Boundary::Constant &&
+         facts_[access.stmt->site].indices[dim].settlement != Settlement::Proved;
+}
+
+Expr Coverage::isFilledBefore(const Access& read) {
+  const auto& stores = stores_[static_cast<std::size_t>(read.array())];
+  Expr condition;
+  for (const Access* store : std::span(stores).first(std::min(stores.size(), kMaxStores))) {
+    if (store->position > read.position || isTrue(condition)) continue;
+    const Region* common = store->region;
+    while (!common->encloses(*read.region)) common = common->parent;
+    condition = either(condition, fillsByItself(*store, *common));
+  }
+  return condition;
+}
+
+Expr Coverage::fillsByItself(const Access& store, const Region& scope) {
   std::vector<const Loop*> loops;
   for (const Region* region : store.region->path()) {
+    if (region->depth <= scope.depth) continue;
     if (!region->loop || !region->loop->index || region->loop->mayStopEarly) return {};
     loops.push_back(&*region->loop);
   }
@@ -84,8 +108,9 @@ Set Coverage::touched(const Access& access, Expr& proviso) {
     const Expr index = access.indices[dim];
     const Affine value = translator.affine(isStore ? prover.congruent(index) : prover.value(index));
     const Affine extent = translator.affine(prover.value(shape[dim]));
-    points = points & isEqual(value, solver_.auxiliary(dim)) &
-             isAtMost(solver_.constant(0), value) & isLess(value, extent);
+    const Affine element = solver_.auxiliary(dim);
+    if (isStore || !mayBeRemapped(access, dim)) points = points & isEqual(value, element);
+    points = points & isAtMost(solver_.constant(0), element) & isLess(element, extent);
   }
   if (isStore && !(domain.isExact && translator.isExact())) return solver_.nothing();
   proviso = proviso & domain.proviso & prover.proviso();
@@ -123,8 +148,11 @@ Expr Coverage::isStoredBefore(const Access& read) {
     return store->position < read.position && store->indices == read.indices &&
            store->region->encloses(*read.region);
   };
-  if (std::ranges::any_of(stores, precedes)) return proviso;
+  bool isPlain = true;
+  for (std::size_t dim = 0; dim < read.indices.size(); ++dim) isPlain &= !mayBeRemapped(read, dim);
+  if (isPlain && std::ranges::any_of(stores, precedes)) return proviso;
   if (stores.empty()) return {};
+  if (isTrue(isFilledBefore(read))) return proviso;
 
   const Set reads = touched(read, proviso);
   Set exposed = reads;
@@ -149,6 +177,10 @@ Set Coverage::comesBefore(const Access& store, const Access& read) {
     const bool isSerialAxis = i < axes && facts_.axes[i].role != AxisRole::Parallel;
     if (!isSerialAxis && path[i]->loop && path[i]->encloses(*read.region)) order.push_back(path[i]);
   }
+  // A local keeps nothing from one iteration to the next of the loops around its declaration.
+  const auto allocation = model_.accesses().allocations.find(store.array());
+  const int lifetime =
+      allocation == model_.accesses().allocations.end() ? 0 : allocation->second.region->depth;
   Set before = solver_.nothing(), level = solver_.everything();
   for (const Region* region : order) {
     const Induction& induction = model_.inductionOf(*region);
@@ -156,7 +188,8 @@ Set Coverage::comesBefore(const Access& store, const Access& read) {
     const Affine own = solver_.unknown(Monomial(induction.variable));
     const Affine other = solver_.forOtherItem(own);
     const auto depth = static_cast<std::size_t>(region->depth);
-    const bool isOrdered = depth > axes || facts_.axes[depth - 1].role != AxisRole::Parallel;
+    const bool isOrdered = region->depth > lifetime && region->loop->isOrdered &&
+                           (depth > axes || facts_.axes[depth - 1].role != AxisRole::Parallel);
     if (const auto step = induction.step.constant(); step && isOrdered) {
       before = before | (level & (*step > 0 ? isLess(other, own) : isLess(own, other)));
     }

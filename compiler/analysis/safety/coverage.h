@@ -9,16 +9,21 @@ namespace ndk::safety {
 /// expression under which the claim holds, or null.
 class Coverage {
  public:
-  /// `facts` must have their serial axes.
+  /// `facts` must have their serial axes and their bounds.
   Coverage(Model& model, const Facts& facts);
 
   /// The items store every element of `array`, each before anything reads it.
   ir::Expr overwrites(ir::ArrayId array);
+  /// Every element that anything reads has been stored by then.
+  ir::Expr isStoredBeforeReads(ir::ArrayId array);
   /// Every element that `read` touches has been stored by then.
   ir::Expr isStoredBefore(const Access& read);
 
  private:
-  ir::Expr fillsByItself(const Access& store);
+  /// The loops around `store` that lie within `scope` take it through the whole array.
+  ir::Expr fillsByItself(const Access& store, const Region& scope);
+  ir::Expr isFilledBefore(const Access& read);
+  bool mayBeRemapped(const Access& access, std::size_t dim) const;
   ir::Expr fillTogether(ir::ArrayId array);
   /// Where an access touches the element that the solver's auxiliary unknowns name.
   Set touched(const Access& access, ir::Expr& proviso);

@@ -48,9 +48,12 @@ class Explainer {
 
   std::vector<Explanation> run() {
     for (std::size_t i = 0; i < kernel_.arrays.size(); ++i) explainFill(i);
-    for (std::size_t i = 0; i < kernel_.axes.size(); ++i) explainAxis(i);
+    for (std::size_t i = 0; i < kernel_.axes.size(); ++i)
+      explainAxis(facts_.axes[i], kernel_.axes[i].index, kernel_.axes[i].range);
     ir::forEachStmt(kernel_.body, [&](const Stmt& stmt) {
       findLiteralWork(stmt);
+      if (kernel_.nestOf(stmt) != 0 && !kernel_[stmt.site].isImplied)
+        explainAxis(*facts_[stmt.site].axis, stmt.results[0], kernel_[stmt.site].range);
       if (!stmt.isAccess()) return;
       explainBounds(stmt);
       if (stmt.kind == ir::StmtKind::Accumulate) explainAccumulation(stmt);
@@ -90,13 +93,11 @@ class Explainer {
                                        array.name, isFilled ? "fill" : "zeroing", when));
   }
 
-  void explainAxis(std::size_t number) {
-    const AxisFacts& axis = facts_.axes[number];
-    const char* role = axis.role == AxisRole::Parallel     ? "parallel"
+  void explainAxis(const AxisFacts& axis, Expr index, SourceRange range) {
+    const char* role = !axis.isSerial()                    ? "parallel"
                        : axis.role == AxisRole::ThreadLoop ? "serial, as a loop in each thread"
                                                            : "serial, with a launch for each step";
-    add(kernel_.axes[number].range,
-        fmt::format("axis `{}` is {}: {}", kernel_.axes[number].index.name(), role, axis.reason));
+    add(range, fmt::format("axis `{}` is {}: {}", index.name(), role, axis.reason));
   }
 
   std::string settlementText(const Stmt& stmt, std::size_t dim) const {
@@ -106,7 +107,7 @@ class Explainer {
       case Settlement::AtLaunch: return "is checked once, before launch";
       case Settlement::Remapped:
         return fmt::format("may leave the array, and then follows `@{}`",
-                           nameOfMode(kernel_[stmt.array].boundary[dim]));
+                           nameOfMode(kernel_.modesOf(stmt)[dim]));
       case Settlement::Unchecked:
         return fmt::format("is not checked, because of `@unchecked`, though {}", index.reason);
       case Settlement::InKernel: break;
@@ -139,10 +140,11 @@ class Explainer {
   }
 
   void explainAccumulation(const Stmt& stmt) {
-    if (!kernel_[stmt.array].isOutput) return;
+    const SiteFacts& site = facts_[stmt.site];
     const SourceRange range = kernel_[stmt.site].range;
     add(range, fmt::format("`{}` is an accumulation {}", file_.textOf(range),
-                           facts_[stmt.site].contends
+                           site.contends || site.contendsInNest
+
                                ? "that several threads share, so their values are combined"
                                : "that no other thread touches, so it is a plain update"));
   }

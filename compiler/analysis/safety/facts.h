@@ -1,5 +1,8 @@
 #pragma once
 
+#include <map>
+#include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -9,6 +12,8 @@ namespace ndk::safety {
 
 enum class AxisRole : std::uint8_t {
   Parallel,
+  /// Parallel, but its bounds use another parallel axis, or it lies inside such an axis.
+  Ragged,
   ThreadLoop,  ///< Serial, and no value crosses between items of different parallel indices.
   LaunchLoop,  ///< Serial, with a launch for each step.
 };
@@ -16,6 +21,8 @@ enum class AxisRole : std::uint8_t {
 struct AxisFacts {
   AxisRole role = AxisRole::Parallel;
   std::string reason;  ///< For `explain`.
+
+  bool isSerial() const { return role >= AxisRole::ThreadLoop; }
 };
 
 /// How one index of an access is kept in range.
@@ -42,12 +49,17 @@ struct SiteFacts {
   /// Of an `Accumulate` in a kernel that is not strict: a loop or a serial axis around it does
   /// nothing to the array but accumulate, so the element need not be rounded at each update.
   bool isRunningTotal = false;
+  /// Of an `Accumulate`: other items of a nest around it may touch the element.
+  bool contendsInNest = false;
+  /// Of an axis of a nest; and `Parallel` for a plain loop whose iterations were found independent,
+  /// which is asked only if the kernel has no parallel axis, a nest or a large local.
+  std::optional<AxisFacts> axis;
 };
 
 /// The call is refused unless `holds`; `index` is then that of an item that would fail.
 struct LaunchCheck {
   ir::SiteId site = ir::SiteId::None;
-  ir::ArrayId array = ir::ArrayId::None;
+  ir::ArrayId array = ir::ArrayId::None;  ///< Unset for a check of sizes, which `index` then has.
   ir::Expr holds;
   std::vector<ir::Expr> index;
 };
@@ -58,10 +70,13 @@ struct Facts {
   std::vector<int> serialOrder;
   std::vector<SiteFacts> sites;
   std::vector<LaunchCheck> launchChecks;
-  /// For each array, null or a size expression under which the items write each element before
-  /// anything reads it, so that its initial contents cannot be seen.
+  /// For each array, null or a size expression under which its initial contents cannot be seen: the
+  /// items write each element of an output, or each that is read of a local, before any read.
   std::vector<ir::Expr> overwritten;
+  /// For each nest: the accumulations that contend when its `Parallel` axes are those of a launch.
+  std::map<int, std::set<ir::SiteId>> contending;
 
+  SiteFacts& operator[](ir::SiteId id) { return sites[static_cast<std::size_t>(id)]; }
   const SiteFacts& operator[](ir::SiteId id) const { return sites[static_cast<std::size_t>(id)]; }
 };
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "compiler/ir/queries.h"
+
 namespace ndk::safety {
 namespace {
 
@@ -53,7 +55,7 @@ Wide valueOfConstant(Expr constant) {
 
 Range rangeOfKind(Expr expr) {
   if (expr.op() == Op::Constant) return {valueOfConstant(expr), valueOfConstant(expr)};
-  if (expr.op() == Op::Size && expr.sizeLeaf().op != rt::SizeOp::Stride) return {0, kMaxSize};
+  if (ir::isNaturalSize(expr)) return {0, kMaxSize};
   if (expr.op() == Op::Math && expr.function() >= ir::MathFunction::Popcount) {
     return {0, bitsOf(expr.type())};
   }
@@ -70,7 +72,9 @@ Host::Host(const ir::Kernel& kernel) : context_(*kernel.context) {
     });
     if (isWide) ir::forEachNode(root, seen, [&](Expr node) { signature_.insert(node); });
   };
-  for (const ir::Array& array : kernel.arrays) std::ranges::for_each(array.shape, trust);
+  for (const ir::Array& array : kernel.arrays) {
+    if (array.space == ir::Space::Parameter) std::ranges::for_each(array.shape, trust);
+  }
   for (const ir::Axis& axis : kernel.axes) {
     std::ranges::for_each(std::array{axis.begin, axis.end, axis.step}, trust);
   }

@@ -110,6 +110,14 @@ Set rangeOf(Solver& solver, Translator& translator, Prover& prover, const Loop& 
 
 }  // namespace
 
+bool hasBoundsFromData(const ir::Kernel& kernel, const ir::Axis& axis) {
+  const auto isData = [&](Expr node) {
+    return node.op() == Op::Variable &&
+           std::ranges::count(kernel.axes, node, &ir::Axis::index) == 0;
+  };
+  return anyNode(axis.begin, isData) || anyNode(axis.end, isData) || anyNode(axis.step, isData);
+}
+
 Model::Model(const ir::Kernel& kernel, const Accesses& accesses, Prover::Shared& shared,
              Solver& solver, Rigour rigour)
     : kernel_(kernel), accesses_(accesses), shared_(shared), solver_(solver), rigour_(rigour) {}
@@ -117,6 +125,7 @@ Model::Model(const ir::Kernel& kernel, const Accesses& accesses, Prover::Shared&
 void Model::assumeSignature(Prover& prover) const {
   for (const Expr condition : kernel_.given) prover.assume(condition, true);
   for (const ir::Array& array : kernel_.arrays) {
+    if (array.space == ir::Space::Local) continue;
     Polynomial count = 1;
     for (const Expr extent : array.shape) {
       const Polynomial size = prover.value(extent);
@@ -189,7 +198,9 @@ Domain Model::innerDomain(const Region& region, const Domain& outer) {
   if (region.condition) points = translator.condition(region.condition);
   if (region.loop) {
     const Induction& induction = inductionOf(region);
-    const bool isAxis = region.depth <= std::ssize(kernel_.axes);
+    // An axis of a nest may have bounds from data, and is then no more affine than a loop would be.
+    const bool isAxis = region.depth <= std::ssize(kernel_.axes) &&
+                        !hasBoundsFromData(kernel_, kernel_.axes[region.depth - 1]);
     const bool hasConstantStep = induction.variable && induction.step.constant();
     if (induction.variable) points = rangeOf(solver_, translator, prover, *region.loop, induction);
     if (isAxis || (hasConstantStep && translator.isExact())) {

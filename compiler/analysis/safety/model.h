@@ -25,6 +25,9 @@ struct Domain {
   ir::Expr proviso;
 };
 
+/// True if the bounds of `axis` use a variable that is no axis of `kernel`.
+bool hasBoundsFromData(const ir::Kernel& kernel, const ir::Axis& axis);
+
 /// What is known in each region of a kernel, worked out when it is first asked for.
 class Model {
  public:
@@ -63,6 +66,22 @@ class Model {
   Solver& solver_;
   Rigour rigour_;
   std::unordered_map<const Region*, std::unique_ptr<Knowledge>> knowledge_;
+};
+
+/// A kernel's accesses, and all that it takes to reason about them.
+struct Models {
+  explicit Models(const ir::Kernel& kernel)
+      : accesses(collectAccesses(kernel)),
+        host(kernel),
+        strict(kernel, accesses, shared, solver, Rigour::Strict),
+        lenient(kernel, accesses, shared, solver, Rigour::Lenient) {}
+
+  Accesses accesses;
+  Host host;
+  Solver solver{host};
+  Prover::Shared shared{host};
+  Model strict;
+  Model lenient;
 };
 
 /// Writes values and conditions for the solver. Whatever is not quasi-affine in `induction

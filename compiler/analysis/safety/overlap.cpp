@@ -73,10 +73,17 @@ const std::vector<Overlap::Index>& Overlap::indicesOf(const Access& access) {
   const auto [found, isNew] = indices_.try_emplace(&access);
   if (!isNew) return found->second;
   Prover prover(model_.proverAt(*access.region));
+  const ir::Modes modes = model_.kernel().modesOf(*access.stmt);
   for (const Expr expr : access.indices) {
+    const std::size_t dim = found->second.size();
     Index& index = found->second.emplace_back(prover.fullyExpanded(expr));
+    if (modes[dim] > ir::Boundary::Constant) {
+      const Polynomial last = prover.value(model_.kernel()[access.array()].shape[dim]) - 1;
+      if (!prover.proves(index.value) || !prover.proves(last - index.value))
+        index.mode = modes[dim];
+    }
     index.mayWrap = !expr.operands().empty() && !prover.fits(index.value, DType::Int64);
-    if (index.mayWrap) continue;
+    if (index.mayWrap || index.mode != ir::Boundary::None) continue;
     Polynomial rest = index.value;
     const auto splitsAt = [&](Expr radix) {
       const auto digit = takeDigit(prover, rest, radix);
@@ -93,7 +100,7 @@ const std::vector<Overlap::Index>& Overlap::indicesOf(const Access& access) {
 
 std::optional<std::vector<Polynomial>> Overlap::digitsOf(const Access& access, const Index& index,
                                                          const std::vector<Expr>& radices) {
-  if (index.mayWrap || radices.empty()) return std::nullopt;
+  if (index.mayWrap || index.mode != ir::Boundary::None || radices.empty()) return std::nullopt;
   if (index.radices == radices) return index.digits;
   Prover prover(model_.proverAt(*access.region));
   Polynomial rest = index.value;
@@ -121,7 +128,8 @@ AxisMask Overlap::pinnedAxes(std::span<const Access* const> accesses) {
         magnitude(*factor) > (axis->step.is(1) ? kMaxUnwrappingFactor : 1);
     const auto pins = [&](const Access* access) {
       const Index& index = indicesOf(*access)[dim];
-      return index.value == value && !(index.mayWrap && mayMeetByWrapping);
+      return index.value == value && index.mode == ir::Boundary::None &&
+             !(index.mayWrap && mayMeetByWrapping);
     };
     if (std::ranges::all_of(accesses, pins)) pinned |= AxisMask{1} << (axis - axes.begin());
   }
@@ -132,7 +140,7 @@ bool Overlap::arePlainlyApart(const Access& a, const Access& b) {
   const auto &left = indicesOf(a), &right = indicesOf(b);
   for (std::size_t dim = 0; dim < left.size(); ++dim) {
     const Wide offset = (left[dim].value - right[dim].value).constant().value_or(0);
-    if (offset == 0) continue;
+    if (offset == 0 || std::max(left[dim].mode, right[dim].mode) != ir::Boundary::None) continue;
     Wide stride = strideOf(left[dim].value);
     if (left[dim].mayWrap || right[dim].mayWrap) {
       stride = greatestCommonDivisor(stride, powerOfTwo(64));
@@ -163,6 +171,29 @@ Affine Overlap::axisOf(std::size_t axis, bool ofOtherItem) {
   return ofOtherItem ? model_.solver().forOtherItem(index) : index;
 }
 
+/// Exact for `Nearest`, and for `Wrap` up to one period away. Any other index that is outside its
+/// dim is taken to name any element.
+Set Overlap::sameUnderModes(const Index& a, Affine left, const Index& b, Affine right,
+                            const Affine& extent) {
+  Solver& solver = model_.solver();
+  const Affine zero = solver.constant(0);
+  Set unknown = solver.nothing();
+  const auto remap = [&](ir::Boundary mode, Affine& index) {
+    if (mode == ir::Boundary::Nearest) {
+      index =
+          extremum(ir::Op::Max, zero, extremum(ir::Op::Min, index, extent - solver.constant(1)));
+    } else if (mode == ir::Boundary::Wrap) {
+      index = chosen(isLess(index, zero), index + extent,
+                     chosen(isLess(index, extent), index, index - extent));
+    }
+    if (mode != ir::Boundary::None)
+      unknown = unknown | isLess(index, zero) | isAtMost(extent, index);
+  };
+  remap(a.mode, left);
+  remap(b.mode, right);
+  return (unknown | isEqual(left, right)) & isLess(zero, extent);
+}
+
 Set Overlap::sameElement(const Access& a, const Access& b) {
   Solver& solver = model_.solver();
   const Domain &domainA = model_.domainOf(*a.region), &domainB = model_.domainOf(*b.region);
@@ -178,7 +209,12 @@ Set Overlap::sameElement(const Access& a, const Access& b) {
     const Index &left = indicesOf(a)[dim], &right = indicesOf(b)[dim];
     const auto& radices = left.radices.empty() ? right.radices : left.radices;
     const auto digitsA = digitsOf(a, left, radices), digitsB = digitsOf(b, right, radices);
-    if (digitsA && digitsB) {
+    if (std::max(left.mode, right.mode) != ir::Boundary::None) {
+      if (wrapMatters(left) || wrapMatters(right)) continue;
+      const Affine extent = inA.affine(proverA.value(model_.kernel()[a.array()].shape[dim]));
+      same = same & sameUnderModes(left, inA.affine(left.value), right,
+                                   solver.forOtherItem(inB.affine(right.value)), extent);
+    } else if (digitsA && digitsB) {
       for (std::size_t i = 0; i < digitsA->size(); ++i) {
         same = same & isEqual(gap((*digitsA)[i], (*digitsB)[i]), solver.constant(0));
       }

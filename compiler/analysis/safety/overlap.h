@@ -32,6 +32,8 @@ class Overlap {
   struct Index {
     Polynomial value;  ///< Equals the index modulo 2^64.
     bool mayWrap = false;
+    /// Set if the index may leave its dim, and then names another element.
+    ir::Boundary mode = ir::Boundary::None;
     /// Empty, or the index taken apart: `i * m + j` is `j` and `i` in radix `m`, if `0 <= j < m`.
     std::vector<Polynomial> digits;
     std::vector<ir::Expr> radices;
@@ -41,6 +43,8 @@ class Overlap {
   std::optional<std::vector<Polynomial>> digitsOf(const Access& access, const Index& index,
                                                   const std::vector<ir::Expr>& radices);
   bool wrapMatters(const Index& index) const;
+  Set sameUnderModes(const Index& a, Affine left, const Index& b, Affine right,
+                     const Affine& extent);
   Set sameElement(const Access& a, const Access& b);
   Affine axisOf(std::size_t axis, bool ofOtherItem);
   Set differOn(std::size_t axis);

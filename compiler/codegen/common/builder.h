@@ -17,6 +17,7 @@ struct Processor {
   bool convertsFloat16 = true;  ///< In hardware.
   unsigned vectorBits = 0;      ///< Of a CPU's registers.
   bool hasSleef = false;        ///< The code will be linked with SLEEF.
+  bool heedsStop = false;       ///< Tasks end early once the `rt::StopFlag` is set.
   const char* name = nullptr;   ///< LLVM's, if it is not the processor of the whole module.
 
   bool isGpu() const { return architecture != 0; }

@@ -11,8 +11,8 @@
 #include "compiler/codegen/common/expressions.h"
 #include "compiler/codegen/common/memory.h"
 #include "compiler/codegen/math/vector_math.h"
-
 #include "compiler/codegen/x86/simd_loop.h"
+#include "compiler/codegen/x86/stop_checks.h"
 #include "compiler/ir/traverse.h"
 #include "compiler/support/invariant.h"
 
@@ -76,7 +76,9 @@ class Emitter {
     b_.CreateRetVoid();
   }
 
-  void emitTasks(Value* begin, Value* end) {
+  /// `stop` is the address of the stop flag, or null.
+  void emitTasks(Value* begin, Value* end, Value* stop) {
+    if (stop != nullptr) markStopFlag(b_, stop);
     record_ = middle::failureRecordOf(function_);
     ir::forEachStmt(function_.body, [&](const Stmt& stmt) { prepareVectors(stmt); });
     emitCounted(function_.task, {begin, end, b_.getInt64(1)}, function_.body, 1);
@@ -198,6 +200,8 @@ class Emitter {
       case StmtKind::Assert:
       case StmtKind::Keep:
       case StmtKind::GroupReduce:
+      case StmtKind::Part:
+      case StmtKind::Swap:
       case StmtKind::CooperativeCopy:
         throw InternalError("a statement that was not lowered reached code generation");
     }
@@ -428,13 +432,15 @@ void emitKernel(llvm::Module& module, const ir::Function& function, Processor pr
 
 llvm::Function* emitTasks(llvm::Module& module, const ir::Function& function, Processor processor) {
   const std::string name = function.name + "." + (processor.name ? processor.name : "tasks");
-  llvm::Function* tasks = declare(module, function, name, processor, 2);
+  llvm::Function* tasks = declare(module, function, name, processor, processor.heedsStop ? 3 : 2);
   tasks->setLinkage(llvm::GlobalValue::InternalLinkage);
   tasks->addFnAttr(llvm::Attribute::NoInline);
   tasks->addFnAttr("probe-stack", "inline-asm");
   setProcessor(*tasks, processor);
   const unsigned count = function.arguments.size();
-  Emitter(*tasks, function, processor).emitTasks(tasks->getArg(count), tasks->getArg(count + 1));
+  Emitter(*tasks, function, processor)
+      .emitTasks(tasks->getArg(count), tasks->getArg(count + 1),
+                 processor.heedsStop ? tasks->getArg(count + 2) : nullptr);
   return tasks;
 }
 
@@ -445,8 +451,9 @@ void emitCpuEntry(llvm::Module& module, const ir::Function& function, Processor 
   const unsigned count = function.arguments.size();
 
   llvm::IRBuilder<> b(module.getContext());
-  auto* type =
-      llvm::FunctionType::get(b.getVoidTy(), {b.getPtrTy(), b.getInt64Ty(), b.getInt64Ty()}, false);
+  std::vector<llvm::Type*> parameters{b.getPtrTy()};
+  parameters.resize(1 + tasks->arg_size() - count, b.getInt64Ty());
+  auto* type = llvm::FunctionType::get(b.getVoidTy(), parameters, false);
   auto* entry =
       llvm::Function::Create(type, llvm::GlobalValue::ExternalLinkage, function.name, module);
   entry->setDoesNotThrow();
@@ -456,7 +463,7 @@ void emitCpuEntry(llvm::Module& module, const ir::Function& function, Processor 
     Value* word = b.CreateConstInBoundsGEP1_64(b.getInt64Ty(), entry->getArg(0), i);
     arguments.push_back(b.CreateLoad(tasks->getArg(i)->getType(), word));
   }
-  arguments.insert(arguments.end(), {entry->getArg(1), entry->getArg(2)});
+  for (llvm::Argument& rest : llvm::drop_begin(entry->args())) arguments.push_back(&rest);
   Value* chosen = tasks;
   if (!wider.empty() && ir::anyStmt(function.body, &Stmt::isVectorLoop)) {
     Value* level =

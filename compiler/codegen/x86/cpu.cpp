@@ -10,6 +10,7 @@
 #include "compiler/codegen/common/emitter.h"
 #include "compiler/codegen/common/unit.h"
 
+#include "compiler/codegen/x86/stop_checks.h"
 #include "compiler/support/invariant.h"
 #include "runtime/support/instruction_set.h"
 
@@ -70,7 +71,7 @@ std::string compileForCpu(std::span<const ir::Function> functions, const CpuOpti
   const Machine machine = options.forThisMachine ? hostMachine() : Machine{kTriple, "x86-64", ""};
   Processor processor = options.forThisMachine ? hostLevel() : kLevels[0];
   processor.name = nullptr;
-  processor.hasSleef = options.forThisMachine;
+  processor.hasSleef = processor.heedsStop = options.forThisMachine;
   const auto wider = std::span(kLevels).last(options.forThisMachine ? 0 : kLevels.size() - 1);
   return Unit::compile(machine, form, [&](Unit& unit) {
     unit.module().setPICLevel(llvm::PICLevel::BigPIC);
@@ -79,6 +80,7 @@ std::string compileForCpu(std::span<const ir::Function> functions, const CpuOpti
       emitFunction(unit.module(), function, processor, wider);
     unit.verify();
     optimise(unit, options.hurries);
+    addStopChecks(unit.module());
   });
 }
 

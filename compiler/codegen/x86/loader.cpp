@@ -105,7 +105,8 @@ void loadCpuVariant(rt::Variant& variant) {
   for (const std::string& name : variant.functions) {
     entries.emplace_back([object, entry = object->find(name)](
                              const std::uint64_t* words, const std::int64_t*, std::int64_t begin,
-                             std::int64_t end) { entry(words, begin, end); });
+                             std::int64_t end,
+                             const rt::StopFlag& stop) { entry(words, begin, end, &stop); });
   }
   variant.entries = std::move(entries);
 }

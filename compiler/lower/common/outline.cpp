@@ -116,6 +116,19 @@ void dropLoopMarks(Block& body) {
   });
 }
 
+/// A local that `body` does not allocate may have any size, so it is left empty.
+std::vector<Array> arraysFor(Workspace& work, const Block& body) {
+  std::vector<Array> arrays = work.arrays;
+  for (Array& array : arrays) {
+    if (array.space == Space::Local) array.shape = {work.integer(0)};
+  }
+  forEachStmt(body, [&](const Stmt& stmt) {
+    if (stmt.kind == StmtKind::Allocate)
+      arrays[static_cast<std::size_t>(stmt.array)] = work[stmt.array];
+  });
+  return arrays;
+}
+
 rt::Step stepOf(Workspace& work, const Launch& launch, std::vector<rt::Word> words) {
   const auto optional = [&](Expr expr) { return expr ? work.sizes.add(expr) : rt::kNoSize; };
   return {.when = optional(launch.stage.when),
@@ -144,9 +157,9 @@ void outline(Workspace& work, Launch& launch) {
   }
 
   std::vector<std::string>& names = work.variant.functions;
-  const Attributes& attributes = work.request.kernel.attributes;
+  const Attributes& attributes = work.attributes;
   Function function{.name = fmt::format("{}_{}", work.request.symbolPrefix, names.size()),
-                    .arrays = work.arrays,
+                    .arrays = arraysFor(work, body),
                     .strict = attributes.strict,
                     .fast = attributes.fast,
                     .threads = launch.threads,

@@ -49,7 +49,7 @@ class EdgePeeler {
   }
 
  private:
-  static bool isSize(Expr expr) { return expr.op() == Op::Size || expr.op() == Op::Constant; }
+  static bool isSize(Expr expr) { return isNaturalSize(expr) || expr.op() == Op::Constant; }
 
   bool isFixed(Expr expr) const {
     return !expr.isMutable() && !mentionsAny(expr, changing_) && !mentions(expr, loop_.results[0]);

@@ -42,7 +42,7 @@ class Prefetches {
 
  private:
   bool isLarge(ArrayId array) {
-    return work_[array].space == Space::Parameter &&
+    return (isInput(work_[array]) || work_[array].isOutput) &&
            work_.assume.prefer(le(kFewestPrefetchedElements, work_.elementCount(array)));
   }
 

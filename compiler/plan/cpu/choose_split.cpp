@@ -12,9 +12,12 @@ namespace {
 
 using namespace ir;
 
+/// Each takes memory for its sums, however long a loop with no array to walk is.
+constexpr int kMostChunks = 1 << 22;
+
 /// The lanes of vectors share the terms, unless the kernel is strict.
 bool isLongForOneTask(Workspace& work, Expr terms) {
-  const int sums = work.request.kernel.attributes.strict ? 1 : kSumsPerVectorLoop;
+  const int sums = work.attributes.strict ? 1 : kSumsPerVectorLoop;
   return work.assume.prefer(lt(sums * kTermsPerCpuChunk, terms));
 }
 
@@ -41,7 +44,8 @@ Split splitLongLoop(Workspace& work, const Stmt& loop, std::size_t at, Expr term
                            work.assume.prefer(lt(tripsOf(work, loop) * kTermsPerCpuChunk, terms));
   const Stmt& chosen = splitsInner ? *inner : loop;
   const Expr length = splitsInner ? tripsOf(work, chosen) : terms;
-  return {at, chosen.results[0], max(length / work.tuned("chunk", kTermsPerCpuChunk), 1)};
+  return {at, chosen.results[0],
+          min(max(length / work.tuned("chunk", kTermsPerCpuChunk), 1), kMostChunks)};
 }
 
 std::optional<Split> splitColumnWalk(Workspace& work, const Stage& stage, std::size_t at) {

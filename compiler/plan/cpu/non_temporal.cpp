@@ -17,7 +17,7 @@ using namespace ir;
 bool fillsRun(Workspace& work, const Stage& stage, const Block& body, const Stmt& store,
               Expr induction) {
   const Array& array = work[store.array];
-  if (array.space != Space::Parameter || isComplex(array.type)) return false;
+  if (!array.isOutput || isComplex(array.type)) return false;
   int others = 0;
   forEachStmt(stage.body, [&](const Stmt& stmt) { others += stmt.array == store.array ? 1 : 0; });
   for (const Stmt& stmt : body)

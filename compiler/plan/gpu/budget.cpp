@@ -94,11 +94,21 @@ int mostResidentBlocks(const TargetInfo& target, const GpuSchedule& schedule) {
 
 }  // namespace
 
+int sharedBytesOf(const Workspace& work, const Block& code) {
+  GpuSchedule tally;
+  for (const ArrayId id : arraysWritten(code)) {
+    if (work[id].space == Space::Shared)
+      reserve(tally, static_cast<int>(*constantBytes(work[id])), Type::UInt8);
+  }
+  return tally.sharedBytes;
+}
+
 int cacheBudget(const Workspace& work) {
   return std::min(work.request.target.sharedBytesPerBlock, kMostCacheBytes);
 }
 
 void fitToTarget(Workspace& work, const Stage& stage, GpuSchedule& schedule) {
+  schedule.sharedBytes += sharedBytesOf(work, stage.body);
   if (schedule.cache) reserveCache(schedule, *schedule.cache);
   if (schedule.scansCounter) reserveScan(stage, schedule);
   if (schedule.groupSpan() > kWarp) sizeExchanges(work, schedule);

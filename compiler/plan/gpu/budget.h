@@ -6,6 +6,9 @@
 /// The one place where a schedule is fitted to the limits of `TargetInfo`.
 namespace ndk::middle {
 
+/// What the arrays in shared memory that `code` writes take up.
+int sharedBytesOf(const Workspace& work, const ir::Block& code);
+
 /// The shared memory that the tiles of cached reads may take. They have the first claim.
 int cacheBudget(const Workspace& work);
 

@@ -217,7 +217,7 @@ int cuLaunchKernel(Handle handle, unsigned x, unsigned y, unsigned z, unsigned, 
     enqueue(stream, [&function, words, x, y, z] {
       if (!function.module->isLoaded) violate("a kernel", "runs after it was unloaded", 0);
       const std::int64_t grid[] = {x, y, z};
-      function.run(words.data(), grid, 0, grid[0] * y * z);
+      function.run(words.data(), grid, 0, grid[0] * y * z, ndk::rt::StopFlag());
     });
     return 0;
   });
@@ -261,6 +261,7 @@ int cuStreamGetId(Handle stream, unsigned long long* id) {
 int cuStreamIsCapturing(Handle stream, int* state) {
   ENTRY(Context, *state = streamOf(stream).capturing);
 }
+int cuStreamQuery(Handle stream) { ENTRY(NoCapture, return drain(streamOf(stream))); }
 int cuStreamSynchronize(Handle stream) {
   ENTRY(NoCapture, ++mock.waits; return drain(streamOf(stream)));
 }

@@ -105,7 +105,7 @@ std::string roles(const std::string& axes, const std::string& body) {
   const Analysed subject("(int32[n,m] y = 0, int32[n*m] flat = 0, int32[k] v = 0) << [" + axes +
                          "] << (int32[n,m] x, int32[n] at, int64 s, int8[k] other):\n" + body);
   std::string text;
-  for (const auto& axis : subject.facts.axes) text += "PTL"[static_cast<int>(axis.role)];
+  for (const auto& axis : subject.facts.axes) text += "PRTL"[static_cast<int>(axis.role)];
   for (const Diagnostic& each : subject.diagnostics.all()) text += " " + each.name;
   if (std::ranges::any_of(subject.facts.sites, &safety::SiteFacts::contends)) text += " contends";
   return text;

@@ -36,7 +36,7 @@ class Program {
   }
 
   void operator()(const Words& words, std::size_t tasks = 1) const {
-    variant_.entries[0](words.data(), nullptr, 0, static_cast<std::int64_t>(tasks));
+    variant_.entries[0](words.data(), nullptr, 0, static_cast<std::int64_t>(tasks), rt::StopFlag());
   }
 
  private:

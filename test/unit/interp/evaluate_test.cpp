@@ -122,6 +122,10 @@ TEST(Evaluate, BoundaryModesReachAnyDistance) {
 }
 
 class NoHost final : public interp::Host {
+ public:
+  using Host::Host;
+
+ private:
   void perform(const interp::Effect&, interp::Thread&) override {}
   bool hasFailed() const override { return false; }
 };
@@ -145,7 +149,8 @@ void expectBytecodeAgrees(Op op, Type result, Type type) {
   const Expr out = context.variable("out", result);
   const Expr expr = context.intern(op, result, std::span(inputs).first(arity));
   const auto translation = translate({makeLet(out, expr)}, interp::Stage::Kernel);
-  NoHost host;
+  const rt::StopFlag stop;
+  NoHost host(stop);
   for (const Word a : edgeValues(type)) {
     for (const Word b : edgeValues(type)) {
       const Bits operands[] = {{a}, {b}};

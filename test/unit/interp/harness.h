@@ -40,7 +40,8 @@ class Call final : public rt::CallFacts {
         if (step.grid[d] == rt::kNoSize) continue;
         grid[d] = static_cast<std::int64_t>(evaluate(variant.sizes, step.grid[d], *this));
       }
-      variant.entries[step.function](words.data(), grid, 0, grid[0] * grid[1] * grid[2]);
+      variant.entries[step.function](words.data(), grid, 0, grid[0] * grid[1] * grid[2],
+                                     rt::StopFlag());
     }
     return failure;
   }

@@ -125,7 +125,7 @@ void Enumerator::execute(Call& call, Dice& dice, bool extreme) {
   std::vector<std::uint64_t> words;
   for (const rt::Word& word : variant_.steps[0].words) words.push_back(valueOf(word));
   const std::int64_t grid[] = {1, 1, 1};
-  variant_.entries[0](words.data(), grid, 0, 1);
+  variant_.entries[0](words.data(), grid, 0, 1, rt::StopFlag());
 }
 
 }  // namespace ndk::test

@@ -33,7 +33,7 @@ TEST(Supplier, IsCalledOnceWhenEightThreadsArriveTogether) {
   const rt::Kernel kernel({}, [&](rt::Target, const rt::DeviceInfo&, const rt::CallFacts&) {
     ++compiled;
     std::this_thread::sleep_for(std::chrono::milliseconds(20));
-    return variantRunning(1, [&](auto...) { ++ran; });
+    return variantRunning(1, [&](const auto&...) { ++ran; });
   });
   std::barrier start(8);
   std::vector<std::jthread> threads;
@@ -52,7 +52,7 @@ TEST(Supplier, IsTriedAgainAfterItThrows) {
   int attempts = 0;
   const rt::Kernel kernel({}, [&](rt::Target, const rt::DeviceInfo&, const rt::CallFacts&) {
     if (++attempts == 1) throw CompileError("not yet");
-    return variantRunning(1, [](auto...) {});
+    return variantRunning(1, [](const auto&...) {});
   });
   EXPECT_THROW(kernel.call({}), CompileError);
   EXPECT_NO_THROW(kernel.call({}));
@@ -92,7 +92,7 @@ TEST(ThreadPool, RunsEachTaskOnceWhoeverElseUsesIt) {
 }
 
 TEST(ThreadPool, PassesOnAnException) {
-  const auto throwAtEnd = [](auto, auto, std::int64_t, std::int64_t end) {
+  const auto throwAtEnd = [](auto, auto, std::int64_t, std::int64_t end, const auto&) {
     if (end == 1000) throw std::logic_error("from a task");
   };
   const rt::Kernel kernel({{}, {variantRunning(1000, throwAtEnd)}});
@@ -103,7 +103,7 @@ TEST(ThreadPool, PassesOnAnException) {
 /// Each task waits for all the others, so it ends only if that many threads run at once.
 void meetOnThreads(int threads) {
   std::barrier all(threads);
-  rt::parallelFor(threads, [&](auto...) { all.arrive_and_wait(); });
+  rt::parallelFor(threads, [&](const auto&...) { all.arrive_and_wait(); });
 }
 
 class InFreshProcess : public testing::Test {

@@ -37,8 +37,8 @@ Descriptor example() {
   return {signature, {variant}};
 }
 
-void addSteps(const std::uint64_t* words, const std::int64_t*, std::int64_t begin,
-              std::int64_t end) {
+void addSteps(const std::uint64_t* words, const std::int64_t*, std::int64_t begin, std::int64_t end,
+              const rt::StopFlag&) {
   for (std::int64_t i = begin; i < end; ++i)
     reinterpret_cast<int*>(words[0])[i] += static_cast<int>(words[1]);
 }

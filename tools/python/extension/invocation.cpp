@@ -185,9 +185,12 @@ nb::object Invocation::run() {
   } catch (const BoundsError&) {
     finish(joined);
     throw;
+  } catch (const nb::python_error&) {
+    if (wasInterrupted()) finish(joined);
+    throw;
   }
   finish(joined);
-  if (waited_) {
+  if (hasWaited()) {
     for (const std::string& warning : compiled_.module().takeWarnings()) warn(warning);
   }
   return results();
@@ -247,12 +250,5 @@ void* Invocation::allocateTemporary(std::size_t bytes, Device device) {
   temporaries_.push_back(std::move(memory.object));
   return memory.data;
 }
-
-void Invocation::beginWait() noexcept {
-  waited_ = true;
-  thread_ = PyEval_SaveThread();
-}
-
-void Invocation::endWait() noexcept { retakeLock(thread_); }
 
 }  // namespace ndk::python

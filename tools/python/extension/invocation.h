@@ -7,6 +7,7 @@
 
 #include "runtime/bind/call.h"
 #include "tools/python/extension/compiled.h"
+#include "tools/python/extension/interruptible.h"
 #include "tools/python/extension/library.h"
 
 namespace ndk::python {
@@ -34,7 +35,7 @@ class PerParameter {
 };
 
 /// One call from Python: sorts the arguments, reads the arrays, and serves the runtime.
-class Invocation final : private rt::Caller {
+class Invocation final : private Interruptible {
  public:
   /// Takes the arguments as vectorcall gives them. They must outlive this object.
   Invocation(const Compiled& compiled, const Defaults& defaults, PyObject* const* values,
@@ -69,8 +70,6 @@ class Invocation final : private rt::Caller {
 
   void* allocateOutput(int parameter, DType type, rt::Shape shape, Device device) override;
   void* allocateTemporary(std::size_t bytes, Device device) override;
-  void beginWait() noexcept override;
-  void endWait() noexcept override;
 
   const Compiled& compiled_;
   const rt::Signature& signature_;
@@ -88,8 +87,6 @@ class Invocation final : private rt::Caller {
   std::optional<Device> gpu_;        ///< The one that the stream belongs to, if arrays tell.
   bool mustWait_ = false;
   std::vector<nb::object> temporaries_;
-  PyThreadState* thread_ = nullptr;
-  bool waited_ = false;
 };
 
 }  // namespace ndk::python

@@ -1,7 +1,9 @@
 #include "ndk/error.h"
+#include "runtime/exec/waiting.h"
 #include "tools/python/extension/array.h"
 #include "tools/python/extension/callable.h"
 #include "tools/python/extension/compiled.h"
+#include "tools/python/extension/interruptible.h"
 #include "tools/python/extension/numpy_api.h"
 
 namespace ndk::python {
@@ -65,6 +67,10 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
 }
 
 void waitForGpus() {
+  struct : Interruptible {
+    void* allocateOutput(int, DType, rt::Shape, Device) override { return nullptr; }
+  } caller;
+  rt::awaitDefaultStreams(caller);
   const Unlocked unlocked;
   synchronize();
 }
@@ -78,6 +84,7 @@ NB_MODULE(_core, module) {
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate);
   importNumpy();
+  findMainThread();
   defineCompiled(module);
   defineCallable(module);
   defineArray(module);

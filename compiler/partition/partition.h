@@ -1,0 +1,48 @@
+#pragma once
+
+#include "compiler/variant/workspace.h"
+
+namespace ndk::middle {
+
+/// A kernel with no parallel axis, on its way to being a sequence of parts with the host's loops
+/// and branches around them. Its sites have their facts in the workspace.
+struct Partition {
+  ir::Kernel kernel;
+  ir::ExprSet hostVariables;  ///< Those that the host keeps, outside every part.
+
+  ir::Array& operator[](ir::ArrayId id) { return kernel.arrays[static_cast<std::size_t>(id)]; }
+
+  /// Adds a working buffer.
+  ir::ArrayId addBuffer(Workspace& work, std::string name, ir::Type type,
+                        std::vector<ir::Expr> shape);
+  /// An element that is in range, with a site of its own, which has no place in the source.
+  ir::Element element(Workspace& work, ir::ArrayId array, std::vector<ir::Expr> indices = {});
+  /// A nest that sets each element of `to` to that of `from`, or to 0 if that is `None`.
+  ir::Stmt copyNest(Workspace& work, ir::ArrayId to, ir::ArrayId from);
+};
+
+ir::Stmt makeScalarPart(ir::Block code);
+ir::Stmt makeNestPart(ir::Stmt nest);
+/// The last statement of such a part is its nest, after loads of the variables that it uses.
+inline bool isNestPart(const ir::Stmt& stmt) {
+  return stmt.kind == ir::StmtKind::Part && stmt.loopKind == ir::LoopKind::Parallel;
+}
+inline bool isScalarPart(const ir::Stmt& stmt) {
+  return stmt.kind == ir::StmtKind::Part && !isNestPart(stmt);
+}
+
+/// Visits `block` and each block in it that the host runs, the inner ones first.
+void forEachHostBlock(ir::Block& block, const std::function<void(ir::Block&)>& visit);
+
+/// The loops of `nest` that become the axes of its stage.
+std::vector<const ir::Stmt*> launchAxesOf(const Workspace& work, const ir::Kernel& kernel,
+                                          const ir::Stmt& nest);
+
+/// Visits those of `part`, if it is a nest.
+void forEachLaunchAxis(const Workspace& work, const ir::Kernel& kernel, ir::Stmt& part,
+                       const std::function<void(ir::Stmt&)>& visit);
+
+/// True if `stmt`, or one inside it, names `array`.
+bool touches(const ir::Stmt& stmt, ir::ArrayId array);
+
+}  // namespace ndk::middle

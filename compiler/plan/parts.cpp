@@ -1,0 +1,76 @@
+#include "compiler/plan/parts.h"
+
+#include "compiler/analysis/trip_counts.h"
+
+namespace ndk::middle {
+namespace {
+
+using namespace ir;
+
+/// A launch costs about as much as this many iterations take one GPU thread.
+constexpr int kIterationsPerGpuLaunch = 64;
+/// A CPU vectorises a loop where it stands, so a launch pays only if threads do.
+constexpr int kIterationsPerCpuLaunch = 32768;
+/// A nest of up to this many items with no loop in them is scalar code.
+constexpr int kMostScalarItems = 8;
+/// A loop around nests is spread, rather than those nests, if it has this many iterations for each
+/// processor.
+constexpr int kBatchPerProcessor = 2;
+/// One processor takes about as long over this many iterations as a launch does.
+constexpr int kIterationsPerTurn = 32768;
+/// Half of the threads that a multiprocessor can hold, which is enough to hide a load's latency.
+constexpr int kStridingItemsPerProcessor = 1024;
+
+bool hasFewItems(const Kernel& kernel, const Stmt& nest) {
+  const std::vector<const Stmt*> axes = kernel.axesFrom(nest);
+  std::int64_t items = 1;
+  for (const Stmt* axis : axes) {
+    const auto count = countOf(axis->operands[0], axis->operands[1], axis->operands[2]).integer();
+    if (!count || *count > kMostScalarItems || (items *= *count) > kMostScalarItems) return false;
+  }
+  return !hasLoop(axes.back()->body);
+}
+
+}  // namespace
+
+bool takeTurns(Workspace& work, const std::vector<Dimension>& around, Expr items,
+               const Block& body) {
+  const Kernel& kernel = work.request.kernel;
+  Expr largest;
+  // A half that the items added to in turn would be rounded for each.
+  const bool sumsHalves = anyStmt(body, [&](const Stmt& stmt) {
+    if (kernel.nestOf(stmt) != 0) {
+      const Expr size = typicalTrips(work, around, stmt) * typicalWork(work, around, stmt.body);
+      largest = largest ? max(largest, size) : size;
+    }
+    return stmt.kind == StmtKind::Accumulate && isHalf(kernel[stmt.array].type);
+  });
+  return largest && !sumsHalves &&
+         work.assume.prefer(le(items * 2, work.processors()) &
+                            le(items * kIterationsPerTurn, largest));
+}
+
+bool isWorthSpreading(Workspace& work, const std::vector<Dimension>& around, const Stmt& loop) {
+  const Kernel& kernel = work.request.kernel;
+  if (kernel.nestOf(loop) != 0) {
+    const std::vector<const Stmt*> axes = kernel.axesFrom(loop);
+    Expr items = work.integer(1);
+    for (const Stmt* axis : axes) items = items * typicalTrips(work, around, *axis);
+    return !hasFewItems(kernel, loop) && !takeTurns(work, around, items, axes.back()->body);
+  }
+  if (!kernel.hasNestIn(loop)) return isWorthOwnPart(work, around, loop);
+  return work.assume.prefer(
+      le(work.processors() * kBatchPerProcessor, typicalTrips(work, around, loop)));
+}
+
+bool isWorthOwnPart(Workspace& work, const std::vector<Dimension>& around, const Stmt& loop) {
+  const Expr iterations = typicalTrips(work, around, loop) * typicalWork(work, around, loop.body);
+  return work.assume.prefer(
+      le(work.isGpu() ? kIterationsPerGpuLaunch : kIterationsPerCpuLaunch, iterations));
+}
+
+Expr stridingItems(Workspace& work) {
+  return work.processors() * work.tuned("striding", kStridingItemsPerProcessor);
+}
+
+}  // namespace ndk::middle
