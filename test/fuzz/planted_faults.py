@@ -69,18 +69,13 @@ def build_library(faults):
     shutil.copytree(BUILD / "python", SCRATCH / "python", dirs_exist_ok=True)
 
 
-def first_finding(name, device, first, count):
+def first_finding(name, fault, first, count):
     """The seed and the description of the first finding with fault `name` live; or None."""
     environment = os.environ | {"PYTHONPATH": str(SCRATCH / "python"), "NDK_PLANTED": name}
-    command = [
-        sys.executable,
-        HERE / "differential.py",
-        str(first),
-        str(count),
-        "--devices",
-        device,
-    ]
-    command += ["--most-faults", "1", "--shrink-seconds", "0", "--quick", "1"]
+    script = fault.get("script", "differential.py")
+    command = [sys.executable, HERE / script, str(first), str(count), "--most-faults", "1"]
+    command += ["--devices", fault["device"], "--patience", "20"]
+    command += ["--shrink-seconds", "0", "--quick", "1"] * (script == "differential.py")
     output = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True).stdout
     found = re.match(r"// seed (\d+)\n// (.*)", output)
     return found and (int(found[1]), found[2])
@@ -98,10 +93,10 @@ def main():
     build_library(faults)
     caught = 0
     for name, fault in faults.items():
-        found = first_finding(name, fault["device"], fault["seed"], options.kernels)
+        found = first_finding(name, fault, fault["seed"], options.kernels)
         if not found:
             print(f"{name}: MISSED", flush=True)
-        elif first_finding("", fault["device"], found[0], 1):
+        elif first_finding("", fault, found[0], 1):
             print(f"{name}: seed {found[0]} FAILS WITHOUT THE FAULT TOO", flush=True)
         else:
             caught += 1

@@ -11,15 +11,29 @@ from shrinking import commented
 
 @dataclass
 class Problem:
-    """The kernel has one output. Without a tolerance, zeros must have the right signs."""
+    """The kernel has one output. Without a tolerance, zeros must have the right signs.
+
+    If nothing is expected, the call must fail a check.
+    """
 
     source: str
     arguments: dict
-    expected: np.ndarray
+    expected: np.ndarray | None
     tolerance: np.ndarray | None = None
     tuning: dict[str, int] = field(default_factory=dict)
+    name: str | None = None
+
+    def result_on(self, kernel, device):
+        try:
+            return np.array(kernel(**self.arguments, device=device))
+        except ndkernel.BoundsError:
+            if self.expected is not None:
+                raise
+            return None
 
     def difference(self, result):
+        if self.expected is None:
+            return None if result is None else "a bad index went unnoticed"
         with np.errstate(all="ignore"):
             if self.tolerance is None:
                 agrees = agreement(result, self.expected, signed_zeros=True)
@@ -46,11 +60,10 @@ def solve(make, seed, devices, announce):
     os.environ["NDK_TUNE"] = spelled(problem.tuning)
     try:
         with warnings.catch_warnings(action="ignore"):
-            kernel = ndkernel.nd_kernel(problem.source)
+            kernel = ndkernel.nd_kernel(problem.source, name=problem.name)
             for device in devices:
                 announce(device)
-                result = np.array(kernel(**problem.arguments, device=device))
-                if detail := problem.difference(result):
+                if detail := problem.difference(problem.result_on(kernel, device)):
                     return Fault(device, "wrong", detail), []
     except ndkernel.Error as error:
         return Fault(device, type(error).__name__, str(error)), []

@@ -15,6 +15,7 @@ from comparison import Fault, random_case
 from folds import random_fold
 from kernel_text import Listing
 from long_sums import random_sum
+from programs import random_program
 from shared_memory import most_shared_bytes
 from shrinking import Shrinker, report
 from worker import Worker, Workers, instruction_sets
@@ -44,6 +45,13 @@ def test_random_expressions_agree_with_numpy(device, workers):
 def test_random_folds_agree_with_python(device, workers):
     for seed in range(120):
         text = problems.finding(random_fold, seed, [device], workers.of(seed, [device]))
+        assert text is None, f"// seed {seed}\n{text}"
+
+
+@pytest.mark.parametrize("first", range(0, 120, 30))
+def test_random_programs_agree_with_numpy(first, device, workers):
+    for seed in range(first, first + (10 if device == "cuda" else 30)):
+        text = problems.finding(random_program, seed, [device], workers.of(seed, [device]))
         assert text is None, f"// seed {seed}\n{text}"
 
 
