@@ -39,19 +39,27 @@ Sites promisedSites(const Kernel& kernel) {
 class OrderFinder {
  public:
   OrderFinder(Workspace& work, const Block& body) : work_(work), changing_(declaredIn(body)) {
-    forEachStmt(body, [&](const Stmt& stmt) {
-      // In a loop, a statement also follows those below it.
-      if (stmt.isLoop()) {
-        forEachStmt(stmt.body, [&](const Stmt& inner) { note(inner); });
-      }
-      if (stmt.isAccess() && dependsOnEarlier(stmt)) arrays.insert(stmt.array);
-      note(stmt);
-    });
+    visit(body);
   }
 
   std::set<ArrayId> arrays;
 
  private:
+  void visit(const Block& block) {
+    for (const Stmt& stmt : block) {
+      // In a loop, a statement also follows those below it.
+      if (stmt.isLoop()) forEachStmt(stmt.body, [&](const Stmt& inner) { note(inner); });
+      if (stmt.isAccess() && dependsOnEarlier(stmt)) arrays.insert(stmt.array);
+      note(stmt);
+      auto other = stmt.otherwise.empty() ? decltype(earlier_)() : earlier_;
+      visit(stmt.body);
+      if (stmt.otherwise.empty()) continue;
+      std::swap(other, earlier_);
+      visit(stmt.otherwise);
+      for (auto& [array, updates] : other) earlier_[array].merge(updates);
+    }
+  }
+
   void note(const Stmt& stmt) {
     if (stmt.contends) earlier_[stmt.array].insert(&stmt);
   }
@@ -59,19 +67,9 @@ class OrderFinder {
   bool dependsOnEarlier(const Stmt& access) {
     const bool onlyUpdates = access.kind >= StmtKind::Accumulate && access.results.empty();
     return std::ranges::any_of(earlier_[access.array], [&](const Stmt* update) {
-      return !(onlyUpdates && access.combine == update->combine) && !areApart(access, *update);
+      return !(onlyUpdates && access.combine == update->combine) &&
+             !areApart(work_, access, *update, changing_);
     });
-  }
-
-  bool areApart(const Stmt& a, const Stmt& b) {
-    for (std::size_t dim = 0; dim < a.indices.size(); ++dim) {
-      const SplitIndex x = work_.algebra.split(a.indices[dim]);
-      const SplitIndex y = work_.algebra.split(b.indices[dim]);
-      if (x.base == y.base && x.constant != y.constant && !mentionsAny(x.base, changing_)) {
-        return true;
-      }
-    }
-    return false;
   }
 
   Workspace& work_;
@@ -89,8 +87,9 @@ class Bundler {
       if (!stmt.isAccess()) return;
       const auto bundle = stmt.contends ? bundleOf(stmt) : std::nullopt;
       if (bundle) singles_.push_back(*bundle);
-      // A plain update of an element would race with any other kind of access in the launch.
-      if (!bundle) mixed_.insert(stmt.array);
+      // A plain update of an element would race with any other write in the launch. A load that
+      // could see another item's update is a race already.
+      if (!bundle && stmt.isWrite()) mixed_.insert(stmt.array);
     });
   }
 

@@ -32,7 +32,7 @@ std::set<ir::ArrayId> orderedArrays(Workspace& work, const ir::Block& body);
 Sites repeatableSites(const Workspace& work, const ir::Block& body,
                       const std::set<ir::ArrayId>& ordered);
 
-/// Leaves out the `excluded` arrays, and those with any access that belongs in no bundle.
+/// Leaves out the `excluded` arrays, and those with any write that belongs in no bundle.
 std::vector<Bundle> bundlesOf(Workspace& work, const Stage& stage, std::set<ir::ArrayId> excluded);
 
 /// True if the indices of the accumulations at `sites` depend on nothing but axes.

@@ -47,19 +47,6 @@ Obstacle variableObstacle(const Stmt& loop, LoopFacts& facts) {
   return {};
 }
 
-/// True if the updates that one item makes may come in any order.
-bool commuteWithEachOther(const Workspace& work, const std::vector<const Stmt*>& accesses) {
-  const Combine combine = accesses[0]->combine;
-  const bool mayReorder = combine == Combine::Add && !work.attributes.strict;
-  if (dependsOnOrder(combine, work[accesses[0]->array].type) && !mayReorder) return false;
-  return std::ranges::all_of(accesses, [&](const Stmt* access) {
-    const bool isShared = access->kind == StmtKind::Accumulate
-                              ? access->contends
-                              : access->isAtomic() && access->results.empty();
-    return isShared && access->combine == combine && combine <= Combine::Xor;
-  });
-}
-
 Obstacle memoryObstacle(Workspace& work, const Stmt& loop) {
   std::set<ArrayId> written = arraysWritten(loop.body);
   std::map<ArrayId, std::vector<const Stmt*>> accesses;
@@ -129,6 +116,26 @@ bool areSeparate(Workspace& work, const std::vector<const Stmt*>& accesses, Expr
   return false;
 }
 
+bool commuteWithEachOther(const Workspace& work, const std::vector<const Stmt*>& accesses) {
+  const Combine combine = accesses[0]->combine;
+  const bool mayReorder = combine == Combine::Add && !work.attributes.strict;
+  if (dependsOnOrder(combine, work[accesses[0]->array].type) && !mayReorder) return false;
+  return std::ranges::all_of(accesses, [&](const Stmt* access) {
+    const bool isShared = access->kind == StmtKind::Accumulate
+                              ? access->contends
+                              : access->isAtomic() && access->results.empty();
+    return isShared && access->combine == combine && combine <= Combine::Xor;
+  });
+}
+
+bool areApart(Workspace& work, const Stmt& a, const Stmt& b, const ExprSet& changing) {
+  for (std::size_t dim = 0; dim < a.indices.size(); ++dim) {
+    const SplitIndex x = work.algebra.split(a.indices[dim]), y = work.algebra.split(b.indices[dim]);
+    if (x.base == y.base && x.constant != y.constant && !mentionsAny(x.base, changing)) return true;
+  }
+  return false;
+}
+
 bool hasBoundFromData(const Workspace& work, const Stmt& stmt) {
   const auto liesOnDevice = [&](Expr bound) { return needsFetch(work.request, bound); };
   return isRagged(stmt) ||
@@ -138,6 +145,24 @@ bool hasBoundFromData(const Workspace& work, const Stmt& stmt) {
 bool isIrregular(const Stmt& stmt) {
   return stmt.kind == StmtKind::Loop || stmt.kind == StmtKind::Scope ||
          (stmt.kind == StmtKind::Atomic && !stmt.results.empty());
+}
+
+bool hasOuterEffects(const Workspace& work, const Stmt& stmt) {
+  return anyStmt(stmt, [&](const Stmt& inner) {
+    return inner.kind == StmtKind::Print ||
+           (inner.isWrite() && work[inner.array].space != Space::Local);
+  });
+}
+
+bool mayRunUnmasked(const Workspace& work, const Stmt& stmt) {
+  const auto mayDiffer = [&](const Stmt& inner) {
+    const bool isFixed = !inner.isAccess() || isInput(work[inner.array]) ||
+                         work[inner.array].space == Space::Constant;
+    return !isFixed || inner.kind == StmtKind::Assert || inner.kind == StmtKind::Print ||
+           (inner.isLoop() && inner.label != 0);
+  };
+  return !anyStmt(
+      stmt, [&](const Stmt& inner) { return isIrregular(inner) && anyStmt(inner, mayDiffer); });
 }
 
 bool isJammable(const Block& block) {

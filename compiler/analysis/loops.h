@@ -52,12 +52,26 @@ ir::Expr soleVariable(Workspace& work, ir::Expr index, const ir::ExprSet& variab
 bool areSeparate(Workspace& work, const std::vector<const ir::Stmt*>& accesses, ir::Expr induction,
                  const ir::ExprSet& changing);
 
+/// True if `accesses` are updates that one item may make in any order.
+bool commuteWithEachOther(const Workspace& work, const std::vector<const ir::Stmt*>& accesses);
+
+/// True if, in some dim, the indices of `a` and `b` differ by a constant and use nothing
+/// `changing`.
+bool areApart(Workspace& work, const ir::Stmt& a, const ir::Stmt& b, const ir::ExprSet& changing);
+
 /// True of a `For` whose bounds the host cannot tell without reading from the device.
 bool hasBoundFromData(const Workspace& work, const ir::Stmt& stmt);
 
 /// True if interleaving several items of `block` can pay: it has no local array, `printf`, early
 /// exit or atomic whose result is used.
 bool isJammable(const ir::Block& block);
+
+/// True if `stmt` prints, or writes any array but a local one.
+bool hasOuterEffects(const Workspace& work, const ir::Stmt& stmt);
+
+/// True if a copy of an item whose effects are masked may run the irregular statements in `stmt`:
+/// they have no effect or check, and read only inputs, so they go as they do in the item itself.
+bool mayRunUnmasked(const Workspace& work, const ir::Stmt& stmt);
 
 /// True of a statement that items cannot be taken to go through in step.
 bool isIrregular(const ir::Stmt& stmt);

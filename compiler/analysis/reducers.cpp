@@ -1,12 +1,13 @@
 #include "compiler/analysis/reducers.h"
 
 namespace ndk::middle {
-namespace {
-
 using namespace ir;
 
-std::optional<Combine> combineOf(Op op) {
-  switch (op) {
+std::optional<Combine> combineOf(Expr node) {
+  switch (node.op()) {
+    case Op::Math:
+      if (node.function() == MathFunction::Fmin) return Combine::Fmin;
+      return node.function() == MathFunction::Fmax ? std::optional(Combine::Fmax) : std::nullopt;
     case Op::Add:
     case Op::Sub: return Combine::Add;
     case Op::Mul: return Combine::Mul;
@@ -19,13 +20,15 @@ std::optional<Combine> combineOf(Op op) {
   }
 }
 
+namespace {
+
 /// Reads `value` as `self combine operand`, where `self` is a view of `target`.
 std::optional<Update> peel(Expr value, Expr self, Expr target) {
   if (value.op() == Op::Math && value.function() == MathFunction::Fma && value[2] == self) {
     const Expr product = value[0] * value[1];
     return mentions(product, target) ? std::nullopt : std::optional(Update{Combine::Add, product});
   }
-  const auto combine = combineOf(value.op());
+  const auto combine = combineOf(value);
   if (!combine) return std::nullopt;
   const bool onLeft = mentions(value[0], target);
   if (onLeft == mentions(value[1], target) || (!onLeft && value.op() == Op::Sub))

@@ -12,6 +12,9 @@ struct Update {
   ir::Expr operand;
 };
 
+/// The accumulation that the outermost operation of `node` could be. A difference is a sum.
+std::optional<ir::Combine> combineOf(ir::Expr node);
+
 /// Reads an `Assign` as an update whose operand does not depend on its target.
 std::optional<Update> updateOf(const ir::Stmt& assign);
 

@@ -43,11 +43,15 @@ const Stmt* soleInnerLoop(Workspace& work, const Stmt& outer) {
   return examineLoop(work, inner).isParallel() ? &inner : nullptr;
 }
 
+bool canCutBefore(const Stage& stage, std::size_t statement) {
+  return !stage.isChunked && stage.axes.size() < kMaxRank &&
+         !contains(slice(stage.body, 0, statement), StmtKind::Allocate);
+}
+
 bool canSplit(Workspace& work, const Stage& stage, std::size_t statement) {
   const Stmt& loop = stage.body[statement];
-  return !stage.isChunked && stage.axes.size() < kMaxRank && loop.kind == StmtKind::For &&
-         hasFixedBounds(loop) && examineLoop(work, loop).isParallel() &&
-         isRepeatable(std::span(stage.body).first(statement), loop);
+  return loop.kind == StmtKind::For && hasFixedBounds(loop) &&
+         examineLoop(work, loop).isParallel() && canCutBefore(stage, statement);
 }
 
 }  // namespace ndk::middle

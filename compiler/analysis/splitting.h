@@ -12,9 +12,14 @@ struct Split {
   std::size_t statement = 0;  ///< The top-level loop, which `canSplit`.
   /// Its induction variable, or that of a `soleInnerLoop` with fixed bounds.
   ir::Expr induction;
-  ir::Expr chunks;        ///< At most this many; above 0.
-  std::int64_t unit = 1;  ///< The length of each chunk but the last is a multiple of this.
+  ir::Expr chunks;              ///< At most this many; above 0.
+  std::int64_t unit = 1;        ///< The length of each chunk but the last is a multiple of this.
+  bool isPerIteration = false;  ///< Each iteration becomes an item, and `chunks` is their number.
 };
+
+/// True if the statements before the top-level `statement` can run in a stage of their own, and the
+/// stage can get another axis.
+bool canCutBefore(const Stage& stage, std::size_t statement);
 
 /// True if the top-level `statement` is a loop whose iterations may be shared out among new items,
 /// each of which repeats the statements before it.

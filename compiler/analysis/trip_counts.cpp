@@ -20,9 +20,7 @@ Expr meanRowLength(Workspace& work, const std::vector<Dimension>& axes, const St
       length = work[stmt.array].shape[static_cast<std::size_t>(along - stmt.indices.begin())] / 2;
       return true;
     }
-    if (loop.operands[0].isLaunchInvariant() || !mentions(stmt.indices[0], loop.results[0])) {
-      return false;
-    }
+    if (!walksFromOwnPlace(loop, stmt)) return false;
     length = work[stmt.array].shape[0] / (axes.empty() ? work.integer(1) : axes.front().extent);
     return true;
   });
@@ -30,6 +28,12 @@ Expr meanRowLength(Workspace& work, const std::vector<Dimension>& axes, const St
 }
 
 }  // namespace
+
+bool walksFromOwnPlace(const Stmt& loop, const Stmt& stmt) {
+  return stmt.kind == StmtKind::Load && stmt.indices.size() == 1 &&
+         mentions(stmt.indices[0], loop.results[0]) &&
+         !substitute(stmt.indices[0], {{loop.results[0], loop.operands[0]}}).isLaunchInvariant();
+}
 
 Expr countOf(Expr begin, Expr end, Expr step) {
   const auto constantStep = step.integer();
@@ -46,6 +50,7 @@ Expr countOf(Expr begin, Expr end, Expr step) {
 
 Expr typicalTrips(Workspace& work, const std::vector<Dimension>& axes, const Stmt& loop,
                   int guess) {
+  if (loop.usualTrips) return loop.usualTrips;
   const Expr trips = work.algebra.canonical(loop.operands[1] - loop.operands[0]);
   if (trips.isLaunchInvariant()) return isSizeExpr(trips) ? trips : work.integer(guess);
   ExprMap first, last;

@@ -11,6 +11,9 @@ constexpr int kUnknownTrips = 32;
 ir::Expr typicalTrips(Workspace& work, const std::vector<Dimension>& axes, const ir::Stmt& loop,
                       int guess = kUnknownTrips);
 
+/// True if `stmt` loads a row of a flat array as `loop` runs, from a place that is not fixed.
+bool walksFromOwnPlace(const ir::Stmt& loop, const ir::Stmt& stmt);
+
 /// About how many innermost iterations `block` runs for one item.
 ir::Expr typicalWork(Workspace& work, const std::vector<Dimension>& axes, const ir::Block& block,
                      int guess = kUnknownTrips);

@@ -53,16 +53,22 @@ std::string report(const Analysed& analysed, const middle::Lowered& planned,
   for (const auto& [range, sentence] : safety::explain(analysed.kernel, analysed.facts, file)) {
     add(range, sentence);
   }
-  std::string plan;
+  std::string plan, slow;
   for (const middle::Remark& remark : planned.remarks) {
-    if (remark.site != ir::SiteId::None) {
+    if (const char* advice = adviceOn(remark)) {
+      const SourceRange range =
+          remark.site != ir::SiteId::None ? analysed.kernel[remark.site].range : SourceRange{};
+      const std::string place =
+          range.end != 0 ? fmt::format("line {}: ", file.positionOf(range.begin).line) : "";
+      slow += fmt::format("  - {}{}\n    hint: {}\n", place, printable(spell(remark)), advice);
+    } else if (remark.site != ir::SiteId::None) {
       add(analysed.kernel[remark.site].range, spell(remark));
     } else if (const std::string line = fmt::format("  - {}\n", spell(remark));
                plan.find(line) == std::string::npos) {
       plan += line;
     }
   }
-  std::string text;
+  std::string text = slow.empty() ? "" : "\nslow:\n" + slow;
   for (const auto& [line, sentences] : byLine) {
     text += fmt::format("\nline {}: {}\n", line, printable(withoutIndent(file.line(line))));
     for (const std::string& sentence : sentences)

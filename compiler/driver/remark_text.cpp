@@ -21,6 +21,7 @@ constexpr Phrase kPhrases[] = {
     {LittleWork, "there is little work, so one plain variant serves any small call"},
     {FixedSize, "{subject} is small, so the code is compiled for the value {count}"},
     {BlockShapeIgnored, "@block is not followed: a float sum needs threads of its own choosing"},
+    {UnrolledSteps, "each step along {subject} is compiled by itself, since they do different things"},
     {NestPart, "stage {count} runs this nest on the whole device"},
     {ScalarPart, "stage {count} runs the scalar code from here on"},
     {HostLoop, "the host runs this loop, and launches the stages in it"},
@@ -48,10 +49,24 @@ constexpr Phrase kPhrases[] = {
     {Shadow, "accumulated in a {subject} copy, and rounded once"},
     {WideLocalSum, "this sum may be long, so it is carried in float64"},
     {Dithered, "this sum may be long, so its rounding errors are made to cancel"},
+    {CarriedElement, "kept in a register from one iteration to the next"},
+    {MergedRuns, "up to {count} neighbours with the same index are combined before the atomic"},
+    {WarpCopies, "each warp sums its terms into a private copy, and those are combined in order"},
     {LoopAsAxis, "the iterations of this loop are independent, so it runs as an axis"},
     {SplitReduction, "there are few items, so the loop over {subject} is split into chunks"},
     {RunsBeforeSplit, "this loop runs once, before the chunks of a later one"},
     {BlockedSum, "a sum in this loop may be long, so it is made in blocks"},
+    {Scan, "`{subject}` is carried as a scan, so the iterations can be regrouped"},
+    {GuardedScan,
+     "`{subject}` is carried as a scan, so the iterations can be regrouped, "
+     "but they run in order where its factors would make it grow"},
+    {SplitScan, "there are few items, so the scan over {subject} is split into chunks"},
+    {SharedWork, "this loop does not depend on {subject}, so it runs once for all the items along it"},
+    {LongRows, "rows that are far longer than the rest are cut into pieces, which all threads share"},
+    {StagedRows, "each thread walks its own row, {count} elements at a time through shared memory"},
+    {FewThreads, "only about {count} thread{s} can work on this loop", ", because "},
+    {LocalMemory,
+     "`{subject}` lies in local memory, since an index of it is not known when compiling"},
     {Block, "a block has {count} thread{s}", ": ", "; "},
     {Grid, "the grid has {subject} block{s}"},
     {SharedLoop, "{count} threads share the loop over {subject}"},
@@ -138,6 +153,12 @@ const char* purposeOf(Role role) {
     case Role::CombineChunks: return "combining the chunks";
     case Role::FoldRows: return "folding the long rows";
     case Role::Tail: return "the last few items";
+    case Role::SharedWork: return "the loops that items would repeat";
+    case Role::Decisions: return "the tests on which a scan depends";
+    case Role::SummariseChunks: return "summarising the chunks of a scan";
+    case Role::ChainChunks: return "finding where those chunks start";
+    case Role::ListLongRows: return "listing the long rows";
+    case Role::LongRows: return "the long rows";
     case Role::Fill: return "filling {}";
     case Role::BorderFill: return "filling the border of {}";
     case Role::WidenShadow: return "widening {}";
@@ -147,6 +168,26 @@ const char* purposeOf(Role role) {
 }
 
 }  // namespace
+
+const char* adviceOn(const Remark& remark) {
+  if (remark.kind == LocalMemory)
+    return "index it by constants or in short loops of constant length; `@static` makes a size "
+           "constant";
+  if (remark.kind != FewThreads) return nullptr;
+  switch (remark.parts[0].kind) {
+    case OrderedSum:
+      return "a sum is regrouped only without `@strict`, in `float32` or wider, and if it is not "
+             "read both before and after its step";
+    case OrderedProduct: return "make the loop an axis, so that the product may be regrouped";
+    case SharedElement:
+      return "if the order does not matter, make the loop an axis, and its updates accumulations";
+    case EndsEarly: return "let it run to its end, and keep the first match with `at = min(at, j)`";
+    case Prints: return "print after the loop";
+    default:
+      return "if the step is associative, write it as a `@reduction`; else put more problems in "
+             "one call";
+  }
+}
 
 std::string inWords(const Remark& remark) {
   const Phrase& phrase = kPhrases[size_t(remark.kind)];

@@ -84,6 +84,14 @@ Bits updated(Combine combine, Type type, Bits old, Bits operand, Bits replacemen
       return isComplex(type) ? complexProduct(part, old, operand) : with(Op::Mul, operand.real);
     case Combine::Min: return with(Op::Min, operand.real);
     case Combine::Max: return with(Op::Max, operand.real);
+    case Combine::Fmin:
+    case Combine::Fmax: {
+      const Type compute = computeTypeOf(type);
+      const std::array both{converted(old, type, compute), converted(operand, type, compute)};
+      const auto function = static_cast<int>(functionOf(combine));
+      return converted(ir::evaluate({Op::Math, compute, compute, function}, both), compute, type);
+    }
+    case Combine::User: break;
     case Combine::And: return with(Op::And, operand.real);
     case Combine::Or: return with(Op::Or, operand.real);
     case Combine::Xor: return with(Op::Xor, operand.real);

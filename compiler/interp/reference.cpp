@@ -10,6 +10,7 @@
 #include "compiler/ir/queries.h"
 #include "compiler/ir/size_builder.h"
 #include "compiler/ir/traverse.h"
+#include "compiler/ir/user_operators.h"
 #include "compiler/support/invariant.h"
 
 namespace ndk::interp {
@@ -389,7 +390,9 @@ class Run final : public Host {
 
 void attachReference(const ir::Kernel& written, const safety::Facts& facts, rt::Variant& variant,
                      Observer observer) {
-  const ir::Kernel kernel = withAccurateSums(written);
+  ir::Kernel kernel = withAccurateSums(written);
+  expandUserUpdates(kernel.operators, kernel.body);
+  inlineOperators(*kernel.context, kernel.operators, kernel.body);
   Translation translation = translate(wholeCall(kernel, facts), Stage::Kernel);
   auto reference = std::make_shared<Reference>();
   WordList words(variant.sizes);

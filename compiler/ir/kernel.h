@@ -85,6 +85,15 @@ struct Attributes {
   SourceRange blockRange;
 };
 
+/// An associative operation on tuples of one type. It touches no memory.
+struct UserOperator {
+  std::string name;
+  std::vector<Expr> parameters;  ///< The components of the left operand, then of the right.
+  Block body;
+  std::vector<Expr> results;   ///< In terms of what `body` declares.
+  std::vector<Expr> identity;  ///< Constants.
+};
+
 /// A kernel as written, for one choice of generic types, `@static` values and leading rank.
 struct Kernel {
   std::shared_ptr<Context> context;
@@ -98,6 +107,7 @@ struct Kernel {
   /// `@static` dummy has its value, for one.
   std::vector<Expr> given;
   std::vector<Site> sites;
+  std::vector<UserOperator> operators;
   Attributes attributes;
   std::vector<Attributes> callees;  ///< Those of each call of a kernel that was inlined.
   Block body;                       ///< One item.

@@ -25,15 +25,16 @@ constexpr const char* kMathNames[] = {
     "erf", "erfc", "tgamma", "lgamma", "fma", "fmod", "copysign", "ldexp", "frexp_fraction",
     "frexp_exponent", "popcount", "clz", "ctz"};
 constexpr const char* kCombineNames[] = {
-    "add", "mul", "min", "max", "and", "or", "xor", "exchange", "compare_exchange", "increment",
-    "decrement"};
+    "add", "mul", "min", "max", "fmin", "fmax", "and", "or", "xor", "user", "exchange",
+    "compare_exchange", "increment", "decrement"};
 constexpr const char* kBoundaryNames[] = {
     "none", "constant", "nearest", "wrap", "reflect", "mirror"};
 constexpr const char* kSpaceNames[] = {"parameter", "constant", "local", "temporary", "shared"};
 constexpr const char* kLoopKindNames[] = {"", "parallel ", "vector "};
 constexpr const char* kRoleNames[] = {
     "main", "separate_sums", "item_sums", "clear_copies", "combine_copies", "loops_before_split",
-    "combine_chunks", "fold_rows", "tail", "fill", "border_fill", "widen_shadow", "round_shadow"};
+    "combine_chunks", "fold_rows", "tail", "shared_work", "decisions", "summarise_chunks",
+    "chain_chunks", "list_long_rows", "long_rows", "fill", "border_fill", "widen_shadow", "round_shadow"};
 constexpr const char* kMarkingNames[] = {"", "serial ", "parallel "};
 
 /// C's, loosest first.
@@ -350,6 +351,7 @@ class Printer {
   std::string marks(const Stmt& stmt) {
     std::string text = stmt.unroll != 0 ? fmt::format(" @unroll({})", stmt.unroll) : "";
     if (stmt.reorder) text += " @reorder";
+    if (stmt.isScan) text += " @scan";
     if (stmt.contends) text += " @contends";
     if (stmt.isNonTemporal) text += " @non_temporal";
     if (!stmt.isZeroed) text += " @undefined";
@@ -452,6 +454,7 @@ class Printer {
     const char* combine = nameIn(kCombineNames, stmt.combine);
     switch (stmt.kind) {
       case StmtKind::Assign: return expr_(stmt.target) + " = " + operands;
+      case StmtKind::Apply: return fmt::format("apply {}, {}", stmt.userOperator, operands);
       case StmtKind::Prefetch: return "prefetch " + element;
       case StmtKind::Load: return element;
       case StmtKind::Store: return element + " = " + operands;

@@ -26,6 +26,12 @@ enum class Role : std::uint8_t {
   CombineChunks,     ///< It ends a split reduction.
   FoldRows,          ///< It ends a sum of rows that were taken several at a time.
   Tail,              ///< It has the items that fill no whole block.
+  SharedWork,        ///< It runs the loops that the items along some axis would all repeat.
+  Decisions,         ///< It makes the choices on which all the passes of a scan must agree.
+  SummariseChunks,   ///< It finds what each chunk of a scan does to the carried values.
+  ChainChunks,       ///< It finds the values with which each of those chunks starts.
+  ListLongRows,      ///< It cuts the long rows of a ragged loop into pieces.
+  LongRows,          ///< It runs those pieces.
   // The rest only start or end an output, outside every `Repeat`.
   Fill,
   BorderFill,
@@ -44,8 +50,8 @@ struct Stage {
   bool isChunked = false;
   /// `@block`: the threads along each axis, which then stay as they are written.
   std::vector<int> blockShape;
-  /// The last axis numbers the threads of a block, which run one item together and wait for each
-  /// other. No pass may move its accesses, or change its axes.
+  /// The last axis numbers threads of one block, which work together and wait for each other.
+  /// No pass may move its accesses, or change its axes.
   bool isCooperative = false;
 
   bool isMain() const { return role == Role::Main; }

@@ -56,6 +56,7 @@ class DeadCodeRemover {
       case StmtKind::Assign: return needed_[stmt.target];
       case StmtKind::Load: return keepLoads_ || isResultUsed(stmt);
       case StmtKind::Let:
+      case StmtKind::Apply:
       case StmtKind::GroupReduce:
       case StmtKind::Shuffle: return isResultUsed(stmt);
       case StmtKind::If:

@@ -93,6 +93,8 @@ Op operationOf(Combine combine, Type type) {
     case Combine::Mul: return logical ? Op::And : Op::Mul;
     case Combine::Min: return logical ? Op::And : Op::Min;
     case Combine::Max: return logical ? Op::Or : Op::Max;
+    case Combine::Fmin:
+    case Combine::Fmax: return Op::Math;
     case Combine::And: return Op::And;
     case Combine::Or: return Op::Or;
     case Combine::Xor: return Op::Xor;
@@ -103,7 +105,9 @@ Op operationOf(Combine combine, Type type) {
 Expr combined(Combine combine, Expr a, Expr b) {
   const Type type = a.type(), compute = computeTypeOf(type);
   const Op op = operationOf(combine, type);
-  return convert(binary(op, convert(a, compute), convert(b, compute)), type);
+  const std::array both{convert(a, compute), convert(b, compute)};
+  return convert(op == Op::Math ? math(functionOf(combine), both) : binary(op, both[0], both[1]),
+                 type);
 }
 
 Expr identityOf(Context& context, Combine combine, Type type) {
@@ -113,6 +117,7 @@ Expr identityOf(Context& context, Combine combine, Type type) {
                          : context.integer(static_cast<std::int64_t>(integer), type);
   };
   switch (operationOf(combine, type)) {
+    case Op::Math: return context.real(std::numeric_limits<double>::quiet_NaN(), type);
     case Op::Mul: return context.integer(1, type);
     case Op::And: return context.integer(-1, type);
     case Op::Min: return limit(isFloat(type) ? 0 : maxOf(type), kInfinity);

@@ -18,9 +18,14 @@ enum class Combine : std::uint8_t {
   Mul,
   Min,
   Max,
+  Fmin,  ///< For floats. Unlike `Min` and `Max`, these two skip a NaN.
+  Fmax,
   And,
   Or,
   Xor,
+  /// `Stmt::userOperator`, with the element on its left. A run of accumulations, one for each of
+  /// its components, makes one update. `orderUserUpdates` leaves none.
+  User,
   // Atomics only, as in CUDA.
   Exchange,
   CompareExchange,  ///< The operands are the expected and the new value; bits are compared.
@@ -32,6 +37,9 @@ enum class Combine : std::uint8_t {
 enum class StmtKind : std::uint8_t {
   Let,     ///< Declares `results[0]`, mutable or not, as `operands[0]`.
   Assign,  ///< Sets the mutable `target` to `operands[0]`.
+  /// `results` are `userOperator` of the first half of `operands` and the second. No `Function`
+  /// has one.
+  Apply,
   /// Has a CPU fetch the element at `indices`, which need not exist, into its cache.
   Prefetch,
   /// Declares `results` as the element at `indices` and those that follow it in memory. Several
@@ -96,14 +104,19 @@ struct Stmt {
   /// Of an access, an `Assert`, an `Allocate` or a loop. No two statements of a `Kernel` share one.
   SiteId site = SiteId::None;
   Combine combine = Combine::Add;
+  int userOperator = -1;  ///< An index into `Kernel::operators`.
   /// Of a `Scope` or an `Exit`. Of a loop, if not 0: the scope that it leaves once a check fails.
   int label = 0;
   /// `For`: unroll by this factor. 0 leaves it to the back end; 1 forbids it.
   int unroll = 0;
+  /// `For`: if set, about how many iterations it makes, where its bounds do not tell. A size.
+  Expr usualTrips;
   LoopKind loopKind = LoopKind::Serial;
   /// Float arithmetic may be reassociated: the outermost operation of a `Let` or an `Assign`, and
   /// the sums of a loop.
   bool reorder = false;
+  /// `For`: its iterations depend on each other only through recurrences, and may be regrouped.
+  bool isScan = false;
   bool contends = false;       ///< `Accumulate`: other items may update the element.
   bool isNonTemporal = false;  ///< `Store`: a CPU need not keep the element in its cache.
   bool isZeroed = true;        ///< `Allocate`: the array starts as zeros, rather than undefined.
@@ -144,8 +157,13 @@ Stmt makePrint(std::string format, std::vector<Expr> operands);
 Stmt makeBarrier();
 Stmt makeShuffle(Expr variable, Expr value, Expr lane);
 
-/// For `Add` to `Xor`. On `bool`, `Add` and `Max` mean or; `Mul` and `Min` mean and.
+/// For `Add` to `Xor`, where `Fmin` and `Fmax` give `Math`. On `bool`, `Add` and `Max` mean or;
+/// `Mul` and `Min` mean and.
 Op operationOf(Combine combine, Type type);
+/// For `Fmin` and `Fmax`.
+inline MathFunction functionOf(Combine combine) {
+  return combine == Combine::Fmin ? MathFunction::Fmin : MathFunction::Fmax;
+}
 /// `a` combined with `b` by that operation.
 Expr combined(Combine combine, Expr a, Expr b);
 /// The value that `combine` leaves every other unchanged by: -0 for a float sum.

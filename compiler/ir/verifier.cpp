@@ -94,6 +94,8 @@ bool appliesTo(Combine combine, Type type) {
   switch (combine) {
     case Combine::Min:
     case Combine::Max: return !isComplex(type);
+    case Combine::Fmin:
+    case Combine::Fmax: return isFloat(type);
     case Combine::And:
     case Combine::Or:
     case Combine::Xor:
@@ -291,6 +293,10 @@ class Verifier {
                 "an assignment's target is not a mutable variable");
         return require(areExactly(operands, 1, stmt.target.type()),
                        "a variable differs from its value in type", stmt.target.name());
+      case StmtKind::Apply:
+        require(function_ == nullptr, "an operator was not inlined");
+        return require(stmt.userOperator >= 0 && operands.size() == 2 * stmt.results.size(),
+                       "an operator takes two values for each that it gives");
       case StmtKind::Allocate:
         require(array(stmt.array).space == Space::Local ||
                     (kernel_ != nullptr && array(stmt.array).space == Space::Temporary),
@@ -411,7 +417,7 @@ class Verifier {
   void update(const Stmt& stmt, const Array& target) const {
     if (stmt.kind == StmtKind::Accumulate) {
       require(function_ == nullptr, "an accumulation was not lowered", target.name);
-      require(stmt.operands.size() == 1 && stmt.results.empty() && stmt.combine <= Combine::Xor,
+      require(stmt.operands.size() == 1 && stmt.results.empty() && stmt.combine <= Combine::User,
               "an accumulation takes one value and gives none", target.name);
     } else {
       require(isStage_ || stmt.kind == StmtKind::Atomic, "a group scan was not lowered",

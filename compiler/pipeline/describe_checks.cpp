@@ -3,6 +3,7 @@
 #include <map>
 
 #include "compiler/analysis/traffic.h"
+#include "compiler/ir/user_operators.h"
 #include "compiler/support/text.h"
 
 namespace ndk::middle {
@@ -44,20 +45,21 @@ std::vector<rt::Site> sitesOf(const Kernel& kernel, std::span<const safety::Laun
                                                    : "a size of this array does not fit in 64 bits";
   }
   // Only a site that can fail needs its text.
-  forEachStmt(kernel.body, [&](const Stmt& stmt) {
-    if (!stmt.isAccess() && stmt.kind != StmtKind::Assert) return;
+  anyStmtOrOperator(kernel, [&](const Stmt& stmt) {
+    if (!stmt.isAccess() && stmt.kind != StmtKind::Assert) return false;
     rt::Site& site = sites[static_cast<std::size_t>(stmt.site)];
     site.sourceLine = printable(file.line(site.line).substr(0, 1024));
     site.subject = stmt.isAccess() ? kernel[stmt.array].name : printable(kernel[stmt.site].message);
     site.rank = static_cast<int>(stmt.indices.size());
     if (stmt.isAccess()) site.kind = rt::Site::Kind::Access;
+    return false;
   });
   return sites;
 }
 
 bool isOpenEnded(const Kernel& kernel) {
   ExprSet data = declaredIn(kernel.body);
-  return anyStmt(kernel.body, [&](const Stmt& stmt) {
+  return anyStmtOrOperator(kernel, [&](const Stmt& stmt) {
     if (stmt.kind != StmtKind::For) return stmt.kind == StmtKind::Loop;
     data.erase(stmt.results[0]);
     return mentionsAny(stmt.operands, data);

@@ -23,6 +23,7 @@
 #include "compiler/lower/cpu/reuse_calls.h"
 #include "compiler/lower/cpu/vectorise_loops.h"
 #include "compiler/lower/gpu/align_rows.h"
+#include "compiler/lower/gpu/balance_rows.h"
 #include "compiler/lower/gpu/cache_reads.h"
 #include "compiler/lower/gpu/canonicalise_searches.h"
 #include "compiler/lower/gpu/choose_unrolling.h"
@@ -38,8 +39,10 @@
 #include "compiler/lower/gpu/reshape_thin_axes.h"
 #include "compiler/lower/gpu/share_nests.h"
 #include "compiler/lower/gpu/split_tail.h"
+#include "compiler/lower/gpu/stage_rows.h"
 #include "compiler/lower/gpu/strip_mine.h"
 #include "compiler/lower/gpu/strip_mine_filters.h"
+#include "compiler/lower/gpu/sum_in_warps.h"
 #include "compiler/lower/gpu/uncover_loops.h"
 #include "compiler/lower/gpu/unroll_and_jam.h"
 #include "compiler/lower/gpu/unroll_arithmetic.h"
@@ -55,28 +58,36 @@
 #include "compiler/pipeline/describe_checks.h"
 #include "compiler/pipeline/units.h"
 #include "compiler/plan/cpu/choose_split.h"
+#include "compiler/plan/cpu/scans.h"
 #include "compiler/plan/cpu/thresholds.h"
 #include "compiler/plan/gpu/choose_split.h"
+#include "compiler/plan/gpu/scans.h"
 #include "compiler/plan/gpu/thresholds.h"
 #include "compiler/transform/avoid_fetches.h"
 #include "compiler/transform/canonicalise_extrema.h"
+#include "compiler/transform/canonicalise_flags.h"
+#include "compiler/transform/carry_elements.h"
 #include "compiler/transform/check_last_item.h"
 #include "compiler/transform/count_while_loops.h"
 #include "compiler/transform/exit_on_failure.h"
 #include "compiler/transform/expand_updates.h"
 #include "compiler/transform/fill_borders.h"
+#include "compiler/transform/find_scans.h"
 #include "compiler/transform/fix_small_sizes.h"
 #include "compiler/transform/flatten_axes.h"
 #include "compiler/transform/hoist_counter.h"
 #include "compiler/transform/hoist_inner_bounds.h"
 #include "compiler/transform/hoist_range_checks.h"
+#include "compiler/transform/hoist_shared_loops.h"
 #include "compiler/transform/if_convert.h"
 #include "compiler/transform/insert_checks.h"
 #include "compiler/transform/lower_accumulations.h"
 #include "compiler/transform/make_program.h"
 #include "compiler/transform/materialise_fills.h"
+#include "compiler/transform/merge_runs.h"
 #include "compiler/transform/normalise_loops.h"
 #include "compiler/transform/order_axes.h"
+#include "compiler/transform/order_user_updates.h"
 #include "compiler/transform/parallelise_loops.h"
 #include "compiler/transform/place_locals.h"
 #include "compiler/transform/privatise_nests.h"
@@ -86,8 +97,10 @@
 #include "compiler/transform/simplify.h"
 #include "compiler/transform/specialise.h"
 #include "compiler/transform/split_reductions.h"
+#include "compiler/transform/split_scans.h"
 #include "compiler/transform/swap_locals.h"
 #include "compiler/transform/unroll.h"
+#include "compiler/transform/unroll_steps.h"
 #include "compiler/transform/widen_indices.h"
 #include "compiler/transform/widen_local_sums.h"
 #include "compiler/variant/workspace.h"
@@ -104,6 +117,13 @@ void analyseKernel(Checking& checking, Kernel& kernel) {
 }
 
 std::vector<Stage> splitForTarget(Workspace& work, Stage stage);
+
+template <auto transform>
+std::vector<Stage> withScanPlanner(Workspace& work, Stage stage) {
+  return transform(work, std::move(stage),
+                   work.isGpu() ? ScanPlanner{chooseGpuScanChunks, isScanWorthSharing}
+                                : ScanPlanner{chooseCpuScanChunks});
+}
 
 // clang-format off
 
@@ -134,6 +154,7 @@ constexpr Pass<Workspace, Program> kProgramPasses[] = {
     {"specialise",              eachStage<specialise>},
     {"fix-small-sizes",         eachStage<fixSmallSizes>},
     {"widen-indices",           eachStage<widenIndices>},
+    {"order-user-updates",      eachStage<orderUserUpdates>},
     // Put every access in range.
     {"hoist-inner-bounds",      eachStage<hoistInnerBounds>},
     {"insert-checks",           eachStage<insertChecks>},
@@ -147,6 +168,8 @@ constexpr Pass<Workspace, Program> kProgramPasses[] = {
     {"place-locals",            everyStage<placeLocals>},
     {"privatise-nests",         eachStage<privatiseNests>},
     // Bring the spellings of one computation to one form. Unrolling can fix the index of an update.
+    {"carry-elements",          eachStage<carryElements>},
+    {"canonicalise-flags",      eachStage<canonicaliseFlags>},
     {"canonicalise-extrema",    eachStage<canonicaliseExtrema>},
     {"promote-updates",         eachStage<promoteUpdates>},
     {"unroll",                  eachStage<unrollShortLoops>},
@@ -155,16 +178,23 @@ constexpr Pass<Workspace, Program> kProgramPasses[] = {
     {"parallelise-loops",       eachStage<paralleliseLoops>},
     // Add stages. The loops that accumulations have become are unrolled or made axes in turn.
     {"fill-borders",            fillBorders},
+    {"unroll-steps",            unrollSteps},
+    {"hoist-shared-loops",      expandEach<hoistSharedLoops>},
     {"check-last-item",         cpuOnly<expandEach<checkLastItem>>},
+    {"sum-in-warps",            gpuOnly<expandEach<sumInWarps>>},
     {"lower-accumulations",     expandEach<lowerAccumulations>},
     {"shadow-outputs",          shadowOutputs},
     {"unroll",                  eachStage<unrollShortLoops>},
     {"parallelise-loops",       eachStage<paralleliseLoops>},
     {"order-axes",              eachStage<orderFreeAxes>},
+    {"balance-rows",            gpuOnly<expandEach<balanceRows>>},
     {"split-tail",              gpuOnly<expandEach<splitOffTail>>},
     {"canonicalise-searches",   gpuOnly<eachStage<canonicaliseSearches>>},
+    {"find-scans",              expandEach<withScanPlanner<findScans>>},
+    {"split-scans",             expandEach<withScanPlanner<splitScans>>},
     {"fold-rows",               gpuOnly<expandEach<foldRows>>},
     {"split-reductions",        expandEach<splitForTarget>},
+    {"stage-rows",              gpuOnly<eachStage<stageRows>>},
     {"materialise-fills",       materialiseFills},
 };
 
@@ -176,6 +206,7 @@ constexpr Pass<Workspace, Stage> kGpuPreparation[] = {
     {"uncover-loops",           uncoverLoops},
     {"hoist-counter",           hoistCounter},
     {"flatten-axes",            flattenAxes},
+    {"merge-runs",              mergeRuns},
     {"reshape-thin-axes",       reshapeThinAxes},
     {"strip-mine-filters",      stripMineFilters},
     {"align-rows",              alignRows},
@@ -196,6 +227,7 @@ constexpr Pass<Workspace, GpuLaunch> kGpuLowering[] = {
     {"distribute-loops",        distributeLoops},
     {"unroll-and-jam",          unrollAndJam},
     {"lower-collectives",       lowerCollectives},
+    {"inline-operators",        onLaunch<inlineUserOperators>},
     {"privatise-bins",          privatiseBins},
     {"make-atomics",            onLaunch<makeAtomics>},
     {"simplify",                onLaunch<simplifyStage>},
@@ -208,7 +240,9 @@ constexpr Pass<Workspace, GpuLaunch> kGpuLowering[] = {
 
 /// For each stage on a CPU.
 constexpr Pass<Workspace, Stage> kCpuPreparation[] = {
+    {"inline-operators",        inlineUserOperators},
     {"expand-updates",          expandOwnUpdates},
+    {"merge-runs",              mergeRuns},
     {"make-atomics",            makeAtomics},
     {"flatten-axes",            flattenAxes},
     {"absorb-thin-axes",        absorbThinAxes},

@@ -1,5 +1,6 @@
 #include "compiler/plan/amount_of_work.h"
 
+#include "compiler/analysis/loops.h"
 #include "compiler/analysis/trip_counts.h"
 #include "compiler/plan/thresholds.h"
 
@@ -21,6 +22,10 @@ bool hasLittleWork(Workspace& work, const Stage& stage) {
     if (!array.initial && array.copyOf == ArrayId::None) continue;
     total = max(total, work.elementCount(static_cast<ArrayId>(id)));
   }
+  for (const Stmt& stmt : stage.body) {
+    if (work.isGpu() && stmt.kind == StmtKind::For && !examineLoop(work, stmt).isParallel())
+      total = max(total, typicalWork(work, stage.axes, {stmt}) * kWeightOfOrderedWork);
+  }
   const Expr enough =
       work.isGpu() ? work.processors() * kLittleWorkPerGpuProcessor : work.integer(kLittleCpuWork);
   return work.assume.prefer(lt(total, enough));
@@ -32,6 +37,14 @@ bool hasManyItems(Workspace& work, const Stage& stage) {
 
 bool hasMuchWork(Workspace& work, const Stage& stage) {
   return work.assume.prefer(lt(kModestWork, workOf(work, stage)));
+}
+
+bool isWorthSharing(Workspace& work, const Stage& stage, const std::vector<Dimension>& axes,
+                    const Stmt& loop) {
+  const Expr iterations = typicalWork(work, stage.axes, {loop});
+  return work.assume.prefer(le(kFewestSharingItems, work.itemCount(axes)) &
+                            le(kFewestHoistedIterations, iterations) &
+                            le(kFewestSavedIterations, iterations * work.itemCount(stage.axes)));
 }
 
 bool isProportionate(Workspace& work, Expr trips) {

@@ -14,6 +14,10 @@ bool hasManyItems(Workspace& work, const Stage& stage);
 /// True if the call runs for long enough to repay a variant for each value of a small size.
 bool hasMuchWork(Workspace& work, const Stage& stage);
 
+/// True if running `loop` once for all the items along `axes` saves more than a launch costs.
+bool isWorthSharing(Workspace& work, const Stage& stage, const std::vector<Dimension>& axes,
+                    const ir::Stmt& loop);
+
 /// True only if `trips`, which may be null, is small, or at most the elements of some array.
 bool isProportionate(Workspace& work, ir::Expr trips);
 

@@ -31,6 +31,16 @@ bool hasFewItems(const Kernel& kernel, const Stmt& nest) {
   return !hasLoop(axes.back()->body);
 }
 
+/// True if `body` is a few statements on whole arrays, whose nests can be split as plain loops are.
+bool onlyHasArrayValues(const Kernel& kernel, const Block& body) {
+  return !anyStmt(body, [&](const Stmt& stmt) {
+    if (stmt.kind == StmtKind::Allocate) return !kernel[stmt.array].shape.empty();
+    if (kernel.nestOf(stmt) != 0)
+      return !kernel[stmt.site].isImplied || kernel.axesFrom(stmt).size() > 1;
+    return kernel.hasNestIn(stmt);
+  });
+}
+
 }  // namespace
 
 bool takeTurns(Workspace& work, const std::vector<Dimension>& around, Expr items,
@@ -45,7 +55,7 @@ bool takeTurns(Workspace& work, const std::vector<Dimension>& around, Expr items
     }
     return stmt.kind == StmtKind::Accumulate && isHalf(kernel[stmt.array].type);
   });
-  return largest && !sumsHalves &&
+  return largest && !sumsHalves && !(work.isGpu() && onlyHasArrayValues(kernel, body)) &&
          work.assume.prefer(le(items * 2, work.processors()) &
                             le(items * kIterationsPerTurn, largest));
 }

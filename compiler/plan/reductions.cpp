@@ -31,6 +31,8 @@ constexpr int kMostUnmergedExtent = 4;
 constexpr std::int64_t kMostCopiedElements = 1 << 24;
 /// A block of threads for each multiprocessor. More would hide more latency, but each has a copy.
 constexpr int kGpuWorkersPerProcessor = 256;
+/// Workers with several threads each may fill it.
+constexpr int kGpuThreadsPerProcessor = 2048;
 /// Up to so many further workers for each CPU thread let the quicker threads help the others.
 constexpr int kMostSpareWorkers = 3;
 /// The spare copies of a thread have at most this many elements, so that they cost little.
@@ -91,12 +93,14 @@ std::size_t loopsForAxes(const Workspace& work, const std::vector<Dimension>& re
   return work.assume.isInformed() && !isThin ? 2 : 1;
 }
 
-Expr workersForCopies(Workspace& work, Expr items, Expr elements) {
+Expr workersForCopies(Workspace& work, Expr items, Expr elements, Expr width) {
   const Expr spares = min(kMostSpareElements / elements, kMostSpareWorkers);
   const Expr wanted =
-      work.isGpu() ? work.processors() * kGpuWorkersPerProcessor
-                   : max(min(work.processors() * (spares + 1), items / elements),
-                         items / max(elements * kAmpleItemsPerElement, kAmpleItemsPerWorker));
+      work.isGpu()
+          ? work.processors() * min(kGpuWorkersPerProcessor * width, kGpuThreadsPerProcessor) /
+                max(width, 1)
+          : max(min(work.processors() * (spares + 1), items / elements),
+                items / max(elements * kAmpleItemsPerElement, kAmpleItemsPerWorker));
   return max(min(min(kMostCopiedElements / elements, wanted), items), 1);
 }
 

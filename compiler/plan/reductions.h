@@ -26,7 +26,8 @@ bool hasLongItems(Workspace& work, const Stage& stage, const std::vector<Dimensi
 std::size_t loopsForAxes(const Workspace& work, const std::vector<Dimension>& reduced);
 
 /// Among how many workers, at least 1, to share `items` if each needs a copy of `elements`.
-ir::Expr workersForCopies(Workspace& work, ir::Expr items, ir::Expr elements);
+/// A worker has `width` threads.
+ir::Expr workersForCopies(Workspace& work, ir::Expr items, ir::Expr elements, ir::Expr width);
 
 /// True if `stmt` costs so little that each chunk of a split reduction after it may repeat it.
 bool isCheapToRepeat(Workspace& work, TermCounts& counts, const ir::Stmt& stmt);

@@ -9,6 +9,9 @@ namespace ndk::middle {
 
 /// With less work than a block's worth for each multiprocessor, the launch takes most of the time.
 constexpr int kLittleWorkPerGpuProcessor = 256;
+/// An untuned loop that carries values keeps a GPU waiting, so its iterations count this many
+/// times.
+constexpr int kWeightOfOrderedWork = 16;
 /// With less work, what a CPU saves by tuned code is small beside the cost of the call itself.
 constexpr int kLittleCpuWork = 1 << 14;
 /// The items of two axes of 64. Beyond it some size is large, so a short loop runs many times.
@@ -24,6 +27,10 @@ constexpr int kFewTripsAfterFailure = 1 << 16;
 constexpr int kMostUnrolledTrips = 64;
 /// The most statements that unrolling one loop may leave.
 constexpr int kMostUnrolledStatements = 400;
+/// The same for a whole nest, where that lets a local array live in registers.
+constexpr int kMostStatementsForRegisters = 3000;
+/// The most stages that writing out the steps of a serial axis may leave.
+constexpr int kMostUnrolledSteps = 8;
 /// The most copies that unrolling may make of an inner loop, since each is planned by itself.
 constexpr int kMostCopiesOfInnerLoop = 4;
 /// How often unrolling is repeated for the inner loops that it has given constant bounds.
@@ -34,6 +41,8 @@ constexpr int kMostScalarisedElements = 128;
 constexpr int kMostUnsharedReadBytes = 32;
 /// A row that it writes must fit one 16-byte store, or each store would fill only part of a sector.
 constexpr int kMostUnsharedWriteBytes = 16;
+/// A longer row that is walked in order is better shared as a scan, or read through shared memory.
+constexpr int kMostUnstagedRowBytes = 64;
 /// A loop this short would leave most threads of a reduction group idle, so each repeats it.
 constexpr int kMostUnsharedTrips = 4;
 
@@ -54,6 +63,12 @@ constexpr int kMostThinCpuExtent = 7;
 
 /// How many scattered loads a scattered write counts as, since a cached read can mend only loads.
 constexpr double kScatteredWriteWeight = 3.5;
+/// A loop moves to a stage of its own if so many items would repeat it. Fewer share it in a tile.
+constexpr int kFewestSharingItems = 8;
+/// A shorter loop takes about as long as loading its result.
+constexpr int kFewestHoistedIterations = 8;
+/// With fewer in all, the launch for that costs more than it saves.
+constexpr int kFewestSavedIterations = 1 << 16;
 /// The longest side of a branch that is if-converted, after which every item computes it.
 constexpr int kMostSpeculatedStatements = 512;
 /// A search this short is unrolled, and its branches then cost less than tracking the first zero.

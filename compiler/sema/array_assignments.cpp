@@ -8,6 +8,7 @@
 #include "compiler/sema/local_arrays.h"
 #include "compiler/sema/nests.h"
 #include "compiler/sema/ranks.h"
+#include "compiler/sema/reductions.h"
 #include "compiler/sema/views.h"
 
 namespace ndk::sema {
@@ -114,6 +115,7 @@ void lowerArrayAssignment(Context& cx, const Node& node) {
       applyUpdate(cx, place, *update, value);
     });
   }
+  if (accumulateByReduction(cx, node, target)) return;
   assignArray(cx, target, lowerArrayFor(cx, node[1], target), node.range);
 }
 

@@ -1,7 +1,9 @@
 #include "compiler/sema/assignments.h"
 
 #include <algorithm>
+#include <ranges>
 
+#include "compiler/ir/queries.h"
 #include "compiler/sema/accesses.h"
 #include "compiler/sema/arithmetic.h"
 #include "compiler/sema/array_assignments.h"
@@ -10,6 +12,8 @@
 #include "compiler/sema/integer_powers.h"
 #include "compiler/sema/kernel_calls.h"
 #include "compiler/sema/ranks.h"
+#include "compiler/sema/reductions.h"
+#include "compiler/sema/views.h"
 
 namespace ndk::sema {
 namespace {
@@ -17,6 +21,8 @@ namespace {
 using ir::Combine;
 using syntax::ExprKind;
 using syntax::Operator;
+
+constexpr std::string_view kExtrema[] = {"min", "max", "fmin", "fmax", "fminf", "fmaxf"};
 
 std::optional<Combine> combineOf(Operator op) {
   switch (op) {
@@ -75,24 +81,6 @@ std::string_view requirementOf(const Builtin& builtin, Type type) {
     case Combine::Decrement: return isInteger(type) ? "" : "an integer";
     default: return "";
   }
-}
-
-/// True of an element of an output, or of a local that the items of a nest share.
-bool isShared(const Context& cx, const Place& place) {
-  return place && place.array && place.part == Place::Part::Whole &&
-         place.array->nestDepth < std::ssize(cx.nests);
-}
-
-/// True if no other item can have the same indices.
-bool isItemsOwn(const Context& cx, const Place& place) {
-  const auto isIndex = [&](Expr axis) { return std::ranges::count(place.indices, axis) != 0; };
-  const auto isPinned = [&](const ir::Axis& axis) {
-    return axis.marking == ir::Marking::Serial || isIndex(axis.index);
-  };
-  const auto nests = std::span(cx.nests).subspan(std::max(place.array->nestDepth, 0));
-  return (!cx.kernel[place.array->id].isOutput || std::ranges::all_of(cx.kernel.axes, isPinned)) &&
-         std::ranges::all_of(nests,
-                             [&](const auto& axes) { return std::ranges::all_of(axes, isIndex); });
 }
 
 void rewindIndices(Context& cx, Place& place, const Emitter::Point& point) {
@@ -156,12 +144,13 @@ void rewindIndices(Context& cx, Place& place, const Emitter::Point& point) {
   return true;
 }
 
-/// Reads `a = min(a, e)` and `a = max(a, e)`.
+/// Reads `a = min(a, e)`, and the same with `max`, `fmin` or `fmax`.
 std::optional<Update> extremumIn(const Context& cx, const Node& node) {
   const Node& call = node[1];
   if (call.kind != ExprKind::Call || call.operands.size() != 3) return std::nullopt;
   const std::string_view name = call[0].word.text;
-  const bool isBuiltin = (isName(call[0], "min") || isName(call[0], "max")) &&
+  const bool isBuiltin = call[0].kind == ExprKind::Name &&
+                         std::ranges::count(kExtrema, name) != 0 &&
                          cx.scopes.find(name) == nullptr && !cx.unit.funcs.contains(name);
   const bool isFirst = isSameExpr(call[1], node[0]);
   if (!isBuiltin || (!isFirst && !isSameExpr(call[2], node[0]))) return std::nullopt;
@@ -169,7 +158,25 @@ std::optional<Update> extremumIn(const Context& cx, const Node& node) {
   return Update{.word = call[0].word, .operand = call.operands[isFirst ? 2 : 1]};
 }
 
+/// For `fmin` and `fmax`, which are accumulations only into floats.
+void applySkippingNan(Context& cx, const Place& place, const syntax::Name& name, Value operand) {
+  const Builtin& builtin = *findBuiltin(name.text);
+  const bool accumulates = isShared(cx, place) && isFloat(place.type());
+  const Value old =
+      accumulates ? Value{cx.exprs.variable("element", place.type())} : cx.places.read(place);
+  const Value result =
+      old ? builtin.apply(builtin, std::array{old, operand}, operationAt(cx, name)) : old;
+  if (!accumulates || !result) {
+    cx.places.store(place, result, name.range);
+    return;
+  }
+  const Combine combine =
+      builtin.function == ir::MathFunction::Fmin ? Combine::Fmin : Combine::Fmax;
+  cx.out.emit(ir::makeAccumulate(cx.places.elementOf(place), combine, as(operand, result.type())));
+}
+
 void applyExtremum(Context& cx, const Place& place, const syntax::Name& name, Value operand) {
+  if (name.text.starts_with('f')) return applySkippingNan(cx, place, name, operand);
   const bool isMin = name.text == "min";
   const Value element{cx.exprs.variable("element", place.type())};
   const std::optional<Kind> kind = comparableKind(element, operand);
@@ -191,6 +198,73 @@ void applyExtremum(Context& cx, const Place& place, const syntax::Name& name, Va
   return update.has_value();
 }
 
+/// True if `code` may run where the source would skip it: it only reads, and not through data.
+bool mayRunAlways(const ir::Block& code) {
+  const ir::ExprSet data = ir::declaredIn(code);
+  const auto doesMore = [&](const ir::Stmt& stmt) {
+    if (stmt.kind == ir::StmtKind::Load) return mentionsAny(stmt.indices, data);
+    return stmt.kind != ir::StmtKind::Let && stmt.kind != ir::StmtKind::If &&
+           stmt.kind != ir::StmtKind::Assign;
+  };
+  return !anyStmt(code, doesMore) && assignedBy(ir::makeLoop(code)).empty();
+}
+
+/// True if `index` is `axis`, but for sums and for constant factors.
+bool isLinearIn(Expr index, Expr axis) {
+  if (index.op() == ir::Op::Convert) return isLinearIn(index[0], axis);
+  if (index.op() != ir::Op::Add && index.op() != ir::Op::Sub && index.op() != ir::Op::Mul)
+    return index == axis;
+  return isLinearIn(index[0], axis) != isLinearIn(index[1], axis);
+}
+
+/// An element that only one item uses must keep its short circuit, since that may guard a load.
+/// Where this errs, a race is reported.
+bool seemsOwn(const Context& cx, const Place& place) {
+  if (isItemsOwn(cx, place)) return true;
+  const std::vector<Expr> indices = rootIndices(*place.array, place.indices);
+  const auto isPinned = [&](const ir::Axis& axis) {
+    return axis.marking == ir::Marking::Serial ||
+           std::ranges::any_of(indices, [&](Expr index) { return isLinearIn(index, axis.index); });
+  };
+  return cx.nests.empty() &&
+         (cx.places.isStored(place.array->id) || std::ranges::all_of(cx.kernel.axes, isPinned));
+}
+
+/// Reads `a = a || e` and `a = a && e` on a `bool` that other items may share.
+[[gnu::noinline]] bool accumulateLogical(Context& cx, const Node& node, const Place& place) {
+  const Node& source = node[1];
+  const bool isOr = source.op == Operator::LogicalOr;
+  if (source.kind != ExprKind::Binary || (!isOr && source.op != Operator::LogicalAnd) ||
+      place.type() != Type::Bool || seemsOwn(cx, place))
+    return false;
+  std::vector<const Node*> terms;
+  const Node* first = &source;
+  for (; first->kind == ExprKind::Binary && first->op == source.op; first = first->operands[0])
+    terms.push_back(first->operands[1]);
+  terms.push_back(first);
+  if (std::erase_if(terms, [&](const Node* term) { return isSameExpr(*term, node[0]); }) != 1)
+    return false;
+
+  Expr value = cx.exprs.boolean(!isOr);
+  ir::Block code = cx.out.capture([&] {
+    for (const Node* term : terms | std::views::reverse) {
+      if (!value) return;
+      Expr next;
+      const Expr held = cx.out.variable("t", value);
+      ir::Block more =
+          cx.out.capture([&] { cx.out.assign(held, next = lowerCondition(cx, *term)); });
+      cx.out.branch(isOr ? ~value : value, std::move(more));
+      value = next ? held : next;
+    }
+  });
+  if (!value) return true;
+  if (!mayRunAlways(code)) return false;
+  cx.out.append(std::move(code));
+  cx.out.emit(
+      ir::makeAccumulate(cx.places.elementOf(place), isOr ? Combine::Or : Combine::And, value));
+  return true;
+}
+
 /// Lowers `node` if its target is an array or a list of targets. It then gives no value.
 [[gnu::noinline]] bool assignsSeveral(Context& cx, const Node& node, Use use) {
   const bool isList = node.kind == ExprKind::Assign && node.op == Operator::None &&
@@ -203,6 +277,23 @@ void applyExtremum(Context& cx, const Place& place, const syntax::Name& name, Va
 }
 
 }  // namespace
+
+bool isShared(const Context& cx, const Place& place) {
+  return place && place.array && place.part == Place::Part::Whole &&
+         place.array->nestDepth < std::ssize(cx.nests);
+}
+
+bool isItemsOwn(const Context& cx, const Place& place) {
+  const std::vector<Expr> indices = rootIndices(*place.array, place.indices);
+  const auto isIndex = [&](Expr axis) { return std::ranges::count(indices, axis) != 0; };
+  const auto isPinned = [&](const ir::Axis& axis) {
+    return axis.marking == ir::Marking::Serial || isIndex(axis.index);
+  };
+  const auto nests = std::span(cx.nests).subspan(std::max(place.array->nestDepth, 0));
+  return (!cx.kernel[place.array->id].isOutput || std::ranges::all_of(cx.kernel.axes, isPinned)) &&
+         std::ranges::all_of(nests,
+                             [&](const auto& axes) { return std::ranges::all_of(axes, isIndex); });
+}
 
 std::optional<Update> updateIn(const Context& cx, const Node& node) {
   if (node.op != Operator::None)
@@ -227,7 +318,8 @@ Value lowerAssignment(Context& cx, const Node& node, Use use) {
   if (assignsSeveral(cx, node, use)) return {};
   Place place = lowerWritablePlace(cx, node[0]);
   if (use == Use::Discard && isShared(cx, place) &&
-      (accumulateSpelledOut(cx, node, place) || accumulateExtremum(cx, node, place))) {
+      (accumulateSpelledOut(cx, node, place) || accumulateExtremum(cx, node, place) ||
+       accumulateLogical(cx, node, place) || accumulateByReduction(cx, node, place))) {
     return {};
   }
   if (use == Use::Discard && updateConditionally(cx, node, place)) return {};

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <map>
 #include <span>
+#include <tuple>
 #include <vector>
 
 #include "compiler/sema/budget.h"
@@ -43,7 +45,9 @@ struct Context {
   std::vector<std::vector<Expr>>
       nests;  ///< Of each written nest around: its axes that are not serial.
   std::vector<const syntax::Kernel*> kernels;  ///< The kernel, then those that are being inlined.
-  std::vector<CallSite> calls;                 ///< Those that were checked without being inlined.
+  /// The number in `kernel.operators` of each `@reduction`, by its func, its type and its shape.
+  std::map<std::tuple<const syntax::Func*, Type, std::vector<std::uint32_t>>, int> operators;
+  std::vector<CallSite> calls;  ///< Those that were checked without being inlined.
 };
 
 inline Operation operationAt(const Context& cx, const syntax::Name& name) {

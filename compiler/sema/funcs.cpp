@@ -7,6 +7,7 @@
 #include "compiler/sema/expressions.h"
 #include "compiler/sema/local_arrays.h"
 #include "compiler/sema/ranks.h"
+#include "compiler/sema/reductions.h"
 #include "compiler/sema/shapes.h"
 #include "compiler/sema/statements.h"
 #include "compiler/sema/views.h"
@@ -100,23 +101,12 @@ bool mayCall(Context& cx, const Node& node, const syntax::Func& func) {
   return hasArity(cx, node, func.parameters.size());
 }
 
-/// Gives the scalar that `func` returns, or the array. `errors` is the count before the call.
 std::pair<Value, View> inlineCall(Context& cx, const Node& node, const syntax::Func& func,
                                   std::span<const Argument> given, std::size_t errors) {
-  const std::vector<MaybeType> generics =
-      deduceGenerics(cx, node, func.generics, func.parameters, given);
-  const auto level = cx.budget.enter(Nesting::Calls, node.range);
-  const Scopes::Guard scope(cx.scopes, Scopes::Kind::Func);
-  const MaybeType resultType = bindParameters(cx, func, generics, given);
-  const View array = newResult(cx, func, resultType);
-  if (!cx.unit.inlines || cx.reporter.errorCount() != errors)
-    return {{resultType ? cx.undecided.fresh(cx.exprs, func.name.text, *resultType) : Expr()},
-            array};
-  const bool isInKernel = cx.budget.depth(Nesting::Calls) == 1;
-  if (isInKernel) cx.reporter.call = node.range;
-  const Value result = lowerFuncBody(cx, func, resultType, array);
-  if (isInKernel) cx.reporter.call.reset();
-  return {result, array};
+  return enterFunc(cx, node, func, given, errors, [&](const FuncInstance& instance) {
+    return isReduction(func) ? applyReduction(cx, instance)
+                             : lowerFuncBody(cx, func, instance.resultType, instance.resultArray);
+  });
 }
 
 ArrayValue mapFunc(Context& cx, const Node& node, const syntax::Func& func) {
@@ -148,6 +138,26 @@ ArrayValue mapFunc(Context& cx, const Node& node, const syntax::Func& func) {
 }
 
 }  // namespace
+
+std::pair<Value, View> enterFunc(Context& cx, const Node& node, const syntax::Func& func,
+                                 std::span<const Argument> given, std::size_t errors,
+                                 const std::function<Value(const FuncInstance&)>& lower) {
+  const std::vector<MaybeType> generics =
+      deduceGenerics(cx, node, func.generics, func.parameters, given);
+  const auto level = cx.budget.enter(Nesting::Calls, node.range);
+  const Scopes::Guard scope(cx.scopes, Scopes::Kind::Func);
+  const MaybeType resultType = bindParameters(cx, func, generics, given);
+  const View array = newResult(cx, func, resultType);
+  if (!cx.unit.inlines || cx.reporter.errorCount() != errors)
+    return {{resultType ? cx.undecided.fresh(cx.exprs, func.name.text, *resultType) : Expr()},
+            array};
+
+  const bool isInKernel = cx.budget.depth(Nesting::Calls) == 1;
+  if (isInKernel) cx.reporter.call = node.range;
+  const Value result = lower({func, generics, resultType, array});
+  if (isInKernel) cx.reporter.call.reset();
+  return {result, array};
+}
 
 Argument lowerArgument(Context& cx, const Node& node, const Variable& parameter) {
   Argument result{&node};
@@ -211,7 +221,9 @@ std::vector<CallSite> checkFunc(Unit& unit, const syntax::Func& func) {
   for (const Variable& parameter : func.parameters) given.push_back(placeholder(cx, parameter));
   const std::vector<MaybeType> generics(func.generics.size());
   const MaybeType resultType = bindParameters(cx, func, generics, given);
-  lowerFuncBody(cx, func, resultType, newResult(cx, func, resultType));
+  const View resultArray = newResult(cx, func, resultType);
+  checkFuncAttributes(cx, {func, generics, resultType, resultArray});
+  lowerFuncBody(cx, func, resultType, resultArray);
   if (!isVoid(func) && mayFallThrough(*func.body)) {
     const std::uint32_t end = func.body->range.end;
     cx.reporter.error("missing-return", {end - 1, end}, "`{}` can reach its end without a `return`",

@@ -140,7 +140,9 @@ void Places::write(const Place& place, Expr value) {
                                             : complexOf(realOf(whole), value);
   }
   if (place.variable) return out_.assign(place.variable, value);
-  out_.emit(ir::makeStore(elementOf(place), value));
+  ir::Element element = elementOf(place);
+  stored_.insert(element.array);
+  out_.emit(ir::makeStore(std::move(element), value));
 }
 
 }  // namespace ndk::sema

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include <unordered_map>
 
 #include "compiler/sema/emitter.h"
@@ -28,6 +30,9 @@ class Places {
   /// Has `cell`, an array of rank 0, stand for `variable`; or with null, no longer.
   void setCell(Expr variable, View cell) { cells_[variable] = std::move(cell); }
 
+  /// True once an element of `array` has been assigned, and not merely accumulated into.
+  bool isStored(ir::ArrayId array) const { return stored_.contains(array); }
+
  private:
   Place inParent(const Place& place);
   /// `place` is in a whole array. A constant one joins the kernel at its first access.
@@ -42,6 +47,7 @@ class Places {
   const Undecided& undecided_;
   std::unordered_map<const ir::Array*, ir::ArrayId> tables_;
   std::unordered_map<Expr, View> cells_;
+  std::set<ir::ArrayId> stored_;
 };
 
 /// The indices of `view`'s parent for its own `indices`.

@@ -44,6 +44,7 @@ std::vector<std::string_view> diagnosticNames() {
       "misplaced-statement",
       "duplicate-case",
       "invalid-atomic",
+      "invalid-reduction",
       "invalid-format",
       // Analysis.
       "race",

@@ -130,6 +130,7 @@ struct Func {
   std::vector<Name> generics;
   std::vector<Variable> parameters;
   const Stmt* body = nullptr;
+  std::vector<Attribute> attributes;
 };
 
 struct Kernel {

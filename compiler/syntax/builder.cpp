@@ -119,6 +119,7 @@ const char* Builder::recoverStatement(const SyntaxError& error, const Mark& mark
 const char* Builder::recoverItem(const SyntaxError& error, const Mark& mark) {
   recover(error, mark);
   generics_.clear();
+  funcAttributes_.clear();
   return source_.text().data() + endOfBrokenItem(source_.text(), mark.offset, error.offset);
 }
 
@@ -338,7 +339,8 @@ void Builder::func(const Mark& mark) {
   std::vector<const Expr*> shape = takeExprs(mark);
   expandVectorType(tokens[0], shape);
   file_.funcs.push_back({tokens[0], std::move(shape), tokens[1], std::exchange(generics_, {}),
-                         takeVariables(mark), takeStmts(mark)[0]});
+                         takeVariables(mark), takeStmts(mark)[0],
+                         std::exchange(funcAttributes_, {})});
 }
 
 void Builder::axis(const Mark& mark) {

@@ -91,6 +91,7 @@ class Builder {
   void axisMarking(const Mark& mark) { axis_.marking = takeTokens(mark)[0]; }
   void axis(const Mark& mark);
   void kernelAttribute(const Mark& mark) { kernel_.attributes.push_back(takeAttribute(mark)); }
+  void funcAttribute(const Mark& mark) { funcAttributes_.push_back(takeAttribute(mark)); }
   void signature(const Mark& mark);
   void kernel(const Mark& mark);
 
@@ -127,6 +128,7 @@ class Builder {
 
   Variable declared_;  ///< The part that the variables of one declaration share.
   std::vector<Name> generics_;
+  std::vector<Attribute> funcAttributes_;
   Axis axis_;
   Kernel kernel_;
 };

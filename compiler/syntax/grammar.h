@@ -216,8 +216,9 @@ struct Generics : Build<&B::generics, Sign<"<">, List<NewName>, Expect<"`>`", Si
 struct Constant : Build<&B::constant, Keyword<"constant">, VariableType, VariableName,
                         Expect<"`=`", VariableValue>, Semicolon> {};
 
-struct Func : Build<&B::func, Keyword<"func">, Expect<"a type", Type>, opt<Squares<List<Dim>>>,
-                    NewName, opt<Generics>, Parameters, Expect<"`{`", Block>> {};
+struct Func
+    : Build<&B::func, Keyword<"func">, Expect<"a type", Type>, opt<Squares<List<Dim>>>, NewName,
+            opt<Generics>, Parameters, star<Attribute<&B::funcAttribute>>, Expect<"`{`", Block>> {};
 
 struct Arrow : Expect<"`<<`", Sign<"<<">> {};
 struct Signature : Build<&B::signature, opt<Generics>, Build<&B::outputs, Parameters>, Arrow,

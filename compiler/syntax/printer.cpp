@@ -133,6 +133,7 @@ class Printer {
     for (const Expr* dim : func.resultShape) print(dim);
     printGenerics(func.generics);
     for (const Variable& parameter : func.parameters) print("parameter", parameter, 1);
+    for (const Attribute& attribute : func.attributes) print(attribute, 1);
     print(*func.body, 1);
   }
 

@@ -23,18 +23,6 @@ Stmt skippingNan(Expr target, const Update& update) {
   return makeUpdate(target, update.combine, select(eq(e, e), e, neutral));
 }
 
-/// Reads `target = fmax(target, e)` and its like.
-std::optional<Update> updateByCall(const Stmt& stmt) {
-  if (!isWideFloat(stmt.target) || stmt.operands[0].op() != Op::Math) return std::nullopt;
-  const Expr value = stmt.operands[0];
-  const bool isMax = value.function() == MathFunction::Fmax;
-  if (!isMax && value.function() != MathFunction::Fmin) return std::nullopt;
-  if (value[0] != stmt.target && value[1] != stmt.target) return std::nullopt;
-  const Expr operand = value[value[0] == stmt.target ? 1 : 0];
-  if (mentions(operand, stmt.target)) return std::nullopt;
-  return Update{isMax ? Combine::Max : Combine::Min, operand};
-}
-
 /// Reads `if (e > target) target = e` and its like.
 std::optional<Update> updateByBranch(const Stmt& stmt) {
   if (stmt.kind != StmtKind::If || stmt.body.size() != 1 || !stmt.otherwise.empty()) return {};
@@ -46,20 +34,59 @@ std::optional<Update> updateByBranch(const Stmt& stmt) {
   return Update{condition == lt(target, value) ? Combine::Max : Combine::Min, value};
 }
 
-/// `fmax` replaces a NaN in its target and `max` does not, so the target must never hold one.
-void canonicaliseCalls(Block& body) {
-  ExprSet mayBeNan;
-  forEachStmt(std::as_const(body), [&](const Stmt& stmt) {
-    if (stmt.kind == StmtKind::Let && isWideFloat(stmt.results[0]) &&
-        !eq(stmt.operands[0], stmt.operands[0]).is(1)) {
-      mayBeNan.insert(stmt.results[0]);
-    }
-    if (stmt.target && !updateByCall(stmt)) mayBeNan.insert(stmt.target);
-  });
-  forEachStmt(body, [&](Stmt& stmt) {
-    const auto update = updateByCall(stmt);
-    if (update && !mayBeNan.contains(stmt.target)) stmt = skippingNan(stmt.target, *update);
-  });
+/// Reads variables in place of their `copies`, for as long as they keep those values.
+void readOriginals(Block& block, ExprMap copies) {
+  const auto forget = [&](const Stmt& stmt) {
+    for (const Expr changed : copies.empty() ? std::vector<Expr>() : assignedBy(stmt))
+      std::erase_if(copies, [&](const auto& copy) { return copy.second == changed; });
+  };
+  for (Stmt& stmt : block) {
+    for (Expr& operand :
+         stmt.kind == StmtKind::For || copies.empty() ? std::span<Expr>() : stmt.operands)
+      operand = substitute(operand, copies);
+    if (stmt.isLoop()) forget(stmt);
+    readOriginals(stmt.body, copies);
+    readOriginals(stmt.otherwise, copies);
+    forget(stmt);
+    const bool isCopy = stmt.kind == StmtKind::Let && !stmt.results[0].isMutable() &&
+                        stmt.operands[0].op() == Op::Variable && stmt.operands[0].isMutable();
+    if (isCopy) copies[stmt.results[0]] = stmt.operands[0];
+  }
+}
+
+/// For integers, which of two equal values is kept does not matter.
+bool canonicaliseInteger(Stmt& stmt) {
+  const bool isBranch =
+      stmt.kind == StmtKind::If && stmt.body.size() == 1 && stmt.otherwise.empty();
+  const Stmt& assign = isBranch ? stmt.body[0] : stmt;
+  const Expr target = assign.target;
+  if (!target || !isInteger(target.type())) return false;
+  Expr value = assign.operands[0];
+  if (!isBranch && (value.op() != Op::Select || value[2] != target)) return false;
+  const Expr test = isBranch ? stmt.operands[0] : value[0];
+  if (!isBranch) value = value[1];
+  const bool isMax = test == lt(target, value) || test == le(target, value);
+  if (mentions(value, target) || (!isMax && test != lt(value, target) && test != le(value, target)))
+    return false;
+  stmt = makeUpdate(target, isMax ? Combine::Max : Combine::Min, value);
+  return true;
+}
+
+/// Keeps the change only if some update is then plain that was not.
+bool uncoverUpdates(Stmt& loop) {
+  const auto plainIn = [](const Block& block) {
+    int count = 0;
+    forEachStmt(block, [&](const Stmt& stmt) {
+      count += (stmt.target && updateOf(stmt)) || updateByBranch(stmt) ? 1 : 0;
+    });
+    return count;
+  };
+  Block body = loop.body;
+  readOriginals(body, {});
+  forEachStmt(body, canonicaliseInteger);
+  if (plainIn(body) == plainIn(loop.body)) return false;
+  loop.body = std::move(body);
+  return true;
 }
 
 class BranchCanonicaliser {
@@ -207,8 +234,13 @@ class BranchCanonicaliser {
 }  // namespace
 
 void canonicaliseExtrema(Workspace& work, Stage& stage) {
+  bool isUncovered = false;
+  for (Stmt& stmt : stage.body) {
+    if (stmt.isLoop() || hasLoop(stmt.body)) isUncovered |= uncoverUpdates(stmt);
+  }
+  if (isUncovered) simplify(work, stage.body);
   if (work.attributes.strict) return;
-  canonicaliseCalls(stage.body);
+
   if (!anyStmt(stage.body, [](const Stmt& s) { return updateByBranch(s).has_value(); })) return;
   BranchCanonicaliser(work, stage).run(stage.body);
   simplify(work, stage.body);

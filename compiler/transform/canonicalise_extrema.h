@@ -4,10 +4,10 @@
 
 namespace ndk::middle {
 
-/// Rewrites running float maxima and minima as `max` and `min`, whose order does not matter, unless
-/// the kernel is strict. They may be written with `fmax`, `fmin` or an `if`, all of which skip a
-/// NaN. An `if` also keeps the first of two zeros, so where that can show, the loop finds the place
-/// and sign of its first zero.
+/// Rewrites a running maximum or minimum that an `if` keeps as `max` or `min`, whose order
+/// does not matter, unless it is a float and the kernel is strict. Updates that read a copy of
+/// their variable come to read the variable. For floats, the `if` skips a NaN. It also keeps the
+/// first of two zeros, so where that can show, the loop finds the place and sign of its first zero.
 ///
 ///     var top = -inf           var top = -inf, first = none
 ///     for j in 0:m             for j in 0:m

@@ -13,8 +13,10 @@ namespace ndk::middle {
 using namespace ir;
 
 void exitOnFailure(Workspace& work, Stage& stage) {
-  if (!contains(stage.body, StmtKind::Assert)) return;
   const Kernel& kernel = work.request.kernel;
+  const auto mayFail = [](const UserOperator& one) { return contains(one.body, StmtKind::Assert); };
+  if (!contains(stage.body, StmtKind::Assert) && std::ranges::none_of(kernel.operators, mayFail))
+    return;
   std::set<SiteId> mustEnd;
   forEachStmt(kernel.body, [&](const Stmt& stmt) {
     const bool isAroundNest = stmt.isLoop() && !work.facts.contending.empty() &&

@@ -44,7 +44,9 @@ class Jammer {
   /// False if one copy of `stmt` serves all the lanes.
   bool varies(const Stmt& stmt) const {
     if (stmt.kind == StmtKind::Assert) return mentionsAny(stmt.operands[0], varying_);
-    if (stmt.isWrite() || stmt.kind == StmtKind::Print || isIrregular(stmt)) return true;
+    if (stmt.isWrite() || stmt.kind == StmtKind::Print || stmt.kind == StmtKind::Allocate ||
+        isIrregular(stmt))
+      return true;
     if (stmt.target) return varying_.contains(stmt.target) || !declared_.contains(stmt.target);
     return mentionsAny(stmt.results, varying_) || mentionsAny(stmt.operands, varying_);
   }
@@ -79,23 +81,35 @@ class Jammer {
   }
 
   void replicate(const Stmt& stmt, Block& out) {
-    Context& context = work_.context;
-    for (ExprMap& lane : lanes_) {
-      if (!stmt.body.empty() || !stmt.otherwise.empty()) {
-        append(out, freshCopy(context, {stmt}, lane));
-        continue;
+    for (std::size_t k = 0; k < lanes_.size(); ++k) {
+      if (stmt.kind == StmtKind::Allocate) {
+        const Array local = work_[stmt.array];
+        locals_[{stmt.array, k}] =
+            work_.addArray(local.name, local.type, Space::Local, local.shape);
       }
-      Block copy{stmt};
-      substitute(copy, lane);
-      for (Expr& result : copy[0].results) {
-        result = lane[result] = result.isMutable()
-                                    ? context.mutableVariable(result.name(), result.type())
-                                    : context.variable(result.name(), result.type());
-      }
+      Block copy = copyFor(stmt, lanes_[k]);
+      forEachStmt(copy, [&](Stmt& inner) {
+        if (const auto own = locals_.find({inner.array, k}); own != locals_.end())
+          inner.array = own->second;
+      });
       append(out, std::move(copy));
     }
   }
 
+  Block copyFor(const Stmt& stmt, ExprMap& lane) {
+    Context& context = work_.context;
+    if (!stmt.body.empty() || !stmt.otherwise.empty()) return freshCopy(context, {stmt}, lane);
+    Block copy{stmt};
+    substitute(copy, lane);
+    for (Expr& result : copy[0].results) {
+      result = lane[result] = result.isMutable()
+                                  ? context.mutableVariable(result.name(), result.type())
+                                  : context.variable(result.name(), result.type());
+    }
+    return copy;
+  }
+
+  std::map<std::pair<ArrayId, std::size_t>, ArrayId> locals_;  ///< Each lane's own copy.
   Workspace& work_;
   std::vector<ExprMap> lanes_;  ///< What each lane calls the variables that vary.
   ExprSet varying_;
@@ -112,7 +126,7 @@ Block jam(Workspace& work, const Block& block, Expr lane, int count) {
   return single;
 }
 
-void maskEffects(Block& block, Expr active) {
+void maskEffects(const Workspace& work, Block& block, Expr active) {
   if (active.is(1)) return;
   Block out;
   for (Stmt& stmt : block) {
@@ -124,11 +138,11 @@ void maskEffects(Block& block, Expr active) {
       stmt.operands[0] = select(active, amount, amount.context().integer(0, amount.type()));
     } else if (isConditionalStore(stmt)) {
       stmt.operands[0] = stmt.operands[0] & active;
-    } else if (isCompound && !anyStmt(stmt, isIrregular)) {
-      maskEffects(stmt.body, active);
-      maskEffects(stmt.otherwise, active);
+    } else if (isCompound && mayRunUnmasked(work, stmt)) {
+      maskEffects(work, stmt.body, active);
+      maskEffects(work, stmt.otherwise, active);
     } else if (stmt.kind != StmtKind::CooperativeCopy &&
-               (hasEffects(stmt) || anyStmt(stmt, isIrregular))) {
+               (hasEffects(stmt) || !mayRunUnmasked(work, stmt))) {
       stmt = makeIf(active, {std::move(stmt)});
     }
     out.push_back(std::move(stmt));

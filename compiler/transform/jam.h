@@ -19,6 +19,6 @@ ir::Block jam(Workspace& work, const ir::Block& block, ir::Expr lane, int count)
 ///
 ///     x.1 = x(i)    x.1 = x(i)
 ///     y(i) = x.1    if active: y(i) = x.1
-void maskEffects(ir::Block& block, ir::Expr active);
+void maskEffects(const Workspace& work, ir::Block& block, ir::Expr active);
 
 }  // namespace ndk::middle

@@ -59,6 +59,7 @@ Stage mainStage(Workspace& work) {
     } else {
       stage.body = {
           makeFor(index, work.integer(0), extent, work.integer(1), std::move(stage.body))};
+      stage.body[0].reorder = !work.attributes.strict;
     }
   }
   return stage;

@@ -3,6 +3,7 @@
 #include <map>
 #include <utility>
 
+#include "compiler/analysis/loops.h"
 #include "compiler/plan/long_sums.h"
 #include "compiler/plan/reductions.h"
 #include "compiler/transform/array_stages.h"
@@ -15,7 +16,18 @@ namespace {
 
 using namespace ir;
 
-/// A copy is flat, so that the worker's dim does not take it past the greatest rank.
+/// Makes `worker` the only axis. Each takes the next `share` of the `items`, in order.
+void dealItems(Workspace& work, Stage& stage, const Dimension& worker, Expr share, Expr items) {
+  mergeAllAxes(work, stage.axes, stage.body);
+  const Expr item = stage.axes.empty() ? work.newIndex("item") : stage.axes[0].index;
+  const Expr first = worker.index * share;
+  stage.body = {
+      makeFor(item, first, min(first + share, items), work.integer(1), std::move(stage.body))};
+  stage.axes = {worker};
+}
+
+}  // namespace
+
 Expr flatIndexOf(Workspace& work, const Element& element) {
   const std::vector<Expr>& shape = work[element.array].shape;
   Expr flat = work.integer(0);
@@ -23,13 +35,6 @@ Expr flatIndexOf(Workspace& work, const Element& element) {
     flat = flat * shape[dim] + element.indices[dim];
   return flat;
 }
-
-/// The copies of one array, and the stages around the one that updates them.
-struct Copies {
-  ArrayId buffer = ArrayId::None;
-  Stage clearing;
-  Stage combining;
-};
 
 Copies copiesOf(Workspace& work, ArrayId array, const Reducer& reducer, Expr workers) {
   const std::string name = "private_" + work[array].name;
@@ -49,18 +54,17 @@ Copies copiesOf(Workspace& work, ArrayId array, const Reducer& reducer, Expr wor
           std::move(combining)};
 }
 
-/// Makes `worker` the only axis. Each takes the next `share` of the `items`, in order.
-void dealItems(Workspace& work, Stage& stage, const Dimension& worker, Expr share, Expr items) {
-  orderAxes(work, stage);
-  mergeAllAxes(work, stage.axes, stage.body);
-  const Expr item = stage.axes.empty() ? work.newIndex("item") : stage.axes[0].index;
-  const Expr first = worker.index * share;
-  stage.body = {
-      makeFor(item, first, min(first + share, items), work.integer(1), std::move(stage.body))};
-  stage.axes = {worker};
+bool keepsApart(Workspace& work, const Stage& stage, Expr axis,
+                const std::function<bool(const Stmt&)>& isCopied) {
+  std::map<ArrayId, std::vector<const Stmt*>> updates;
+  forEachStmt(stage.body, [&](const Stmt& stmt) {
+    if (isCopied(stmt)) updates[stmt.array].push_back(&stmt);
+  });
+  ExprSet changing = declaredIn(stage.body);
+  for (const Dimension& each : stage.axes) changing.insert(each.index);
+  return std::ranges::all_of(
+      updates, [&](const auto& entry) { return areSeparate(work, entry.second, axis, changing); });
 }
-
-}  // namespace
 
 std::vector<Stage> makePrivateCopies(Workspace& work, Stage stage,
                                      const std::function<bool(const Stmt&)>& isCopied) {
@@ -70,8 +74,17 @@ std::vector<Stage> makePrivateCopies(Workspace& work, Stage stage,
     if (isCopied(stmt) && buffers.try_emplace({stmt.array, stmt.combine}).second)
       elements = elements + work.elementCount(stmt.array);
   });
-  const Expr items = work.itemCount(stage.axes);
-  const Dimension worker{work.newIndex("worker"), workersForCopies(work, items, elements)};
+  // Items that never meet can share a copy, so a GPU keeps their threads.
+  std::vector<Dimension> kept, dealt;
+  orderAxes(work, stage);
+  for (const Dimension& axis : stage.axes) {
+    const bool isKept =
+        work.isGpu() && kept.size() + 1 < kMaxRank && keepsApart(work, stage, axis.index, isCopied);
+    (isKept ? kept : dealt).push_back(axis);
+  }
+  const Expr items = work.itemCount(dealt);
+  const Dimension worker{work.newIndex("worker"),
+                         workersForCopies(work, items, elements, work.itemCount(kept))};
   const Expr share = ceilDiv(items, worker.extent);
 
   std::vector<Stage> stages, after;
@@ -91,7 +104,9 @@ std::vector<Stage> makePrivateCopies(Workspace& work, Stage stage,
     stmt = makeAccumulate({buffer, {worker.index, flatIndexOf(work, elementOf(stmt))}, stmt.site},
                           stmt.combine, convert(stmt.operands[0], work[buffer].type));
   });
+  stage.axes = std::move(dealt);
   dealItems(work, stage, worker, share, items);
+  stage.axes.insert(stage.axes.end(), kept.begin(), kept.end());
   stages.push_back(std::move(stage));
   append(stages, std::move(after));
   return stages;

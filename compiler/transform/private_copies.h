@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "compiler/analysis/reducers.h"
 #include "compiler/variant/workspace.h"
 
 namespace ndk::middle {
@@ -22,5 +23,21 @@ namespace ndk::middle {
 ///                                             accumulate add y(i0), s
 std::vector<Stage> makePrivateCopies(Workspace& work, Stage stage,
                                      const std::function<bool(const ir::Stmt&)>& isCopied);
+
+/// The copies of one array, and the stages around the one that updates them.
+struct Copies {
+  ir::ArrayId buffer = ir::ArrayId::None;  ///< Its indices are the worker and the `flatIndexOf`.
+  Stage clearing;
+  Stage combining;
+};
+
+Copies copiesOf(Workspace& work, ir::ArrayId array, const Reducer& reducer, ir::Expr workers);
+
+/// A copy is flat, so that the worker's dim does not take it past the greatest rank.
+ir::Expr flatIndexOf(Workspace& work, const ir::Element& element);
+
+/// True if items that differ along `axis` never meet in the accumulations that `isCopied` chooses.
+bool keepsApart(Workspace& work, const Stage& stage, ir::Expr axis,
+                const std::function<bool(const ir::Stmt&)>& isCopied);
 
 }  // namespace ndk::middle

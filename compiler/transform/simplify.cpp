@@ -12,18 +12,27 @@ namespace {
 using namespace ir;
 
 /// Replaces each load from an input or a constant array by the result of an earlier one from the
-/// same element, where there is one in scope.
+/// same element, where there is one in scope. A check that an earlier one has made becomes true.
 class LoadSharer {
  public:
   explicit LoadSharer(const Workspace& work) : work_(work) {}
 
-  /// Returns whether it replaced any.
+  /// Returns whether it changed anything.
   bool run(Block& block) {
     std::vector<Loaded::iterator> added;
+    std::vector<Expr> checks;
     bool changed = false;
     for (Stmt& stmt : block) {
       changed |= run(stmt.body);
       changed |= run(stmt.otherwise);
+      if (stmt.kind == StmtKind::Assert && !stmt.operands[0].isMutable()) {
+        if (checked_.insert(stmt.operands[0]).second) {
+          checks.push_back(stmt.operands[0]);
+        } else {
+          stmt.operands[0] = work_.context.boolean(true);
+          changed = true;
+        }
+      }
       if (!isShareable(stmt)) continue;
       // A called kernel has boundary modes of its own.
       const int callee = stmt.site != SiteId::None ? work_.request.kernel[stmt.site].callee : -1;
@@ -39,6 +48,7 @@ class LoadSharer {
       }
     }
     for (const auto entry : added) loaded_.erase(entry);
+    for (const Expr check : checks) checked_.erase(check);
     return changed;
   }
 
@@ -54,6 +64,7 @@ class LoadSharer {
 
   const Workspace& work_;
   Loaded loaded_;
+  ExprSet checked_;
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include "compiler/analysis/term_counts.h"
 #include "compiler/plan/reductions.h"
 #include "compiler/transform/array_stages.h"
+#include "compiler/transform/fission.h"
 #include "compiler/transform/partials.h"
 #include "compiler/transform/simplify.h"
 #include "compiler/variant/device_scalars.h"
@@ -14,51 +15,6 @@ namespace ndk::middle {
 namespace {
 
 using namespace ir;
-
-/// Restricts the loop to chunk `index`, and gives the number of chunks.
-Expr restrictToChunk(Workspace& work, Stmt& loop, const Split& split, Expr index) {
-  const Expr begin = loop.operands[0];
-  const Expr trips = tripsOf(work, loop);
-  const Expr length = ceilDiv(trips, split.chunks * split.unit) * split.unit;
-  loop.operands[0] = begin + index * length;
-  const Expr own = work.algebra.canonical(max(min(length, trips - index * length), 0));
-  work.chunkLengths.insert(own);
-  loop.operands[1] = loop.operands[0] + own;
-  // If the host cannot tell how many chunks have any iterations, it launches them all.
-  const Expr used = ceilDiv(trips, length);
-  if (!needsFetch(work.request, used)) return used;
-  return needsFetch(work.request, trips) ? split.chunks : min(split.chunks, max(trips, 1));
-}
-
-/// The first `count` statements of `stage`, for every chunk to repeat. Their long loops are left to
-/// `once`, and loads of what those gave take their place.
-Block repeatableStart(Workspace& work, const Stage& stage, std::size_t count,
-                      std::optional<Stage>& once) {
-  TermCounts counts(work, stage);
-  Block start, first;
-  for (const Stmt& stmt : std::span(stage.body).first(count)) {
-    first.push_back(stmt);
-    if (isCheapToRepeat(work, counts, stmt)) {
-      start.push_back(stmt);
-      continue;
-    }
-    anyStmt(stmt, [&](const Stmt& inner) {
-      if (inner.isLoop()) work.remark({Remark::RunsBeforeSplit, inner.site});
-      return inner.isLoop();
-    });
-    once = Stage{stage.axes, {}, stage.when, Role::LoopsBeforeSplit};
-    for (const Expr variable : assignedBy(stmt)) {
-      const Element kept = elementForEachItem(work, stage.axes, variable.name(), variable.type());
-      first.push_back(makeStore(kept, variable));
-      const Expr value = load(work, start, kept);
-      start.push_back(makeAssign(variable, value));
-    }
-  }
-  if (!once) return start;
-  once->body = freshCopy(work.context, first);
-  simplify(work, once->body);
-  return start;
-}
 
 /// The stages to be launched around the chunks.
 struct AroundChunks {
@@ -69,7 +25,8 @@ struct AroundChunks {
 /// Leaves in `stage` the work of one chunk.
 AroundChunks splitLoop(Workspace& work, Stage& stage, const Split& split) {
   AroundChunks around;
-  const Block before = repeatableStart(work, stage, split.statement, around.before);
+  auto [before, once] = repeatableStart(work, stage, split.statement);
+  around.before = std::move(once);
   const Block after = slice(stage.body, split.statement + 1, stage.body.size());
   Block loop{stage.body[split.statement]};
   const std::vector<Reducer> reducers = examineLoop(work, loop[0]).reducers;
@@ -78,11 +35,16 @@ AroundChunks splitLoop(Workspace& work, Stage& stage, const Split& split) {
   Dimension chunk{work.newIndex("chunk"), {}};
   forEachStmt(loop, [&](Stmt& stmt) {
     if (stmt.kind != StmtKind::For || stmt.results[0] != split.induction) return;
-    chunk.extent = restrictToChunk(work, stmt, split, chunk.index);
-    work.remark({Remark::SplitReduction, stmt.site, split.induction.name()});
+    work.remark({split.isPerIteration ? Remark::LoopAsAxis : Remark::SplitReduction, stmt.site,
+                 split.induction.name()});
+    chunk.extent =
+        split.isPerIteration ? split.chunks : restrictToChunk(work, stmt, split, chunk.index);
   });
-  stage.axes.insert(stage.axes.begin(), chunk);
-  stage.isChunked = true;
+  if (split.isPerIteration)
+    loop = freshCopy(work.context, loop[0].body,
+                     {{split.induction, loop[0].operands[0] + chunk.index}});
+  stage.axes.insert(split.isPerIteration ? stage.axes.end() : stage.axes.begin(), chunk);
+  stage.isChunked = !split.isPerIteration;
   Partials partials = makePartials(work, reducers, stage.axes, "partial", PartialHome::OldVariable);
   stage.body = before;
   append(stage.body, std::move(partials.start));
@@ -100,13 +62,28 @@ AroundChunks splitLoop(Workspace& work, Stage& stage, const Split& split) {
 
 }  // namespace
 
+Expr restrictToChunk(Workspace& work, Stmt& loop, const Split& split, Expr index) {
+  const Expr begin = loop.operands[0];
+  const Expr trips = tripsOf(work, loop);
+  const Expr length = ceilDiv(trips, split.chunks * split.unit) * split.unit;
+  loop.operands[0] = begin + index * length;
+  const Expr own = work.algebra.canonical(max(min(length, trips - index * length), 0));
+  work.chunkLengths.insert(own);
+  loop.operands[1] = loop.operands[0] + own;
+  // If the host cannot tell how many chunks have any iterations, it launches them all.
+  const Expr used = ceilDiv(trips, length);
+  if (!needsFetch(work.request, used)) return used;
+  return needsFetch(work.request, trips) ? split.chunks : min(split.chunks, max(trips, 1));
+}
+
 std::vector<Stage> splitReductions(Workspace& work, Stage stage, SplitChooser choose, int most) {
   const std::optional<Split> split = most > 0 ? choose(work, stage) : std::nullopt;
   if (!split) return {std::move(stage)};
   auto [before, after] = splitLoop(work, stage, *split);
   std::vector<Stage> stages;
   if (before) stages = splitReductions(work, std::move(*before), choose, most - 1);
-  stages.push_back(std::move(stage));
+  append(stages,
+         splitReductions(work, std::move(stage), choose, split->isPerIteration ? most - 1 : 0));
   if (after) append(stages, splitReductions(work, std::move(*after), choose, most - 1));
   return stages;
 }

@@ -7,6 +7,9 @@
 
 namespace ndk::middle {
 
+/// Restricts `loop` to the chunk numbered `index`, and gives the number of chunks.
+ir::Expr restrictToChunk(Workspace& work, ir::Stmt& loop, const Split& split, ir::Expr index);
+
 using SplitChooser = std::optional<Split> (*)(Workspace& work, const Stage& stage);
 
 /// Splits the loop that `choose` picks into chunks, which become a new first axis. A stage after it

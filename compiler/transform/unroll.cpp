@@ -17,7 +17,7 @@ using namespace ir;
 bool unrollOnce(Workspace& work, Block& block, const ExprSet& kept) {
   bool changed = false;
   expandStmts(block, [&](Stmt stmt, Block& out) {
-    const auto trips = tripsToUnroll(stmt);
+    const auto trips = tripsToUnroll(work, stmt);
     if (!trips || kept.contains(stmt.results[0])) return out.push_back(std::move(stmt));
     for (std::int64_t k = 0; k < *trips; ++k) {
       append(out, freshCopy(work.context, stmt.body, {{stmt.results[0], stmt.operands[0] + k}}));
@@ -45,7 +45,8 @@ std::map<ArrayId, std::vector<Expr>> scalarisableArrays(Workspace& work, const B
   });
   forEachStmt(block, [&](const Stmt& stmt) {
     if (!stmt.isAccess() || !cells.contains(stmt.array)) return;
-    if (stmt.kind > StmtKind::Store || !knownOffset(work, stmt)) cells.erase(stmt.array);
+    const bool isPlain = stmt.kind == StmtKind::Load || stmt.kind == StmtKind::Store;
+    if (!isPlain || !knownOffset(work, stmt)) cells.erase(stmt.array);
   });
   return cells;
 }

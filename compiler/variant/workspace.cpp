@@ -31,7 +31,8 @@ Workspace::Workspace(const Request& request)
       attributes(attributesOfCode(request.kernel)),
       assume(request.call, request.aheadOfTime, tuned("magnify", 1), request.hostVariables),
       algebra(context),
-      arrays(request.kernel.arrays) {
+      arrays(request.kernel.arrays),
+      operators(request.kernel.operators) {
   variant.target = request.target.kind;
   for (const Expr guard : request.guards) assume.impose(guard);
   for (std::size_t id = 0; id < arrays.size(); ++id) {

@@ -49,6 +49,7 @@ class Workspace {
   ir::Algebra algebra;
   std::vector<ir::Array> arrays;
   std::vector<Layout> layouts;
+  std::vector<ir::UserOperator> operators;  ///< Those of the kernel, then those that passes add.
   /// Those of the `Repeat`s around the main stages, outermost first. Their indices are
   /// variables rather than sizes, so that no guard can speak of them.
   std::vector<Dimension> steps;
@@ -98,14 +99,19 @@ class Workspace {
 
  private:
   struct Trial {
-    explicit Trial(Workspace& work) : work(work), arrays(work.arrays.size()) { ++work.trials_; }
+    explicit Trial(Workspace& work)
+        : work(work), arrays(work.arrays.size()), temporaries(work.temporaries.size()) {
+      ++work.trials_;
+    }
     ~Trial() {
       --work.trials_;
       work.arrays.resize(arrays);
       work.layouts.resize(arrays);
+      work.temporaries.resize(temporaries);
     }
     Workspace& work;
     std::size_t arrays;
+    std::size_t temporaries;
   };
 
   ir::Expr withoutMasks(ir::Expr value, std::int64_t factor);

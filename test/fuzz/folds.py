@@ -187,8 +187,9 @@ class Product(Fold):
     """Any other grouping of these factors overflows, or rounds differently."""
 
     def choose_update(self):
-        self.dtype, self.symbol, self.strict = self.pick(["float32", "float64"]), "*", False
+        self.dtype, self.symbol = self.pick(["float32", "float64"]), "*"
         self.factors = self.pick(["growing", "swinging", "near 1"])
+        self.strict = self.factors == "near 1"  # Nothing else promises C's rounding.
         self.start = "0" if self.factors == "growing" else self.pick("113")
         self.places = ["local", "own", "own", "row"]
 

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import pytest
 
-sys.path.append(str(Path(__file__).resolve().parents[1] / "fuzz"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "fuzz"))
 
 import expressions
 import problems
+from cliff_kernels import random_cliff
 from comparison import Fault, random_case
 from folds import random_fold
 from kernel_text import Listing
@@ -39,6 +40,14 @@ def test_random_kernels_agree_with_the_reference(first, target, workers):
 def test_random_expressions_agree_with_numpy(device, workers):
     for seed in range(100 if device in ("interp", "cuda-sim") else 15):
         text = expressions.finding(seed, [device], workers.of(seed, [device]))
+        assert text is None, f"// seed {seed}\n{text}"
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda-sim", pytest.param("cuda", marks=pytest.mark.gpu)])
+@pytest.mark.parametrize("first", range(0, 300, 100))
+def test_random_cliffs_agree_with_interp(first, device, workers):
+    for seed in range(first, first + (20 if device == "cuda" else 100)):
+        text = problems.finding(random_cliff, seed, [device], workers.of(seed, [device]))
         assert text is None, f"// seed {seed}\n{text}"
 
 

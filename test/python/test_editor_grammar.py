@@ -47,7 +47,7 @@ def test_built_ins():
 
 def test_attributes():
     known = words_in_source("compiler/sema/attributes.cpp", "kOnArrays", "kOnKernels")
-    assert words_in_rules("storage.modifier.attribute") == known
+    assert words_in_rules("storage.modifier.attribute") == known | {"reduction"}
 
 
 @pytest.mark.parametrize(

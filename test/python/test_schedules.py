@@ -143,7 +143,7 @@ CASES = {
         f"(float32[m] t = 0) {ROWS} float32 s = 0;"
         " for (j in m) { s = s / 2 + x(i,j); t(j) += s; }",
         "nm",
-        "PrivateCopies",
+        "WarpCopies",
     ),
     "sum of long items": Case(
         f"(float32 t = 0) {ROWS} float32 s = 0; for (j in m) s += x(i,j); t += s * s;",
@@ -204,7 +204,7 @@ CASES = {
     "running sums": Case(
         f"(float32[n,m] y) {ROWS} float32 s = 0; for (j in m) {{ s += x(i,j); y(i,j) = s; }}",
         "nm",
-        "StripMined",
+        "SharedLoop",
     ),
     "rows after a return": Case(
         f"(float32[n] y = 1, float32[n,m] z) {ROWS} if (x(i,0) < 0 || i % 7 == 3) return;"

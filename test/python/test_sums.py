@@ -225,9 +225,10 @@ def test_a_half_sum_keeps_the_precision_of_its_terms(update, a, b, device):
 
 @pytest.mark.parametrize(("dtype", "stall"), [(np.float16, 2**11), (np.float32, 2**24)])
 def test_a_prefix_sum_rounds_beside_a_long_sum_in_the_same_output(dtype, stall, device):
+    """It is read on both sides of its step, so it is not regrouped as a scan."""
     kernel = nd_kernel("""kernel k<T>(T[2] y = 0, T[m] z) << [] << (T[m] x, int32[m] at):
         for (j in at(0)) y(at(j)) += x(j);
-        for (j in m) { y(0) += x(j); z(j) = y(0); }""")
+        for (j in m) { T old = y(0); y(0) += x(j); z(j) = max(old, y(0)); }""")
     _, z = kernel(np.array([stall, 1, 1, 1, 1], dtype), np.zeros(5, np.int32), device=device)
     assert np.asarray(z).tolist() == [stall] * 5
 

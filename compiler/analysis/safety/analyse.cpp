@@ -61,7 +61,7 @@ void convertAccumulation(const ir::Kernel& kernel, ir::Stmt& stmt, bool contends
                          Diagnostics& diagnostics) {
   const ir::Array& array = kernel[stmt.array];
   const DType from = stmt.operands[0].type();
-  if (!contends && stmt.kind == StmtKind::Accumulate) return;
+  if ((!contends && stmt.kind == StmtKind::Accumulate) || stmt.combine == Combine::User) return;
   if (isInteger(array.type) && (isFloat(from) || isComplex(from))) {
     diagnostics
         .error("float-into-integer", kernel[stmt.site].range,
@@ -76,10 +76,30 @@ void convertAccumulation(const ir::Kernel& kernel, ir::Stmt& stmt, bool contends
   if (array.type == DType::Bool) stmt.combine = logicalCombine(stmt.combine);
 }
 
+/// Items share such an update by taking turns along the axes that its index leaves out.
+void checkUserUpdates(const ir::Kernel& kernel, const Facts& facts, Diagnostics& diagnostics) {
+  ir::ExprSet data = declaredIn(kernel.body);
+  std::set<std::uint32_t> reported;
+  ir::forEachStmt(kernel.body, [&](const ir::Stmt& stmt) {
+    if (stmt.kind == StmtKind::For) data.erase(stmt.results[0]);
+    if (stmt.combine != Combine::User || !mentionsAny(stmt.indices, data)) return;
+    const SourceRange range = kernel[stmt.site].range;
+    const bool contends = facts[stmt.site].contends || facts[stmt.site].contendsInNest;
+    if (!contends || !reported.insert(range.begin).second) return;
+    diagnostics
+        .error("invalid-reduction", range,
+               fmt::format("several items update `{}` with `{}`, at an index that comes from data",
+                           kernel[stmt.array].name,
+                           kernel.operators[static_cast<std::size_t>(stmt.userOperator)].name))
+        .hint("give each element an item that loops over its values, or mark the axis `serial`");
+  });
+}
+
 void markRunningTotalsIn(const ir::Kernel& kernel, const ir::Block& repeated, Facts& facts) {
   std::set<ir::ArrayId> otherwiseUsed;
   ir::forEachStmt(repeated, [&](const ir::Stmt& stmt) {
-    if (stmt.kind != StmtKind::Accumulate) otherwiseUsed.insert(stmt.array);
+    if (stmt.kind != StmtKind::Accumulate || stmt.combine == Combine::User)
+      otherwiseUsed.insert(stmt.array);
   });
   ir::forEachStmt(repeated, [&](const ir::Stmt& stmt) {
     if (stmt.kind == StmtKind::Accumulate && !otherwiseUsed.contains(stmt.array) &&
@@ -140,6 +160,7 @@ Facts analyse(ir::Kernel& kernel, const SourceFile& file, Diagnostics& diagnosti
   settleBounds(models.strict, models.lenient, file, facts, diagnostics);
   findCoverage(models.lenient, facts, diagnostics);
   checkBlockRank(kernel, facts, diagnostics);
+  checkUserUpdates(kernel, facts, diagnostics);
   ir::forEachStmt(kernel.body, [&](ir::Stmt& stmt) {
     if (!Access{&stmt}.isAccumulation()) return;
     const SiteFacts& site = facts[stmt.site];

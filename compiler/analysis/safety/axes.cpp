@@ -33,7 +33,8 @@ bool isUpdate(const Access& access) {
 
 Pair pairOf(const Access& a, const Access& b) {
   Pair pair = a.stmt->isWrite() ? Pair{&a, &b} : Pair{&b, &a};
-  const bool sameOperator = isUpdate(a) && isUpdate(b) && a.stmt->combine == b.stmt->combine;
+  const bool sameOperator = isUpdate(a) && isUpdate(b) && a.stmt->combine == b.stmt->combine &&
+                            a.stmt->userOperator == b.stmt->userOperator;
   const bool sameConstant = a.is(StmtKind::Store) && b.is(StmtKind::Store) &&
                             a.stmt->operands[0].op() == ir::Op::Constant &&
                             a.stmt->operands == b.stmt->operands;
@@ -48,12 +49,11 @@ std::vector<std::uintptr_t> keyOf(const Access& access) {
   const ir::Stmt& stmt = *access.stmt;
   const bool storesConstant =
       access.is(StmtKind::Store) && stmt.operands[0].op() == ir::Op::Constant;
-  std::vector<std::uintptr_t> key{reinterpret_cast<std::uintptr_t>(access.region),
-                                  static_cast<std::uintptr_t>(stmt.array),
-                                  static_cast<std::uintptr_t>(stmt.kind),
-                                  static_cast<std::uintptr_t>(stmt.combine),
-                                  stmt.results.size(),
-                                  storesConstant ? stmt.operands[0].id() + 1 : 0};
+  std::vector<std::uintptr_t> key{
+      reinterpret_cast<std::uintptr_t>(access.region), static_cast<std::uintptr_t>(stmt.array),
+      static_cast<std::uintptr_t>(stmt.kind),          static_cast<std::uintptr_t>(stmt.combine),
+      static_cast<std::uintptr_t>(stmt.userOperator),  stmt.results.size(),
+      storesConstant ? stmt.operands[0].id() + 1 : 0};
   for (const ir::Expr index : access.indices) key.push_back(index.id());
   return key;
 }
@@ -303,7 +303,9 @@ class Assigner {
     error.note(rangeOf(*pair.write), fmt::format("the other item {} it here", verbOf(*pair.write)));
     error.hint("to combine the items' values use `+=`, or `atomicAdd` if you need the old value");
     if (pair.other->is(StmtKind::Load) && isSameElement(pair)) {
-      error.hint("other accumulations are `*=`, `&=`, `|=`, `^=`, `a = min(a, x)` and `max`");
+      error.hint(
+          "other accumulations are `*=`, `&=`, `|=`, `^=`, and `a = f(a, x)` for `min`, `max`, "
+          "`fmin`, `fmax` or a `@reduction`");
     } else if (pair.other->is(StmtKind::Load)) {
       error.hint("if that write would change nothing, skip its item with an `if` on the indices");
     }
@@ -312,7 +314,10 @@ class Assigner {
           fmt::format("if each item needs its own `{}`, declare it inside the nest", array.name));
     error.hint(fmt::format("to read the old contents of `{}`, write to a separate output",
                            kernel_[pair.write->array()].name));
-    error.hint(fmt::format("to run the items in order, mark the axis `{}` as `serial`", name));
+    error.hint(
+        fmt::format("to run the items in order, mark the axis `{}` as `serial`; a running sum or "
+                    "another scan is still fast",
+                    name));
   }
 
   void reportPossibleRace(const Pair& pair) {

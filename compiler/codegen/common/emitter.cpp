@@ -195,6 +195,7 @@ class Emitter {
       case StmtKind::Report: emitReport(b_, latch_, tag_, values_(stmt.operands)); break;
       case StmtKind::Barrier: barrier(); break;
       case StmtKind::Shuffle: shuffle(stmt); break;
+      case StmtKind::Apply:
       case StmtKind::Accumulate:
       case StmtKind::GroupScan:
       case StmtKind::Assert:

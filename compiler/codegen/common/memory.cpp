@@ -117,6 +117,8 @@ Value* combineReal(Builder& b, Combine combine, Type type, Value* x, Value* y) {
     case Combine::Mul: return choose(Op::Mul, Op::And);
     case Combine::Min: return choose(Op::Min, Op::And);
     case Combine::Max: return choose(Op::Max, Op::Or);
+    case Combine::Fmin:
+    case Combine::Fmax: return emitMath(b, functionOf(combine), type, {x, y});
     case Combine::And: return b.binary(Op::And, type, x, y);
     case Combine::Or: return b.binary(Op::Or, type, x, y);
     case Combine::Xor: return b.binary(Op::Xor, type, x, y);

@@ -13,6 +13,7 @@
 #include "compiler/codegen/math/exact_powers.h"
 #include "compiler/codegen/math/inline_math.h"
 #include "compiler/codegen/math/vector_math.h"
+#include "compiler/codegen/math/whole_powers.h"
 #include "compiler/support/invariant.h"
 
 namespace ndk::codegen {
@@ -313,14 +314,6 @@ Value* saturateVector(Builder& b, Value* x, Type to) {
   return result;
 }
 
-/// Null unless a few products give the power within its bound.
-Value* smallPower(Builder& b, Value* x, const Value* exponent, Type type) {
-  const auto is = [&](int value) { return exponent == realLike(x, value); };
-  if (!is(2) && !is(3) && !is(4)) return nullptr;
-  Value* square = b.binary(ir::Op::Mul, type, x, x);
-  return is(2) ? square : b.binary(ir::Op::Mul, type, square, is(3) ? x : square);
-}
-
 /// Before AVX-512, a vector of `int64` is converted lane by lane. Most hold indices, which are
 /// small.
 Value* convertWideIntegers(Builder& b, Value* integers, llvm::Type* result) {
@@ -386,7 +379,7 @@ Value* emitMath(Builder& b, MathFunction function, Type type, Values operands) {
       if (b.isGpu() && type == Type::Float64) return hypotOnGpu(b, operands);
       break;
     case MathFunction::Pow:
-      if (Value* power = smallPower(b, x, operands[1], type)) return power;
+      if (Value* power = wholePower(b, x, operands[1], type)) return power;
       [[fallthrough]];
     case MathFunction::Exp10:
     case MathFunction::Cbrt: return callPower(b, function, type, operands);

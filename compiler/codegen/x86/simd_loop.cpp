@@ -14,7 +14,8 @@ using ir::Stmt;
 /// The operation that merges the lanes' values, or each part of complex ones.
 ir::Operation operationOf(const middle::Reducer& sum) {
   const Type part = partOf(sum.variable.type());
-  return {ir::operationOf(sum.combine, part), part, part};
+  const Op op = ir::operationOf(sum.combine, part);
+  return {op, part, part, op == Op::Math ? static_cast<int>(functionOf(sum.combine)) : 0};
 }
 
 /// What the other lanes of a reduction start from, when the first has `start`.

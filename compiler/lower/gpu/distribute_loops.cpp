@@ -4,6 +4,7 @@
 #include <set>
 
 #include "compiler/analysis/loops.h"
+#include "compiler/lower/gpu/share_scan.h"
 #include "compiler/transform/jam.h"
 
 namespace ndk::middle {
@@ -28,9 +29,11 @@ class LoopDistributor {
         continue;
       }
       orderAccesses(stmt, out);
-      if (shared != group_.loops.end()) {
+      if (shared != group_.loops.end() && shared->isScan) {
+        append(out, shareScan(work_, stmt, *shared, {lane_, work_.integer(group_.lanes)}));
+      } else if (shared != group_.loops.end()) {
         share(std::move(stmt), *shared, out);
-      } else if (hasEffects(stmt)) {
+      } else if (hasOuterEffects(work_, stmt)) {
         out.push_back(makeIf(eq(lane_, 0), {std::move(stmt)}));
       } else {
         out.push_back(std::move(stmt));
@@ -170,7 +173,7 @@ class LoopDistributor {
     const Expr active = lt(packet, packets);
     const std::vector<Expr> sums = assignedBy(loop);
     Block masked = loop.body;
-    maskEffects(masked, active);
+    maskEffects(work_, masked, active);
     forEachStmt(masked, [&](Stmt& stmt) {
       if (!stmt.target || std::ranges::count(sums, stmt.target) == 0) return;
       const auto [combine, operand] = *updateOf(stmt);

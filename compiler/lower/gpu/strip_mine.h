@@ -14,7 +14,4 @@ namespace ndk::middle {
 ///                           for i in n / 32 * 32:n ...
 void stripMine(Workspace& work, GpuLaunch& launch);
 
-/// The same for any `strips`, whose loops have a step of 1.
-void stripLoops(Workspace& work, const std::vector<Strip>& strips, ir::Block& body);
-
 }  // namespace ndk::middle

@@ -1,8 +1,8 @@
 #include "compiler/lower/gpu/strip_mine_filters.h"
 
-#include "compiler/lower/gpu/strip_mine.h"
 #include "compiler/plan/gpu/filters.h"
 #include "compiler/transform/simplify.h"
+#include "compiler/transform/strips.h"
 
 namespace ndk::middle {
 

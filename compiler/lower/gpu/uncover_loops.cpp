@@ -13,7 +13,9 @@ using namespace ir;
 void uncoverLoops(Workspace& work, Stage& stage) {
   if (!isTunable(work, stage)) return;
   const auto hidesLoop = [](const Stmt& stmt) {
-    return stmt.kind == StmtKind::If && contains({stmt}, StmtKind::For);
+    return stmt.kind == StmtKind::If && anyStmt(stmt, [](const Stmt& inner) {
+             return inner.kind == StmtKind::For && !(inner.usualTrips && inner.usualTrips.is(1));
+           });
   };
   if (std::ranges::none_of(stage.body, hidesLoop)) return;
   Stage converted = stage;

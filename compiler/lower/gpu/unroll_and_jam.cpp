@@ -25,7 +25,7 @@ class TileJammer {
   Block run() {
     Block body = stage_.body;
     substitute(body, indices_);
-    maskEffects(body, active_);
+    maskEffects(work_, body, active_);
     for (std::size_t k = 0; k < stage_.axes.size(); ++k) {
       body = jam(work_, body, map_[k].repeat, schedule_.tiles[k].repeat);
       body = jam(work_, body, map_[k].element, schedule_.tiles[k].adjacent);

@@ -68,6 +68,23 @@ std::optional<Split> splitAt(Workspace& work, const Stage& stage, const GpuSched
   return Split{at, root.results[0], chunks, 1};
 }
 
+/// A loop that only repeats shared ones would leave its whole length to one group.
+std::optional<Split> splitAround(Workspace& work, const Stage& stage, const GpuSchedule& schedule,
+                                 std::size_t at, Expr blocks) {
+  const Stmt& root = stage.body[at];
+  const Expr trips = tripsOf(work, root);
+  const auto isShared = [&](const Stmt& inner) {
+    return inner.kind == StmtKind::For && sharedLoopAt(schedule, inner) != nullptr;
+  };
+  if (!anyStmt(root.body, isShared) || needsFetch(work.request, trips) ||
+      !work.assume.prefer(lt(blocks, workToReach(work, Occupancy::Balanced)) &
+                          le(kFewestStepsPerChunk, trips)))
+    return std::nullopt;
+  const bool fits = assignedBy(root).empty() ||
+                    work.assume.require(le(trips * work.itemCount(stage.axes), kMostIterationSums));
+  return fits ? std::optional(Split{at, root.results[0], trips, 1, true}) : std::nullopt;
+}
+
 /// Where to split a long loop, if `schedule` would leave the GPU short of blocks.
 std::optional<Split> chooseSplit(Workspace& work, const Stage& stage, const GpuSchedule& schedule) {
   if (work.assume.isSmall() || (!work.assume.isInformed() && !stage.isMain())) return std::nullopt;
@@ -76,9 +93,13 @@ std::optional<Split> chooseSplit(Workspace& work, const Stage& stage, const GpuS
     blocks = blocks * ceilDiv(stage.axes[k].extent, schedule.tiles[k].perBlock());
   }
   for (std::size_t at = 0; at < stage.body.size(); ++at) {
-    if (stage.body[at].kind != StmtKind::For || !mayBeSplit(schedule, stage.body[at])) continue;
+    const Stmt& loop = stage.body[at];
     if (!canSplit(work, stage, at)) continue;
-    if (const std::optional<Split> split = splitAt(work, stage, schedule, at, blocks)) return split;
+    const std::optional<Split> split =
+        mayBeSplit(schedule, loop)                ? splitAt(work, stage, schedule, at, blocks)
+        : sharedLoopAt(schedule, loop) == nullptr ? splitAround(work, stage, schedule, at, blocks)
+                                                  : std::nullopt;
+    if (split) return split;
   }
   return std::nullopt;
 }

@@ -1,7 +1,11 @@
 #include "compiler/plan/gpu/describe.h"
 
 #include "compiler/analysis/loops.h"
+#include "compiler/analysis/scans/scans.h"
 #include "compiler/analysis/traffic.h"
+#include "compiler/analysis/trip_counts.h"
+#include "compiler/plan/gpu/occupancy.h"
+#include "compiler/plan/gpu/thresholds.h"
 #include "compiler/plan/gpu/width.h"
 
 namespace ndk::middle {
@@ -49,6 +53,35 @@ void describeObstacle(Workspace& work, const Stage& stage, const GpuSchedule& sc
   }
 }
 
+/// Says what is bound to be slow. It looks at this very call, and so must decide nothing.
+void describeSlowParts(Workspace& work, const Stage& stage, const GpuSchedule& schedule) {
+  forEachStmt(stage.body, [&](const Stmt& stmt) {
+    if (stmt.kind == StmtKind::Allocate)
+      work.remark({Remark::LocalMemory, stmt.site, work[stmt.array].name});
+  });
+  const auto threads = work.assume.valueInCall(work.itemCount(stage.axes) * schedule.group.lanes);
+  const auto enough = work.assume.valueInCall(workToReach(work, Occupancy::Busy));
+  if (!threads || !enough || *threads * kFewThreadsShare > *enough) return;
+  const auto isLong = [&](const Stmt& stmt) {
+    return work.assume.valueInCall(typicalWork(work, stage.axes, {stmt})) >=
+           std::int64_t{kLongWorkOfThread} * schedule.group.lanes;
+  };
+  for (const Stmt& stmt : stage.body) {
+    if (!hasLoop({stmt}) || !isLong(stmt)) continue;
+    anyStmt(stmt, [&](const Stmt& loop) {
+      // A loop with a barrier is not the user's, but one that moves tiles for it.
+      const bool isInOrder =
+          loop.kind == StmtKind::For && !loop.isScan && !contains(loop.body, StmtKind::Barrier);
+      const Obstacle obstacle =
+          isInOrder ? work.asTrial([&] { return obstacleToScan(work, loop); }) : Obstacle();
+      if (obstacle)
+        work.remark(
+            {Remark::FewThreads, loop.site, {}, *threads / schedule.group.lanes, {*obstacle}});
+      return obstacle.has_value();
+    });
+  }
+}
+
 }  // namespace
 
 void describe(Workspace& work, const Stage& stage, const GpuSchedule& schedule) {
@@ -61,6 +94,7 @@ void describe(Workspace& work, const Stage& stage, const GpuSchedule& schedule) 
   if (schedule.group.lanes > 1)
     block.parts.push_back({.kind = Remark::ThreadsPerItem, .count = schedule.group.lanes});
   work.remark(std::move(block));
+  describeSlowParts(work, stage, schedule);
   if (!stage.isMain()) return;
   describeGroup(work, stage, schedule.group);
   const LoopsByInduction loops = loopsIn(stage);

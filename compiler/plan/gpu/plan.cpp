@@ -12,6 +12,7 @@
 #include "compiler/plan/gpu/occupancy.h"
 #include "compiler/plan/gpu/reduction_group.h"
 #include "compiler/plan/gpu/thresholds.h"
+#include "compiler/plan/gpu/tile_limit.h"
 #include "compiler/plan/gpu/width.h"
 
 namespace ndk::middle {
@@ -24,8 +25,7 @@ class Planner {
   Planner(Workspace& work, const Stage& stage)
       : work_(work), stage_(stage), traffic_(work, stage), first_(firstOwnAxis(stage)) {
     schedule_.tiles.resize(stage.axes.size());
-    const int statements = statementCount(stage.body) + 1;
-    mostItems_ = std::min(floorPowerOfTwo(kMostTileStatements / statements), kMostItemsPerThread);
+    mostItems_ = mostItemsPerThread(work, stage, traffic_);
     schedule_.scansCounter = std::ranges::any_of(
         stage.body, [](const Stmt& stmt) { return stmt.kind == StmtKind::GroupScan; });
   }
@@ -56,7 +56,15 @@ class Planner {
   int tuned(std::string_view name, int choice) const {
     return middle::tuned(work_, stage_, name, choice);
   }
-  bool canTile(Expr axis) { return isJammable(stage_.body) && !traffic_.controlsLoop(axis); }
+  bool canTile(Expr axis) {
+    return isWorthInterleaving(stage_, traffic_) && !traffic_.controlsLoop(axis);
+  }
+
+  /// The packets that a thread repeats are masked at the end of an axis.
+  bool canRepeat() const {
+    return std::ranges::all_of(stage_.body,
+                               [&](const Stmt& stmt) { return mayRunUnmasked(work_, stmt); });
+  }
 
   bool followAttribute() {
     if (stage_.blockShape.empty()) return false;
@@ -71,7 +79,10 @@ class Planner {
     const bool wantsGroup = work_.assume.isSmall() || !hasOwnAxes() || schedule_.group.isInnermost;
     if (schedule_.group.loops.empty() || !wantsGroup) schedule_.group = {};
     if (!schedule_.group.loops.empty())
-      schedule_.group.lanes = hasOwnAxes() ? kWarp : kBlockThreads;
+      schedule_.group.lanes =
+          hasOwnAxes() || std::ranges::any_of(schedule_.group.loops, &SharedLoop::isScan)
+              ? kWarp
+              : kBlockThreads;
     schedule_.group.isInnermost = true;
     if (!stage_.axes.empty())
       schedule_.tiles.back().threads = kBlockThreads / schedule_.group.lanes;
@@ -83,7 +94,11 @@ class Planner {
     std::map<ArrayId, int> loaded, stored;
     for (const Access& access : traffic_.heavy()) {
       const int bytes = access.bytes * std::abs(traffic_.denseStride(access, variable).value_or(1));
-      (access.isWrite() ? stored : loaded)[access.stmt->array] = bytes;
+      // Loads that lie far from those of the next item are all the item's own.
+      const Expr stride = traffic_.strideOf(access, variable);
+      const bool addsUp = stride && stride.integer() > 1 && !traffic_.denseStride(access, variable);
+      int& total = (access.isWrite() ? stored : loaded)[access.stmt->array];
+      total = addsUp ? total + bytes : bytes;
     }
     int total = 0;
     for (const auto& [array, bytes] : loaded.empty() ? stored : loaded) total += bytes;
@@ -99,7 +114,8 @@ class Planner {
     const SharedLoop& loop = group.loops[0];
     const bool isInRegisters = std::ranges::all_of(
         group.loops, [](const SharedLoop& l) { return l.packetsInRegisters > 0; });
-    if (!hasOwnAxes() || !isInRegisters || !canTile(stage_.axes.back().index)) return;
+    if (!hasOwnAxes() || !isInRegisters || !canRepeat() || !canTile(stage_.axes.back().index))
+      return;
     const int bytes = bytesPerItem(loop.induction) * loop.adjacent * loop.packetsInRegisters;
     schedule_.tiles.back().repeat =
         tuned("repeat", std::min(floorPowerOfTwo(kBytesInFlight / bytes), kMostItemsPerGroup));
@@ -122,8 +138,8 @@ class Planner {
         tile.adjacent = 1;
       const int perRow = std::min(tile.adjacent, kMostUnpackedItems) * channels();
       const int rows = tileOuterAxis(floorPowerOfTwo(mostItems_ / perRow));
-      tile.repeat = tuned("repeat", std::min(repeatFor(tile, rows, hasFor),
-                                             std::max(mostItems_ / tile.adjacent / rows, 1)));
+      const int most = std::max(mostItems_ / tile.adjacent / rows, 1);
+      if (canRepeat()) tile.repeat = tuned("repeat", std::min(repeatFor(tile, rows, hasFor), most));
     }
     if (!schedule_.group.loops.empty()) planGroupAcrossWarps();
   }
@@ -138,14 +154,14 @@ class Planner {
       const Expr induction = loop.results[0];
       const bool ownsRow =
           !traffic_.denseStride(access, last) && traffic_.denseStride(access, induction) == 1;
-      const bool waits = traffic_.moves(access, induction) && hasFewItems();
-      if ((!ownsRow && !waits) || !loop.operands[0].isLaunchInvariant() || !isJammable(loop.body) ||
-          contains(loop.body, StmtKind::For) ||
+      const bool waits = traffic_.moves(access, induction) && (loop.isScan || hasFewItems());
+      if ((!ownsRow && !waits) || !(loop.operands[0].isLaunchInvariant() || loop.isScan) ||
+          !isJammable(loop.body) || contains(loop.body, StmtKind::For) ||
           std::ranges::count(schedule_.strips, induction, &Strip::induction) != 0) {
         continue;
       }
       const int bytes = ownsRow && hasEffects(loop) ? kSectorBytes : kGpuLineBytes;
-      const int line = std::min(bytes / access.bytes, mostItems_);
+      const int line = std::min(bytes / access.bytes, mostCopiesOfBody(work_, stage_, traffic_));
       const int iterations =
           work_.assume.sizeClass(typicalTrips(work_, stage_.axes, loop) / kFewestStrips, line);
       if (iterations == 1) continue;

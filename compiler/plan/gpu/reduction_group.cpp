@@ -3,9 +3,11 @@
 #include <algorithm>
 
 #include "compiler/analysis/loops.h"
+#include "compiler/analysis/scans/recurrences.h"
 #include "compiler/analysis/splitting.h"
 #include "compiler/analysis/trip_counts.h"
 #include "compiler/plan/gpu/occupancy.h"
+#include "compiler/plan/gpu/scans.h"
 #include "compiler/plan/gpu/thresholds.h"
 #include "compiler/plan/gpu/width.h"
 
@@ -16,12 +18,12 @@ using namespace ir;
 
 /// True if every thread of a group may run `stmt` while only one makes its writes.
 bool suitsWholeGroup(Workspace& work, const Stmt& stmt) {
-  if (stmt.kind == StmtKind::Allocate || stmt.kind == StmtKind::Scope) return false;
   if (stmt.isAtomic()) return stmt.results.empty();
-  const bool isCompound = !stmt.body.empty() || !stmt.otherwise.empty();
-  if (stmt.isAccess() && work[stmt.array].space == Space::Local) return false;
-  const bool isMaskedWhole = hasEffects(stmt) || !isJammable({stmt});
-  return !isCompound || !isMaskedWhole || assignedBy(stmt).empty();
+  // Each lane keeps its own copy of a local.
+  if (!hasOuterEffects(work, stmt)) return mayRunUnmasked(work, stmt) && !leavesEarly(stmt);
+  const auto changesLocal = [&](ArrayId id) { return work[id].space == Space::Local; };
+  return stmt.kind != StmtKind::Scope && assignedBy(stmt).empty() &&
+         std::ranges::none_of(outerArraysWritten({stmt}), changesLocal);
 }
 
 class GroupFinder {
@@ -29,11 +31,18 @@ class GroupFinder {
   GroupFinder(Workspace& work, const Stage& stage, Traffic& traffic)
       : work_(work), stage_(stage), traffic_(traffic) {
     if (stage.axes.size() > firstOwnAxis(stage)) last_ = stage.axes.back().index;
+    const std::set<ArrayId> written = arraysWritten(stage.body);
+    for (const Stmt& stmt : stage.body) {
+      if (stmt.kind == StmtKind::Load && !written.contains(stmt.array) &&
+          std::ranges::all_of(stmt.indices, &Expr::isLaunchInvariant))
+        sameForAll_.insert(stmt.results[0]);
+    }
   }
 
   ReductionGroup run() {
     if (!search(stage_.body)) return {};
-    group_.isInnermost = !last_ || alongLoops_ > alongAxis_;
+    group_.isInnermost = !last_ || alongLoops_ > alongAxis_ ||
+                         std::ranges::any_of(group_.loops, &SharedLoop::isScan);
     return group_;
   }
 
@@ -43,10 +52,13 @@ class GroupFinder {
     return std::ranges::all_of(block, [&](const Stmt& stmt) {
       if (stmt.kind != StmtKind::For) return suitsWholeGroup(work_, stmt);
       const LoopFacts facts = examineLoop(work_, stmt);
-      const bool isUniform =
-          stmt.operands[0].isLaunchInvariant() && stmt.operands[1].isLaunchInvariant();
+      const bool isUniform = isSameForAll(stmt);
       if (facts.isParallel() && !hasBetterLoopsInside(stmt, isUniform)) {
         add(stmt, facts.reducers);
+        return true;
+      }
+      if (stmt.isScan && isScanWorthSharing(work_, stage_, stmt) && recurrencesOf(stmt)) {
+        addScan(stmt);
         return true;
       }
       if (!facts.isParallel() && stmt.site != SiteId::None) {
@@ -56,6 +68,17 @@ class GroupFinder {
         return search(stmt.body);
       return suitsWholeGroup(work_, stmt);
     });
+  }
+
+  /// True if every item has the same bounds: they are fixed, or the item begins by loading them
+  /// from a fixed place that nothing writes.
+  bool isSameForAll(const Stmt& loop) const {
+    const auto isSame = [&](Expr bound) {
+      return !anyNode(bound, [&](Expr node) {
+        return node.op() == Op::Variable && !sameForAll_.contains(node);
+      });
+    };
+    return std::ranges::all_of(loop.operands, isSame);
   }
 
   /// The weight of the accesses that run through memory along `loop`, and not along the last axis.
@@ -101,6 +124,20 @@ class GroupFinder {
     group_.loops.push_back(loop);
   }
 
+  void addScan(const Stmt& scan) {
+    const Expr induction = scan.results[0];
+    SharedLoop loop{.root = induction, .induction = induction, .unroll = 1, .isScan = true};
+    if (!hasLoop(scan.body) && statementCount(scan.body) <= kMostMaskedStatements) {
+      const std::vector<Access> inside = traffic_.heavyIn(scan);
+      loop.adjacent = vectorWidth(work_, traffic_, inside, induction, scan.operands[0]);
+      if (loop.adjacent == 1 && work_.assume.isInformed()) planPeel(scan, inside, loop);
+
+      loop.unroll = std::max(kScanIterationsPerLane / std::max(loop.adjacent, 2), 1);
+    }
+    loop.unroll = work_.tuned("unroll", loop.unroll);
+    group_.loops.push_back(loop);
+  }
+
   int unrollOf(const Block& body, int adjacent) const {
     if (!work_.assume.isInformed() || hasLoop(body) || !isJammable(body) ||
         body.size() >= kLongSharedLoop)
@@ -117,8 +154,9 @@ class GroupFinder {
       return traffic_.denseStride(access, induction) == 1;
     });
     if (row == accesses.end()) return;
-    const int shortest =
-        row->bytes < kRegisterBytes ? kShortestPeeledNarrowRow : kShortestPeeledRow;
+    const int shortest = shared.isScan                 ? kShortestPeeledScan
+                         : row->bytes < kRegisterBytes ? kShortestPeeledNarrowRow
+                                                       : kShortestPeeledRow;
     if (!work_.assume.prefer(le(shortest, typicalTrips(work_, stage_.axes, loop)))) return;
     const Expr start = substitute(row->offset, {{induction, begin}});
     if (mentionsAny(start, declaredIn(loop.body))) return;
@@ -133,6 +171,7 @@ class GroupFinder {
   const Stage& stage_;
   Traffic& traffic_;
   Expr last_;
+  ExprSet sameForAll_;
   ReductionGroup group_;
   double alongLoops_ = 0;
   double alongAxis_ = 0;
@@ -155,6 +194,22 @@ int packetsInRegisters(Workspace& work, const Stmt& loop, int adjacent, int lane
 
 bool hasLengthFromData(Workspace& work, const Stage& stage, const Stmt& loop) {
   return mentionsAny(tripsOf(work, loop), declaredIn(stage.body));
+}
+
+/// All the threads of a warp make its shuffles together, so several groups can lie in one only if
+/// they take the same way through the scan.
+int lanesForScans(Workspace& work, const Stage& stage, const ReductionGroup& group) {
+  const LoopsByInduction loops = loopsIn(stage);
+  int lanes = 2;
+  for (const SharedLoop& shared : group.loops) {
+    const Stmt& loop = *loops.at(shared.induction);
+    const bool mayDiffer =
+        shared.isScan && (shared.peel || !tripsOf(work, loop).isLaunchInvariant());
+    if (stage.axes.empty() || mayDiffer || anyStmt(stage.body, isIrregular)) return kWarp;
+    const Expr packets = ceilDiv(typicalTrips(work, stage.axes, loop), shared.adjacent);
+    lanes = std::max(lanes, work.assume.sizeClass(packets, kWarp));
+  }
+  return std::clamp(tuned(work, stage, "lanes", lanes), 2, kWarp);
 }
 
 int lanesFor(Workspace& work, const Stage& stage, const ReductionGroup& group, int usualLimit) {
@@ -189,11 +244,18 @@ ReductionGroup findReductionGroup(Workspace& work, const Stage& stage, Traffic& 
 
 void sizeInnermostGroup(Workspace& work, const Stage& stage, int usualLimit,
                         ReductionGroup& group) {
-  group.lanes = tuned(work, stage, "lanes", lanesFor(work, stage, group, usualLimit));
+  group.lanes = std::ranges::any_of(group.loops, &SharedLoop::isScan)
+                    ? lanesForScans(work, stage, group)
+                    : tuned(work, stage, "lanes", lanesFor(work, stage, group, usualLimit));
   const LoopsByInduction loops = loopsIn(stage);
   for (SharedLoop& shared : group.loops) {
     const Stmt& loop = *loops.at(shared.induction);
     const Expr trips = typicalTrips(work, stage.axes, loop);
+    if (shared.isScan) {
+      const Expr tiles = trips / (shared.adjacent * group.lanes);
+      shared.unroll = work.assume.sizeClass(tiles / 2 + 1, shared.unroll);
+      continue;
+    }
     shared.unroll = work.assume.sizeClass(
         trips / (kFewestUnrolledTrips * shared.adjacent * group.lanes), shared.unroll);
     if (shared.root != shared.induction || shared.peel || tuned(work, stage, "hold", 1) == 0)

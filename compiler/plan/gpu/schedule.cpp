@@ -13,9 +13,10 @@ std::string printGroup(const ReductionGroup& group) {
   std::string text = fmt::format("  group lanes={} innermost={}\n", group.lanes, group.isInnermost);
   for (const SharedLoop& loop : group.loops) {
     text += fmt::format(
-        "    loop {} root={} sums={} adjacent={} unroll={} in-registers={} masked={} peeled={}\n",
+        "    loop {} root={} sums={} adjacent={} unroll={} in-registers={} masked={} peeled={}{}\n",
         loop.induction.name(), loop.root.name(), loop.sums.size(), loop.adjacent, loop.unroll,
-        loop.packetsInRegisters, loop.maskedPackets, static_cast<bool>(loop.peel));
+        loop.packetsInRegisters, loop.maskedPackets, static_cast<bool>(loop.peel),
+        loop.isScan ? " scan" : "");
   }
   for (const auto& [type, rows] : group.exchangeRows)
     text += fmt::format("    exchange {} rows={}\n", nameOf(type), rows);

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "compiler/analysis/loops.h"
+#include "compiler/plan/unrolling.h"
 #include "compiler/variant/workspace.h"
 
 /// A *packet* is a run of adjacent items, or iterations, that one thread takes, so that it can make
@@ -38,6 +39,8 @@ struct SharedLoop {
   int maskedPackets = 0;
   /// The alignment peel. If set, so many iterations are taken singly before the first packet.
   ir::Expr peel;
+  /// The loop is a scan. Its group is part of one warp, and takes `unroll` tiles at a time.
+  bool isScan = false;
 };
 
 /// The threads, called its lanes, that work on each item together.
@@ -66,12 +69,6 @@ struct CachedReads {
   int depth = 0;
   int unroll = 0;  ///< Of the loop over the rows of a whole tile.
   std::vector<CachedLoad> loads;
-};
-
-/// A loop that one thread runs, `iterations` at a time.
-struct Strip {
-  ir::Expr induction;
-  int iterations = 1;
 };
 
 /// A small output that each block accumulates in shared memory.

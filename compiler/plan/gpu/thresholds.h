@@ -14,6 +14,11 @@ constexpr int kThreadsToKeepBusy = 512;
 /// Threads that hide the wait for memory even if each has only one load in flight.
 constexpr int kThreadsToHideLatency = 1024;
 
+/// `explain` warns of a launch with under this share of the threads that keep the GPU busy,
+constexpr int kFewThreadsShare = 16;
+/// if each has at least so many iterations, which take far longer than the launch.
+constexpr int kLongWorkOfThread = 2048;
+
 // Blocks.
 
 /// Enough threads to share a tile or a sum, and few enough for several blocks to be resident.
@@ -33,6 +38,11 @@ constexpr int kCrossedThreads = 8;
 constexpr int kMostItemsPerThread = 32;
 /// Items times statements, beyond which a tile costs more registers and compile time than it saves.
 constexpr int kMostTileStatements = 2400;
+/// For what a tile's items load and carry. With what they compute, this leaves room for enough
+/// warps.
+constexpr int kTileRegisters = 64;
+/// The local arrays of a tile's items, which should stay in the cache for all resident threads.
+constexpr int kMostTileLocalBytes = 256;
 /// A longer packet is of bytes, which stay packed in registers, so it counts as this many items.
 constexpr int kMostUnpackedItems = 8;
 /// The loads that each thread must have in flight for memory to run at its full rate.
@@ -131,6 +141,16 @@ constexpr int kFewestUnrolledTrips = 2;
 /// Each row of a group that spans warps has sums of its own, which pass through shared memory.
 constexpr int kMostRowsAcrossWarps = 2;
 
+/// A lane of a scan loads for so many iterations at once, since each tile waits for the one before.
+constexpr int kScanIterationsPerLane = 16;
+/// A scan pays for its shuffles once for each packet, so even a short row gains from a peel.
+constexpr int kShortestPeeledScan = 256;
+
+/// Bounds the private copies of all the warps that sum their terms together.
+constexpr int kMostWarpCopyElements = 1 << 26;
+/// Those warps are often few, so they write out iterations with up to so many statements in all.
+constexpr int kMostWarpSumStatements = 128;
+
 // Strips and unrolling.
 
 /// A loop has at least so many strips, or its remainder would be much of the work.
@@ -223,6 +243,8 @@ constexpr int kManySums = 8;
 constexpr int kChunksWithBins = 6;
 /// The same for blocks of the most threads or of large tiles, of which only so many are resident.
 constexpr int kChunksOfLargeBlocks = 2;
+/// Bounds the buffers that hold a sum for each iteration of a loop that has become an axis.
+constexpr int kMostIterationSums = 1 << 28;
 /// An inner loop is split instead of the outer if it can give this many times the chunks.
 constexpr int kInnerSplitGain = 2;
 

@@ -36,6 +36,9 @@ bool pays(Workspace& work, Traffic& traffic, const std::vector<Access>& accesses
       (aligned ? gained : lost) += access.weight;
     } else if (!traffic.strideOf(access, variable) && mentions(access.offset, variable)) {
       lost += access.weight;
+    } else if (!access.isWrite() && !traffic.strideOf(access, variable)) {
+      // One gather through an index that is itself loaded wide is still worth it.
+      lost += access.weight / kWideToNarrowWeight;
     }
   }
   return gained > kWideToNarrowWeight * lost;

@@ -42,7 +42,7 @@ TEST(Lowering, AccumulationsAreFoundInEverySpelling) {
 TEST(Lowering, OtherUpdatesAreALoadAndAStore) {
   for (const char* body :
        {"y(0) /= 2;", "y(0) = 1 - y(0);", "y(0) = y(0) * 2 + 1;", "int32 k = c(0)++;",
-        "y(0) = fmin(y(0), 1);", "c(i) = c(i) + 0.5 + 0.5;", "int32 k = 0; y(k) = k++ + y(k);",
+        "y(0) = hypot(y(0), 1);", "c(i) = c(i) + 0.5 + 0.5;", "int32 k = 0; y(k) = k++ + y(k);",
         "int32 k = 0; y(k++) = y(k++) + 1;"}) {
     EXPECT_EQ(countOf(StmtKind::Accumulate, body), 0) << body;
     EXPECT_EQ(countOf(StmtKind::Store, body), 1) << body;

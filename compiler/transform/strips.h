@@ -1,0 +1,11 @@
+#pragma once
+
+#include "compiler/plan/unrolling.h"
+
+namespace ndk::middle {
+
+/// Writes out several iterations at a time of each loop in `strips`, with their loads from inputs
+/// first. The loops have a step of 1.
+void stripLoops(Workspace& work, const std::vector<Strip>& strips, ir::Block& body);
+
+}  // namespace ndk::middle
