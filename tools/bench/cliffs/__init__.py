@@ -1,0 +1,1 @@
+"""Plain kernels from many fields, in the spellings that their users would write."""
