@@ -228,3 +228,12 @@ def test_only_large_work_starts_threads_and_no_more_than_asked(threads, run_pyth
         NDK_NUM_THREADS=threads,
     )
     assert done.stdout.split() == ["0", str(threads - 1)]
+
+
+def test_a_masked_load_stays_before_the_store_that_follows_it(monkeypatch):
+    monkeypatch.setenv("NDK_TUNE", "magnify=32")
+    kernel = nd_kernel("""(float64[b,n] y = 0) << [s in b] << (float64[b,n] x, int64 steps):
+        float64[n] other = x(s) * x(s);
+        for (t in steps) for (k in min(mod(int64(x(s, 0)), 2), 3)) swap(y(s), other);
+        y(s) += 5 - other;""")
+    assert kernel(np.array([[1.0], [2], [3], [4], [7]]), 3).ravel().tolist() == [6, 1, 14, -11, 54]

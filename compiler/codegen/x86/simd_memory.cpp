@@ -152,7 +152,9 @@ class Mover {
     if (access_.mask) {
       Value* run = b_.CreateMaskedLoad(vectorOf(runLength()), runAddress(part), alignment_,
                                        spread(access_.mask), zeros(runLength()));
-      return b_.CreateShuffleVector(run, positions);
+      // LLVM 22 merges a masked load with a later select on its mask, even across a store to the
+      // same memory. The freeze hides the pair.
+      return b_.CreateShuffleVector(b_.CreateFreeze(run), positions);
     }
     // The last piece is moved back, so as to end with the last element that is wanted.
     const int lastPiece = runLength() - lanes_;
