@@ -68,7 +68,7 @@ class Bufferer {
     });
     if (part.body.empty()) return;
     const ArrayId lastStored = passVariables(part.body);
-    const bool mustWait = lastStored != ArrayId::None && mayBeCutShort(part.body);
+    const bool mustWait = lastStored != ArrayId::None && mayBeCutShort(part);
     out.push_back(std::move(part));
     if (mustWait)
       out.push_back(makeLoad(work_.context.variable("unused", partition_[lastStored].type),
@@ -103,15 +103,8 @@ class Bufferer {
 
   /// A failure ends a loop with a jump, and all that follows it in its part. Later parts must not
   /// run then, since their proofs rest on the variables that were never stored.
-  bool mayBeCutShort(const Block& code) const {
-    const auto isChecked = [](const safety::IndexFacts& index) {
-      return index.settlement == safety::Settlement::InKernel;
-    };
-    const auto mayFail = [&](const Stmt& stmt) {
-      return stmt.kind == StmtKind::Assert ||
-             (stmt.isAccess() && std::ranges::any_of(work_.facts[stmt.site].indices, isChecked));
-    };
-    return work_.isGpu() && anyStmt(code, mayFail) && anyStmt(code, [](const Stmt& stmt) {
+  bool mayBeCutShort(const Stmt& part) const {
+    return work_.isGpu() && mayFail(work_, part) && anyStmt(part, [](const Stmt& stmt) {
              return stmt.kind == StmtKind::Loop || (stmt.isLoop() && jumpsOut(stmt));
            });
   }

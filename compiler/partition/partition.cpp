@@ -86,6 +86,16 @@ void forEachLaunchAxis(const Workspace& work, const Kernel& kernel, Stmt& part,
     visit(*(axis = &axis->body.back()));
 }
 
+bool mayFail(const Workspace& work, const Stmt& stmt) {
+  const auto isChecked = [](const safety::IndexFacts& index) {
+    return index.settlement == safety::Settlement::InKernel;
+  };
+  return anyStmt(stmt, [&](const Stmt& inner) {
+    return inner.kind == StmtKind::Assert ||
+           (inner.isAccess() && std::ranges::any_of(work.facts[inner.site].indices, isChecked));
+  });
+}
+
 bool touches(const Stmt& stmt, ArrayId array) {
   return anyStmt(
       stmt, [&](const Stmt& inner) { return inner.array == array || inner.otherArray == array; });

@@ -42,6 +42,9 @@ std::vector<const ir::Stmt*> launchAxesOf(const Workspace& work, const ir::Kerne
 void forEachLaunchAxis(const Workspace& work, const ir::Kernel& kernel, ir::Stmt& part,
                        const std::function<void(ir::Stmt&)>& visit);
 
+/// True if `stmt`, or one inside it, has a check that is made as it runs.
+bool mayFail(const Workspace& work, const ir::Stmt& stmt);
+
 /// True if `stmt`, or one inside it, names `array`.
 bool touches(const ir::Stmt& stmt, ir::ArrayId array);
 

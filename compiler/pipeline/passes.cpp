@@ -48,7 +48,9 @@
 #include "compiler/lower/gpu/unroll_arithmetic.h"
 #include "compiler/lower/gpu/vectorise_accesses.h"
 #include "compiler/partition/capture_fallback.h"
+#include "compiler/partition/contract_locals.h"
 #include "compiler/partition/forward_results.h"
+#include "compiler/partition/fuse_nests.h"
 #include "compiler/partition/keep_on_host.h"
 #include "compiler/partition/lower_parts.h"
 #include "compiler/partition/make_buffers.h"
@@ -139,6 +141,8 @@ constexpr Pass<Workspace, Partition> kPartitionPasses[] = {
     {"forward-results",         forwardResults},
     {"make-parts",              makeParts},
     {"keep-on-host",            keepOnHost},
+    {"fuse-nests",              fuseNests},
+    {"contract-locals",         contractLocals},
     {"make-buffers",            makeBuffers},
     {"swap-buffers",            swapBuffers},
 };

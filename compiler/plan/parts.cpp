@@ -79,6 +79,15 @@ bool isWorthOwnPart(Workspace& work, const std::vector<Dimension>& around, const
       le(work.isGpu() ? kIterationsPerGpuLaunch : kIterationsPerCpuLaunch, iterations));
 }
 
+bool isWorthFusing(const Block& first, const Block& second, std::size_t rank, bool reduces) {
+  // A longer item would need many registers, and could not be tiled.
+  constexpr int kMostStatements = 160;
+  // With more axes a reduction may be a product, whose tiles other work would spoil.
+  constexpr std::size_t kMostAxesOfReduction = 2;
+  return statementCount(first) + statementCount(second) <= kMostStatements &&
+         (!reduces || rank <= kMostAxesOfReduction);
+}
+
 Expr stridingItems(Workspace& work) {
   return work.processors() * work.tuned("striding", kStridingItemsPerProcessor);
 }

@@ -23,6 +23,10 @@ bool takeTurns(Workspace& work, const std::vector<Dimension>& around, ir::Expr i
 /// True of any other loop that is long enough to gain from a plan of its own, such as a sum.
 bool isWorthOwnPart(Workspace& work, const std::vector<Dimension>& around, const ir::Stmt& loop);
 
+/// True if two nests of `rank` axes, with these items, should run as one where they can. `reduces`
+/// tells that items of either meet at an accumulation.
+bool isWorthFusing(const ir::Block& first, const ir::Block& second, std::size_t rank, bool reduces);
+
 /// How many items step through a nest whose bounds lie on the GPU.
 ir::Expr stridingItems(Workspace& work);
 

@@ -11,21 +11,24 @@ namespace ndk::middle {
 // clang-format off
 #define NDK_REMARK_KINDS(X)                                                                       \
   /* Of the whole kernel. */                                                                      \
-  X(LittleWork) X(FixedSize) X(BlockShapeIgnored) X(UnrolledSteps)                                                 \
-  /* Of a program. */ \
-  X(NestPart) X(ScalarPart) X(HostLoop) X(Waits) X(SwapsBuffers) X(StridedNest) \
- X(WaitsUnlessCaptured) X(ItemsInTurn) X(ItemPerBlock) X(SharedNest) \
-  /* Of a local array. */ \
-  X(InBuffer) X(InTarget) X(InItemMemory) X(InBufferPerItem) X(InSharedMemory) X(Workers) \
+  X(LittleWork) X(FixedSize) X(BlockShapeIgnored) X(UnrolledSteps)                                \
+  /* Of a program. */                                                                             \
+  X(NestPart) X(ScalarPart) X(HostLoop) X(Waits) X(SwapsBuffers) X(StridedNest) X(Fused)          \
+  X(NotFused) X(WaitsUnlessCaptured) X(ItemsInTurn) X(ItemPerBlock) X(SharedNest)                 \
+  /* Obstacles to fusion. */                                                                      \
+  X(NotFlat) X(OtherItems) X(CrossesItems) X(CodeBetween) X(BothMayFail) X(OwnPlans)              \
+  /* Of a local array. */                                                                         \
+  X(InBuffer) X(InTarget) X(InVariable) X(InItemMemory) X(InBufferPerItem) X(InSharedMemory)      \
+  X(Workers)                                                                                      \
   /* Of an access. */                                                                             \
   X(CheckDropped) X(PromotedUpdate) X(FoldedFill) X(ReductionTree) X(PrivateCopies)               \
-  X(AtomicUpdates) X(Shadow) X(WideLocalSum) X(Dithered) X(CarriedElement) X(MergedRuns) \
-  X(WarpCopies)                                          \
+  X(AtomicUpdates) X(Shadow) X(WideLocalSum) X(Dithered) X(CarriedElement) X(MergedRuns)          \
+  X(WarpCopies)                                                                                   \
   /* Of a loop. */                                                                                \
-  X(LoopAsAxis) X(SplitReduction) X(RunsBeforeSplit) X(BlockedSum) X(Scan) X(GuardedScan) \
-  X(SplitScan) X(SharedWork) X(LongRows) X(StagedRows) \
-  /* Of a plan that is bound to be slow. */ \
-  X(FewThreads) X(LocalMemory)                                \
+  X(LoopAsAxis) X(SplitReduction) X(RunsBeforeSplit) X(BlockedSum) X(Scan) X(GuardedScan)         \
+  X(SplitScan) X(SharedWork) X(LongRows) X(StagedRows)                                            \
+  /* Of a plan that is bound to be slow. */                                                       \
+  X(FewThreads) X(LocalMemory)                                                                    \
   /* On a GPU. */                                                                                 \
   X(Block) X(Grid) X(SharedLoop) X(SerialLoop) X(StripMined) X(Search) X(FoldedRows)              \
   X(ShiftedTiles) X(CachedRead) X(SharedBins) X(BlockScan) X(NotWidened)                          \

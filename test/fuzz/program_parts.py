@@ -229,6 +229,32 @@ STATEMENTS = [
         "{{ T[n,m] part; part(0:n:2) = {V}; {M} += part; }}",
         "{M}[::2] += {V}; see({M})",
     ),
+    # Neighbours that may be fused, and locals that one nest uses.
+    (
+        "for [j in 1:m] {V1}(j) {op} {c}; {V2}(0:m-1) += {V1}(1:m);",
+        "{V1}[1:] {op} {c}; {V2}[:-1] += see({V1})[1:]; see({V2})",
+    ),
+    (
+        "for [j in 1:m] {V1}(j) += {c}; {V2}(0:m-1) -= {c};",
+        "{V1}[1:] += {c}; {V2}[:-1] -= {c}; see({V1}); see({V2})",
+    ),
+    (
+        "{V1} += {c}; for [j in m] {V2}(j) = {V1}(m - 1 - j);",
+        "{V1} += {c}; {V2}[...] = see({V1})[::-1]",
+    ),
+    (
+        "{V1} += {c}; {S} = {V1}(0); {V2} -= {S};",
+        "{V1} += {c}; {S} = see({V1})[0]; {V2} -= {S}; see({V2})",
+    ),
+    (
+        "{{ auto t = {M} + {c}; {M} = t - x; {S} = sum(t); }}",
+        "t = see({M} + {c}); {M}[...] = see(t - x); {S} = see(spend(t).sum())",
+    ),
+    (
+        "{{ T[m] old; for (r in steps)\n"
+        "  for [j in m] {{ T v = {V}(j); {V}(j) = old(j); old(j) = v; }} }}",
+        "if steps % 2: {V}[...] = 0",
+    ),
     # Calls.
     ("lift({M}, {s});", "{M}[...] = see({M} + {s})"),
     (
