@@ -1,1 +1,1 @@
-"""26 problems of NPBench, whose definitions and sizes these are; the code and the data are ours."""
+"""The problems of NPBench, whose definitions these are; the code and the data are ours."""

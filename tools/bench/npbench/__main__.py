@@ -1,4 +1,4 @@
-"""Checks each problem on a GPU, then times it beside CuPy and `jax.jit`.
+"""Checks each problem, then times it: on a GPU beside CuPy and `jax.jit`, or beside NumPy.
 
 Run it from tools/bench, as `python -m npbench`.
 """
@@ -14,37 +14,49 @@ import traceback
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 import ndkernel
-from npbench.inputs import PROBLEMS, SOURCE, Arguments, Maker, agree
-from npbench.peers import Eager, Traced
+from npbench.halves import HALVES, Half
+from npbench.inputs import Arguments, Maker, agree
 
 RUNS = 3
 PATIENCE = 0.5  # In seconds. Once its runs have taken so long, a contender has had enough.
 
 
 class Contest:
-    def __init__(self, name: str, cupy: Any, jax: Any) -> None:
-        self.name, self.cupy, self.jax = name, cupy, jax
-        self.problem = PROBLEMS[name]
-        self.arguments = self.problem.make(Maker(cupy), *self.problem.full)
-        self.expected = self.with_cupy(*self.copies())
+    """On the device of `xp`, which is NumPy or CuPy. A peer that lacks the problem has no time."""
+
+    def __init__(self, half: Half, name: str, xp: Any) -> None:
+        self.half, self.name, self.xp = half, name, xp
+        self.problem = half.problems[name]
+        sizes = self.problem.cpu if xp is np else self.problem.full
+        self.arguments = self.problem.make(Maker(xp), *sizes)
+        self.eager = getattr(half.eager(xp), name)
+        try:
+            self.expected = self.eager(*self.copies())
+        except NotImplementedError:
+            self.eager = None
+            on_host = [a.get() if self.is_array(a) else a for a in self.arguments]
+            self.expected = getattr(half.eager(np), name)(*on_host)
 
     def is_array(self, value: Any) -> bool:
-        return isinstance(value, self.cupy.ndarray)
+        return isinstance(value, self.xp.ndarray)
 
     def copies(self) -> Arguments:
         return tuple(a.copy() if self.is_array(a) else a for a in self.arguments)
 
-    def with_cupy(self, *arguments: Any) -> Any:
-        return getattr(Eager(self.cupy), self.name)(*arguments)
+    def wait(self) -> None:
+        if self.xp is not np:
+            self.xp.cuda.Device().synchronize()
 
     def clock(self, call: Callable[..., Any]) -> float:
-        """The seconds from an idle GPU until it is idle again."""
+        """The seconds from an idle device until it is idle again."""
         arguments = self.copies()
-        self.cupy.cuda.Device().synchronize()
+        self.wait()
         start = time.perf_counter()
         call(*arguments)
-        self.cupy.cuda.Device().synchronize()
+        self.wait()
         return time.perf_counter() - start
 
     def milliseconds(self, call: Callable[..., Any]) -> float:
@@ -54,22 +66,30 @@ class Contest:
         return 1000 * min(times)
 
     def check(self, who: str, results: Any) -> None:
-        if not agree(self.problem, self.cupy, results, self.expected):
-            raise AssertionError(f"{who} differs from CuPy")
+        if not agree(self.problem, self.xp, results, self.expected):
+            raise AssertionError(f"{who} differs from the array code")
 
     def time_ours(self) -> float:
-        kernel = ndkernel.load(SOURCE)[self.name].options(device="cuda")
+        device = "cpu" if self.xp is np else "cuda"
+        kernel = ndkernel.load(self.half.source)[self.name].options(device=device)
         self.check("ndkernel", kernel(*self.copies()))
         return self.milliseconds(kernel)
 
-    def time_jax(self) -> float:
-        jax = self.jax
+    def time_eager(self) -> float | None:
+        return self.milliseconds(self.eager) if self.eager else None
+
+    def time_jax(self, jax: Any) -> float | None:
         fixed = [k for k, a in enumerate(self.arguments) if not self.is_array(a)]
-        self.cupy.cuda.Device().synchronize()
+        self.wait()
         given = [jax.numpy.from_dlpack(a) if self.is_array(a) else a for a in self.arguments]
-        compiled = jax.jit(getattr(Traced(), self.name), static_argnums=fixed)
-        results = jax.block_until_ready(compiled(*given))
-        self.check("JAX", jax.tree.map(self.cupy.from_dlpack, results))
+        compiled = jax.jit(getattr(self.half.traced(), self.name), static_argnums=fixed)
+        try:
+            results = jax.block_until_ready(compiled(*given))
+        except NotImplementedError as error:
+            if error.args:  # JAX's own have a message, and are failures.
+                raise
+            return None
+        self.check("JAX", jax.tree.map(self.xp.from_dlpack, results))
         return self.milliseconds(lambda *_: jax.block_until_ready(compiled(*given)))
 
 
@@ -82,31 +102,55 @@ def load_jax() -> Any:
     return jax
 
 
-def main() -> int:
+def print_row(name: str, *values: float | None) -> None:
+    cells = ["" if value is None else f"{value:.3g}" for value in values]
+    print(f"| {name} | {' | '.join(cells)} |", flush=True)
+
+
+def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=PROBLEMS, default=PROBLEMS, metavar="PROBLEM")
+    parser.add_argument("--half", choices=HALVES, default="first")
+    parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
+    parser.add_argument("--only", nargs="+", metavar="PROBLEM", help="of the chosen half")
     parser.add_argument("--without-jax", action="store_true")
     options = parser.parse_args()
-    cupy = importlib.import_module("cupy")
-    jax = None if options.without_jax else load_jax()
+    problems = HALVES[options.half].problems
+    options.only = options.only or list(problems)
+    for name in options.only:
+        if name not in problems:
+            parser.error(f"the {options.half} half has no {name}, but {', '.join(problems)}")
+    return options
 
-    print(cupy.cuda.runtime.getDeviceProperties(0)["name"].decode(), "times in ms", end="\n\n")
-    print("| Problem | ndkernel | CuPy | `jax.jit` | Gain |\n|---|--:|--:|--:|--:|")
-    gains = []
+
+def main() -> int:
+    options = parse_options()
+    on_gpu = options.device == "cuda"
+    xp: Any = importlib.import_module("cupy") if on_gpu else np
+    jax = load_jax() if on_gpu and not options.without_jax else None
+    titles = ["CuPy", "`jax.jit`"] if on_gpu else ["NumPy"]
+
+    device = xp.cuda.runtime.getDeviceProperties(0)["name"].decode() if on_gpu else "CPU"
+    print(device, "times in ms", end="\n\n")
+    print(f"| Problem | ndkernel | {' | '.join(titles)} | Gain |")
+    print("|---|" + "--:|" * (len(titles) + 2))
+    gains, has_failed = [], False
     for name in options.only:
         try:
-            contest = Contest(name, cupy, jax)
-            ours, peers = contest.time_ours(), [contest.milliseconds(contest.with_cupy)]
-            peers += [contest.time_jax()] if jax else []
-            gains.append(min(peers) / ours)
-            cells = [f"{value:.3g}" for value in (ours, *peers)] + [""] * (not jax)
-            print(f"| {name} | {' | '.join(cells)} | {gains[-1]:.3g} |", flush=True)
+            contest = Contest(HALVES[options.half], name, xp)
+            ours, peers = contest.time_ours(), [contest.time_eager()]
+            if on_gpu:
+                peers.append(contest.time_jax(jax) if jax else None)
+            gain = min((peer / ours for peer in peers if peer is not None), default=None)
+            gains += [] if gain is None else [gain]
+            print_row(name, ours, *peers, gain)
         except Exception:
+            has_failed = True
             print(f"{name}: {traceback.format_exc(limit=-2)}", file=sys.stderr)
-        cupy.get_default_memory_pool().free_all_blocks()
+        if on_gpu:
+            xp.get_default_memory_pool().free_all_blocks()
     if gains:
-        print(f"| Geometric mean | | | | {statistics.geometric_mean(gains):.3g} |")
-    return 0 if len(gains) == len(options.only) else 1
+        print_row("Geometric mean", *[None] * (len(titles) + 1), statistics.geometric_mean(gains))
+    return int(has_failed)
 
 
 if __name__ == "__main__":
