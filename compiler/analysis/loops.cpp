@@ -47,6 +47,21 @@ Obstacle variableObstacle(const Stmt& loop, LoopFacts& facts) {
   return {};
 }
 
+/// True if `loop` is a ragged axis, whose items the analysis has found to keep apart in `array`.
+bool isProvedApart(const Workspace& work, const Stmt& loop, ArrayId array,
+                   const std::vector<const Stmt*>& accesses) {
+  const auto mayContend = [&](const Stmt* access) {
+    return access->site == SiteId::None || access->isAtomic() ||
+           work.facts[access->site].contendsInNest;
+  };
+  if (loop.site == SiteId::None ||
+      static_cast<std::size_t>(array) >= work.request.kernel.arrays.size())
+    return false;
+  const std::optional<safety::AxisFacts>& axis = work.facts[loop.site].axis;
+  return axis && axis->role == safety::AxisRole::Ragged &&
+         std::ranges::none_of(accesses, mayContend);
+}
+
 Obstacle memoryObstacle(Workspace& work, const Stmt& loop) {
   std::set<ArrayId> written = arraysWritten(loop.body);
   std::map<ArrayId, std::vector<const Stmt*>> accesses;
@@ -58,6 +73,7 @@ Obstacle memoryObstacle(Workspace& work, const Stmt& loop) {
   for (const ArrayId array : written) {
     const bool isFree = work[array].space != Space::Local &&
                         (commuteWithEachOther(work, accesses[array]) ||
+                         isProvedApart(work, loop, array, accesses[array]) ||
                          areSeparate(work, accesses[array], loop.results[0], changing));
     if (!isFree) return obstacleAbout(Remark::SharedElement, work[array].name);
   }
@@ -89,6 +105,15 @@ Expr tripsOf(Workspace& work, const Stmt& loop) {
   if (begin.is(0) && (loop.isOverItems() || isNaturalSize(end))) return end;
   const Expr difference = work.algebra.canonical(end - begin);
   return work.chunkLengths.contains(difference) ? difference : max(end, begin) - begin;
+}
+
+Expr endOf(const Stmt& loop) {
+  const Expr end = loop.operands[1];
+  return loop.operands[0].is(0) && end.op() == Op::Max && end[1].is(0) ? end[0] : end;
+}
+
+bool isWithin(Workspace& work, Expr size, std::int64_t limit) {
+  return isSizeExpr(size) && work.assume.require(lt(-limit, size) & lt(size, limit));
 }
 
 Expr soleVariable(Workspace& work, Expr index, const ExprSet& variables, const ExprSet& changing) {

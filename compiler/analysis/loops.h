@@ -42,6 +42,12 @@ inline bool isGroup(const ir::Stmt& stmt) {
 /// The number of iterations of a loop with a step of 1.
 ir::Expr tripsOf(Workspace& work, const ir::Stmt& loop);
 
+/// The end of `loop`, without a slice's `max` with 0, which changes nothing.
+ir::Expr endOf(const ir::Stmt& loop);
+
+/// True only if `size` is a size that is nearer to 0 than `limit`, at every call.
+bool isWithin(Workspace& work, ir::Expr size, std::int64_t limit);
+
 /// If `index` takes a different value for each value of one of `variables`, and depends on nothing
 /// else in `changing`: that variable. Otherwise null.
 ir::Expr soleVariable(Workspace& work, ir::Expr index, const ir::ExprSet& variables,

@@ -1,5 +1,9 @@
 #include "compiler/analysis/reducers.h"
 
+#include <utility>
+
+#include "compiler/ir/queries.h"
+
 namespace ndk::middle {
 using namespace ir;
 
@@ -59,6 +63,25 @@ std::optional<Update> updateOf(const Stmt& assign) {
     return Update{wide->combine, convert(wide->operand, target.type())};
   }
   return peel(value, target, target);
+}
+
+std::optional<Combine> reducerOf(const Block& code, Expr variable) {
+  std::optional<Combine> combine;
+  const bool hasOtherUse = anyStmt(code, [&](const Stmt& stmt) {
+    if (stmt.target != variable) return usesAny(stmt, {variable});
+    const std::optional<Update> update = updateOf(stmt);
+    return !update ||
+           std::exchange(combine, update->combine).value_or(update->combine) != update->combine;
+  });
+  return hasOtherUse ? std::nullopt : combine;
+}
+
+Expr termOf(const Block& code) {
+  const Stmt& last = code.back();
+  if (last.kind == StmtKind::Accumulate)
+    return last.combine == Combine::Add ? last.operands[0] : Expr();
+  if (last.kind != StmtKind::Assign || reducerOf(code, last.target) != Combine::Add) return {};
+  return updateOf(last).value_or(Update()).operand;
 }
 
 Stmt makeUpdate(Expr target, Combine combine, Expr operand) {

@@ -34,4 +34,11 @@ struct Reducer {
   ir::Stmt fold(ir::Expr value) const { return makeUpdate(variable, combine, value); }
 };
 
+/// The operator with which `code` updates `variable`, if it has no other use for it.
+std::optional<ir::Combine> reducerOf(const ir::Block& code, ir::Expr variable);
+
+/// What the last statement of `code` adds to an element, or to a variable that has no other use
+/// there. Null if it does neither.
+ir::Expr termOf(const ir::Block& code);
+
 }  // namespace ndk::middle

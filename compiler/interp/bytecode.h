@@ -55,6 +55,8 @@ struct Effect {
   ir::Combine combine = ir::Combine::Add;
   ir::ArrayId array = ir::ArrayId::None;
   ir::SiteId site = ir::SiteId::None;
+  ir::ArrayId otherArray = ir::ArrayId::None;
+  int label = 0;
   std::vector<Value> results;
   std::vector<Value> operands;
   std::vector<Value> indices;

@@ -28,7 +28,8 @@ void attachReference(const ir::Kernel& written, const safety::Facts& facts, rt::
                      Observer observer = {});
 
 /// Gives `variant` entries that run GPU functions thread by thread. A divergent barrier, a
-/// misaligned or out-of-range access and a race in shared memory throw `InternalError`.
+/// misaligned or out-of-range access, a race in shared memory, and one in global memory between the
+/// stages of a resident grid throw `InternalError`.
 /// Its steps gain what those checks need, and one that fills the temporaries with garbage.
 void attachSimulator(std::span<const ir::Function> functions, rt::Variant& variant);
 

@@ -37,7 +37,7 @@ class Host {
   const rt::StopFlag& stop_;
 };
 
-/// Runs `thread` up to its next `Barrier` or `Shuffle`, which it gives, or to its end.
+/// Runs `thread` up to its next barrier or `Shuffle`, which it gives, or to its end.
 /// Once the host must stop, the next jump is that end.
 const Effect* resume(const Program& program, Thread& thread, Host& host);
 

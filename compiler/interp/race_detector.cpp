@@ -1,5 +1,7 @@
 #include "compiler/interp/race_detector.h"
 
+#include <algorithm>
+
 namespace ndk::interp {
 
 const char* RaceDetector::touch(std::int64_t element, ir::StmtKind kind, int thread, Time now) {
@@ -18,6 +20,25 @@ const char* RaceDetector::touch(std::int64_t element, ir::StmtKind kind, int thr
   std::int16_t& who = reads ? cell.reader : updates ? cell.updater : cell.writer;
   who = isOther(who) ? kSeveral : static_cast<std::int16_t>(thread);
   return nullptr;
+}
+
+bool GridRaceDetector::touch(const void* element, const Access& access) {
+  std::vector<Access>& earlier = accesses_[element];
+  if (!earlier.empty() && earlier.back() == access) return false;
+  const auto races = [&](const Access& other) {
+    const bool isSameLaunch = other.stage == access.stage && other.iteration == access.iteration;
+    const bool isOrdered =
+        other.block == access.block && other.blockBarriers < access.blockBarriers;
+    return (other.writes || access.writes) && !isSameLaunch && !isOrdered;
+  };
+  if (std::ranges::any_of(earlier, races)) return true;
+  // Whatever would race with a block's earlier access races with its later one of the same kind.
+  std::erase_if(earlier, [&](const Access& other) {
+    return other.block == access.block && other.writes == access.writes &&
+           other.blockBarriers < access.blockBarriers;
+  });
+  earlier.push_back(access);
+  return false;
 }
 
 }  // namespace ndk::interp

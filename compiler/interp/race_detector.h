@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <unordered_map>
 #include <vector>
 
 #include "compiler/ir/stmt.h"
@@ -35,6 +36,28 @@ class RaceDetector {
   };
 
   std::vector<Cell> cells_;
+};
+
+/// Watches global memory from one barrier of a resident grid to the next. Races within one launch
+/// of a stage are left alone, since a kernel may allow them.
+class GridRaceDetector {
+ public:
+  struct Access {
+    int stage = 0;
+    std::int64_t iteration = 0;
+    std::int64_t block = 0;
+    std::uint64_t blockBarriers = 0;  ///< How many the whole block has passed.
+    bool writes = false;
+
+    bool operator==(const Access&) const = default;
+  };
+
+  /// Records an access. Gives whether it races with an earlier one.
+  bool touch(const void* element, const Access& access);
+  void passBarrier() { accesses_.clear(); }
+
+ private:
+  std::unordered_map<const void*, std::vector<Access>> accesses_;
 };
 
 }  // namespace ndk::interp

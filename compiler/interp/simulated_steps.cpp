@@ -38,7 +38,7 @@ std::pair<SizeId, SizeId> spanOf(const ir::Array& array, int parameter, rt::Size
 /// Appends the words that `simulate` takes beyond a function's own.
 void addSpans(rt::Step& step, std::span<const ir::Function> functions, rt::Variant& variant) {
   for (rt::Step& inner : step.body) addSpans(inner, functions, variant);
-  if (step.kind != rt::StepKind::Launch) return;
+  if (step.kind != rt::StepKind::Launch && step.kind != rt::StepKind::Resident) return;
   const ir::Function& function = functions[static_cast<std::size_t>(step.function)];
   invariant(step.words.size() == function.arguments.size() && step.threads == function.threads,
             "a launch does not match its function");

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <deque>
 #include <memory>
+#include <numeric>
 
 #include "compiler/interp/effects.h"
 #include "compiler/interp/elements.h"
@@ -44,6 +46,7 @@ struct Simulation {
   std::vector<Argument> arguments;
   std::optional<Value> threadIndex;
   std::array<std::optional<Value>, 3> blockIndex;
+  std::optional<Value> iteration;  ///< Set for a resident grid.
   std::size_t threads = 1;
   /// How many threads exist at once. Those that never wait for each other take turns in one set of
   /// registers.
@@ -70,7 +73,8 @@ Simulation prepare(const ir::Function& function) {
   Simulation simulation = {function.name, std::move(translation.program)};
   const Program& program = simulation.program;
   simulation.threads = static_cast<std::size_t>(function.threads);
-  if (has(program, StmtKind::Barrier) || has(program, StmtKind::Shuffle)) {
+  if (function.iteration) simulation.iteration = {translation.places.at(function.iteration)};
+  if (has(program, StmtKind::Barrier) || has(program, StmtKind::Shuffle) || function.iteration) {
     simulation.liveThreads = simulation.threads;
   }
   simulation.prints = has(program, StmtKind::Print);
@@ -98,10 +102,12 @@ Simulation prepare(const ir::Function& function) {
   return simulation;
 }
 
-class Launch final : public Host {
+/// Runs one block at a time.
+class Processor final : public Host {
  public:
-  Launch(const Simulation& simulation, const std::uint64_t* words, const rt::StopFlag& stop)
-      : Host(stop), simulation_(simulation), arrays_(simulation.arrays) {
+  Processor(const Simulation& simulation, const std::uint64_t* words, const rt::StopFlag& stop,
+            GridRaceDetector* gridRaces = nullptr)
+      : Host(stop), simulation_(simulation), arrays_(simulation.arrays), gridRaces_(gridRaces) {
     for (Memory& memory : arrays_) memory.base = memory.storage.data();
     Thread first(simulation.program);
     const std::uint64_t* span = words + simulation.arguments.size();
@@ -121,17 +127,40 @@ class Launch final : public Host {
   }
 
   void runBlock(const std::array<std::int64_t, 3>& block) {
-    block_ = block;
-    time_.blockStart = ++time_.phase;
-    if (threads_.size() < simulation_.threads) {
-      for (current_ = 0; current_ < simulation_.threads; ++current_) {
-        start(threads_[0], current_);
-        resume(simulation_.program, threads_[0], *this);
-      }
+    startBlock(block);
+    if (threads_.size() == simulation_.threads) {
+      runToGridBarrier();
       return;
     }
+    for (current_ = 0; current_ < simulation_.threads; ++current_) {
+      start(threads_[0], current_);
+      resume(simulation_.program, threads_[0], *this);
+    }
+  }
+
+  void startBlock(const std::array<std::int64_t, 3>& block) {
+    block_ = block;
+    time_.blockStart = ++time_.phase;
     for (std::size_t t = 0; t < threads_.size(); ++t) start(threads_[t], t);
-    while (runToBarrier() != nullptr) ++time_.phase;
+  }
+
+  /// Gives the one that every thread has reached, or null if they have all ended.
+  const Effect* runToGridBarrier() {
+    for (;;) {
+      const Effect* barrier = runToBarrier();
+      ++time_.phase;
+      ++blockBarriers_;
+      if (barrier == nullptr || barrier->kind == StmtKind::GridBarrier) return barrier;
+    }
+  }
+
+  bool anyThreadHas(Value flag) const {
+    return std::ranges::any_of(threads_,
+                               [&](const Thread& thread) { return thread.integer(flag) != 0; });
+  }
+
+  void setInAllThreads(Value flag, bool value) {
+    for (Thread& thread : threads_) thread.set(flag, {value ? 1U : 0U});
   }
 
  private:
@@ -155,11 +184,35 @@ class Launch final : public Host {
 
   /// Gives the barrier that every thread has reached, or null if they have all ended.
   const Effect* runToBarrier() {
-    const Effect* barrier = runWarp(0);
-    for (std::size_t first = kWarpSize; first < threads_.size(); first += kWarpSize) {
-      if (runWarp(first) != barrier && !mustStop()) fault("a divergent barrier");
+    std::vector<const Effect*> stops;
+    for (std::size_t first = 0; first < threads_.size(); first += kWarpSize)
+      stops.push_back(runWarp(first));
+    for (std::size_t warp = 0; warp < stops.size(); ++warp) {
+      while (!mustStop() && isOfGroup(stops[warp])) passGroupBarrier(stops, warp);
     }
-    return mustStop() ? nullptr : barrier;
+    if (mustStop()) return nullptr;
+    if (std::ranges::count(stops, stops[0]) != std::ssize(stops)) fault("a divergent barrier");
+    return stops[0];
+  }
+
+  static bool isOfGroup(const Effect* stop) {
+    return stop != nullptr && stop->kind == StmtKind::Barrier && !stop->operands.empty();
+  }
+
+  /// Runs the group that starts with warp `first` on to its next stop.
+  void passGroupBarrier(std::vector<const Effect*>& stops, std::size_t first) {
+    const Effect* barrier = stops[first];
+    const Thread& leader = threads_[first * kWarpSize];
+    const auto threads = static_cast<std::size_t>(leader.integer(barrier->operands[1]));
+    const auto group = static_cast<std::size_t>(leader.integer(barrier->operands[0]));
+    const std::size_t end = first + threads / kWarpSize;
+    if (group * threads != first * kWarpSize || threads % kWarpSize != 0 || end > stops.size())
+      fault("a divergent barrier");
+    ++time_.phase;
+    for (std::size_t warp = first; warp < end; ++warp) {
+      if (stops[warp] != barrier && !mustStop()) fault("a divergent barrier");
+      stops[warp] = runWarp(warp * kWarpSize);
+    }
   }
 
   const Effect* runWarp(std::size_t first) {
@@ -202,7 +255,10 @@ class Launch final : public Host {
     if (effect.kind == StmtKind::Assert || effect.kind == StmtKind::Accumulate) {
       fault("a statement that was not lowered");
     }
-    Memory& memory = arrays_[static_cast<std::size_t>(effect.array)];
+    if (effect.kind == StmtKind::Swap)
+      return std::swap(holderOf(effect.array), holderOf(effect.otherArray));
+    Memory& memory =
+        arrays_[holders_.empty() ? static_cast<std::size_t>(effect.array) : holderOf(effect.array)];
     std::byte* base = memory.base;
     if (memory.space == Space::Local) base += (&thread - threads_.data()) * memory.high;
     if (effect.kind == StmtKind::Allocate) {
@@ -213,14 +269,45 @@ class Launch final : public Host {
     if (const char* problem = check(effect, memory, offset)) {
       fault(problem + (" at offset " + std::to_string(offset)) + " of '" + memory.name + "'");
     }
-    access(effect, thread, base + offset * sizeOf(memory.type), memory.type);
+    std::byte* element = base + offset * sizeOf(memory.type);
+    if (gridRaces_ != nullptr && racesInGrid(effect, thread, memory, element))
+      fault("a race in global memory at offset " + std::to_string(offset) + " of '" + memory.name +
+            "'");
+    access(effect, thread, element, memory.type);
+  }
+
+  /// The array whose first address `array` has in the current thread.
+  std::size_t& holderOf(ir::ArrayId array) {
+    if (holders_.empty()) {
+      std::vector<std::size_t> own(arrays_.size());
+      std::iota(own.begin(), own.end(), 0);
+      holders_.assign(threads_.size(), own);
+    }
+    return holders_[current_][static_cast<std::size_t>(array)];
+  }
+
+  static std::int64_t elementsOf(const Effect& access) {
+    if (access.kind == StmtKind::Atomic) return 1;
+    return std::ssize(access.kind == StmtKind::Load ? access.results : access.operands);
+  }
+
+  bool racesInGrid(const Effect& effect, const Thread& thread, const Memory& memory,
+                   const std::byte* first) {
+    if (memory.readOnly || memory.space == Space::Local || memory.space == Space::Shared)
+      return false;
+    const GridRaceDetector::Access access{effect.label,
+                                          thread.integer(simulation_.iteration.value_or(Value())),
+                                          block_[0], blockBarriers_, effect.kind != StmtKind::Load};
+    bool races = false;
+    for (std::int64_t k = 0; k < elementsOf(effect); ++k)
+      races |= gridRaces_->touch(first + k * sizeOf(memory.type), access);
+    return races;
   }
 
   /// Gives what is wrong with an access, or null.
   const char* check(const Effect& effect, Memory& memory, std::int64_t offset) const {
     const bool isLoad = effect.kind == StmtKind::Load;
-    const std::int64_t count =
-        effect.kind == StmtKind::Atomic ? 1 : std::ssize(isLoad ? effect.results : effect.operands);
+    const std::int64_t count = elementsOf(effect);
     const std::int64_t bytes = count * sizeOf(memory.type);
     const Wide first = Wide{offset} * sizeOf(memory.type);
     if (memory.base == nullptr || first < memory.low || first + bytes > memory.high) {
@@ -253,7 +340,32 @@ class Launch final : public Host {
   std::array<std::int64_t, 3> block_ = {};
   std::size_t current_ = 0;
   RaceDetector::Time time_;
+  GridRaceDetector* gridRaces_;
+  std::uint64_t blockBarriers_ = 0;
+  std::vector<std::vector<std::size_t>> holders_;  ///< For each thread, from the first swap on.
 };
+
+/// Takes each block from one barrier of the grid to the next.
+void runResidentGrid(const Simulation& simulation, const std::uint64_t* words, std::int64_t blocks,
+                     const rt::StopFlag& stop) {
+  GridRaceDetector races;
+  std::deque<Processor> processors;
+  for (std::int64_t block = 0; block < blocks; ++block)
+    processors.emplace_back(simulation, words, stop, &races).startBlock({block, 0, 0});
+  for (;; races.passBarrier()) {
+    std::vector<const Effect*> stops;
+    for (Processor& processor : processors) stops.push_back(processor.runToGridBarrier());
+    if (stop) return;
+    if (std::ranges::count(stops, stops[0]) != blocks)
+      throw InternalError("a divergent grid barrier in " + simulation.name);
+    if (stops[0] == nullptr) return;
+    if (stops[0]->operands.empty()) continue;
+    const bool failed = std::ranges::any_of(processors, [&](const Processor& processor) {
+      return processor.anyThreadHas(stops[0]->operands[0]);
+    });
+    for (Processor& processor : processors) processor.setInAllThreads(stops[0]->results[0], failed);
+  }
+}
 
 }  // namespace
 
@@ -263,9 +375,10 @@ rt::HostFunction simulate(const ir::Function& function) {
              std::int64_t end, const rt::StopFlag& stop) {
     invariant(grid[0] <= maxOf(ir::Type::Int32) && grid[1] <= 65535 && grid[2] <= 65535,
               "a grid is larger than a GPU allows");
-    Launch launch(*simulation, words, stop);
+    if (simulation->iteration) return runResidentGrid(*simulation, words, grid[0], stop);
+    Processor processor(*simulation, words, stop);
     for (std::int64_t block = begin; block < end && !stop; ++block) {
-      launch.runBlock({block % grid[0], block / grid[0] % grid[1], block / grid[0] / grid[1]});
+      processor.runBlock({block % grid[0], block / grid[0] % grid[1], block / grid[0] / grid[1]});
     }
     if (simulation->prints) std::fflush(stdout);
   };

@@ -202,6 +202,7 @@ double libraryFunction(MathFunction function, double x, double y) {
   switch (function) {
     case Fmin: return std::isnan(y) ? x : lesser(x, y);
     case Fmax: return std::isnan(y) ? x : greater(x, y);
+    case Product: return x * y;
     case Floor: return std::floor(x);
     case Ceil: return std::ceil(x);
     case Trunc: return std::trunc(x);

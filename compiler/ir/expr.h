@@ -59,7 +59,9 @@ enum class Op : std::uint8_t {
 /// On `float32` or `float64`, with C's meanings, unless noted.
 // clang-format off
 enum class MathFunction : std::uint8_t {
-  Abs, Fmin, Fmax, Floor, Ceil, Trunc, Round, Rint, Sqrt, Rsqrt, Cbrt, Exp, Exp2, Exp10, Expm1,
+  Abs, Fmin, Fmax,
+  Product,  ///< Rounded by itself: it is never fused with a sum.
+  Floor, Ceil, Trunc, Round, Rint, Sqrt, Rsqrt, Cbrt, Exp, Exp2, Exp10, Expm1,
   Log, Log2, Log10, Log1p, Pow, Hypot, Sin, Cos, Tan, Asin, Acos, Atan, Atan2, Sinh, Cosh, Tanh,
   Asinh, Acosh, Atanh, Erf, Erfc, Tgamma, Lgamma, Fma, Fmod, Copysign,
   Ldexp,          ///< The second operand is `int32`.

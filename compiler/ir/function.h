@@ -32,6 +32,9 @@ struct Function {
   /// GPU: if not 0, registers are rationed so that this many blocks fit on a multiprocessor.
   int residentBlocks = 0;
   Expr task;  ///< CPU: the `int64` variable that numbers the tasks.
+  /// Of a resident grid: a variable that each thread changes alike, at each iteration of a loop of
+  /// stages.
+  Expr iteration;
 
   Block body;  ///< One GPU thread, or one CPU task.
 

@@ -19,7 +19,7 @@ namespace {
 
 // clang-format off
 constexpr const char* kMathNames[] = {
-    "abs", "fmin", "fmax", "floor", "ceil", "trunc", "round", "rint", "sqrt", "rsqrt", "cbrt",
+    "abs", "fmin", "fmax", "product", "floor", "ceil", "trunc", "round", "rint", "sqrt", "rsqrt", "cbrt",
     "exp", "exp2", "exp10", "expm1", "log", "log2", "log10", "log1p", "pow", "hypot", "sin", "cos",
     "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh",
     "erf", "erfc", "tgamma", "lgamma", "fma", "fmod", "copysign", "ldexp", "frexp_fraction",
@@ -473,11 +473,13 @@ class Printer {
       case StmtKind::GroupScan: return fmt::format("group_scan {}, {}", element, operands);
       case StmtKind::GroupReduce: return fmt::format("group_reduce {} {}", combine, operands);
       case StmtKind::CooperativeCopy: return "cooperative_copy";
-      case StmtKind::Part: return "part";
+      case StmtKind::Part: return stmt.isTimeLoop ? "time_loop" : "part";
       case StmtKind::Swap:
         return fmt::format("swap {}, {}", arrayName(stmt.array), arrayName(stmt.otherArray));
       case StmtKind::Keep: return "keep " + operands;
-      case StmtKind::Barrier: return "barrier";
+      case StmtKind::Barrier: return operands.empty() ? "barrier" : "barrier " + operands;
+      case StmtKind::GridBarrier:
+        return operands.empty() ? "grid_barrier" : "grid_barrier " + operands;
       case StmtKind::Shuffle: return "shuffle " + operands;
       default: return operands;
     }

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <string>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -53,6 +54,8 @@ struct Stage {
   /// The last axis numbers threads of one block, which work together and wait for each other.
   /// No pass may move its accesses, or change its axes.
   bool isCooperative = false;
+  /// GPU: if not 0, registers are rationed so that this many blocks fit on a multiprocessor.
+  int residentBlocks = 0;
 
   bool isMain() const { return role == Role::Main; }
   bool isPrologueOrEpilogue() const { return role >= Role::Fill; }
@@ -62,10 +65,12 @@ struct Repeat;
 /// Its parts run in order, and each sees all that the earlier ones wrote.
 using Region = std::vector<std::variant<Stage, Repeat>>;
 
-/// Runs `body` once for each step of a serial axis.
+/// Runs `body` once for each step of a serial axis, or for each pass of a time loop.
 struct Repeat {
   Dimension steps;
   Region body;
+  /// Arrays of one layout that exchange their addresses after each of an even number of steps.
+  std::vector<std::pair<ArrayId, ArrayId>> swaps;
 };
 
 /// A kernel on its way to being launches. Its arrays are kept beside it.

@@ -66,8 +66,11 @@ enum class StmtKind : std::uint8_t {
   Assert,  ///< Fails the call at `site` unless `operands[0]`. No `Function` has one.
   Print,   ///< `text` is a C format whose `operands` are `int64`, `uint64` or `float64`.
   // Only in a partitioned `Kernel`, whose other statements run on the host.
-  Part,  ///< `body` is a nest or a run of scalar code, which gets launches. It opens no scope.
-  Swap,  ///< Exchanges the contents of the buffers `array` and `otherArray`.
+  /// `body` is a nest, a time loop or a run of scalar code, which gets launches. It opens no scope.
+  Part,
+  /// Exchanges the addresses of the buffers `array` and `otherArray`. A `Function` may have one
+  /// too.
+  Swap,
   // Only in a `Stage`.
   Keep,  ///< Uses `operands[0]`, so that a load which may fail stays until it has its check.
   /// `results[0]` is `operands[0]` of all the threads of a reduction group, under `combine`.
@@ -75,8 +78,14 @@ enum class StmtKind : std::uint8_t {
   /// `body` runs once for each thread, however many items it has. It opens no scope.
   CooperativeCopy,
   // Only in the code of a thread or a task.
-  Report,   ///< Writes an `rt::Failure`: the `int64` operands are its site, then its values.
-  Barrier,  ///< Every thread of the block must reach this same statement.
+  Report,  ///< Writes an `rt::Failure`: the `int64` operands are its site, then its values.
+  /// Every thread of the block must reach this same statement. With the `int32` operands `group`
+  /// and `count`, only the threads from `group * count` up to the next group must: whole warps.
+  Barrier,
+  /// Every thread of the grid must reach this same statement. `array` starts with a `uint64` that
+  /// the launch finds at 0. It may have a `bool` operand and result: once a thread has given true,
+  /// the others get true without waiting, and must then end.
+  GridBarrier,
   /// `results[0]` is `operands[0]`, of any type, in the thread of this warp whose lane is the
   /// `int32` `operands[1]`. All 32 threads must reach this same statement.
   Shuffle,
@@ -106,6 +115,7 @@ struct Stmt {
   Combine combine = Combine::Add;
   int userOperator = -1;  ///< An index into `Kernel::operators`.
   /// Of a `Scope` or an `Exit`. Of a loop, if not 0: the scope that it leaves once a check fails.
+  /// Of an access in a resident `Function`: a number for the stage that it came from.
   int label = 0;
   /// `For`: unroll by this factor. 0 leaves it to the back end; 1 forbids it.
   int unroll = 0;
@@ -117,6 +127,7 @@ struct Stmt {
   bool reorder = false;
   /// `For`: its iterations depend on each other only through recurrences, and may be regrouped.
   bool isScan = false;
+  bool isTimeLoop = false;     ///< `Part`: it ends in a loop around the nests of a stencil.
   bool contends = false;       ///< `Accumulate`: other items may update the element.
   bool isNonTemporal = false;  ///< `Store`: a CPU need not keep the element in its cache.
   bool isZeroed = true;        ///< `Allocate`: the array starts as zeros, rather than undefined.

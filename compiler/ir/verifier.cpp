@@ -40,6 +40,7 @@ bool isWellTypedMath(Expr expr) {
     case Fma: return onFloats && areExactly(operands, 3, type);
     case Fmin:
     case Fmax:
+    case Product:
     case Pow:
     case Hypot:
     case Atan2:
@@ -325,15 +326,22 @@ class Verifier {
                            operands[0].type() == stmt.results[0].type() &&
                            operands[1].type() == Type::Int32,
                        "a shuffle takes a value and an int32 lane");
-      case StmtKind::Barrier: return requireGpu();
+      case StmtKind::Barrier:
+        requireGpu();
+        return require(operands.empty() || areExactly(operands, 2, Type::Int32),
+                       "the barrier of a group takes its number and its size");
+      case StmtKind::GridBarrier:
+        require(function_ != nullptr && !function_->task, "only a GPU function has a grid barrier");
+        return require(
+            operands.size() <= 1 && areExactly(operands, stmt.results.size(), Type::Bool),
+            "a grid barrier takes a bool if it gives one");
       case StmtKind::Part:
         require(kernel_ != nullptr, "a part was not lowered");
         for (const Stmt& inner : stmt.body) statement(inner);
         return;
       case StmtKind::Swap:
-        return require(
-            kernel_ != nullptr && array(stmt.array).shape == array(stmt.otherArray).shape,
-            "a swap takes two buffers of one shape");
+        return require(!isStage_ && array(stmt.array).shape == array(stmt.otherArray).shape,
+                       "a swap takes two buffers of one shape");
       default: return provisional(stmt);
     }
   }

@@ -11,7 +11,7 @@ namespace {
 int firstFreeVariable(const std::vector<rt::Step>& steps) {
   int free = kMaxRank;
   for (const rt::Step& step : steps)
-    free = std::max({free, step.variable + 1, firstFreeVariable(step.body)});
+    free = std::max({free, step.variable + rt::kResidentVariables, firstFreeVariable(step.body)});
   return free;
 }
 

@@ -16,12 +16,6 @@ using namespace ir;
 /// Bounds within this have differences that do not wrap.
 constexpr std::int64_t kLargestBound = std::int64_t{1} << 61;
 
-/// Without a slice's `max` with 0, which changes nothing.
-Expr endOf(const Stmt& axis) {
-  const Expr end = axis.operands[1];
-  return axis.operands[0].is(0) && end.op() == Op::Max && end[1].is(0) ? end[0] : end;
-}
-
 /// What to add to an index of `first` to get that of `second`; null if their lengths may differ.
 Expr shiftBetween(Workspace& work, const Stmt& first, const Stmt& second) {
   if (first.operands == second.operands) return work.integer(0);
@@ -29,23 +23,9 @@ Expr shiftBetween(Workspace& work, const Stmt& first, const Stmt& second) {
   if (!first.operands[2].is(1) || !second.operands[2].is(1) || !shift.integer() ||
       work.algebra.canonical(endOf(second) - endOf(first)) != shift)
     return {};
-  const auto isModest = [&](Expr bound) {
-    return isSizeExpr(bound) &&
-           work.assume.require(lt(-kLargestBound, bound) & lt(bound, kLargestBound));
-  };
+  const auto isModest = [&](Expr bound) { return isWithin(work, bound, kLargestBound); };
   const std::array bounds{first.operands[0], endOf(first), second.operands[0], endOf(second)};
   return std::ranges::all_of(bounds, isModest) ? shift : Expr();
-}
-
-/// The arrays that one of the two writes and the other uses.
-std::set<ArrayId> arraysBetween(const Stmt& a, const Stmt& b) {
-  std::set<ArrayId> arrays;
-  for (const auto& [writer, user] : {std::pair(&a, &b), std::pair(&b, &a)}) {
-    for (const ArrayId array : outerArraysWritten(writer->body)) {
-      if (touches(*user, array)) arrays.insert(array);
-    }
-  }
-  return arrays;
 }
 
 class Fuser {

@@ -17,6 +17,9 @@ namespace {
 
 using namespace ir;
 
+constexpr int kMostBytesForAllLaunches = 32 << 20;
+constexpr int kMostUnsharedBytes = 1 << 17;
+
 /// The first site in `code` that has a place in the source.
 SiteId placeOf(const Kernel& kernel, const Block& code, bool loopsOnly) {
   SiteId found = SiteId::None;
@@ -87,7 +90,9 @@ class Lowerer {
   void addControl(const Stmt& stmt, Steps& out) {
     const auto addRepeat = [&](rt::Step step, const Block& body) {
       if (stmt.kind == StmtKind::Scope) scopes_[stmt.label] = step.variable;
+      loops_ += stmt.isLoop() ? 1 : 0;
       step.body = stepsOf(body);
+      loops_ -= stmt.isLoop() ? 1 : 0;
       if (!step.body.empty() || stmt.kind == StmtKind::Loop) out.push_back(std::move(step));
     };
     const auto word = [&](ArrayId array) {
@@ -123,8 +128,18 @@ class Lowerer {
     mayRun_ = outer;
   }
 
-  /// A branch that the call's sizes rule out takes no memory.
-  int acquire(Expr bytes) { return slots_.acquire(select(mayRun_, bytes, work_.integer(0))); }
+  /// A branch that the call's sizes rule out takes no memory. So that a loop can stay on a GPU, a
+  /// small buffer whose size changes gets the most that it needs; and a smaller one shares its slot
+  /// with none, which would cost barriers.
+  int acquire(Expr bytes) {
+    const Expr most = rangeOverLaunches(*work_.request.hostVariables, bytes).most;
+    if (most && most != bytes && work_.isGpu() &&
+        work_.assume.require(le(most, kMostBytesForAllLaunches)))
+      bytes = max(most, 0);
+    if (loops_ > 0 && work_.isGpu() && work_.assume.prefer(le(bytes, kMostUnsharedBytes)))
+      return slots_.dedicate(bytes.integer() ? bytes : select(mayRun_, bytes, work_.integer(0)));
+    return slots_.acquire(select(mayRun_, bytes, work_.integer(0)));
+  }
 
   int slotOf(ArrayId buffer) {
     const auto [entry, isNew] = slotsOfBuffers_.try_emplace(buffer);
@@ -165,6 +180,10 @@ class Lowerer {
   void addPart(Stmt part, Steps& out) {
     if (deferAsFills(part)) return;
     substitute(part.body, host_.values());
+    if (part.isTimeLoop) {
+      flushFills(out);
+      for (Expr& bound : part.body.back().operands) bound = host_.exactly(bound, out);
+    }
     forEachLaunchAxis(work_, kernel_, part, [&](Stmt& axis) {
       for (Expr& bound : axis.operands) {
         if (host_.sizeOf(bound)) bound = host_.exactly(bound, out);
@@ -186,7 +205,9 @@ class Lowerer {
                           whole.guards,
                           fmt::format("{}_{}", whole.symbolPrefix, parts_++),
                           whole.tuning,
-                          whole.hostVariables};
+                          whole.hostVariables,
+                          part.isTimeLoop,
+                          loops_ > 0};
     Workspace own(request);
     std::ranges::move(lower_(own), std::back_inserter(functions_));
     work_.assume.adopt(own.assume);
@@ -206,11 +227,15 @@ class Lowerer {
 
   /// What is said of a part as a whole goes with its first line.
   void addRemarks(const Stmt& part, std::vector<Remark> remarks) {
-    const SiteId place = placeOf(kernel_, part.body, isNestPart(part));
+    const SiteId place = placeOf(kernel_, part.body, !isScalarPart(part));
     if (place == SiteId::None) return;
     lastPlace_ = place;
-    work_.remark({isNestPart(part) ? Remark::NestPart : Remark::ScalarPart, place, "", ++stages_});
+    work_.remark(
+        {isScalarPart(part) ? Remark::ScalarPart : Remark::NestPart, place, "", ++stages_});
     for (Remark& remark : remarks) {
+      // The loops and axes of a tile are not the user's.
+      if (part.isTimeLoop && remark.kind != Remark::TimeTiles && remark.kind != Remark::Grid)
+        continue;
       if (remark.site == SiteId::None && (isNestPart(part) || hasLoop(part.body)))
         remark.site = place;
       if (remark.site != SiteId::None && kernel_[remark.site].range.end != 0)
@@ -230,6 +255,7 @@ class Lowerer {
   Fills fills_;                ///< Those that the next part is to make.
   std::vector<Function> functions_;
   Expr mayRun_ = work_.context.boolean(true);
+  int loops_ = 0;  ///< Around the present statement.
   int parts_ = 0;
   int stages_ = 0;
   SiteId lastPlace_ = SiteId::None;

@@ -6,6 +6,8 @@
 
 #include "compiler/analysis/loops.h"
 #include "compiler/analysis/trip_counts.h"
+#include "compiler/partition/block_solves.h"
+#include "compiler/partition/skew_loops.h"
 #include "compiler/plan/parts.h"
 
 namespace ndk::middle {
@@ -59,7 +61,7 @@ class Partitioner {
   bool startsStage(const Stmt& stmt) {
     const safety::AxisFacts* first = axisOf(work_, stmt);
     if (first == nullptr || first->role == safety::AxisRole::Ragged) return false;
-    if (!first->isSerial()) return isWorthSpreading(work_, around_, stmt);
+    if (!first->isSerial()) return isWorthSpreading(work_, kernel_, around_, stmt);
     const std::vector<const Stmt*> axes = launchAxesOf(work_, kernel_, stmt);
     const auto isFixed = [](const Stmt* axis) {
       return std::ranges::all_of(axis->operands, isSizeExpr);
@@ -134,7 +136,7 @@ bool itemsTakeTurns(Workspace& work) {
   for (const int k : parallelAxes(work))
     items = items * countOf(kernel.axes[k].begin, kernel.axes[k].end, kernel.axes[k].step);
   return !work.facts.contending.empty() && kernel.attributes.block.empty() &&
-         takeTurns(work, {}, items, kernel.body);
+         takeTurns(work, kernel, {}, items, kernel.body);
 }
 
 Block withAxesAsLoops(const Workspace& work, const Kernel& kernel, Block body) {
@@ -153,10 +155,11 @@ bool needsParts(Workspace& work) {
   const Kernel& kernel = work.request.kernel;
   if (work.facts.serialOrder.size() != kernel.axes.size()) return itemsTakeTurns(work);
   if (!work.facts.contending.empty()) return true;
+  const Block body = withAxesAsLoops(work, kernel, kernel.body);
+  if (hasWavefront(work, kernel, body) || hasSolve(work, kernel, body)) return true;
   if (!anyStmt(kernel.body, [&](const Stmt& stmt) { return axisOf(work, stmt) != nullptr; }))
     return false;
   Partitioner partitioner(work, kernel);
-  const Block body = withAxesAsLoops(work, kernel, kernel.body);
   const auto first =
       std::ranges::find_if(body, [&](const Stmt& stmt) { return partitioner.holdsStage(stmt); });
   if (first == body.end()) return false;
@@ -165,13 +168,17 @@ bool needsParts(Workspace& work) {
          hasEffects(before);
 }
 
-void makeParts(Workspace& work, Partition& partition) {
+void makeAxesLoops(Workspace& work, Partition& partition) {
   Kernel& kernel = partition.kernel;
   if (!parallelAxes(work).empty()) work.remark({Remark::ItemsInTurn});
   for (safety::SiteFacts& site : work.facts.sites) site.contends = false;
-  kernel.body =
-      Partitioner(work, kernel).split(withAxesAsLoops(work, kernel, std::move(kernel.body)));
+  kernel.body = withAxesAsLoops(work, kernel, std::move(kernel.body));
   kernel.axes.clear();
+}
+
+void makeParts(Workspace& work, Partition& partition) {
+  Kernel& kernel = partition.kernel;
+  kernel.body = Partitioner(work, kernel).split(std::move(kernel.body));
 }
 
 }  // namespace ndk::middle

@@ -8,8 +8,11 @@ namespace ndk::middle {
 /// trailing loop that a single stage could take as its axes; or if its few items do best in turn.
 bool needsParts(Workspace& work);
 
-/// Makes loops of the kernel's axes, and wraps each nest and each run of scalar code in a
-/// `Part`. The loops and branches around nests, and the jumps out of those, are left to the host.
+/// Makes loops of the kernel's axes, the serial ones outermost.
+void makeAxesLoops(Workspace& work, Partition& partition);
+
+/// Wraps each nest and each run of scalar code in a `Part`. The loops and branches around nests,
+/// and the jumps out of those, are left to the host.
 ///
 ///     for t in 0:steps           for t in 0:steps
 ///       a = x(t)                   part { a = x(t) }

@@ -1,20 +1,44 @@
 #include "compiler/partition/partition.h"
 
+#include <ranges>
+
 #include <fmt/format.h>
 
 namespace ndk::middle {
 
 using namespace ir;
 
-namespace {
-
-SiteId addSite(Workspace& work, Kernel& kernel, Site site, safety::SiteFacts facts) {
+SiteId Partition::addSite(Workspace& work, Site site, safety::SiteFacts facts) {
   kernel.sites.push_back(std::move(site));
   work.facts.sites.push_back(std::move(facts));
   return static_cast<SiteId>(kernel.sites.size() - 1);
 }
 
-}  // namespace
+SiteId Partition::siteAt(Workspace& work, SiteId place) {
+  if (place == SiteId::None) return addSite(work, {});
+  const SiteId site = addSite(work, {.range = kernel[place].range, .callee = kernel[place].callee});
+  work.origins[site] = place;
+  return site;
+}
+
+Stmt Partition::makeNest(Workspace& work, const std::vector<Dimension>& axes, Block item,
+                         SiteId place, const std::set<ArrayId>& totals) {
+  const int nest = work.context.freshLabel();
+  forEachStmt(item, [&](const Stmt& stmt) {
+    if (stmt.kind != StmtKind::Accumulate || !totals.contains(stmt.array)) return;
+    work.facts.contending[nest].insert(stmt.site);
+    work.facts[stmt.site].contendsInNest = true;
+  });
+  for (const auto& [index, extent] : axes | std::views::reverse) {
+    item = {makeFor(index, work.integer(0), extent, work.integer(1), std::move(item))};
+    item[0].site = siteAt(work, place);
+    kernel.sites.back().nest = nest;
+    kernel.sites.back().marking = Marking::Parallel;
+    kernel.sites.back().isImplied = true;
+    work.facts.sites.back().axis = safety::AxisFacts();
+  }
+  return std::move(item[0]);
+}
 
 ArrayId Partition::addBuffer(Workspace& work, std::string name, Type type,
                              std::vector<Expr> shape) {
@@ -26,9 +50,30 @@ ArrayId Partition::addBuffer(Workspace& work, std::string name, Type type,
   return static_cast<ArrayId>(kernel.arrays.size() - 1);
 }
 
+ArrayId Partition::addLocal(Workspace& work, std::string name, Type type, std::vector<Expr> shape) {
+  const ArrayId local = addBuffer(work, std::move(name), type, std::move(shape));
+  (*this)[local].space = Space::Local;
+  return local;
+}
+
+Block Partition::copyOf(Workspace& work, const Block& code, ExprMap replacements) {
+  Block copy = freshCopy(work.context, code, std::move(replacements));
+  renewSites(work, copy);
+  return copy;
+}
+
+void Partition::renewSites(Workspace& work, Block& code) {
+  forEachStmt(code, [&](Stmt& stmt) {
+    const SiteId original = stmt.site;
+    if (original == SiteId::None) return;
+    stmt.site = addSite(work, kernel[original], work.facts[original]);
+    work.origins[stmt.site] = original;
+  });
+}
+
 Element Partition::element(Workspace& work, ArrayId array, std::vector<Expr> indices) {
   const std::vector<safety::IndexFacts> proved(indices.size(), {safety::Settlement::Proved});
-  return {array, std::move(indices), addSite(work, kernel, {}, {proved})};
+  return {array, std::move(indices), addSite(work, {}, {proved})};
 }
 
 Stmt Partition::copyNest(Workspace& work, ArrayId to, ArrayId from) {
@@ -43,13 +88,9 @@ Stmt Partition::copyNest(Workspace& work, ArrayId to, ArrayId from) {
     code.push_back(makeLoad(value, element(work, from, indices)));
   }
   code.push_back(makeStore(element(work, to, indices), value));
-  const Site axis{
-      .nest = work.context.freshLabel(), .marking = Marking::Parallel, .isImplied = true};
-  for (std::size_t dim = shape.size(); dim-- > 0;) {
-    code = {makeFor(indices[dim], work.integer(0), shape[dim], work.integer(1), std::move(code))};
-    code[0].site = addSite(work, kernel, axis, {.axis = safety::AxisFacts()});
-  }
-  return std::move(code[0]);
+  std::vector<Dimension> axes;
+  for (std::size_t dim = 0; dim < shape.size(); ++dim) axes.push_back({indices[dim], shape[dim]});
+  return makeNest(work, axes, std::move(code), SiteId::None);
 }
 
 Stmt makeScalarPart(Block code) { return {.kind = StmtKind::Part, .body = std::move(code)}; }
@@ -84,6 +125,22 @@ void forEachLaunchAxis(const Workspace& work, const Kernel& kernel, Stmt& part,
   Stmt* axis = &part;
   for (std::size_t left = launchAxesOf(work, kernel, part.body.back()).size(); left > 0; --left)
     visit(*(axis = &axis->body.back()));
+}
+
+bool isOverItems(const Workspace& work, const Stmt& stmt) {
+  if (stmt.kind != StmtKind::For || stmt.site == SiteId::None) return false;
+  const std::optional<safety::AxisFacts>& axis = work.facts[stmt.site].axis;
+  return axis && !axis->isSerial();
+}
+
+std::set<ArrayId> arraysBetween(const Stmt& a, const Stmt& b) {
+  std::set<ArrayId> arrays;
+  for (const auto& [writer, user] : {std::pair(&a, &b), std::pair(&b, &a)}) {
+    for (const ArrayId array : outerArraysWritten(writer->body)) {
+      if (touches(*user, array)) arrays.insert(array);
+    }
+  }
+  return arrays;
 }
 
 bool mayFail(const Workspace& work, const Stmt& stmt) {

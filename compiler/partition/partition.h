@@ -12,6 +12,19 @@ struct Partition {
 
   ir::Array& operator[](ir::ArrayId id) { return kernel.arrays[static_cast<std::size_t>(id)]; }
 
+  ir::SiteId addSite(Workspace& work, ir::Site site, safety::SiteFacts facts = {});
+  /// A new site of which nothing is known, at the same place in the source as `place`, if any.
+  ir::SiteId siteAt(Workspace& work, ir::SiteId place);
+  /// A nest whose items are independent, but for accumulating into `totals`.
+  ir::Stmt makeNest(Workspace& work, const std::vector<Dimension>& axes, ir::Block item,
+                    ir::SiteId place, const std::set<ir::ArrayId>& totals = {});
+  /// A copy of `code` with variables and sites of its own, and with `replacements` made.
+  ir::Block copyOf(Workspace& work, const ir::Block& code, ir::ExprMap replacements = {});
+  /// Gives each statement of `code` a site of its own, with the same facts.
+  void renewSites(Workspace& work, ir::Block& code);
+  /// Adds a local array, which still needs an `Allocate`.
+  ir::ArrayId addLocal(Workspace& work, std::string name, ir::Type type,
+                       std::vector<ir::Expr> shape);
   /// Adds a working buffer.
   ir::ArrayId addBuffer(Workspace& work, std::string name, ir::Type type,
                         std::vector<ir::Expr> shape);
@@ -28,7 +41,7 @@ inline bool isNestPart(const ir::Stmt& stmt) {
   return stmt.kind == ir::StmtKind::Part && stmt.loopKind == ir::LoopKind::Parallel;
 }
 inline bool isScalarPart(const ir::Stmt& stmt) {
-  return stmt.kind == ir::StmtKind::Part && !isNestPart(stmt);
+  return stmt.kind == ir::StmtKind::Part && !isNestPart(stmt) && !stmt.isTimeLoop;
 }
 
 /// Visits `block` and each block in it that the host runs, the inner ones first.
@@ -41,6 +54,12 @@ std::vector<const ir::Stmt*> launchAxesOf(const Workspace& work, const ir::Kerne
 /// Visits those of `part`, if it is a nest.
 void forEachLaunchAxis(const Workspace& work, const ir::Kernel& kernel, ir::Stmt& part,
                        const std::function<void(ir::Stmt&)>& visit);
+
+/// True of a loop whose iterations are known to be independent.
+bool isOverItems(const Workspace& work, const ir::Stmt& stmt);
+
+/// The arrays that one of the two writes and the other uses.
+std::set<ir::ArrayId> arraysBetween(const ir::Stmt& a, const ir::Stmt& b);
 
 /// True if `stmt`, or one inside it, has a check that is made as it runs.
 bool mayFail(const Workspace& work, const ir::Stmt& stmt);

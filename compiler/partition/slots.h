@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <vector>
 
 #include "compiler/ir/expr.h"
@@ -18,7 +19,10 @@ class Slots {
   const std::vector<ir::Expr>& bytes() const { return bytes_; }
 
  private:
+  int add(ir::Expr bytes);
+
   std::vector<ir::Expr> bytes_;
+  std::set<int> dedicated_;
   std::vector<int> free_;
 };
 

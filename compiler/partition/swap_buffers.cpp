@@ -6,8 +6,6 @@
 #include "compiler/ir/whole_arrays.h"
 
 namespace ndk::middle {
-namespace {
-
 using namespace ir;
 
 void standIn(Workspace& work, Partition& partition, ArrayId output) {
@@ -18,6 +16,8 @@ void standIn(Workspace& work, Partition& partition, ArrayId output) {
     if (stmt.otherArray == output) stmt.otherArray = buffer;
   });
   Array &own = partition[output], &copy = partition[buffer];
+  copy.boundary = own.boundary;
+  copy.outside = own.outside;
   copy.initial = std::exchange(own.initial, {});
   copy.copyOf = std::exchange(own.copyOf, ArrayId::None);
   if (!copy.initial && copy.copyOf == ArrayId::None) copy.copyOf = output;
@@ -26,8 +26,6 @@ void standIn(Workspace& work, Partition& partition, ArrayId output) {
   Stmt copyBack = makeNestPart(partition.copyNest(work, output, buffer));
   partition.kernel.body.push_back(std::move(copyBack));
 }
-
-}  // namespace
 
 void swapBuffers(Workspace& work, Partition& partition) {
   std::set<ArrayId> swapped;

@@ -13,4 +13,7 @@ namespace ndk::middle {
 ///                      u(i) = b; v(i) = a }  part { nest i: u(i) = u.1(i) }
 void swapBuffers(Workspace& work, Partition& partition);
 
+/// Has a new buffer take the place of `output` in all the code, and copies it there at the end.
+void standIn(Workspace& work, Partition& partition, ir::ArrayId output);
+
 }  // namespace ndk::middle

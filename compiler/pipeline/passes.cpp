@@ -42,19 +42,25 @@
 #include "compiler/lower/gpu/stage_rows.h"
 #include "compiler/lower/gpu/strip_mine.h"
 #include "compiler/lower/gpu/strip_mine_filters.h"
+#include "compiler/lower/gpu/sum_both_ways.h"
 #include "compiler/lower/gpu/sum_in_warps.h"
 #include "compiler/lower/gpu/uncover_loops.h"
 #include "compiler/lower/gpu/unroll_and_jam.h"
 #include "compiler/lower/gpu/unroll_arithmetic.h"
 #include "compiler/lower/gpu/vectorise_accesses.h"
+#include "compiler/partition/block_solves.h"
 #include "compiler/partition/capture_fallback.h"
 #include "compiler/partition/contract_locals.h"
+#include "compiler/partition/find_time_loops.h"
 #include "compiler/partition/forward_results.h"
 #include "compiler/partition/fuse_nests.h"
+#include "compiler/partition/inline_producers.h"
 #include "compiler/partition/keep_on_host.h"
 #include "compiler/partition/lower_parts.h"
 #include "compiler/partition/make_buffers.h"
 #include "compiler/partition/make_parts.h"
+#include "compiler/partition/pair_sums.h"
+#include "compiler/partition/skew_loops.h"
 #include "compiler/partition/swap_buffers.h"
 #include "compiler/pipeline/combinators.h"
 #include "compiler/pipeline/describe_checks.h"
@@ -65,6 +71,8 @@
 #include "compiler/plan/gpu/choose_split.h"
 #include "compiler/plan/gpu/scans.h"
 #include "compiler/plan/gpu/thresholds.h"
+#include "compiler/resident/keep_on_device.h"
+#include "compiler/stencil/make_tiles.h"
 #include "compiler/transform/avoid_fetches.h"
 #include "compiler/transform/canonicalise_extrema.h"
 #include "compiler/transform/canonicalise_flags.h"
@@ -139,8 +147,14 @@ constexpr Pass<Checking, Kernel> kKernelPasses[] = {
 constexpr Pass<Workspace, Partition> kPartitionPasses[] = {
     {"avoid-fetches",           onWorkspace<avoidFetches>},
     {"forward-results",         forwardResults},
+    {"make-axes-loops",         makeAxesLoops},
+    {"skew-loops",              skewLoops},
+    {"block-solves",            blockSolves},
+    {"pair-sums",               pairSums},
     {"make-parts",              makeParts},
     {"keep-on-host",            keepOnHost},
+    {"find-time-loops",         findTimeLoops},
+    {"inline-producers",        inlineProducers},
     {"fuse-nests",              fuseNests},
     {"contract-locals",         contractLocals},
     {"make-buffers",            makeBuffers},
@@ -185,6 +199,7 @@ constexpr Pass<Workspace, Program> kProgramPasses[] = {
     {"unroll-steps",            unrollSteps},
     {"hoist-shared-loops",      expandEach<hoistSharedLoops>},
     {"check-last-item",         cpuOnly<expandEach<checkLastItem>>},
+    {"sum-both-ways",           gpuOnly<expandEach<sumBothWays>>},
     {"sum-in-warps",            gpuOnly<expandEach<sumInWarps>>},
     {"lower-accumulations",     expandEach<lowerAccumulations>},
     {"shadow-outputs",          shadowOutputs},
@@ -200,6 +215,12 @@ constexpr Pass<Workspace, Program> kProgramPasses[] = {
     {"split-reductions",        expandEach<splitForTarget>},
     {"stage-rows",              gpuOnly<eachStage<stageRows>>},
     {"materialise-fills",       materialiseFills},
+};
+
+/// In place of those, for a part that is a time loop.
+constexpr Pass<Workspace, Program> kTimeLoopPasses[] = {
+    {"make-tiles",              makeTiles},
+    {"insert-checks",           everyStage<insertChecks>},
 };
 
 /// For each stage on a GPU: straight code, and a last axis that is long and aligned.
@@ -280,6 +301,11 @@ constexpr Pass<Workspace, Function> kFunctionPasses[] = {
     {"check-vectors",           cpuOnly<checkVectors>},
 };
 
+/// For all the launches of a variant.
+constexpr Pass<Workspace, Launches> kLaunchPasses[] = {
+    {"keep-on-device",          gpuOnly<keepOnDevice>},
+};
+
 // clang-format on
 
 std::vector<Stage> splitForTarget(Workspace& work, Stage stage) {
@@ -317,6 +343,9 @@ std::vector<rt::Step> lowerRegion(const Runner& runner, Workspace& work, Region 
           {.kind = rt::StepKind::Repeat, .count = work.sizes.add(repeat->steps.extent)});
       steps.back().variable = depth;
       steps.back().body = lowerRegion(runner, work, std::move(repeat->body), functions, depth + 1);
+      for (const auto& [array, other] : repeat->swaps)
+        steps.back().body.push_back(
+            {.kind = rt::StepKind::Swap, .words = {wordFor(work, array), wordFor(work, other)}});
       continue;
     }
     Stage stage = std::get<Stage>(std::move(part));
@@ -334,7 +363,11 @@ std::vector<rt::Step> lowerRegion(const Runner& runner, Workspace& work, Region 
 
 std::vector<Function> lowerNest(const Runner& runner, Workspace& work) {
   Program program;
-  runner.run(kProgramPasses, work, program);
+  if (work.request.isTimeLoop) {
+    runner.run(kTimeLoopPasses, work, program);
+  } else {
+    runner.run(kProgramPasses, work, program);
+  }
   std::vector<Function> functions;
   work.variant.steps = lowerRegion(runner, work, std::move(program.body), functions, 0);
   return functions;
@@ -358,9 +391,10 @@ Lowered lowerProgram(const Runner& runner, Request request, const Assumptions& e
   Partition partition{request.kernel};
   runner.run(kPartitionPasses, work, partition);
   const auto lowerPart = [&](Workspace& part) { return lowerNest(runner, part); };
-  std::vector<Function> functions = lowerParts(work, partition, ranges, lowerPart);
-  addCaptureFallback(work, lowerPart, functions);
-  return finish(work, std::move(functions));
+  Launches launches{lowerParts(work, partition, ranges, lowerPart)};
+  runner.run(kLaunchPasses, work, launches);
+  addCaptureFallback(work, lowerPart, launches.functions);
+  return finish(work, std::move(launches.functions));
 }
 
 }  // namespace
@@ -376,7 +410,9 @@ Lowered lowerVariant(const Runner& runner, const Request& request) {
   Workspace work(request);
   if (request.target.kind == rt::Target::Interp) return finish(work, {});
   if (needsParts(work)) return lowerProgram(runner, request, work.assume);
-  return finish(work, lowerNest(runner, work));
+  Launches launches{lowerNest(runner, work)};
+  runner.run(kLaunchPasses, work, launches);
+  return finish(work, std::move(launches.functions));
 }
 
 std::vector<std::string_view> passNames() {
@@ -387,8 +423,9 @@ std::vector<std::string_view> passNames() {
     }
   };
   std::apply([&](const auto&... lists) { (add(lists), ...); },
-             std::tie(kKernelPasses, kPartitionPasses, kProgramPasses, kGpuPreparation,
-                      kGpuLowering, kCpuPreparation, kCpuLowering, kFinishing, kFunctionPasses));
+             std::tie(kKernelPasses, kPartitionPasses, kProgramPasses, kTimeLoopPasses,
+                      kGpuPreparation, kGpuLowering, kCpuPreparation, kCpuLowering, kFinishing,
+                      kFunctionPasses, kLaunchPasses));
   return names;
 }
 

@@ -67,6 +67,12 @@ std::string printed(const Workspace& work, const Function& function) {
   return text;
 }
 
+std::string printed(const Workspace& work, const Launches& launches) {
+  std::string text = headingOf(work);
+  for (const Function& function : launches.functions) text += print(function);
+  return text + remarksOf(work);
+}
+
 void verified(const Checking& checking, const Kernel& kernel) {
   if (!checking.diagnostics.hasErrors()) verify(kernel);
 }
@@ -100,5 +106,9 @@ void verified(const Workspace& work, const GpuLaunch& launch) {
 }
 
 void verified(const Workspace&, const Function& function) { verify(function); }
+
+void verified(const Workspace&, const Launches& launches) {
+  for (const Function& function : launches.functions) verify(function);
+}
 
 }  // namespace ndk::middle

@@ -6,6 +6,7 @@
 #include "compiler/lower/cpu/launch.h"
 #include "compiler/lower/gpu/launch.h"
 #include "compiler/partition/partition.h"
+#include "compiler/resident/steps.h"
 #include "compiler/support/diagnostics.h"
 #include "compiler/variant/workspace.h"
 
@@ -28,6 +29,7 @@ std::string printed(const Workspace& work, const Launch& launch);
 std::string printed(const Workspace& work, const GpuLaunch& launch);
 std::string printed(const Workspace& work, const CpuLaunch& launch);
 std::string printed(const Workspace& work, const ir::Function& function);
+std::string printed(const Workspace& work, const Launches& launches);
 
 /// These throw `InternalError` for IR that breaks a rule.
 void verified(const Checking& checking, const ir::Kernel& kernel);
@@ -37,5 +39,6 @@ void verified(const Workspace& work, const Stage& stage);
 void verified(const Workspace& work, const Launch& launch);
 void verified(const Workspace& work, const GpuLaunch& launch);
 void verified(const Workspace& work, const ir::Function& function);
+void verified(const Workspace& work, const Launches& launches);
 
 }  // namespace ndk::middle

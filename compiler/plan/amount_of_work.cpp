@@ -13,10 +13,29 @@ Expr workOf(Workspace& work, const Stage& stage) {
   return work.itemCount(stage.axes) * typicalWork(work, stage.axes, stage.body);
 }
 
+/// True if the plain variant would leave all the work to one block.
+bool makesOnlyTotals(const Stage& stage) {
+  const auto isOfItems = [](const Stmt& stmt) {
+    return stmt.isWrite() && !std::ranges::all_of(stmt.indices, &Expr::isLaunchInvariant);
+  };
+  if (stage.axes.empty()) return hasLoop(stage.body);
+  return anyStmt(stage.body, &Stmt::contends) &&
+         !anyStmt(stage.body, [&](const Stmt& stmt) { return stmt.contends && isOfItems(stmt); });
+}
+
 }  // namespace
+
+bool isLatencyBound(Workspace& work, const Stage& stage) {
+  return work.isGpu() && work.request.isRepeated &&
+         work.assume.prefer(
+             le(workOf(work, stage),
+                work.processors() * work.tuned("latency_work", kLatencyBoundWorkPerProcessor)));
+}
 
 bool hasLittleWork(Workspace& work, const Stage& stage) {
   Expr total = workOf(work, stage);
+  if (work.isGpu() && work.request.isRepeated && makesOnlyTotals(stage))
+    total = total * kWeightOfRepeatedSums;
   for (std::size_t id = 0; id < work.arrays.size(); ++id) {
     const Array& array = work.arrays[id];
     if (!array.initial && array.copyOf == ArrayId::None) continue;

@@ -21,4 +21,8 @@ bool isWorthSharing(Workspace& work, const Stage& stage, const std::vector<Dimen
 /// True only if `trips`, which may be null, is small, or at most the elements of some array.
 bool isProportionate(Workspace& work, ir::Expr trips);
 
+/// True of a GPU stage that is launched again and again, and has too little work to hide the wait
+/// for memory. It does best with a thread for each packet of its loops.
+bool isLatencyBound(Workspace& work, const Stage& stage);
+
 }  // namespace ndk::middle

@@ -43,9 +43,8 @@ bool onlyHasArrayValues(const Kernel& kernel, const Block& body) {
 
 }  // namespace
 
-bool takeTurns(Workspace& work, const std::vector<Dimension>& around, Expr items,
-               const Block& body) {
-  const Kernel& kernel = work.request.kernel;
+bool takeTurns(Workspace& work, const Kernel& kernel, const std::vector<Dimension>& around,
+               Expr items, const Block& body) {
   Expr largest;
   // A half that the items added to in turn would be rounded for each.
   const bool sumsHalves = anyStmt(body, [&](const Stmt& stmt) {
@@ -60,13 +59,13 @@ bool takeTurns(Workspace& work, const std::vector<Dimension>& around, Expr items
                             le(items * kIterationsPerTurn, largest));
 }
 
-bool isWorthSpreading(Workspace& work, const std::vector<Dimension>& around, const Stmt& loop) {
-  const Kernel& kernel = work.request.kernel;
+bool isWorthSpreading(Workspace& work, const Kernel& kernel, const std::vector<Dimension>& around,
+                      const Stmt& loop) {
   if (kernel.nestOf(loop) != 0) {
     const std::vector<const Stmt*> axes = kernel.axesFrom(loop);
     Expr items = work.integer(1);
     for (const Stmt* axis : axes) items = items * typicalTrips(work, around, *axis);
-    return !hasFewItems(kernel, loop) && !takeTurns(work, around, items, axes.back()->body);
+    return !hasFewItems(kernel, loop) && !takeTurns(work, kernel, around, items, axes.back()->body);
   }
   if (!kernel.hasNestIn(loop)) return isWorthOwnPart(work, around, loop);
   return work.assume.prefer(

@@ -13,12 +13,13 @@ namespace ndk::middle {
 constexpr std::size_t kDeepestHostNesting = 24;
 
 /// True of a nest, or of a plain loop with independent iterations, that the device should share.
-bool isWorthSpreading(Workspace& work, const std::vector<Dimension>& around, const ir::Stmt& loop);
+bool isWorthSpreading(Workspace& work, const ir::Kernel& kernel,
+                      const std::vector<Dimension>& around, const ir::Stmt& loop);
 
 /// True if so few `items` have such large nests in their `body` that each should have the whole
 /// device in turn.
-bool takeTurns(Workspace& work, const std::vector<Dimension>& around, ir::Expr items,
-               const ir::Block& body);
+bool takeTurns(Workspace& work, const ir::Kernel& kernel, const std::vector<Dimension>& around,
+               ir::Expr items, const ir::Block& body);
 
 /// True of any other loop that is long enough to gain from a plan of its own, such as a sum.
 bool isWorthOwnPart(Workspace& work, const std::vector<Dimension>& around, const ir::Stmt& loop);

@@ -12,6 +12,10 @@ constexpr int kLittleWorkPerGpuProcessor = 256;
 /// An untuned loop that carries values keeps a GPU waiting, so its iterations count this many
 /// times.
 constexpr int kWeightOfOrderedWork = 16;
+/// So do those of a stage that sums into scalars, if a loop launches it again and again.
+constexpr int kWeightOfRepeatedSums = 32;
+/// Up to this much, each thread that can be resident gets only a few packets.
+constexpr int kLatencyBoundWorkPerProcessor = 16384;
 /// With less work, what a CPU saves by tuned code is small beside the cost of the call itself.
 constexpr int kLittleCpuWork = 1 << 14;
 /// The items of two axes of 64. Beyond it some size is large, so a short loop runs many times.

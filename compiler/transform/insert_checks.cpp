@@ -12,27 +12,6 @@ using namespace ir;
 
 using safety::Settlement;
 
-/// Canonicalises a boundary mode that is written by hand, such as `min(i + 1, n - 1)` or
-/// `(i + n - 1) % n`, to a `Remap`. The index must be known to be in range.
-Expr asBoundaryMode(Workspace& work, const std::vector<Dimension>& axes, Expr index, Expr extent) {
-  if ((index.op() == Op::Rem || index.op() == Op::Mod) && index[1] == extent) {
-    const SplitIndex less = work.algebra.split(index[0] - extent);
-    const bool addsExtent = !extent.integer() &&
-                            std::ranges::count(axes, less.base, &Dimension::index) != 0 &&
-                            less.constant > -kNarrowLimit && less.constant < kNarrowLimit;
-    return remap(Boundary::Wrap, addsExtent ? less.base + less.constant : index[0], extent);
-  }
-  const auto isLimit = [&](Op op, Expr bound) {
-    return op == Op::Max ? bound.is(0) : op == Op::Min && work.algebra.distance(extent, bound) == 1;
-  };
-  Expr inner = index;
-  while (inner.operands().size() == 2 &&
-         (isLimit(inner.op(), inner[0]) || isLimit(inner.op(), inner[1]))) {
-    inner = inner[isLimit(inner.op(), inner[1]) ? 0 : 1];
-  }
-  return inner == index ? index : remap(Boundary::Nearest, inner, extent);
-}
-
 /// Puts one access in range.
 class AccessChecker {
  public:
@@ -133,9 +112,29 @@ class AccessChecker {
 
 }  // namespace
 
+Expr asBoundaryMode(Workspace& work, const std::vector<Dimension>& axes, Expr index, Expr extent) {
+  if ((index.op() == Op::Rem || index.op() == Op::Mod) && index[1] == extent) {
+    const SplitIndex less = work.algebra.split(index[0] - extent);
+    const bool addsExtent = !extent.integer() &&
+                            std::ranges::count(axes, less.base, &Dimension::index) != 0 &&
+                            less.constant > -kNarrowLimit && less.constant < kNarrowLimit;
+    return remap(Boundary::Wrap, addsExtent ? less.base + less.constant : index[0], extent);
+  }
+  const auto isLimit = [&](Op op, Expr bound) {
+    return op == Op::Max ? bound.is(0) : op == Op::Min && work.algebra.distance(extent, bound) == 1;
+  };
+  Expr inner = index;
+  while (inner.operands().size() == 2 &&
+         (isLimit(inner.op(), inner[0]) || isLimit(inner.op(), inner[1]))) {
+    inner = inner[isLimit(inner.op(), inner[1]) ? 0 : 1];
+  }
+  return inner == index ? index : remap(Boundary::Nearest, inner, extent);
+}
+
 void insertChecks(Workspace& work, Stage& stage) {
   expandStmts(stage.body, [&](Stmt stmt, Block& out) {
-    if (stmt.isAccess()) return AccessChecker(work, stage.axes, std::move(stmt)).emit(out);
+    if (stmt.isAccess() && stmt.site != SiteId::None)
+      return AccessChecker(work, stage.axes, std::move(stmt)).emit(out);
     const bool fits = stmt.kind == StmtKind::Assert &&
                       work.request.kernel[stmt.site].isAboutSizes &&
                       work.assume.require(stmt.operands[0]);

@@ -15,4 +15,9 @@ namespace ndk::middle {
 ///                       if 0 <= q && q < n: y(q) = x.1
 void insertChecks(Workspace& work, Stage& stage);
 
+/// Canonicalises a boundary mode that is written by hand, such as `min(i + 1, n - 1)` or
+/// `(i + n - 1) % n`, to a `Remap`. The index must be known to be in range.
+ir::Expr asBoundaryMode(Workspace& work, const std::vector<Dimension>& axes, ir::Expr index,
+                        ir::Expr extent);
+
 }  // namespace ndk::middle

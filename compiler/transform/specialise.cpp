@@ -46,18 +46,22 @@ Layout parameterLayout(Workspace& work, int parameter) {
 
 }  // namespace
 
-void specialise(Workspace& work, Stage& stage) {
-  if (work.assume.isInformed() && hasLittleWork(work, stage)) {
-    work.assume.settleForSmall();
-    work.remark({Remark::LittleWork});
-  }
-  fixSizes(work, stage, chooseUnitSizes(work, stage));
+void findLayouts(Workspace& work) {
   for (std::size_t id = 0; id < work.arrays.size(); ++id) {
     const Array& array = work.arrays[id];
     work.layouts.push_back(array.space == Space::Parameter
                                ? parameterLayout(work, static_cast<int>(id))
                                : rowMajor(work, array.shape));
   }
+}
+
+void specialise(Workspace& work, Stage& stage) {
+  if (work.assume.isInformed() && hasLittleWork(work, stage)) {
+    work.assume.settleForSmall();
+    work.remark({Remark::LittleWork});
+  }
+  fixSizes(work, stage, chooseUnitSizes(work, stage));
+  findLayouts(work);
   for (const Dimension& step : work.steps) {
     if (work.assume.require(le(step.extent, kNarrowLimit)))
       work.bounds[step.index] = {0, kNarrowLimit};

@@ -12,4 +12,7 @@ namespace ndk::middle {
 ///       x(i, j, k), with any strides      x(i, j, k), with strides p, 0, 1
 void specialise(Workspace& work, Stage& stage);
 
+/// The part of that which finds the layouts.
+void findLayouts(Workspace& work);
+
 }  // namespace ndk::middle

@@ -10,6 +10,7 @@
 #include "compiler/transform/partials.h"
 #include "compiler/transform/simplify.h"
 #include "compiler/variant/device_scalars.h"
+#include "compiler/variant/host_variables.h"
 
 namespace ndk::middle {
 namespace {
@@ -72,7 +73,9 @@ Expr restrictToChunk(Workspace& work, Stmt& loop, const Split& split, Expr index
   loop.operands[1] = loop.operands[0] + own;
   // If the host cannot tell how many chunks have any iterations, it launches them all.
   const Expr used = ceilDiv(trips, length);
-  if (!needsFetch(work.request, used)) return used;
+  // The bound changes nothing, but tells how large the count is over a loop of launches.
+  if (!needsFetch(work.request, used))
+    return usesHostVariable(used) ? min(used, split.chunks) : used;
   return needsFetch(work.request, trips) ? split.chunks : min(split.chunks, max(trips, 1));
 }
 

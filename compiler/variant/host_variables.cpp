@@ -48,7 +48,11 @@ class Bounder {
       case Op::Mul: return {corner(Op::Min, a, b), corner(Op::Max, a, b)};
       case Op::Div:
       case Op::FloorDiv:
-        if (expr[1].integer().value_or(0) <= 0) return {};
+        if (expr[1].integer().value_or(0) <= 0) {
+          if (!a.least || !a.most) return {};
+          const Expr magnitude = max(a.most, -a.least);
+          return {-magnitude, magnitude};
+        }
         return {both(expr.op(), a.least, expr[1]), both(expr.op(), a.most, expr[1])};
       default: return {};
     }

@@ -17,8 +17,14 @@ namespace ndk::middle {
   X(NotFused) X(WaitsUnlessCaptured) X(ItemsInTurn) X(ItemPerBlock) X(SharedNest)                 \
   /* Obstacles to fusion. */                                                                      \
   X(NotFlat) X(OtherItems) X(CrossesItems) X(CodeBetween) X(BothMayFail) X(OwnPlans)              \
+  /* Of a loop around nests. */                                                                   \
+  X(Resident) X(NotResident) X(TimeTiles) X(NoTimeTiles) X(Wavefront) X(BlockedSolve)             \
+  X(SumsShareRead)                                                                                \
+  /* Obstacles to those plans. */                                                                 \
+  X(LongLaunches) X(HostNeedsState) X(ExceedsBlock) X(NoStencil) X(NotNeighbour) X(WideReach)     \
+  X(FitsInCache) X(FewSteps)                                                                      \
   /* Of a local array. */                                                                         \
-  X(InBuffer) X(InTarget) X(InVariable) X(InItemMemory) X(InBufferPerItem) X(InSharedMemory)      \
+  X(InBuffer) X(InTarget) X(InVariable) X(Recomputed) X(InItemMemory) X(InBufferPerItem) X(InSharedMemory)      \
   X(Workers)                                                                                      \
   /* Of an access. */                                                                             \
   X(CheckDropped) X(PromotedUpdate) X(FoldedFill) X(ReductionTree) X(PrivateCopies)               \

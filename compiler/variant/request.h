@@ -41,6 +41,8 @@ struct Request {
   Tuning tuning;
   /// Set if `kernel` is one part of a program, whose sizes may then use these variables.
   const VariableRanges* hostVariables = nullptr;
+  bool isTimeLoop = false;  ///< That part is one.
+  bool isRepeated = false;  ///< That part stands in a loop.
 };
 
 }  // namespace ndk::middle

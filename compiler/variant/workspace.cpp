@@ -125,6 +125,7 @@ bool Workspace::isAligned(ArrayId id, Expr offset, int count) {
 }
 
 void Workspace::remark(Remark remark) {
+  while (origins.contains(remark.site)) remark.site = origins[remark.site];
   if (trials_ == 0 && std::ranges::count(remarks, remark) == 0)
     remarks.push_back(std::move(remark));
 }

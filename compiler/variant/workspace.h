@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <map>
 #include <set>
 #include <string>
 #include <unordered_map>
@@ -62,6 +63,8 @@ class Workspace {
   /// The lengths given to chunks of loops, none of which is negative.
   ir::ExprSet chunkLengths;
   std::vector<Remark> remarks;
+  /// For a site that a pass added: the site of the source that remarks about it belong to.
+  std::map<ir::SiteId, ir::SiteId> origins;
   /// The descriptor so far, and what adds expressions to it.
   rt::Variant variant;
   ir::SizeBuilder sizes{variant.sizes};

@@ -45,6 +45,11 @@ struct PoolProperties {
   X(launchKernel, cuLaunchKernel,                                                                  \
     (Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Handle, void**, \
      void**))                                                                                      \
+  X(launchCooperativeKernel, cuLaunchCooperativeKernel,                                            \
+    (Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Handle,         \
+     void**))                                                                                      \
+  X(blocksPerMultiprocessor, cuOccupancyMaxActiveBlocksPerMultiprocessor,                          \
+    (int*, Handle, int, std::size_t))                                                              \
   X(memAlloc, cuMemAlloc_v2, (void**, std::size_t))                                                \
   X(memFree, cuMemFree_v2, (void*))                                                                \
   X(memHostAlloc, cuMemHostAlloc, (void**, std::size_t, unsigned))                                 \
@@ -78,12 +83,14 @@ struct PoolProperties {
   X(kNoDevice, CUDA_ERROR_NO_DEVICE, 100)                               \
   X(kPtxTooNew, CUDA_ERROR_UNSUPPORTED_PTX_VERSION, 222)                \
   X(kNotReady, CUDA_ERROR_NOT_READY, 600)                               \
+  X(kTooManyBlocks, CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE, 720)       \
   X(kDriverMismatch, CUDA_ERROR_SYSTEM_DRIVER_MISMATCH, 803)            \
   X(kCompatUnsupported, CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE, 804) \
   X(kCaptureImplicit, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, 906)          \
   X(kMultiprocessorCount, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16) \
   X(kCapabilityMajor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75) \
   X(kCapabilityMinor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76) \
+  X(kLaunchesTogether, CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH, 95)      \
   X(kPoolsSupported, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, 115)   \
   X(kJitErrorLog, CU_JIT_ERROR_LOG_BUFFER, 5)                           \
   X(kJitErrorLogSize, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, 6)            \

@@ -49,6 +49,7 @@ class Gpu final : public Backend {
     driver.check(driver.deviceGetName(name, sizeof name - 1, device), "query the GPU");
     info_ = {name, 10 * attribute(kCapabilityMajor) + attribute(kCapabilityMinor),
              attribute(kMultiprocessorCount)};
+    launchesTogether_ = attribute(kLaunchesTogether) != 0;
     // Never released: the last release would reset it under every library in the process.
     driver.check(driver.primaryCtxRetain(&context_, device), "open the GPU");
     const Scope scope(*this);
@@ -116,6 +117,27 @@ class Gpu final : public Backend {
     driver_.check(driver_.launchKernel(const_cast<void*>(launch.function), x, y, z, launch.threads,
                                        1, 1, 0, stream, nullptr, bytes > 0 ? buffer : nullptr),
                   "launch the kernel");
+  }
+
+  std::int64_t residentBlocks(const Launch& launch) override {
+    if (!launchesTogether_) return 1;
+    if (launch.grid[0] <= info_.processors) return launch.grid[0];
+    int each = 0;
+    driver_.check(driver_.blocksPerMultiprocessor(&each, const_cast<void*>(launch.function),
+                                                  launch.threads, 0),
+                  "query the kernel");
+    return std::clamp<std::int64_t>(std::int64_t{each} * info_.processors, 1, launch.grid[0]);
+  }
+
+  bool launchTogether(const Launch& blocks, Stream stream, const StopFlag& stop) override {
+    if (blocks.grid[0] == 1) return Backend::launchTogether(blocks, stream, stop);
+    std::vector<void*> parameters;
+    for (std::uint64_t& word : blocks.words) parameters.push_back(&word);
+    const int status =
+        driver_.launchCooperativeKernel(const_cast<void*>(blocks.function), blocks.grid[0], 1, 1,
+                                        blocks.threads, 1, 1, 0, stream, parameters.data());
+    if (status != kTooManyBlocks) driver_.check(status, "launch the kernel");
+    return status != kTooManyBlocks;
   }
 
   bool isCapturing(Stream stream) override {
@@ -194,6 +216,7 @@ class Gpu final : public Backend {
   int index_;
   Handle context_ = nullptr;
   DeviceInfo info_;
+  bool launchesTogether_ = false;
   std::optional<Memory> memory_;
   Latches latches_;
   Modules modules_{driver_, info_};

@@ -108,10 +108,30 @@ enum class StepKind : std::uint8_t {
   Exit,    ///< Leaves the enclosing `Repeat` that has the same `variable`.
   Set,     ///< Gives `variable` the value of `count`.
   Fetch,   ///< Waits, and gives `variable` the `int64` that starts the temporary `words[0]`.
-  Swap,    ///< Exchanges the addresses of the temporaries `words[0]` and `words[1]`.
+  /// Exchanges the addresses of `words[0]` and the temporary `words[1]`. If the first is a
+  /// parameter, a later step gives it its own address back.
+  Swap,
   /// Gives `variable` 1 if the stream is capturing a graph, and otherwise 0. A variant that starts
   /// with this promises to make no `Fetch` under capture.
   TestCapture,
+  /// Launches a function that runs loops, and whose blocks wait for each other. It gets as many of
+  /// `grid[0]` blocks as can be resident at once. `words[0]` is a temporary that starts with a
+  /// `ResidentState`. If `count` is set, the loops make at most that many iterations. The function
+  /// is launched again until it has finished, at first for `work` iterations. Before each launch,
+  /// the variables from `variable` on get the values that `ResidentVariable` lists.
+  Resident,
+};
+
+enum ResidentVariable : std::uint8_t {
+  kResidentBlocks,
+  kResidentIterations,  ///< The function stops at the head of a loop after this many.
+  kResidentResumeAt,    ///< 0, or the `stoppedAt` of the launch before.
+  kResidentVariables,
+};
+
+struct ResidentState {
+  std::uint64_t arrivals;  ///< Of blocks at barriers. It is 0 at each launch of several blocks.
+  std::int64_t stoppedAt;  ///< 0 once the function has finished.
 };
 
 /// The variables of a variant are numbered below this.
@@ -125,7 +145,8 @@ struct Step {
   int function = 0;
   std::array<SizeId, 3> grid = {kNoSize, kNoSize, kNoSize};  ///< An unset dim is 1.
   int threads = 1;
-  SizeId work = kNoSize;  ///< CPU: about how many operations, to judge whether threads pay.
+  /// About how many operations on a CPU, to judge whether threads pay; or iterations on a GPU.
+  SizeId work = kNoSize;
   std::vector<Word> words;
 
   SizeId count = kNoSize;

@@ -101,7 +101,7 @@ constexpr std::tuple kLastValues{true,
                                  DType::Complex128,
                                  Site::Kind::Shape,
                                  Word::Kind::Tag,
-                                 StepKind::TestCapture,
+                                 StepKind::Resident,
                                  Target::CudaSim};
 
 [[noreturn]] void refuseDamaged(std::string_view reason) {

@@ -70,13 +70,20 @@ bool isValid(const Step& step, const Variant& variant, const Signature& signatur
     return false;
   }
   switch (step.kind) {
+    case StepKind::Resident:
+      if (step.words.empty() || !isTemporary(step.words[0]) || !isOptional(step.count) ||
+          step.grid[0] == kNoSize || step.work == kNoSize)
+        return false;
+      [[fallthrough]];
     case StepKind::Launch:
       return indexes(step.function, variant.functions) && all_of(step.grid, isOptional) &&
              step.threads > 0 && isOptional(step.work);
     case StepKind::Repeat:
     case StepKind::Set: return indexes(step.count, variant.sizes);
     case StepKind::Fetch: return step.words.size() == 1 && all_of(step.words, isTemporary);
-    case StepKind::Swap: return step.words.size() == 2 && all_of(step.words, isTemporary);
+    case StepKind::Swap:
+      return step.words.size() == 2 && isTemporary(step.words[1]) &&
+             (isTemporary(step.words[0]) || step.words[0].kind == Word::Kind::Array);
     default: return true;
   }
 }

@@ -128,8 +128,13 @@ class Execution {
     return buffer.data();
   }
 
-  void launch(const Step& step, const Launch& launch) {
-    if (own_.failed()) return;
+  void*& addressOf(const Word& word) {
+    return word.kind == Word::Kind::Array ? plan_.slots[word.index].address
+                                          : plan_.temporaries[word.index].address;
+  }
+
+  /// Fills in the words that are no sizes.
+  void completeWords(const Step& step, const Launch& launch) {
     const auto wordOf = [](const void* address) {
       return reinterpret_cast<std::uintptr_t>(address);
     };
@@ -146,12 +151,57 @@ class Execution {
       }
       ++value;
     }
-    backend_->launch(launch, call_.stream, stop_ ? *stop_ : kNeverSet);
-    if (stop_ && *stop_) {
+  }
+
+  const StopFlag& stopFlag() const { return stop_ ? *stop_ : kNeverSet; }
+
+  void afterLaunch() {
+    if (stopFlag()) {
       call_.caller->poll();
       throw Error("the call was interrupted");
     }
     if (pacer_) pacer_->countLaunch(*waiting_, *plan_.backend, call_.stream);
+  }
+
+  void launch(const Step& step, const Launch& launch) {
+    if (own_.failed()) return;
+    completeWords(step, launch);
+    backend_->launch(launch, call_.stream, stopFlag());
+    afterLaunch();
+  }
+
+  /// A GPU that is shared may hold fewer blocks than it says. One block always runs.
+  void launchResident(const Step& step) {
+    plan_.repeatedWords.resize(step.words.size());
+    const auto first = planLaunch(plan_, step, plan_.repeatedWords);
+    if (!first) return;
+    for (std::int64_t blocks = backend_->residentBlocks(*first);; blocks /= 2) {
+      set(step.variable + kResidentBlocks, blocks);
+      Launch launch = planLaunch(plan_, step, plan_.repeatedWords).value_or(*first);
+      launch.grid[0] = blocks;
+      completeWords(step, launch);
+      if (blocks > 1)
+        backend_->zero(temporary(step.words[0].index), sizeof(ResidentState::arrivals),
+                       call_.stream);
+      if (backend_->launchTogether(launch, call_.stream, stopFlag())) return afterLaunch();
+    }
+  }
+
+  /// A loop that may be long runs in slices, between which a watchdog is content, and the call
+  /// can be interrupted.
+  void runResident(const Step& step) {
+    Slices slices(plan_.sizes(step.work));
+    const bool isWhole =
+        isCapturing_ || (step.count != kNoSize && plan_.sizes(step.count) <= slices.length());
+    std::int64_t stoppedAt = 0;
+    do {
+      set(step.variable + kResidentIterations, isWhole ? INT64_MAX : slices.next());
+      set(step.variable + kResidentResumeAt, stoppedAt);
+      launchResident(step);
+      if (isWhole) return;
+      stoppedAt = fetch(&static_cast<ResidentState*>(temporary(step.words[0].index))->stoppedAt);
+      waiting_->pollIfDue();
+    } while (stoppedAt != 0 && !own_.failed());
   }
 
   void set(int variable, std::int64_t value) {
@@ -175,13 +225,13 @@ class Execution {
     if (exit_ == loop.variable) exit_.reset();
   }
 
-  void fetch(const Step& step) {
+  std::int64_t fetch(const void* address) {
     std::int64_t value = 0;
     // A copy to the host would block, with no chance to poll.
     if (pacer_) waiting_->await(*plan_.backend, call_.stream);
-    backend_->copyBytes(&value, temporary(step.words[0].index), sizeof value, call_.stream);
+    backend_->copyBytes(&value, address, sizeof value, call_.stream);
     backend_->wait(call_.stream);
-    set(step.variable, value);
+    return value;
   }
 
   void perform(const Step& step) {
@@ -191,11 +241,10 @@ class Execution {
       case StepKind::Exit: exit_ = step.variable; return;
       case StepKind::Set:
         return set(step.variable, static_cast<std::int64_t>(plan_.sizes(step.count)));
-      case StepKind::Fetch: return fetch(step);
+      case StepKind::Fetch: return set(step.variable, fetch(temporary(step.words[0].index)));
+      case StepKind::Resident: return runResident(step);
       case StepKind::TestCapture: return set(step.variable, isCapturing_ ? 1 : 0);
-      case StepKind::Swap:
-        return std::swap(plan_.temporaries[step.words[0].index].address,
-                         plan_.temporaries[step.words[1].index].address);
+      case StepKind::Swap: return std::swap(addressOf(step.words[0]), addressOf(step.words[1]));
       case StepKind::Launch: break;
     }
     plan_.repeatedWords.resize(step.words.size());

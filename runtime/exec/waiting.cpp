@@ -15,6 +15,10 @@ constexpr auto kPollInterval = 100ms;
 constexpr auto kNap = 1ms;
 constexpr auto kLongestBacklog = 200ms;
 constexpr int kFirstBatch = 16;
+constexpr auto kSliceTime = 50ms;
+constexpr double kMostSliceGrowth = 8;
+/// Iterations that are skipped take no time, so a slice must not grow without end.
+constexpr std::int64_t kLongestSlice = 1 << 16;
 
 }  // namespace
 
@@ -53,6 +57,18 @@ void Pacer::countLaunch(Waiting& waiting, Backend& backend, Stream stream) {
       kLongestBacklog / std::chrono::duration<double>(Waiting::Clock::now() - start);
   batch_ = static_cast<int>(std::clamp(batch_ * std::min(room, 2.0), 1.0, double{kQueueLength}));
   queued_ = 0;
+}
+
+Slices::Slices(Wide first)
+    : length_(static_cast<std::int64_t>(std::clamp<Wide>(first, 1, kLongestSlice))) {}
+
+std::int64_t Slices::next() {
+  const Waiting::Clock::time_point now = Waiting::Clock::now(), before = std::exchange(start_, now);
+  if (before == Waiting::Clock::time_point()) return length_;
+  const double room =
+      std::min(kSliceTime / std::chrono::duration<double>(now - before), kMostSliceGrowth);
+  const auto scaled = static_cast<std::int64_t>(static_cast<double>(length_) * room);
+  return length_ = std::clamp<std::int64_t>(scaled, 1, kLongestSlice);
 }
 
 }  // namespace ndk::rt

@@ -53,4 +53,19 @@ class Pacer {
   bool expectsWaits_ = false;
 };
 
+/// Chooses how many iterations of a loop each launch of a resident function makes, so that one
+/// takes about a twentieth of a second.
+class Slices {
+ public:
+  explicit Slices(Wide first);
+
+  std::int64_t length() const { return length_; }
+  /// The length of a slice that starts now. The one before must just have ended.
+  std::int64_t next();
+
+ private:
+  std::int64_t length_;
+  Waiting::Clock::time_point start_;
+};
+
 }  // namespace ndk::rt

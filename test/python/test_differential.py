@@ -19,6 +19,7 @@ from long_sums import random_sum
 from programs import random_program
 from shared_memory import most_shared_bytes
 from shrinking import Shrinker, report
+from time_loops import random_loop
 from worker import Worker, Workers, instruction_sets
 
 
@@ -48,6 +49,14 @@ def test_random_expressions_agree_with_numpy(device, workers):
 def test_random_cliffs_agree_with_interp(first, device, workers):
     for seed in range(first, first + (20 if device == "cuda" else 100)):
         text = problems.finding(random_cliff, seed, [device], workers.of(seed, [device]))
+        assert text is None, f"// seed {seed}\n{text}"
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda-sim", pytest.param("cuda", marks=pytest.mark.gpu)])
+@pytest.mark.parametrize("first", range(0, 100, 50))
+def test_random_time_loops_agree_with_interp(first, device, workers):
+    for seed in range(first, first + (20 if device == "cuda" else 50)):
+        text = problems.finding(random_loop, seed, [device], workers.of(seed, [device]))
         assert text is None, f"// seed {seed}\n{text}"
 
 

@@ -31,8 +31,15 @@ USES = {
     "compiler/lower/common": ["compiler/transform"],
     "compiler/lower/cpu": ["compiler/lower/common", "compiler/plan/cpu"],
     "compiler/lower/gpu": ["compiler/lower/common", "compiler/plan/gpu"],
-    "compiler/partition": ["compiler/transform"],
-    "compiler/pipeline": ["compiler/lower/cpu", "compiler/lower/gpu", "compiler/partition"],
+    "compiler/stencil": ["compiler/transform", "compiler/plan/gpu", "compiler/plan/cpu"],
+    "compiler/partition": ["compiler/stencil"],
+    "compiler/resident": ["compiler/plan/gpu"],
+    "compiler/pipeline": [
+        "compiler/lower/cpu",
+        "compiler/lower/gpu",
+        "compiler/partition",
+        "compiler/resident",
+    ],
     "compiler/codegen": ["compiler/plan/cpu", "runtime/device"],
     "compiler/interp": ["compiler/analysis/safety", "runtime/device"],
     "compiler/driver": [

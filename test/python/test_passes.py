@@ -8,7 +8,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 PASSES = set(re.findall(r'\{"([a-z-]+)",', (ROOT / "compiler/pipeline/passes.cpp").read_text()))
-PROGRAM = ROOT / "test/passes/swap-buffers/an-output-gets-a-stand-in.ndk"
+PROGRAM = ROOT / "test/passes/make-tiles/a-pass-takes-several-steps.ndk"
 
 
 def ndkc(*arguments):

@@ -6,13 +6,16 @@
 #include <llvm/IR/Module.h>
 
 #include <algorithm>
+#include <optional>
 #include <unordered_map>
 
 #include "compiler/codegen/common/expressions.h"
 #include "compiler/codegen/common/memory.h"
 #include "compiler/codegen/math/vector_math.h"
+#include "compiler/codegen/nvptx/barriers.h"
 #include "compiler/codegen/x86/simd_loop.h"
 #include "compiler/codegen/x86/stop_checks.h"
+#include "compiler/ir/queries.h"
 #include "compiler/ir/traverse.h"
 #include "compiler/support/invariant.h"
 
@@ -72,6 +75,14 @@ class Emitter {
   }
 
   void emitThread() {
+    if (ir::contains(function_.body, StmtKind::GridBarrier)) gridBarriers_.emplace(b_);
+    ir::forEachStmt(function_.body, [&](const Stmt& stmt) {
+      if (stmt.kind != StmtKind::Swap) return;
+      for (Storage* storage : {&storageOf(stmt.array), &storageOf(stmt.otherArray)}) {
+        if (storage->cell == nullptr)
+          b_.CreateStore(storage->base, storage->cell = b_.allocate(storage->base->getType()));
+      }
+    });
     emit(function_.body);
     b_.CreateRetVoid();
   }
@@ -94,6 +105,7 @@ class Emitter {
     Value* base = nullptr;
     bool readOnly = false;
     bool onlySummed = true;
+    Value* cell = nullptr;  ///< Holds the present address of a buffer that is swapped.
   };
 
   Storage& storageOf(ir::ArrayId array) { return arrays_[static_cast<std::size_t>(array)]; }
@@ -153,7 +165,7 @@ class Emitter {
       storage.base = define(function_[array]);
       storage.readOnly = function_[array].space == ir::Space::Constant;
     }
-    return storage.base;
+    return storage.cell ? b_.CreateLoad(storage.base->getType(), storage.cell) : storage.base;
   }
 
   Place placeOf(const Stmt& access) {
@@ -193,7 +205,9 @@ class Emitter {
       case StmtKind::Exit: exit(stmt); break;
       case StmtKind::Print: print(stmt); break;
       case StmtKind::Report: emitReport(b_, latch_, tag_, values_(stmt.operands)); break;
-      case StmtKind::Barrier: barrier(); break;
+      case StmtKind::Barrier: emitBarrier(b_, values_(stmt.operands)); break;
+      case StmtKind::GridBarrier: gridBarrier(stmt); break;
+      case StmtKind::Swap: swap(stmt); break;
       case StmtKind::Shuffle: shuffle(stmt); break;
       case StmtKind::Apply:
       case StmtKind::Accumulate:
@@ -202,7 +216,6 @@ class Emitter {
       case StmtKind::Keep:
       case StmtKind::GroupReduce:
       case StmtKind::Part:
-      case StmtKind::Swap:
       case StmtKind::CooperativeCopy:
         throw InternalError("a statement that was not lowered reached code generation");
     }
@@ -347,9 +360,17 @@ class Emitter {
     }
   }
 
-  void barrier() {
-    invariant(b_.isGpu(), "a CPU function has a barrier");
-    b_.CreateIntrinsic(intrinsic::nvvm_barrier_cta_sync_aligned_all, {b_.getInt32(0)});
+  void gridBarrier(const Stmt& stmt) {
+    invariant(gridBarriers_.has_value(), "a CPU function has a grid barrier");
+    Value* failed = stmt.operands.empty() ? nullptr : values_(stmt.operands[0]);
+    Value* anyFailed = gridBarriers_->emit(baseOf(stmt.array), failed);
+    if (failed != nullptr) values_.declare(stmt.results[0], anyFailed);
+  }
+
+  void swap(const Stmt& stmt) {
+    Value* first = baseOf(stmt.array);
+    b_.CreateStore(baseOf(stmt.otherArray), storageOf(stmt.array).cell);
+    b_.CreateStore(first, storageOf(stmt.otherArray).cell);
   }
 
   void shuffle(const Stmt& stmt) {
@@ -385,6 +406,7 @@ class Emitter {
   std::vector<Expr> record_;  ///< Of a failure, on a CPU.
   Value* latch_ = nullptr;
   Value* tag_ = nullptr;
+  std::optional<GridBarriers> gridBarriers_;
 };
 
 bool isArray(const ir::Argument& argument) {
@@ -408,8 +430,9 @@ llvm::Function* declare(llvm::Module& module, const ir::Function& function, cons
   result->setDoesNotThrow();
 
   // LLVM takes it that no barrier changes what a `noalias` pointer points to.
-  const bool synchronises =
-      ir::anyStmt(function.body, [](const Stmt& stmt) { return stmt.kind == StmtKind::Barrier; });
+  const bool synchronises = ir::anyStmt(function.body, [](const Stmt& stmt) {
+    return stmt.kind == StmtKind::Barrier || stmt.kind == StmtKind::GridBarrier;
+  });
   for (unsigned i = 0; i < function.arguments.size(); ++i) {
     const ir::Argument& argument = function.arguments[i];
     if (!isArray(argument)) continue;

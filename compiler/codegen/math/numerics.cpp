@@ -365,6 +365,7 @@ Value* emitMath(Builder& b, MathFunction function, Type type, Values operands) {
   switch (function) {
     case MathFunction::Clz: return b.CreateBinaryIntrinsic(intrinsic::ctlz, x, b.getFalse());
     case MathFunction::Ctz: return b.CreateBinaryIntrinsic(intrinsic::cttz, x, b.getFalse());
+    case MathFunction::Product: return b.CreateFMul(x, operands[1]);
     case MathFunction::Round: return roundAway(b, x, type);
     case MathFunction::Rsqrt: return reciprocalRoot(b, x, type);
     case MathFunction::Ldexp: return scaleByPowerOfTwo(b, x, operands[1], type);

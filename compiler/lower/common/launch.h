@@ -16,7 +16,7 @@ struct Launch {
   int threads = 1;               ///< GPU: in a block.
   int residentBlocks = 0;        ///< As in `ir::Function`.
   ir::Expr task;                 ///< CPU: the variable that numbers the tasks.
-  ir::Expr work;                 ///< CPU: about how many operations they do in all.
+  ir::Expr work;                 ///< As in `rt::Step`.
 
   /// An `int64` that differs between nearly all threads or tasks, in its low 32 bits.
   ir::Expr worker;

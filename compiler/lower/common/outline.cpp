@@ -38,14 +38,9 @@ class Arguments {
     std::set<ArrayId> used = arraysLoaded(body);
     used.insert(written.begin(), written.end());
     for (const ArrayId id : used) {
-      const auto temporary =
-          std::ranges::find(work_.temporaries, id, &std::pair<ArrayId, Expr>::first);
-      if (temporary != work_.temporaries.end()) {
-        add({Kind::Temporary, id, {}, !written.contains(id)},
-            static_cast<int>(temporary - work_.temporaries.begin()));
-      } else if (work_[id].space == Space::Parameter) {
-        add({Kind::Array, id, {}, !written.contains(id)}, static_cast<int>(id));
-      }
+      if (work_[id].space != Space::Parameter && work_[id].space != Space::Temporary) continue;
+      const rt::Word word = wordFor(work_, id);
+      add({word.kind, id, {}, !written.contains(id)}, word.index);
     }
   }
 
@@ -140,6 +135,12 @@ rt::Step stepOf(Workspace& work, const Launch& launch, std::vector<rt::Word> wor
 }
 
 }  // namespace
+
+rt::Word wordFor(const Workspace& work, ArrayId array) {
+  if (work[array].space == Space::Parameter) return {Kind::Array, static_cast<int>(array)};
+  const auto found = std::ranges::find(work.temporaries, array, &std::pair<ArrayId, Expr>::first);
+  return {Kind::Temporary, static_cast<int>(found - work.temporaries.begin())};
+}
 
 void outline(Workspace& work, Launch& launch) {
   Block code = std::exchange(launch.stage.body, {});

@@ -14,4 +14,7 @@ namespace ndk::middle {
 ///       y(i, j) = x(j, i)      y(int64(i * int32(m) + j)) = x(int64(j * int32(n) + i))
 void outline(Workspace& work, Launch& launch);
 
+/// The word with the address of a parameter or a temporary.
+rt::Word wordFor(const Workspace& work, ir::ArrayId array);
+
 }  // namespace ndk::middle

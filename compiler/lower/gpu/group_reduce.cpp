@@ -118,6 +118,16 @@ class SumCombiner {
 
 }  // namespace
 
+Expr combineInWarp(Workspace& work, Combine combine, Expr value, Block& out) {
+  Expr sum = define(out, "sum", value);
+  for (int distance = 1; distance < kWarp; distance *= 2) {
+    const Expr other = work.context.variable("other", sum.type());
+    out.push_back(makeShuffle(other, sum, (work.context.threadIndex() & (kWarp - 1)) ^ distance));
+    sum = define(out, "sum", combined(combine, sum, other));
+  }
+  return sum;
+}
+
 void combineSums(Workspace& work, const GpuSchedule& schedule, const ThreadMap& map, Block& body) {
   SumCombiner(work, schedule, map).run(body, false);
 }

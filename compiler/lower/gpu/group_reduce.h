@@ -11,4 +11,7 @@ namespace ndk::middle {
 void combineSums(Workspace& work, const GpuSchedule& schedule, const ThreadMap& map,
                  ir::Block& body);
 
+/// Appends the shuffles that give each thread of a whole warp the combination of all their values.
+ir::Expr combineInWarp(Workspace& work, ir::Combine combine, ir::Expr value, ir::Block& out);
+
 }  // namespace ndk::middle

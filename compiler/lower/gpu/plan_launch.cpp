@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "compiler/analysis/cost.h"
+#include "compiler/analysis/trip_counts.h"
 #include "compiler/plan/gpu/budget.h"
 #include "compiler/plan/gpu/describe.h"
 #include "compiler/plan/gpu/plan.h"
@@ -11,6 +13,9 @@ namespace ndk::middle {
 namespace {
 
 using namespace ir;
+
+/// About as many as take the time of the loads and stores of an iteration.
+constexpr int kOperationsPerUnitOfWork = 24;
 
 int threadsSharing(const ReductionGroup& group, const Stmt& loop) {
   const auto isShared = [&](const SharedLoop& shared) {
@@ -28,6 +33,10 @@ void planLaunch(Workspace& work, GpuLaunch& launch) {
   launch.sumsInBlocks = hasLongSums(
       work, launch.stage, [&](const Stmt& loop) { return threadsSharing(schedule.group, loop); });
   launch.longAtomicSums = work.longAtomicSums;
+  const Stage& stage = launch.stage;
+  if (work.request.hostVariables != nullptr || !work.steps.empty())
+    launch.work = work.itemCount(stage.axes) * typicalWork(work, stage.axes, stage.body) *
+                  std::max(operationsIn(stage.body) / kOperationsPerUnitOfWork, 1);
 }
 
 }  // namespace ndk::middle

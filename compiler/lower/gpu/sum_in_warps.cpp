@@ -6,6 +6,7 @@
 #include "compiler/analysis/axes.h"
 #include "compiler/analysis/dependence.h"
 #include "compiler/analysis/loops.h"
+#include "compiler/lower/gpu/group_reduce.h"
 #include "compiler/lower/gpu/lane_axis.h"
 #include "compiler/plan/gpu/thresholds.h"
 #include "compiler/plan/long_sums.h"
@@ -142,13 +143,8 @@ class WarpSummer {
     const Expr identity = identityOf(work_.context, update.combine, update.operands[0].type());
     const Expr term = work_.context.mutableVariable("term", identity.type());
     before.push_back(makeLet(term, identity));
-    Expr sum = define(after, "sum", select(lanes_.exists(lanes_.lane), term, identity));
-    for (int distance = 1; distance < kWarp; distance *= 2) {
-      const Expr other = work_.context.variable("other", sum.type());
-      after.push_back(
-          makeShuffle(other, sum, (work_.context.threadIndex() & (kWarp - 1)) ^ distance));
-      sum = define(after, "sum", combined(update.combine, sum, other));
-    }
+    const Expr sum = combineInWarp(work_, update.combine,
+                                   select(lanes_.exists(lanes_.lane), term, identity), after);
     // The proof that the element exists may rest on a condition around the update.
     Expr writes = eq(lanes_.lane, 0);
     for (std::size_t dim = 0; dim < update.indices.size(); ++dim)

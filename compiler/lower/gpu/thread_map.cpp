@@ -93,7 +93,7 @@ std::vector<Expr> ThreadMap::numberBlocks(const Stage& stage) {
 void ThreadMap::finish(Launch& launch) const {
   launch.grid = grid_;
   launch.threads = schedule_.threads();
-  launch.residentBlocks = schedule_.residentBlocks;
+  launch.residentBlocks = std::max(schedule_.residentBlocks, launch.stage.residentBlocks);
   Block& body = launch.stage.body;
   body.insert(body.begin(), definitions_.begin(), definitions_.end());
   if (!tileLoop_) return;

@@ -4,6 +4,7 @@
 
 #include "compiler/analysis/loops.h"
 #include "compiler/analysis/trip_counts.h"
+#include "compiler/plan/amount_of_work.h"
 #include "compiler/plan/gpu/occupancy.h"
 #include "compiler/plan/gpu/plan.h"
 #include "compiler/plan/gpu/schedule.h"
@@ -51,10 +52,17 @@ std::optional<Split> splitAt(Workspace& work, const Stage& stage, const GpuSched
   const int perBlock =
       stage.axes.empty() ? kBlockThreads / std::min(schedule.group.lanes, kBlockThreads) : 1;
   const Expr wanted = ceilDiv(work.processors() * (perProcessor * perBlock), max(blocks, 1));
-  const Expr most = typicalWork(work, stage.axes, {root}) / (step * kFewestStepsPerChunk);
+  const bool isShort =
+      !isCached && schedule.bins.empty() && stage.isMain() && isLatencyBound(work, stage);
+  const Expr most = typicalWork(work, stage.axes, {root}) /
+                    (step * (isShort ? work.tuned("chunk_steps", 1) : kFewestStepsPerChunk));
   const Expr chunks = max(needsFetch(work.request, most) ? wanted : min(wanted, most), 1);
   const Expr enough = workToReach(work, isCached ? Occupancy::OneBlockEach : Occupancy::Balanced);
-  if (work.assume.isInformed() && !work.assume.prefer(le(2, chunks) & lt(blocks, enough))) {
+  // A few steps take less time than the stage that would combine the chunks.
+  if (work.assume.isInformed() &&
+      !work.assume.prefer(
+          le(isShort ? work.tuned("fewest_chunks", kFewestStepsPerChunk) : 2, chunks) &
+          lt(blocks, enough))) {
     return std::nullopt;
   }
   const Expr induction = isCached ? root.results[0] : shared->induction;

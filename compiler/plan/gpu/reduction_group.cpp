@@ -6,6 +6,7 @@
 #include "compiler/analysis/scans/recurrences.h"
 #include "compiler/analysis/splitting.h"
 #include "compiler/analysis/trip_counts.h"
+#include "compiler/plan/amount_of_work.h"
 #include "compiler/plan/gpu/occupancy.h"
 #include "compiler/plan/gpu/scans.h"
 #include "compiler/plan/gpu/thresholds.h"
@@ -231,6 +232,7 @@ int lanesFor(Workspace& work, const Stage& stage, const ReductionGroup& group, i
         packets > kLongRaggedRow ? kPacketsPerLongRaggedLane : kPacketsPerRaggedLane;
     return std::clamp(packets / perLane, 1, most);
   }
+  if (!rereads && isLatencyBound(work, stage)) return std::clamp(packets, 1, most);
   const int perLane = tuned(work, stage, "groups_per_lane",
                             first.adjacent == 1 ? kIterationsPerLane : kPacketsPerLane);
   return std::clamp(packets / perLane, std::min(packets, kFewestGroupLanes), most);

@@ -158,6 +158,7 @@ int cuDeviceGetAttribute(int* value, int attribute, int) {
     case kCapabilityMajor: return give(value, 9);
     case kCapabilityMinor: return give(value, 0);
     case kPoolsSupported: return give(value, mock.hasPools);
+    case kLaunchesTogether: return give(value, 1);
     default: return kInvalidValue;
   }
 }
@@ -221,6 +222,21 @@ int cuLaunchKernel(Handle handle, unsigned x, unsigned y, unsigned z, unsigned, 
     });
     return 0;
   });
+}
+
+int cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, Handle, int, std::size_t) {
+  return give(blocks, 4);
+}
+
+int cuLaunchCooperativeKernel(Handle function, unsigned x, unsigned y, unsigned z, unsigned threads,
+                              unsigned, unsigned, unsigned, Handle stream, void** parameters) {
+  if (x > mock.residentBlocks) return kTooManyBlocks;
+  std::vector<std::uint64_t> words;
+  for (void* parameter : std::span(parameters, mock.residentWords))
+    words.push_back(*static_cast<std::uint64_t*>(parameter));
+  std::size_t bytes = 8 * words.size();
+  void* extra[] = {nullptr, words.data(), nullptr, &bytes};
+  return cuLaunchKernel(function, x, y, z, threads, 1, 1, 0, stream, nullptr, extra);
 }
 
 int cuMemAlloc_v2(void** memory, std::size_t bytes) {

@@ -33,6 +33,8 @@ struct MockCuda {
   int version = 13000;
   bool hasPools = true;
   bool dropsLaunches = false;
+  unsigned residentBlocks = 4;    ///< The most that a cooperative launch takes; it claims 8.
+  std::size_t residentWords = 0;  ///< The arguments of such a launch.
   std::size_t largestAllocation = 1 << 30;
   std::map<std::string, int, std::less<>> failNext;  ///< A status, by symbol.
   /// The code of each function, by the text of its module and its name.

@@ -140,6 +140,7 @@ class Operations {
         case Ldexp: operands.push_back(ir::convert(b_, Type::Int32)); break;
         case Fmin:
         case Fmax:
+        case Product:
         case Pow:
         case Hypot:
         case Atan2:

@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "compiler/interp/interp.h"
+#include "compiler/ir/queries.h"
 #include "compiler/ir/verifier.h"
 #include "compiler/support/invariant.h"
 #include "test/unit/interp/harness.h"
@@ -23,6 +24,12 @@ class Simulator : public ::testing::Test {
   Expr variable() { return context.variable("v", Type::Int32); }
   static Stmt load(Expr into, ArrayId array, Expr at) { return makeLoad(into, {array, {at}}); }
   static Stmt store(ArrayId array, Expr at, Expr value) { return makeStore({array, {at}}, value); }
+  static Stmt gridBarrier() { return {.kind = StmtKind::GridBarrier, .array = kTemporary}; }
+  /// `access`, as block `block` makes it in the stage with that number.
+  Stmt inStage(int stage, int block, Stmt access) {
+    access.label = stage;
+    return makeIf(eq(context.blockIndex(0), block), {std::move(access)});
+  }
   Stmt count(ArrayId array) {
     return makeAtomic({}, {array, {number(0)}}, Combine::Add, {number(1)});
   }
@@ -35,6 +42,10 @@ class Simulator : public ::testing::Test {
     function.arguments = {{Kind::Array, kOut}, {Kind::Temporary, kTemporary}};
     function.threads = 64;
     function.body = std::move(body);
+    if (contains(function.body, StmtKind::GridBarrier)) {
+      function.iteration = context.mutableVariable("iteration", Type::Int64);
+      function.body.insert(function.body.begin(), makeLet(function.iteration, context.integer(0)));
+    }
     verify(function);
     rt::Variant variant = {.sizes = {{rt::SizeOp::Constant, 2}, {rt::SizeOp::Constant, 256}}};
     variant.temporaries = {1};
@@ -64,6 +75,35 @@ TEST_F(Simulator, ABarrierOrdersSharedMemory) {
   run({store(kShared, thread, thread), makeBarrier(), load(value, kShared, 63 - thread),
        store(kOut, thread, value)});
   for (int t = 0; t < 64; ++t) EXPECT_EQ(out[t], 63 - t);
+}
+
+TEST_F(Simulator, AGridBarrierOrdersTheBlocks) {
+  const Stmt copy = makeIf(eq(context.blockIndex(0), 0),
+                           {load(value, kTemporary, 63 - thread), store(kOut, thread, value)});
+  run({inStage(1, 1, store(kTemporary, thread, thread)), gridBarrier(), copy});
+  for (int t = 0; t < 64; ++t) EXPECT_EQ(out[t], 63 - t);
+}
+
+TEST_F(Simulator, StagesWithoutAGridBarrierRace) {
+  const Stmt write = store(kOut, thread, thread), read = load(value, kOut, 63 - thread);
+  expectFault("a race in global memory",
+              {inStage(1, 0, write), makeBarrier(), inStage(2, 1, read), gridBarrier()});
+  expectFault("a race in global memory",
+              {inStage(1, 0, read), makeBarrier(), inStage(2, 1, write), gridBarrier()});
+  expectFault("a race in global memory",
+              {inStage(1, 0, write), inStage(2, 0, read), gridBarrier()});
+  run({inStage(1, 0, write), makeBarrier(), inStage(2, 0, read), gridBarrier()});
+}
+
+TEST_F(Simulator, EveryBlockMustReachAGridBarrier) {
+  expectFault("a divergent grid barrier", {makeIf(eq(context.blockIndex(0), 0), {gridBarrier()})});
+}
+
+TEST_F(Simulator, AGroupHasABarrierOfItsOwn) {
+  const Stmt barrier{.kind = StmtKind::Barrier, .operands = {thread / 32, number(32)}};
+  run({makeIf(le(32, thread), {store(kShared, thread, thread), barrier,
+                               load(value, kShared, 95 - thread), store(kOut, thread, value)})});
+  for (int t = 32; t < 64; ++t) EXPECT_EQ(out[t], 95 - t);
 }
 
 TEST_F(Simulator, AShuffleStaysWithinItsWarp) {

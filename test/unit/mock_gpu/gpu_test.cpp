@@ -41,6 +41,9 @@ rt::Variant forMock(rt::Variant simulated) {
     mock.functions[{simulated.code, simulated.functions[f]}] = simulated.entries[f];
   }
   simulated.entries.clear();
+  for (const rt::Step& step : simulated.steps) {
+    if (step.kind == rt::StepKind::Resident) mock.residentWords = step.words.size();
+  }
   return simulated;
 }
 
@@ -94,6 +97,31 @@ TEST(Gpu, ACallThatCannotFailIsOnlyQueuedOnItsStream) {
   EXPECT_EQ(y.to_vector(), (Ints{0, 2, 1, 3}));
   rt::orderStreams(kGpu, stream, nullptr);
   EXPECT_EQ(y.to_vector(), (Ints{0, 1, 2, 3}));
+}
+
+constexpr const char* kHalving = "(int32[n] y) << [] << (int32[n] y): while (max(y) > 1) y /= 2;";
+constexpr int kEnoughForManyBlocks = 6000;
+
+TEST(Gpu, AResidentGridShrinksUntilTheGpuTakesIt) {
+  const auto kernel = compileForMock(kHalving);
+  for (const unsigned blocks : {0, 3, 4}) {
+    mock.residentBlocks = blocks;
+    const auto y = to_device(Ints(kEnoughForManyBlocks, 9), kGpu);
+    run(*kernel, {}, y);
+    EXPECT_EQ(y.to_vector(), Ints(kEnoughForManyBlocks, 1));
+  }
+}
+
+TEST(Gpu, ALoopOnDataIsOneLaunchAndCanBeCaptured) {
+  const auto kernel = compileForMock(kHalving);
+  const auto y = to_device(Ints(kEnoughForManyBlocks, 9), kGpu);
+  MockCuda::Stream* stream = mock.newStream();
+  const int launches = mock.launches;
+  const MockCuda::Work graph = capture(stream, [&] { run(*kernel, {.stream = stream}, y); });
+  // The other is the simulator's, which spoils the temporaries.
+  EXPECT_EQ(mock.launches - launches, 2);
+  replay(graph);
+  EXPECT_EQ(y.to_vector(), Ints(kEnoughForManyBlocks, 1));
 }
 
 TEST(Gpu, ARepeatedCallAllocatesNothing) {

@@ -1,0 +1,19 @@
+#include "compiler/plan/matrix_sums.h"
+
+namespace ndk::middle {
+namespace {
+
+/// A warp takes 128 rows of 128 columns, so a shorter side would leave many of its threads idle.
+constexpr int kShortestSide = 512;
+/// With fewer elements the warps are too few, and the second pass finds the matrix in the cache.
+constexpr int kFewestElementsPerProcessor = 1 << 17;
+
+}  // namespace
+
+bool isWorthOnePass(Workspace& work, ir::Expr rows, ir::Expr columns) {
+  if (const int forced = work.tuned("one_pass", -1); forced >= 0) return forced != 0;
+  return work.assume.prefer(le(kShortestSide, min(rows, columns)) &
+                            le(work.processors() * kFewestElementsPerProcessor, rows * columns));
+}
+
+}  // namespace ndk::middle

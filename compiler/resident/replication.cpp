@@ -1,0 +1,75 @@
+#include "compiler/resident/replication.h"
+
+#include "compiler/plan/gpu/hardware.h"
+
+namespace ndk::middle {
+namespace {
+
+using namespace ir;
+
+constexpr int kMostCellBytes = 128;
+constexpr std::size_t kMostCells = 32;
+
+/// 0 unless it is small, and the same in every call.
+int bytesOfCell(const Workspace& work, Memory memory) {
+  if (memory.first == rt::Word::Kind::Array) {
+    const Array& array = work.arrays[memory.second];
+    return array.shape.empty() ? sizeOf(array.type) : 0;
+  }
+  const std::int64_t bytes = work.temporaries[memory.second].second.integer().value_or(0);
+  return bytes <= kMostCellBytes ? static_cast<int>(bytes) : 0;
+}
+
+/// Atomics may round differently in each block, and a failure must stop the grid.
+bool givesSameEverywhere(const Function& function) {
+  return !anyStmt(function.body, [](const Stmt& stmt) {
+    return stmt.isAtomic() || stmt.kind == StmtKind::Report;
+  });
+}
+
+}  // namespace
+
+int Replication::sharedBytes() const {
+  int bytes = 0;
+  for (const auto& [memory, cell] : cells)
+    bytes += cell.count * sizeOf(cell.type) + kWidestAccessBytes;
+  return bytes;
+}
+
+Replication planReplication(const Workspace& work, const Launches& launches, StepRun steps) {
+  std::map<const rt::Step*, std::set<Memory>> writes;
+  std::map<Memory, std::set<Type>> types;
+  Replication plan;
+  forEachStep(steps, [&](const rt::Step& step) {
+    if (step.kind != rt::StepKind::Launch) return;
+    const Function& function = launches.functions[step.function];
+    if (hasOneBlock(work.variant.sizes, step) && givesSameEverywhere(function))
+      plan.launches.insert(&step);
+    for (std::size_t k = 0; k < step.words.size(); ++k) {
+      if (!isMemory(step.words[k])) continue;
+      types[memoryOf(step.words[k])].insert(function[function.arguments[k].array].type);
+      if (!function.arguments[k].readOnly) writes[&step].insert(memoryOf(step.words[k]));
+    }
+  });
+  const std::set<Memory> swapped = hostUsesOf(work, steps).swapped;
+  for (const auto& [memory, seenAs] : types) {
+    const int count = bytesOfCell(work, memory) / sizeOf(*seenAs.begin());
+    const bool isWritten = std::ranges::any_of(
+        writes, [&](const auto& launch) { return launch.second.contains(memory); });
+    if (count > 0 && isWritten && seenAs.size() == 1 && !swapped.contains(memory) &&
+        plan.cells.size() < kMostCells)
+      plan.cells[memory] = {*seenAs.begin(), count};
+  }
+  for (std::size_t dropped = 1; dropped > 0;) {
+    dropped = 0;
+    for (const auto& [launch, written] : writes) {
+      if (!std::ranges::all_of(written, [&](Memory memory) { return plan.cells.contains(memory); }))
+        dropped += plan.launches.erase(launch);
+      for (const Memory memory : written)
+        dropped += plan.launches.contains(launch) ? 0 : plan.cells.erase(memory);
+    }
+  }
+  return work.tuned("replicate", 1) != 0 ? plan : Replication();
+}
+
+}  // namespace ndk::middle
