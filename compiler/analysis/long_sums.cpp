@@ -89,6 +89,7 @@ bool drifts(const LocalSum& sum) {
 }
 
 std::vector<LocalSum> variableSums(const Workspace& work, const Stmt& loop) {
+  if (loop.isOfProduct) return {};
   std::vector<LocalSum> sums = localSumsIn(loop, work.arrays);
   ExprSet excluded;
   for (const LocalSum& sum : sums) {

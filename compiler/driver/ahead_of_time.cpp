@@ -69,6 +69,7 @@ void checkNames(const sema::CheckedFile& checked, const BuildOptions& options) {
 /// Differs between any two builds that could meet in one program.
 std::size_t fingerprint(const SourceFile& file, const BuildOptions& options) {
   std::string text = fmt::format("{}\n{}\n{}", file.name(), file.text(), options.architecture);
+  if (options.isExact) text += 'a';
   for (const Target target : options.targets) text += nameOf(target);
   for (const auto& [name, value] : options.definitions) text += fmt::format(" {}={}", name, value);
   return std::hash<std::string>()(text);
@@ -86,9 +87,9 @@ Build::Build(Compilation& compilation, BuildOptions options)
     kernel.symbol = fmt::format("{}_{:016x}", compilation.symbolOf(index), build);
     kernel.instances = analyseEach(compilation, index, defined);
     for (const Target kind : options_.targets) {
-      const middle::TargetInfo target = kind == Target::Cpu
-                                            ? middle::cpuTarget(rt::InstructionSet::Baseline)
-                                            : middle::gpuTarget(kind, options_.architecture);
+      const middle::TargetInfo target =
+          kind == Target::Cpu ? middle::cpuTarget(rt::InstructionSet::Baseline)
+                              : middle::gpuTarget(kind, options_.architecture, options_.isExact);
       for (const Analysed& analysed : kernel.instances)
         planAhead({compilation, index, analysed, defined, target, kernel.symbol}, kernel.variants);
     }

@@ -10,6 +10,7 @@ struct BuildOptions {
   std::vector<std::size_t> kernels;
   std::vector<rt::Target> targets;
   int architecture = middle::kDefaultArchitecture;
+  bool isExact = false;  ///< The code need not run on any later architecture.
   /// Types for generics, integers for `@static` values and likely dummies, and the rank of `...`.
   Definitions definitions;
 };

@@ -77,7 +77,7 @@ rt::Variant compile(const Compilation& compilation, const Analysed& analysed, Ta
 middle::TargetInfo targetInfoFor(Target target, const rt::DeviceInfo& device) {
   if (target == Target::Cpu) return middle::cpuTarget(rt::instructionSet());
   return middle::gpuTarget(
-      target, device.architecture != 0 ? device.architecture : middle::kDefaultArchitecture);
+      target, device.architecture != 0 ? device.architecture : middle::kDefaultArchitecture, true);
 }
 
 rt::Variant variantFor(Compilation& compilation, std::size_t kernel, Target target,

@@ -58,6 +58,16 @@ constexpr Phrase kPhrases[] = {
     {WideReach, "a step reaches too far, or needs too many values, for a tile"},
     {FitsInCache, "its arrays fit in the cache"},
     {FewSteps, "it has few steps"},
+    {TiledProduct, "this product is computed in tiles of {subject}, {count} iterations at a time"},
+    {OnMatrixUnits, "on the matrix units, in {subject}"},
+    {ByWarpGroups, "four warps to an instruction"},
+    {SplitFactor, "with a wider factor as a sum of parts"},
+    {PackedFactor, "this factor is first written out, so that tiles of it load fast"},
+    {SkipsTiles, "the tiles that lie outside the triangle are skipped"},
+    {Symmetric, "the product is symmetric, so only half of it is computed"},
+    {RowsFollow, "each thread takes the sums of one row in order, a tile at a time"},
+    {SecondProduct, "this loop is a second product, whose weights never leave the block"},
+    {StageForEachNest, "an item has a large product, so each of its nests is a launch for all the items"},
     {InBuffer, "`{subject}` lies in working buffer {count}"},
     {InTarget, "`{subject}` needs no memory: it is written where it is assigned to"},
     {InVariable, "`{subject}` needs no memory: each item keeps its element in a register"},
@@ -185,6 +195,8 @@ const char* purposeOf(Role role) {
     case Role::ChainChunks: return "finding where those chunks start";
     case Role::ListLongRows: return "listing the long rows";
     case Role::LongRows: return "the long rows";
+    case Role::PackFactor: return "writing out a factor";
+    case Role::FinishProduct: return "what follows the product";
     case Role::Fill: return "filling {}";
     case Role::BorderFill: return "filling the border of {}";
     case Role::WidenShadow: return "widening {}";

@@ -236,11 +236,13 @@ class Translator {
   void effect(const Stmt& stmt) {
     Effect effect = {stmt.kind, stmt.combine, stmt.array, stmt.site, stmt.otherArray, stmt.label};
     effect.text = stmt.text;
+    effect.matrices = stmt.matrices;
+    effect.isOfWarp = stmt.isOfWarp();
     for (const Expr each : stmt.indices) effect.indices.push_back({value(each), each.type()});
     for (const Expr each : stmt.operands) effect.operands.push_back({value(each), each.type()});
     for (const Expr each : stmt.results) effect.results.push_back({declare(each), each.type()});
-    const bool waits = stmt.kind == StmtKind::Barrier || stmt.kind == StmtKind::GridBarrier ||
-                       stmt.kind == StmtKind::Shuffle;
+    const bool waits =
+        stmt.kind == StmtKind::Barrier || stmt.kind == StmtKind::GridBarrier || stmt.isOfWarp();
     auto& effects = out_.program.effects;
     emit({waits ? Opcode::Suspend : Opcode::Perform, 0, static_cast<Register>(effects.size())});
     effects.push_back(std::move(effect));

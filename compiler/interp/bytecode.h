@@ -61,6 +61,8 @@ struct Effect {
   std::vector<Value> operands;
   std::vector<Value> indices;
   std::string text;
+  ir::Matrices matrices;
+  bool isOfWarp = false;
 };
 
 /// Outlives the IR that it was made from.

@@ -37,8 +37,8 @@ class Host {
   const rt::StopFlag& stop_;
 };
 
-/// Runs `thread` up to its next barrier or `Shuffle`, which it gives, or to its end.
-/// Once the host must stop, the next jump is that end.
+/// Runs `thread` up to its next barrier or statement of its whole warp, which it gives, or to its
+/// end. Once the host must stop, the next jump is that end.
 const Effect* resume(const Program& program, Thread& thread, Host& host);
 
 }  // namespace ndk::interp

@@ -8,6 +8,7 @@
 
 #include "compiler/interp/effects.h"
 #include "compiler/interp/elements.h"
+#include "compiler/interp/matrix_unit.h"
 #include "compiler/interp/race_detector.h"
 #include "compiler/support/invariant.h"
 
@@ -19,6 +20,8 @@ using ir::StmtKind;
 using WordKind = rt::Word::Kind;
 
 constexpr std::size_t kWarpSize = 32;
+/// An `Address` has the number of an array above these bits, which hold a signed offset in bytes.
+constexpr int kOffsetBits = 48;
 
 struct Memory {
   std::string name;
@@ -52,6 +55,7 @@ struct Simulation {
   /// registers.
   std::size_t liveThreads = 1;
   bool prints = false;
+  bool movesTiles = false;
 };
 
 bool has(const Program& program, StmtKind kind) {
@@ -74,9 +78,11 @@ Simulation prepare(const ir::Function& function) {
   const Program& program = simulation.program;
   simulation.threads = static_cast<std::size_t>(function.threads);
   if (function.iteration) simulation.iteration = {translation.places.at(function.iteration)};
-  if (has(program, StmtKind::Barrier) || has(program, StmtKind::Shuffle) || function.iteration) {
+  if (has(program, StmtKind::Barrier) || std::ranges::any_of(program.effects, &Effect::isOfWarp) ||
+      function.iteration) {
     simulation.liveThreads = simulation.threads;
   }
+  simulation.movesTiles = has(program, StmtKind::AwaitCopies);
   simulation.prints = has(program, StmtKind::Print);
   for (const ir::Array& array : function.arrays) {
     simulation.arrays.push_back(describe(array, simulation.liveThreads));
@@ -141,6 +147,7 @@ class Processor final : public Host {
   void startBlock(const std::array<std::int64_t, 3>& block) {
     block_ = block;
     time_.blockStart = ++time_.phase;
+    if (simulation_.movesTiles) matrixUnit_.startBlock(threads_.size());
     for (std::size_t t = 0; t < threads_.size(); ++t) start(threads_[t], t);
   }
 
@@ -217,9 +224,7 @@ class Processor final : public Host {
 
   const Effect* runWarp(std::size_t first) {
     const std::size_t end = std::min(first + kWarpSize, threads_.size());
-    const auto isShuffle = [](const Effect* stop) {
-      return stop != nullptr && stop->kind == StmtKind::Shuffle;
-    };
+    const auto isOfWarp = [](const Effect* stop) { return stop != nullptr && stop->isOfWarp; };
     for (;;) {
       const Effect* stop = nullptr;
       for (std::size_t t = first; t < end; ++t) {
@@ -227,14 +232,24 @@ class Processor final : public Host {
         const Effect* own = resume(simulation_.program, threads_[t], *this);
         if (mustStop()) return nullptr;
         if (t != first && own != stop) {
-          fault(isShuffle(own) || isShuffle(stop) ? "a divergent shuffle" : "a divergent barrier");
+          fault(isOfWarp(own) || isOfWarp(stop) ? "a divergent shuffle" : "a divergent barrier");
         }
         stop = own;
       }
-      if (!isShuffle(stop)) return stop;
+      if (!isOfWarp(stop)) return stop;
       if (end - first != kWarpSize) fault("a shuffle in a partial warp");
-      shuffle(*stop, std::span(threads_).subspan(first, kWarpSize));
+      performInWarp(*stop, first);
     }
+  }
+
+  void performInWarp(const Effect& effect, std::size_t first) {
+    const std::span warp = std::span(threads_).subspan(first, kWarpSize);
+    if (effect.kind == StmtKind::Shuffle) return shuffle(effect, warp);
+    if (effect.kind != StmtKind::LoadMatrix)
+      return matrixUnit_.multiply(effect, warp, first / kWarpSize);
+    std::vector<std::uint64_t> rows;
+    for (const Thread& thread : warp) rows.push_back(addressOf(effect, thread));
+    matrixUnit_.loadMatrix(effect, warp, rows);
   }
 
   /// As the hardware does, takes a lane modulo the warp's size.
@@ -257,23 +272,57 @@ class Processor final : public Host {
     }
     if (effect.kind == StmtKind::Swap)
       return std::swap(holderOf(effect.array), holderOf(effect.otherArray));
-    Memory& memory =
-        arrays_[holders_.empty() ? static_cast<std::size_t>(effect.array) : holderOf(effect.array)];
-    std::byte* base = memory.base;
-    if (memory.space == Space::Local) base += (&thread - threads_.data()) * memory.high;
+    if (effect.kind == StmtKind::AwaitCopies)
+      return matrixUnit_.awaitCopies(thread.get(effect.operands[0]).real, threadNumber());
+    if (effect.kind == StmtKind::CopyAsync)
+      return matrixUnit_.copy(effect, thread, threadNumber(), addressOf(effect, thread));
+    Memory& memory = arrays_[numberOf(effect.array)];
+    const std::int64_t own =
+        memory.space == Space::Local ? (&thread - threads_.data()) * memory.high : 0;
     if (effect.kind == StmtKind::Allocate) {
-      std::fill_n(base, memory.high, std::byte{0});
+      std::fill_n(memory.base + own, memory.high, std::byte{0});
       return;
     }
     const std::int64_t offset = thread.integer(effect.indices[0]);
-    if (const char* problem = check(effect, memory, offset)) {
-      fault(problem + (" at offset " + std::to_string(offset)) + " of '" + memory.name + "'");
-    }
-    std::byte* element = base + offset * sizeOf(memory.type);
+    const bool isAddress = effect.kind == StmtKind::Address;
+    const bool exists =
+        offset >= memory.low / sizeOf(memory.type) && offset < memory.high / sizeOf(memory.type);
+    if (isAddress) thread.set(effect.results[0], {addressOf(effect, thread)});
+    if (isAddress && !exists) return;
+    std::byte* element =
+        isAddress ? memory.base + offset * sizeOf(memory.type)
+                  : reach(memory, offset, elementsOf(effect), effect.kind, threadNumber());
     if (gridRaces_ != nullptr && racesInGrid(effect, thread, memory, element))
       fault("a race in global memory at offset " + std::to_string(offset) + " of '" + memory.name +
             "'");
-    access(effect, thread, element, memory.type);
+    if (!isAddress) access(effect, thread, element + own, memory.type);
+  }
+
+  int threadNumber() const { return static_cast<int>(current_); }
+
+  std::size_t numberOf(ir::ArrayId array) {
+    return holders_.empty() ? static_cast<std::size_t>(array) : holderOf(array);
+  }
+
+  std::uint64_t addressOf(const Effect& access, const Thread& thread) {
+    const std::size_t array = numberOf(access.array);
+    const std::uint64_t offset = thread.get(access.indices[0]).real * sizeOf(arrays_[array].type);
+    return array << kOffsetBits | (offset & ((std::uint64_t{1} << kOffsetBits) - 1));
+  }
+
+  std::byte* reachAddress(std::uint64_t address, int bytes, StmtKind kind, int thread) {
+    constexpr int kSpareBits = 64 - kOffsetBits;
+    Memory& memory = arrays_[address >> kOffsetBits];
+    const std::int64_t offset = static_cast<std::int64_t>(address << kSpareBits) >> kSpareBits;
+    return reach(memory, offset / sizeOf(memory.type), bytes / sizeOf(memory.type), kind, thread);
+  }
+
+  /// Where `count` elements lie, once their access is found to be right.
+  std::byte* reach(Memory& memory, std::int64_t offset, std::int64_t count, StmtKind kind,
+                   int thread) {
+    if (const char* problem = check(memory, offset, count, kind, thread))
+      fault(problem + (" at offset " + std::to_string(offset)) + " of '" + memory.name + "'");
+    return memory.base + offset * sizeOf(memory.type);
   }
 
   /// The array whose first address `array` has in the current thread.
@@ -288,16 +337,16 @@ class Processor final : public Host {
 
   static std::int64_t elementsOf(const Effect& access) {
     if (access.kind == StmtKind::Atomic) return 1;
-    return std::ssize(access.kind == StmtKind::Load ? access.results : access.operands);
+    return std::ssize(access.kind == StmtKind::Store ? access.operands : access.results);
   }
 
   bool racesInGrid(const Effect& effect, const Thread& thread, const Memory& memory,
                    const std::byte* first) {
     if (memory.readOnly || memory.space == Space::Local || memory.space == Space::Shared)
       return false;
-    const GridRaceDetector::Access access{effect.label,
-                                          thread.integer(simulation_.iteration.value_or(Value())),
-                                          block_[0], blockBarriers_, effect.kind != StmtKind::Load};
+    const GridRaceDetector::Access access{
+        effect.label, thread.integer(simulation_.iteration.value_or(Value())), block_[0],
+        blockBarriers_, effect.kind >= StmtKind::Store};
     bool races = false;
     for (std::int64_t k = 0; k < elementsOf(effect); ++k)
       races |= gridRaces_->touch(first + k * sizeOf(memory.type), access);
@@ -305,15 +354,14 @@ class Processor final : public Host {
   }
 
   /// Gives what is wrong with an access, or null.
-  const char* check(const Effect& effect, Memory& memory, std::int64_t offset) const {
-    const bool isLoad = effect.kind == StmtKind::Load;
-    const std::int64_t count = elementsOf(effect);
+  const char* check(Memory& memory, std::int64_t offset, std::int64_t count, StmtKind kind,
+                    int thread) const {
     const std::int64_t bytes = count * sizeOf(memory.type);
     const Wide first = Wide{offset} * sizeOf(memory.type);
     if (memory.base == nullptr || first < memory.low || first + bytes > memory.high) {
       return "an access out of range";
     }
-    if (memory.readOnly && !isLoad) return "a write to a read-only array";
+    if (memory.readOnly && kind != StmtKind::Load) return "a write to a read-only array";
     const auto origin =
         memory.space == Space::Parameter ? reinterpret_cast<std::uintptr_t>(memory.base) : 0;
     if (count > 1 && (origin + static_cast<std::uintptr_t>(first)) % bytes != 0) {
@@ -321,8 +369,7 @@ class Processor final : public Host {
     }
     if (memory.space != Space::Shared) return nullptr;
     for (std::int64_t element = offset; element < offset + count; ++element) {
-      const auto thread = static_cast<int>(current_);
-      if (const char* race = memory.races.touch(element, effect.kind, thread, time_)) return race;
+      if (const char* race = memory.races.touch(element, kind, thread, time_)) return race;
     }
     return nullptr;
   }
@@ -342,6 +389,7 @@ class Processor final : public Host {
   RaceDetector::Time time_;
   GridRaceDetector* gridRaces_;
   std::uint64_t blockBarriers_ = 0;
+  MatrixUnit matrixUnit_{std::bind_front(&Processor::reachAddress, this)};
   std::vector<std::vector<std::size_t>> holders_;  ///< For each thread, from the first swap on.
 };
 

@@ -33,6 +33,9 @@ struct Array {
   bool isReadOnly = false;  ///< A buffer that earlier parts wrote, and this one does not.
   bool isInPlace = false;
   bool unchecked = false;
+  /// Shared memory that the launch provides, aligned for swizzled tiles, and so may be large. A
+  /// function has at most one such array.
+  bool isDynamic = false;
   std::vector<Boundary> boundary;  ///< Of an input: empty, or one for each dim.
   Expr outside;                    ///< The launch-invariant value of `Boundary::Constant`.
   Expr initial;                    ///< `= expr`: launch-invariant, of the element type.

@@ -34,7 +34,8 @@ constexpr const char* kLoopKindNames[] = {"", "parallel ", "vector "};
 constexpr const char* kRoleNames[] = {
     "main", "separate_sums", "item_sums", "clear_copies", "combine_copies", "loops_before_split",
     "combine_chunks", "fold_rows", "tail", "shared_work", "decisions", "summarise_chunks",
-    "chain_chunks", "list_long_rows", "long_rows", "fill", "border_fill", "widen_shadow", "round_shadow"};
+    "chain_chunks", "list_long_rows", "long_rows", "pack_factor", "finish_product", "fill",
+    "border_fill", "widen_shadow", "round_shadow"};
 constexpr const char* kMarkingNames[] = {"", "serial ", "parallel "};
 
 /// C's, loosest first.
@@ -352,6 +353,7 @@ class Printer {
     std::string text = stmt.unroll != 0 ? fmt::format(" @unroll({})", stmt.unroll) : "";
     if (stmt.reorder) text += " @reorder";
     if (stmt.isScan) text += " @scan";
+    if (stmt.isOfProduct) text += " @product";
     if (stmt.contends) text += " @contends";
     if (stmt.isNonTemporal) text += " @non_temporal";
     if (!stmt.isZeroed) text += " @undefined";
@@ -481,6 +483,16 @@ class Printer {
       case StmtKind::GridBarrier:
         return operands.empty() ? "grid_barrier" : "grid_barrier " + operands;
       case StmtKind::Shuffle: return "shuffle " + operands;
+      case StmtKind::Address: return "address " + element;
+      case StmtKind::LoadMatrix:
+        return (stmt.matrices.isTransposed[0] ? "load_transposed " : "load_matrix ") + element;
+      case StmtKind::CopyAsync: return fmt::format("copy_async {}, {}", element, operands);
+      case StmtKind::AwaitCopies: return "await_copies " + operands;
+      case StmtKind::MultiplyMatrix:
+        return fmt::format("multiply_matrix {}, {}", nameOf(stmt.matrices.types[0]), operands);
+      case StmtKind::StartProduct:
+        return fmt::format("start_product {}, {}", nameOf(stmt.matrices.types[0]), operands);
+      case StmtKind::AwaitProducts: return "await_products " + operands;
       default: return operands;
     }
   }

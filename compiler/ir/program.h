@@ -33,6 +33,8 @@ enum class Role : std::uint8_t {
   ChainChunks,       ///< It finds the values with which each of those chunks starts.
   ListLongRows,      ///< It cuts the long rows of a ragged loop into pieces.
   LongRows,          ///< It runs those pieces.
+  PackFactor,        ///< It writes out a factor of a product, in the form that tiles load fastest.
+  FinishProduct,     ///< It runs what follows a product whose sums an earlier stage stored.
   // The rest only start or end an output, outside every `Repeat`.
   Fill,
   BorderFill,

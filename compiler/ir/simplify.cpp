@@ -58,6 +58,7 @@ class DeadCodeRemover {
       case StmtKind::Let:
       case StmtKind::Apply:
       case StmtKind::GroupReduce:
+      case StmtKind::Address:
       case StmtKind::Shuffle: return isResultUsed(stmt);
       case StmtKind::If:
       case StmtKind::For:

@@ -45,7 +45,16 @@ enum class StmtKind : std::uint8_t {
   /// Declares `results` as the element at `indices` and those that follow it in memory. Several
   /// come only from lowering, and on a GPU are aligned to their size (2 to 16 bytes).
   Load,
-  Store,  ///< Writes `operands`, likewise.
+  /// `results[0]` is a `uint64` that stands for the element, which need not exist.
+  Address,
+  /// A warp loads four matrices of 8 rows by 4 words from shared memory. Each thread names one
+  /// row, and gets word `lane % 4` of row `lane / 4` of each matrix; or, with `isTransposed[0]`, of
+  /// its transpose as 8 by 8 halves.
+  LoadMatrix,
+  Store,  ///< Writes `operands`, as `Load` reads.
+  /// Starts a copy into shared memory. Its operands are an `Address`, a `bool` that is false for
+  /// zeros in its place, and the `int32` constant 4, 8 or 16, for the bytes.
+  CopyAsync,
   /// Sets the element, of type T, to `T(combine(C(element), operands[0]))`, where C is the
   /// operand's type. No `Function` has one.
   Accumulate,
@@ -89,6 +98,32 @@ enum class StmtKind : std::uint8_t {
   /// `results[0]` is `operands[0]`, of any type, in the thread of this warp whose lane is the
   /// `int32` `operands[1]`. All 32 threads must reach this same statement.
   Shuffle,
+  /// Makes a group of the thread's copies since the last such statement, and waits until no more
+  /// groups are under way than the `int32` constant `operands[0]`.
+  AwaitCopies,
+  /// A warp adds to a matrix of 16 by 8 sums the product of two that are 8 words deep. A word is a
+  /// `float64`, or a `uint32` of `matrices.types`. With `g = lane / 4` and `t = lane % 4`, a thread
+  /// gives the words (g, t), (g+8, t), (g, t+4) and (g+8, t+4) of the rows, words `t` and `t+4` of
+  /// column `g`, and the sums (g, 2t), (g, 2t+1), (g+8, 2t) and (g+8, 2t+1), which it gets back.
+  MultiplyMatrix,
+  /// Four warps start to add the product of two swizzled tiles (see `kSwizzleBytes`) to 64 rows of
+  /// sums. The operands are the tiles' `Address`es, and the sums: for each 8 columns of its warp's
+  /// 16 rows, four as above. Only this statement and the next may take the results.
+  StartProduct,
+  /// Waits until no more of those are under way than the `int32` constant `operands[0]`. Any other
+  /// operands are sums, which become results that may be read.
+  AwaitProducts,
+};
+
+/// A swizzled tile is made of lines of this many bytes, and is as deep as one is long. A line holds
+/// a row; or, in a transposed tile, one step of as many rows as fit, after which the lines of the
+/// next rows follow. Chunk `c` of 16 bytes of line `l` lies at `c ^ l % 8`.
+constexpr int kSwizzleBytes = 128;
+
+/// The factors of a matrix unit's product: first that of the rows, then that of the columns.
+struct Matrices {
+  std::array<Type, 2> types = {};  ///< `float32` is cut to TF32.
+  std::array<bool, 2> isTransposed = {};
 };
 
 enum class LoopKind : std::uint8_t {
@@ -127,10 +162,14 @@ struct Stmt {
   bool reorder = false;
   /// `For`: its iterations depend on each other only through recurrences, and may be regrouped.
   bool isScan = false;
+  /// `For`: it belongs to a tiled product, which decides how it is unrolled and how its sums stay
+  /// accurate.
+  bool isOfProduct = false;
   bool isTimeLoop = false;     ///< `Part`: it ends in a loop around the nests of a stencil.
   bool contends = false;       ///< `Accumulate`: other items may update the element.
   bool isNonTemporal = false;  ///< `Store`: a CPU need not keep the element in its cache.
   bool isZeroed = true;        ///< `Allocate`: the array starts as zeros, rather than undefined.
+  Matrices matrices;
   std::string text;
   Block body;
   Block otherwise;
@@ -139,6 +178,11 @@ struct Stmt {
   bool isWrite() const { return kind >= StmtKind::Store && kind <= StmtKind::GroupScan; }
   bool isAtomic() const { return kind == StmtKind::Atomic || kind == StmtKind::GroupScan; }
   bool isLoop() const { return kind == StmtKind::For || kind == StmtKind::Loop; }
+  /// True if all the threads of a warp must reach it together.
+  bool isOfWarp() const {
+    return kind == StmtKind::LoadMatrix ||
+           (kind >= StmtKind::Shuffle && kind != StmtKind::AwaitCopies);
+  }
   bool isOverItems() const { return loopKind != LoopKind::Serial; }
   bool isVectorLoop() const { return loopKind == LoopKind::Vector; }
 };

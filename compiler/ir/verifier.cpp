@@ -342,8 +342,20 @@ class Verifier {
       case StmtKind::Swap:
         return require(!isStage_ && array(stmt.array).shape == array(stmt.otherArray).shape,
                        "a swap takes two buffers of one shape");
-      default: return provisional(stmt);
+      default: return stmt.kind >= StmtKind::AwaitCopies ? ofTiles(stmt) : provisional(stmt);
     }
+  }
+
+  void ofTiles(const Stmt& stmt) const {
+    requireGpu();
+    const std::span operands = stmt.operands;
+    const bool awaits = stmt.kind == StmtKind::AwaitCopies || stmt.kind == StmtKind::AwaitProducts;
+    const std::size_t leading = awaits ? 1 : stmt.kind == StmtKind::StartProduct ? 2 : 6;
+    require(operands.size() == leading + stmt.results.size() && stmt.results.size() % 4 == 0 &&
+                std::ranges::equal(operands.subspan(leading), stmt.results, {}, &Expr::type,
+                                   &Expr::type),
+            "a matrix unit gives back the sums that it takes");
+    require(!awaits || operands[0].integer(), "a wait takes a constant");
   }
 
   void provisional(const Stmt& stmt) {
@@ -394,6 +406,13 @@ class Verifier {
     }
     reachable(stmt, target);
     if (stmt.kind == StmtKind::Prefetch) return;
+    if (stmt.kind == StmtKind::Address)
+      return require(areExactly(stmt.results, 1, Type::UInt64), "an address is a uint64");
+    if (stmt.kind == StmtKind::LoadMatrix || stmt.kind == StmtKind::CopyAsync) {
+      return require(target.space == Space::Shared &&
+                         (areExactly(stmt.results, 4, Type::UInt32) || stmt.operands.size() == 3),
+                     "a tile moves to or from shared memory", target.name);
+    }
     if (stmt.kind == StmtKind::Load || stmt.kind == StmtKind::Store) {
       const auto& values = stmt.kind == StmtKind::Load ? stmt.results : stmt.operands;
       const std::size_t bytes = values.size() * static_cast<std::size_t>(sizeOf(target.type));

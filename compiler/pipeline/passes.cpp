@@ -71,6 +71,7 @@
 #include "compiler/plan/gpu/choose_split.h"
 #include "compiler/plan/gpu/scans.h"
 #include "compiler/plan/gpu/thresholds.h"
+#include "compiler/product/tile_products.h"
 #include "compiler/resident/keep_on_device.h"
 #include "compiler/stencil/make_tiles.h"
 #include "compiler/transform/avoid_fetches.h"
@@ -181,6 +182,8 @@ constexpr Pass<Workspace, Program> kProgramPasses[] = {
     {"exit-on-failure",         eachStage<exitOnFailure>},
     // Let threads share the nests of an item, and find a place for each local array.
     {"swap-locals",             eachStage<swapLocals>},
+    {"shadow-half-locals",      eachStage<shadowHalfLocals>},
+    {"claim-products",          gpuOnly<expandEach<claimProducts>>},
     {"share-nests",             gpuOnly<expandEach<shareNests>>},
     {"place-barriers",          gpuOnly<everyStage<placeBarriers>>},
     {"place-locals",            everyStage<placeLocals>},
@@ -190,6 +193,7 @@ constexpr Pass<Workspace, Program> kProgramPasses[] = {
     {"canonicalise-flags",      eachStage<canonicaliseFlags>},
     {"canonicalise-extrema",    eachStage<canonicaliseExtrema>},
     {"promote-updates",         eachStage<promoteUpdates>},
+    {"keep-product-loops",      eachStage<keepProductLoops>},
     {"unroll",                  eachStage<unrollShortLoops>},
     {"promote-updates",         eachStage<promoteUpdates>},
     {"widen-local-sums",        eachStage<widenLongLocalArrays>},
@@ -203,9 +207,11 @@ constexpr Pass<Workspace, Program> kProgramPasses[] = {
     {"sum-in-warps",            gpuOnly<expandEach<sumInWarps>>},
     {"lower-accumulations",     expandEach<lowerAccumulations>},
     {"shadow-outputs",          shadowOutputs},
+    {"keep-product-loops",      eachStage<keepProductLoops>},
     {"unroll",                  eachStage<unrollShortLoops>},
     {"parallelise-loops",       eachStage<paralleliseLoops>},
     {"order-axes",              eachStage<orderFreeAxes>},
+    {"tile-products",           tileProducts},
     {"balance-rows",            gpuOnly<expandEach<balanceRows>>},
     {"split-tail",              gpuOnly<expandEach<splitOffTail>>},
     {"canonicalise-searches",   gpuOnly<eachStage<canonicaliseSearches>>},

@@ -90,9 +90,11 @@ std::int64_t termsIn(const Block& block, Expr variable) {
 
 }  // namespace
 
+int mostShortTerms(const Workspace& work) { return work.tuned("short_sum", kMostShortTerms); }
+
 Expr isShortSum(Workspace& work, Expr terms) {
   if (!terms) return work.context.boolean(false);
-  return le(work.algebra.canonical(terms), work.tuned("short_sum", kMostShortTerms));
+  return le(work.algebra.canonical(terms), mostShortTerms(work));
 }
 
 bool isLongArraySum(Workspace& work, TermCounts& counts, const Stmt& loop, const LocalSum& sum) {

@@ -14,8 +14,9 @@ namespace ndk::middle {
 /// no more than that share of the sum.
 constexpr double kTolerableLoss = 0x1p-13;
 
-/// The condition that a `float32` sum of so many terms, added one by one, stays accurate. It is
-/// false if `terms` is null.
+/// A `float32` sum of up to so many terms, added one by one, stays accurate.
+int mostShortTerms(const Workspace& work);
+/// The condition that `terms` are no more. It is false if that is null.
 ir::Expr isShortSum(Workspace& work, ir::Expr terms);
 
 /// True if `loop` may add very many terms to an element of a `float32` local array by `sum`.

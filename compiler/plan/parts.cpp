@@ -41,6 +41,21 @@ bool onlyHasArrayValues(const Kernel& kernel, const Block& body) {
   });
 }
 
+/// True if `body` is one nest whose items make sums of their own, so that its axes can join those
+/// around it.
+bool isOneNestOfSums(const Kernel& kernel, const Block& body) {
+  if (body.empty() || kernel.nestOf(body.back()) == 0 || hasLoop({body.begin(), body.end() - 1}))
+    return false;
+  const Block& item = kernel.axesFrom(body.back()).back()->body;
+  return hasLoop(item) &&
+         std::ranges::none_of(body,
+                              [](const Stmt& stmt) { return stmt.kind == StmtKind::Allocate; }) &&
+         !anyStmt(item, [&](const Stmt& stmt) {
+           return stmt.isWrite() && stmt.kind != StmtKind::Store &&
+                  kernel[stmt.array].space != Space::Local;
+         });
+}
+
 }  // namespace
 
 bool takeTurns(Workspace& work, const Kernel& kernel, const std::vector<Dimension>& around,
@@ -54,7 +69,8 @@ bool takeTurns(Workspace& work, const Kernel& kernel, const std::vector<Dimensio
     }
     return stmt.kind == StmtKind::Accumulate && isHalf(kernel[stmt.array].type);
   });
-  return largest && !sumsHalves && !(work.isGpu() && onlyHasArrayValues(kernel, body)) &&
+  return largest && !sumsHalves &&
+         !(work.isGpu() && (onlyHasArrayValues(kernel, body) || isOneNestOfSums(kernel, body))) &&
          work.assume.prefer(le(items * 2, work.processors()) &
                             le(items * kIterationsPerTurn, largest));
 }

@@ -75,7 +75,8 @@ ExprSet loopsToShare(Workspace& work, const Stage& stage, Traffic& traffic) {
 }  // namespace
 
 std::optional<std::int64_t> tripsToUnroll(const Workspace& work, const Stmt& stmt) {
-  const auto trips = stmt.kind == StmtKind::For ? constantTrips(stmt) : std::nullopt;
+  const auto trips =
+      stmt.kind == StmtKind::For && !stmt.isOfProduct ? constantTrips(stmt) : std::nullopt;
   if (!trips || *trips * statementCount(stmt.body) > kMostUnrolledStatements) return std::nullopt;
 
   if (!hasLoop(stmt.body) || *trips <= kMostCopiesOfInnerLoop) return trips;

@@ -44,6 +44,23 @@ void redirect(Workspace& work, Block& body, ArrayId array, ArrayId shadow) {
 
 }  // namespace
 
+void shadowHalfLocals(Workspace& work, Stage& stage) {
+  std::set<ArrayId> summed;
+  forEachStmt(stage.body, [&](const Stmt& stmt) {
+    if (stmt.kind == StmtKind::Accumulate && work[stmt.array].space == Space::Local &&
+        isHalf(work[stmt.array].type) && mayDeferRounding(work, stmt))
+      summed.insert(stmt.array);
+  });
+  for (const ArrayId id : summed) {
+    const Array local = work[id];
+    const ArrayId shadow = work.addArray(local.name, Type::Float32, Space::Local, local.shape);
+    redirect(work, stage.body, id, shadow);
+    forEachStmt(stage.body, [&](Stmt& stmt) {
+      if (stmt.kind == StmtKind::Allocate && stmt.array == id) stmt.array = shadow;
+    });
+  }
+}
+
 void shadowOutputs(Workspace& work, Program& program) {
   const std::vector<Stage*> stages = computingStagesOf(program);
   std::set<ArrayId> written;
@@ -56,7 +73,10 @@ void shadowOutputs(Workspace& work, Program& program) {
     if (type == array.type) continue;
     const ArrayId shadow = work.addArray(array.name, type, Space::Temporary, array.shape);
     for (Stage* stage : stages) redirect(work, stage->body, id, shadow);
-    Expr& overwritten = program.overwritten[static_cast<std::size_t>(id)];
+    // A buffer that a pass added has no entry, and may hold what an earlier stage stored.
+    Expr unknown = work.context.boolean(false);
+    const auto number = static_cast<std::size_t>(id);
+    Expr& overwritten = number < program.overwritten.size() ? program.overwritten[number] : unknown;
     if (array.initial) {
       // The shadow's fill stands in for the output's.
       before.push_back(filling(work, shadow, array.initial));

@@ -19,4 +19,7 @@ namespace ndk::middle {
 ///                                             y(i0) = float16(y.1(i0))
 void shadowOutputs(Workspace& work, ir::Program& program);
 
+/// Likewise carries in `float32` each half local array that the items of a nest add to.
+void shadowHalfLocals(Workspace& work, Stage& stage);
+
 }  // namespace ndk::middle

@@ -23,6 +23,9 @@ namespace ndk::middle {
   /* Obstacles to those plans. */                                                                 \
   X(LongLaunches) X(HostNeedsState) X(ExceedsBlock) X(NoStencil) X(NotNeighbour) X(WideReach)     \
   X(FitsInCache) X(FewSteps)                                                                      \
+  /* Of a product. */                                                                             \
+  X(TiledProduct) X(OnMatrixUnits) X(ByWarpGroups) X(SplitFactor) X(PackedFactor) X(SkipsTiles)   \
+  X(Symmetric) X(RowsFollow) X(SecondProduct) X(StageForEachNest)                                 \
   /* Of a local array. */                                                                         \
   X(InBuffer) X(InTarget) X(InVariable) X(Recomputed) X(InItemMemory) X(InBufferPerItem) X(InSharedMemory)      \
   X(Workers)                                                                                      \

@@ -18,15 +18,19 @@ constexpr Processor kProcessors[] = {{70, 96, 2048},   {72, 96, 2048},  {75, 64,
 
 }  // namespace
 
-TargetInfo gpuTarget(rt::Target kind, int architecture) {
+TargetInfo gpuTarget(rt::Target kind, int architecture, bool isExact) {
   const auto* found = std::ranges::find(kProcessors, architecture, &Processor::architecture);
   const Processor processor = found != std::end(kProcessors) ? *found : Processor{};
+  // The driver keeps 1 KB, and a later GPU may have less than this one.
+  const int leastOfLater = architecture > 75 ? Processor().sharedKilobytes : 64;
   return {.kind = kind,
           .architecture = architecture,
           .sharedBytesPerBlock = 48 * 1024,
+          .dynamicSharedBytes = ((isExact ? processor.sharedKilobytes : leastOfLater) - 1) * 1024,
           .sharedBytesPerProcessor = processor.sharedKilobytes * 1024,
           .registersPerProcessor = 64 * 1024,
-          .threadsPerProcessor = processor.threads};
+          .threadsPerProcessor = processor.threads,
+          .isExact = isExact};
 }
 
 TargetInfo cpuTarget(rt::InstructionSet narrowest) {

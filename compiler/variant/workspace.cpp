@@ -107,7 +107,9 @@ bool Workspace::isMultiple(Expr value, std::int64_t factor) {
     return isMultiple(atom[0], factor) && isMultiple(atom[1], factor);
   };
   const auto hasFactor = [&](const auto& term) { return term.second % factor == 0; };
-  const Polynomial& polynomial = algebra.polynomialOf(withoutMasks(value, factor));
+  // No guard can speak of a variable of the host, so its factors are asked about instead.
+  Rewriter asVarying([&](Expr node) { return isHostVariable(node) ? newIndex("step") : node; });
+  const Polynomial& polynomial = algebra.polynomialOf(asVarying(withoutMasks(value, factor)));
   for (const auto& [varying, invariant] : algebra.byVaryingPart(polynomial)) {
     if (std::ranges::all_of(algebra.polynomialOf(invariant), hasFactor)) continue;
     if (std::ranges::any_of(varying, choosesAmongMultiples)) continue;

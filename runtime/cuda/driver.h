@@ -42,6 +42,7 @@ struct PoolProperties {
   X(moduleLoadDataEx, cuModuleLoadDataEx, (Handle*, const void*, unsigned, int*, void**))          \
   X(moduleUnload, cuModuleUnload, (Handle))                                                        \
   X(moduleGetFunction, cuModuleGetFunction, (Handle*, Handle, const char*))                        \
+  X(funcSetAttribute, cuFuncSetAttribute, (Handle, int, int))                                      \
   X(launchKernel, cuLaunchKernel,                                                                  \
     (Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Handle, void**, \
      void**))                                                                                      \
@@ -76,34 +77,35 @@ struct PoolProperties {
   X(eventElapsedTime, cuEventElapsedTime, (float*, Handle, Handle))
 
 // X(ours, NVIDIA's, value).
-#define NDK_CUDA_CONSTANTS(X)                                           \
-  X(kOutOfMemory, CUDA_ERROR_OUT_OF_MEMORY, 2)                          \
-  X(kNotInitialised, CUDA_ERROR_NOT_INITIALIZED, 3)                     \
-  X(kStubLibrary, CUDA_ERROR_STUB_LIBRARY, 34)                          \
-  X(kNoDevice, CUDA_ERROR_NO_DEVICE, 100)                               \
-  X(kPtxTooNew, CUDA_ERROR_UNSUPPORTED_PTX_VERSION, 222)                \
-  X(kNotReady, CUDA_ERROR_NOT_READY, 600)                               \
-  X(kTooManyBlocks, CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE, 720)       \
-  X(kDriverMismatch, CUDA_ERROR_SYSTEM_DRIVER_MISMATCH, 803)            \
-  X(kCompatUnsupported, CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE, 804) \
-  X(kCaptureImplicit, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, 906)          \
-  X(kMultiprocessorCount, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16) \
-  X(kCapabilityMajor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75) \
-  X(kCapabilityMinor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76) \
-  X(kLaunchesTogether, CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH, 95)      \
-  X(kPoolsSupported, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, 115)   \
-  X(kJitErrorLog, CU_JIT_ERROR_LOG_BUFFER, 5)                           \
-  X(kJitErrorLogSize, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, 6)            \
-  X(kHostPortable, CU_MEMHOSTALLOC_PORTABLE, 1)                         \
-  X(kHostMapped, CU_MEMHOSTALLOC_DEVICEMAP, 2)                          \
-  X(kAllocationPinned, CU_MEM_ALLOCATION_TYPE_PINNED, 1)                \
-  X(kLocationDevice, CU_MEM_LOCATION_TYPE_DEVICE, 1)                    \
-  X(kReleaseThreshold, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, 4)            \
-  X(kPointerDevice, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, 9)             \
-  X(kStreamNonBlocking, CU_STREAM_NON_BLOCKING, 1)                      \
-  X(kCaptureRelaxed, CU_STREAM_CAPTURE_MODE_RELAXED, 2)                 \
-  X(kEventWithoutTiming, CU_EVENT_DISABLE_TIMING, 2)                    \
-  X(kLaunchBuffer, CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT, 1)            \
+#define NDK_CUDA_CONSTANTS(X)                                               \
+  X(kOutOfMemory, CUDA_ERROR_OUT_OF_MEMORY, 2)                              \
+  X(kNotInitialised, CUDA_ERROR_NOT_INITIALIZED, 3)                         \
+  X(kStubLibrary, CUDA_ERROR_STUB_LIBRARY, 34)                              \
+  X(kNoDevice, CUDA_ERROR_NO_DEVICE, 100)                                   \
+  X(kPtxTooNew, CUDA_ERROR_UNSUPPORTED_PTX_VERSION, 222)                    \
+  X(kNotReady, CUDA_ERROR_NOT_READY, 600)                                   \
+  X(kTooManyBlocks, CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE, 720)           \
+  X(kDriverMismatch, CUDA_ERROR_SYSTEM_DRIVER_MISMATCH, 803)                \
+  X(kCompatUnsupported, CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE, 804)     \
+  X(kCaptureImplicit, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, 906)              \
+  X(kMultiprocessorCount, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16)     \
+  X(kCapabilityMajor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)     \
+  X(kCapabilityMinor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)     \
+  X(kLaunchesTogether, CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH, 95)          \
+  X(kPoolsSupported, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, 115)       \
+  X(kMostDynamicShared, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8) \
+  X(kJitErrorLog, CU_JIT_ERROR_LOG_BUFFER, 5)                               \
+  X(kJitErrorLogSize, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, 6)                \
+  X(kHostPortable, CU_MEMHOSTALLOC_PORTABLE, 1)                             \
+  X(kHostMapped, CU_MEMHOSTALLOC_DEVICEMAP, 2)                              \
+  X(kAllocationPinned, CU_MEM_ALLOCATION_TYPE_PINNED, 1)                    \
+  X(kLocationDevice, CU_MEM_LOCATION_TYPE_DEVICE, 1)                        \
+  X(kReleaseThreshold, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, 4)                \
+  X(kPointerDevice, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, 9)                 \
+  X(kStreamNonBlocking, CU_STREAM_NON_BLOCKING, 1)                          \
+  X(kCaptureRelaxed, CU_STREAM_CAPTURE_MODE_RELAXED, 2)                     \
+  X(kEventWithoutTiming, CU_EVENT_DISABLE_TIMING, 2)                        \
+  X(kLaunchBuffer, CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT, 1)                \
   X(kLaunchBufferSize, CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT, 2)
 
 #define NDK_DEFINE_CONSTANT(ours, theirs, value) constexpr int ours = value;

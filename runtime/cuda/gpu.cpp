@@ -101,7 +101,9 @@ class Gpu final : public Backend {
 
   std::shared_ptr<const LoadedCode> load(const Variant& variant) override {
     if (variant.functions.empty()) return std::make_shared<LoadedCode>();
-    return modules_.load(variant.code, variant.functions);
+    auto code = modules_.load(variant.code, variant.functions);
+    allowSharedMemory(variant.steps, variant.sizes, *code);
+    return code;
   }
 
   void unloadUnused(Stream stream) override {
@@ -114,9 +116,10 @@ class Gpu final : public Backend {
     void* buffer[] = {asOption(kLaunchBuffer), launch.words.data(), asOption(kLaunchBufferSize),
                       &bytes, nullptr};
     const auto [x, y, z] = launch.grid;
-    driver_.check(driver_.launchKernel(const_cast<void*>(launch.function), x, y, z, launch.threads,
-                                       1, 1, 0, stream, nullptr, bytes > 0 ? buffer : nullptr),
-                  "launch the kernel");
+    driver_.check(
+        driver_.launchKernel(const_cast<void*>(launch.function), x, y, z, launch.threads, 1, 1,
+                             launch.sharedBytes, stream, nullptr, bytes > 0 ? buffer : nullptr),
+        "launch the kernel");
   }
 
   std::int64_t residentBlocks(const Launch& launch) override {
@@ -199,6 +202,19 @@ class Gpu final : public Backend {
   void leave() noexcept override {
     Handle popped = nullptr;
     driver_.ctxPopCurrent(&popped);
+  }
+
+  /// A function gets more than 48 KB only if that is asked for beforehand.
+  void allowSharedMemory(const std::vector<Step>& steps, const Sizes& sizes,
+                         const LoadedCode& code) {
+    for (const Step& step : steps) {
+      allowSharedMemory(step.body, sizes, code);
+      if (step.kind != StepKind::Launch || step.count == kNoSize) continue;
+      driver_.check(
+          driver_.funcSetAttribute(const_cast<void*>(code.functions[step.function]),
+                                   kMostDynamicShared, static_cast<int>(sizes[step.count].a)),
+          "give the kernel its shared memory");
+    }
   }
 
   /// It is never unloaded.

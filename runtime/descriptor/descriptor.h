@@ -149,6 +149,7 @@ struct Step {
   SizeId work = kNoSize;
   std::vector<Word> words;
 
+  /// Of a `Launch`, if set: a constant, for the bytes of dynamic shared memory.
   SizeId count = kNoSize;
   std::vector<Step> body;
   int variable = 0;  ///< Sizes read it as `SizeOp::Step`.

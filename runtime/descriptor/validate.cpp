@@ -71,13 +71,13 @@ bool isValid(const Step& step, const Variant& variant, const Signature& signatur
   }
   switch (step.kind) {
     case StepKind::Resident:
-      if (step.words.empty() || !isTemporary(step.words[0]) || !isOptional(step.count) ||
-          step.grid[0] == kNoSize || step.work == kNoSize)
+      if (step.words.empty() || !isTemporary(step.words[0]) || step.grid[0] == kNoSize ||
+          step.work == kNoSize)
         return false;
       [[fallthrough]];
     case StepKind::Launch:
       return indexes(step.function, variant.functions) && all_of(step.grid, isOptional) &&
-             step.threads > 0 && isOptional(step.work);
+             step.threads > 0 && isOptional(step.work) && isOptional(step.count);
     case StepKind::Repeat:
     case StepKind::Set: return indexes(step.count, variant.sizes);
     case StepKind::Fetch: return step.words.size() == 1 && all_of(step.words, isTemporary);

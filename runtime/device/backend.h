@@ -24,6 +24,7 @@ struct Launch {
   int threads = 1;
   bool parallel = false;  ///< Host: worth sharing among threads.
   std::span<std::uint64_t> words;
+  int sharedBytes = 0;  ///< GPU: of dynamic shared memory.
 };
 
 /// A `Latch` in a device's memory, and the `Failure` that it points to, which the host can read.

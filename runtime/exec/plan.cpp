@@ -147,6 +147,8 @@ std::optional<Launch> planLaunch(Plan& plan, const Step& step, std::span<std::ui
   if (isGrid && !std::ranges::equal(launch.grid, kGridLimits, std::less_equal{})) {
     throw DeviceError(join("a GPU cannot launch a grid of ", Shape(launch.grid), " blocks"));
   }
+  if (step.kind == StepKind::Launch && step.count != kNoSize)
+    launch.sharedBytes = static_cast<int>(plan.sizes(step.count));
   launch.parallel = target == Target::Cpu && workOf(plan, step) >= kWorkForThreads;
   for (std::size_t i = 0; i < words.size(); ++i) {
     if (step.words[i].kind != Word::Kind::Size) continue;

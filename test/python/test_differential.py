@@ -16,6 +16,7 @@ from comparison import Fault, random_case
 from folds import random_fold
 from kernel_text import Listing
 from long_sums import random_sum
+from products import random_product
 from programs import random_program
 from shared_memory import most_shared_bytes
 from shrinking import Shrinker, report
@@ -57,6 +58,14 @@ def test_random_cliffs_agree_with_interp(first, device, workers):
 def test_random_time_loops_agree_with_interp(first, device, workers):
     for seed in range(first, first + (20 if device == "cuda" else 50)):
         text = problems.finding(random_loop, seed, [device], workers.of(seed, [device]))
+        assert text is None, f"// seed {seed}\n{text}"
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda-sim", pytest.param("cuda", marks=pytest.mark.gpu)])
+@pytest.mark.parametrize("first", range(0, 60, 30))
+def test_random_products_agree_with_interp(first, device, workers):
+    for seed in range(first, first + 30):
+        text = problems.finding(random_product, seed, [device], workers.of(seed, [device]))
         assert text is None, f"// seed {seed}\n{text}"
 
 

@@ -5,6 +5,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from ndkernel import ArgumentError, _einsum, einsum
+from ndkernel._einsum_notation import parse
+from ndkernel._einsum_order import steps_for
 
 
 def small_integers(shapes, dtypes=None):
@@ -68,9 +70,9 @@ def test_sublists_literals_and_out():
 
 
 def test_the_kernel_is_a_plain_accumulation_that_serves_every_size():
-    source = _einsum.write_source("ik,kj", [("float32", (2, 3)), ("float32", (3, 4))])
+    source = _einsum.write_source(parse("ik,kj", ((2, 3), (3, 4))), ["float32"] * 2)
     assert "out = 0" in source and "out(i,j) += x0(i,k) * x1(k,j);" in source
-    kernels = [_einsum._kernel_for("i,i", (("int8", (n,)),) * 2) for n in (1, 2, 9)]
+    kernels = [_einsum._kernel_for(parse("i,i", ((n,), (n,))), ("int8",) * 2) for n in (1, 2, 9)]
     assert kernels[0] is kernels[1] is kernels[2]
 
 
@@ -92,3 +94,67 @@ def test_the_kernel_is_a_plain_accumulation_that_serves_every_size():
 def test_bad_subscripts_are_explained(subscripts, shapes, message):
     with pytest.raises(ArgumentError, match=message):
         einsum(subscripts, *small_integers(shapes))
+
+
+def test_dtype_and_a_wider_out_set_the_type_to_sum_in():
+    a = np.full((2, 300), 100, np.int8)
+    exact = np.full((2, 2), 3_000_000)
+    assert_array_equal(einsum("ik,jk", a, a, dtype="int32"), exact.astype(np.int32), strict=True)
+    assert_array_equal(einsum("ik,jk", a, a, out=np.empty((2, 2))), exact)
+    wrapped = einsum("ik,jk", a, a, dtype=np.int16, out=np.empty((2, 2), np.int64))
+    assert_array_equal(wrapped, exact.astype(np.int16))
+
+
+@pytest.mark.parametrize(
+    ("keywords", "message"),
+    [
+        ({"dtype": np.int32}, "dtype=int32 cannot hold operand 0, which is float32"),
+        ({"dtype": "wide"}, "not a type of numbers"),
+        ({"dtype": object}, "not a type of numbers"),
+        ({"out": np.empty((2, 2), np.float16)}, "`out` is float16, which cannot hold"),
+        ({"optimize": "quick"}, "not a bool, 'greedy', 'optimal' or a path"),
+        ({"optimize": [(0, 3)]}, "does not pick among 3 operands"),
+        ({"optimize": [(0, 1)]}, "leaves 2 operands"),
+    ],
+)
+def test_bad_keywords_are_explained(keywords, message):
+    with pytest.raises(ArgumentError, match=message):
+        einsum("ij,jk,kl", *small_integers([(2, 2)] * 3), **keywords)
+
+
+def test_any_letters_and_any_sequences_name_indices():
+    a, b = small_integers([(2, 3), (3, 4)])
+    assert_array_equal(einsum("αβ,βк", a, b), a @ b)
+    assert_array_equal(einsum(a, range(99, 101), b, np.array([100, 7])), (a @ b).T)
+
+
+def test_a_chain_starts_at_its_cheap_end():
+    formula = parse("ij,jk,k", ((500, 500), (500, 500), (500,)))
+    assert [step.operands for step in steps_for(formula, True)] == [(1, 2), (0, 3)]
+    assert [step.operands for step in steps_for(formula, False)] == [(0, 1, 2)]
+
+
+@pytest.mark.parametrize("optimize", [True, "optimal", ["einsum_path", (0, 2), (0, 1, 2)]])
+@pytest.mark.parametrize("subscripts", ["ab,bc,cd,de", "ab,cd,bc,da", "aa,bc,de,eb->c"])
+def test_every_order_gives_the_same(subscripts, optimize, device):
+    operands = small_integers([(20, 20)] * 4)
+    result = einsum(subscripts, *operands, optimize=optimize, device=device)
+    assert_array_equal(result, np.einsum(subscripts, *operands, optimize=True))
+
+
+def test_a_ring_of_more_indices_than_a_nest_has():
+    matrices = small_integers([(2, 2)] * 20, [np.int64] * 20)
+    items = [x for k, matrix in enumerate(matrices) for x in (matrix + 1, [k, (k + 1) % 20])]
+    assert einsum(*items) == np.trace(np.linalg.multi_dot(items[::2]))
+
+
+def test_a_gate_acts_on_a_state_of_20_qubits():
+    state, gate = small_integers([(2,) * 20, (2,) * 4], [np.complex64] * 2)
+    after = [{3: 20, 11: 21}.get(k, k) for k in range(20)]
+    items = (gate, [20, 21, 3, 11], state, list(range(20)), after)
+    expected, out = np.einsum(*items), np.empty((2,) * 20, np.complex64).T
+    assert_array_equal(einsum(*items), expected, strict=True)
+    assert einsum(*items, out=out) is out
+    assert_array_equal(out, expected)
+    with pytest.raises(ArgumentError, match="20 dims, even with neighbours merged"):
+        einsum(state, range(20), range(19, -1, -1))

@@ -17,8 +17,12 @@ namespace {
 namespace fs = std::filesystem;
 using rt::Target;
 
+/// The one architecture whose own instructions the compiler uses.
+constexpr std::string_view kHopperAlone = "sm_90a";
+
 int parseArchitecture(std::string_view name) {
   constexpr int kOldest = 70;
+  if (name == kHopperAlone) name.remove_suffix(1);
   int number = 0;
   if (name.starts_with("sm_")) {
     const auto [end, error] = std::from_chars(name.begin() + 3, name.end(), number);
@@ -27,7 +31,7 @@ int parseArchitecture(std::string_view name) {
     }
   }
   throw UsageError(
-      fmt::format("--arch {}: it must be sm_{} or later, with no letter after it, such as sm_90",
+      fmt::format("--arch {}: it must be sm_{} or later, such as sm_90; only sm_90a has a letter",
                   name, kOldest));
 }
 
@@ -102,7 +106,8 @@ void emit(const Invocation& invocation, driver::BuildOptions options, middle::Tr
 
 void compile(const Invocation& invocation) {
   driver::BuildOptions options{.targets = targetsOf(invocation),
-                               .architecture = parseArchitecture(invocation.architecture)};
+                               .architecture = parseArchitecture(invocation.architecture),
+                               .isExact = invocation.architecture == kHopperAlone};
   for (const auto& [name, value] : parseAssignments(invocation.assignments)) {
     options.definitions[name] = value;
   }

@@ -1,6 +1,5 @@
 #include "compiler/codegen/common/emitter.h"
 
-#include <llvm/IR/IntrinsicsNVPTX.h>
 #include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Module.h>
@@ -11,8 +10,10 @@
 
 #include "compiler/codegen/common/expressions.h"
 #include "compiler/codegen/common/memory.h"
+#include "compiler/codegen/common/print.h"
 #include "compiler/codegen/math/vector_math.h"
 #include "compiler/codegen/nvptx/barriers.h"
+#include "compiler/codegen/nvptx/matrix_unit.h"
 #include "compiler/codegen/x86/simd_loop.h"
 #include "compiler/codegen/x86/stop_checks.h"
 #include "compiler/ir/queries.h"
@@ -45,15 +46,6 @@ std::string bytesOf(const ir::Array& array) {
     if (isComplex(array.type)) bytes.append(reinterpret_cast<const char*>(&element.imag), size);
   }
   return bytes;
-}
-
-/// The length of the start of a C format that takes at most `count` arguments.
-std::size_t lengthTaking(llvm::StringRef format, std::size_t count) {
-  for (std::size_t at = format.find('%'); at != llvm::StringRef::npos;
-       at = format.find('%', at + 2)) {
-    if (!format.substr(at).starts_with("%%") && count-- == 0) return at;
-  }
-  return format.size();
 }
 
 /// Translates the statements of one function.
@@ -142,6 +134,7 @@ class Emitter {
   /// Makes the storage of an array that is not an argument.
   Value* define(const ir::Array& array) {
     if (array.space == ir::Space::Constant) return b_.constantData(bytesOf(array));
+    if (array.isDynamic) return dynamicSharedMemory(b_);
     const bool shared = array.space == ir::Space::Shared && b_.isGpu();
     if (!shared && array.space != ir::Space::Local)
       throw InternalError("the array " + array.name + " has no argument");
@@ -203,12 +196,19 @@ class Emitter {
       case StmtKind::Loop: endlessLoop(stmt); break;
       case StmtKind::Scope: scope(stmt); break;
       case StmtKind::Exit: exit(stmt); break;
-      case StmtKind::Print: print(stmt); break;
+      case StmtKind::Print: emitPrint(b_, stmt.text, values_(stmt.operands)); break;
       case StmtKind::Report: emitReport(b_, latch_, tag_, values_(stmt.operands)); break;
       case StmtKind::Barrier: emitBarrier(b_, values_(stmt.operands)); break;
       case StmtKind::GridBarrier: gridBarrier(stmt); break;
       case StmtKind::Swap: swap(stmt); break;
       case StmtKind::Shuffle: shuffle(stmt); break;
+      case StmtKind::Address:
+      case StmtKind::LoadMatrix:
+      case StmtKind::CopyAsync:
+      case StmtKind::AwaitCopies:
+      case StmtKind::MultiplyMatrix:
+      case StmtKind::StartProduct:
+      case StmtKind::AwaitProducts: useMatrixUnit(stmt); break;
       case StmtKind::Apply:
       case StmtKind::Accumulate:
       case StmtKind::GroupScan:
@@ -328,38 +328,6 @@ class Emitter {
     b_.SetInsertPoint(b_.newBlock("unreachable"));
   }
 
-  void print(const Stmt& stmt) {
-    auto arguments = values_(stmt.operands);
-    if (b_.isGpu()) {
-      printOnGpu(stmt.text, arguments);
-      return;
-    }
-    arguments.insert(arguments.begin(), b_.constantData(stmt.text));
-    auto* signature = llvm::FunctionType::get(b_.getInt32Ty(), {b_.getPtrTy()}, true);
-    b_.CreateCall(b_.module().getOrInsertFunction("printf", signature), arguments)
-        ->addFnAttr(llvm::Attribute::NoBuiltin);
-  }
-
-  void printOnGpu(llvm::StringRef format, Values arguments) {
-    constexpr std::size_t kMostArguments = 32;
-    const llvm::FunctionCallee vprintf =
-        b_.module().getOrInsertFunction("vprintf", b_.getInt32Ty(), b_.getPtrTy(), b_.getPtrTy());
-    while (!format.empty()) {
-      const std::size_t count = std::min(arguments.size(), kMostArguments);
-      const std::size_t length =
-          count == arguments.size() ? format.size() : lengthTaking(format, count);
-      Value* buffer =
-          b_.allocate(llvm::ArrayType::get(b_.getInt64Ty(), std::max<std::size_t>(count, 1)));
-      for (std::size_t i = 0; i < count; ++i)
-        b_.CreateStore(arguments[i], b_.CreateConstGEP1_64(b_.getInt64Ty(), buffer, i));
-      Value* text =
-          b_.CreateAddrSpaceCast(b_.constantData(format.take_front(length)), b_.getPtrTy());
-      b_.CreateCall(vprintf, {text, buffer});
-      format = format.drop_front(length);
-      arguments = arguments.drop_front(count);
-    }
-  }
-
   void gridBarrier(const Stmt& stmt) {
     invariant(gridBarriers_.has_value(), "a CPU function has a grid barrier");
     Value* failed = stmt.operands.empty() ? nullptr : values_(stmt.operands[0]);
@@ -376,25 +344,15 @@ class Emitter {
   void shuffle(const Stmt& stmt) {
     invariant(b_.isGpu(), "a CPU function has a shuffle");
     const auto operands = values_(stmt.operands);
-    values_.declare(stmt.results[0], shuffled(operands[0], stmt.results[0].type(), operands[1]));
+    values_.declare(stmt.results[0],
+                    emitShuffle(b_, operands[0], stmt.results[0].type(), operands[1]));
   }
 
-  Value* shuffled(Value* value, Type type, Value* lane) {
-    if (isComplex(type)) {
-      Value* real = shuffled(b_.real(value), partOf(type), lane);
-      return b_.complex(real, shuffled(b_.imag(value), partOf(type), lane));
-    }
-    const auto move = [&](Value* bits) {
-      Value* word = b_.CreateZExtOrTrunc(bits, b_.getInt32Ty());
-      Value* moved = b_.CreateIntrinsic(intrinsic::nvvm_shfl_sync_idx_i32,
-                                        {b_.getInt32(~0U), word, lane, b_.getInt32(31)});
-      return b_.CreateZExtOrTrunc(moved, bits->getType());
-    };
-    Value* bits = b_.toBits(value, type);
-    Value* result = move(bits);
-    if (sizeOf(type) == 8)
-      result = b_.CreateOr(result, b_.CreateShl(move(b_.CreateLShr(bits, 32)), 32));
-    return b_.fromBits(result, type);
+  void useMatrixUnit(const Stmt& stmt) {
+    auto operands = values_(stmt.operands);
+    if (stmt.isAccess()) operands.push_back(placeOf(stmt).address);
+    const auto results = emitTileStatement(b_, stmt, operands, startsProducts_);
+    for (std::size_t i = 0; i < results.size(); ++i) values_.declare(stmt.results[i], results[i]);
   }
 
   const ir::Function& function_;
@@ -407,6 +365,7 @@ class Emitter {
   Value* latch_ = nullptr;
   Value* tag_ = nullptr;
   std::optional<GridBarriers> gridBarriers_;
+  bool startsProducts_ = ir::contains(function_.body, StmtKind::StartProduct);
 };
 
 bool isArray(const ir::Argument& argument) {

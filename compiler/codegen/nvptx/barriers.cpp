@@ -33,6 +33,23 @@ void emitBarrier(Builder& b, Values group) {
                     {b.CreateAdd(group[0], b.getInt32(1)), group[1]});
 }
 
+Value* emitShuffle(Builder& b, Value* value, Type type, Value* lane) {
+  if (isComplex(type)) {
+    Value* real = emitShuffle(b, b.real(value), partOf(type), lane);
+    return b.complex(real, emitShuffle(b, b.imag(value), partOf(type), lane));
+  }
+  const auto move = [&](Value* bits) {
+    Value* word = b.CreateZExtOrTrunc(bits, b.getInt32Ty());
+    Value* moved = b.CreateIntrinsic(intrinsic::nvvm_shfl_sync_idx_i32,
+                                     {b.getInt32(~0U), word, lane, b.getInt32(31)});
+    return b.CreateZExtOrTrunc(moved, bits->getType());
+  };
+  Value* bits = b.toBits(value, type);
+  Value* result = move(bits);
+  if (sizeOf(type) == 8) result = b.CreateOr(result, b.CreateShl(move(b.CreateLShr(bits, 32)), 32));
+  return b.fromBits(result, type);
+}
+
 GridBarriers::GridBarriers(Builder& b) : b_(b), arrivals_(b.allocate(b.getInt64Ty())) {
   b.CreateStore(b.getInt64(0), arrivals_);
 }

@@ -7,6 +7,8 @@ namespace ndk::codegen {
 /// `group` is empty, or as the operands of `StmtKind::Barrier`.
 void emitBarrier(Builder& b, Values group);
 
+Value* emitShuffle(Builder& b, Value* value, Type type, Value* lane);
+
 /// The grid barriers of one function.
 class GridBarriers {
  public:

@@ -12,11 +12,13 @@
 
 #include <algorithm>
 
+#include <llvm/IR/IntrinsicsNVPTX.h>
 #include "compiler/codegen/codegen.h"
 #include "compiler/codegen/common/effort.h"
 #include "compiler/codegen/common/emitter.h"
 #include "compiler/codegen/common/unit.h"
 #include "compiler/codegen/nvptx/sincos.h"
+#include "compiler/ir/queries.h"
 #include "compiler/support/invariant.h"
 #include "ndk/error.h"
 
@@ -234,6 +236,25 @@ void convertChoicesOfBits(llvm::Module& module) {
   }
 }
 
+/// The high halves of two words make one in a single instruction, which no back end finds.
+void pairHighHalves(llvm::Module& module) {
+  using namespace llvm::PatternMatch;
+  constexpr std::uint32_t kHighHalf = 0xffff0000, kBytesOfHighHalves = 0x7632;
+  for (llvm::Function& function : module) {
+    for (llvm::Instruction& pair : llvm::make_early_inc_range(llvm::instructions(function))) {
+      Value *low = nullptr, *high = nullptr;
+      if (!pair.getType()->isIntegerTy(32) ||
+          !match(&pair, m_c_Or(m_LShr(m_Value(low), m_SpecificInt(16)),
+                               m_And(m_Value(high), m_SpecificInt(kHighHalf)))))
+        continue;
+      llvm::IRBuilder<> b(&pair);
+      pair.replaceAllUsesWith(b.CreateIntrinsic(llvm::Intrinsic::nvvm_prmt,
+                                                {low, high, b.getInt32(kBytesOfHighHalves)}));
+      pair.eraseFromParent();
+    }
+  }
+}
+
 /// The back end compares addresses in pairs. The driver optimises a function without its help too.
 bool hasTooManyAddresses(const llvm::Function& function) {
   constexpr int kMostCompared = 400;
@@ -250,7 +271,11 @@ std::string compileForGpu(std::span<const ir::Function> functions, const GpuOpti
                           Form form) {
   invariant(form != Form::Object, "GPU code has no object form");
   const int architecture = knownArchitecture(options.architecture);
-  const Machine machine{"nvptx64-nvidia-cuda", fmt::format("sm_{}", architecture),
+  const bool isForHopperAlone = std::ranges::any_of(functions, [](const ir::Function& function) {
+    return ir::contains(function.body, ir::StmtKind::StartProduct);
+  });
+  const Machine machine{"nvptx64-nvidia-cuda",
+                        fmt::format("sm_{}{}", architecture, isForHopperAlone ? "a" : ""),
                         ptxVersion(functions, architecture)};
   return Unit::compile(machine, form, [&](Unit& unit) {
     for (const ir::Function& function : functions)
@@ -267,6 +292,7 @@ std::string compileForGpu(std::span<const ir::Function> functions, const GpuOpti
     hideWidenedOffsets(unit.module());
     hideChoicesOfZero(unit.module());
     convertChoicesOfBits(unit.module());
+    pairHighHalves(unit.module());
     if (!isHuge && std::ranges::none_of(unit.module(), hasTooManyAddresses)) return;
     unit.hurryBackEnd();
     splitLongBlocks(unit.module());

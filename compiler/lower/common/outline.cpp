@@ -169,6 +169,9 @@ void outline(Workspace& work, Launch& launch) {
                     .body = std::move(body)};
   function.arguments = std::move(arguments.arguments);
   launch.step = stepOf(work, launch, std::move(arguments.words));
+  for (const ArrayId id : arraysWritten(function.body)) {
+    if (work[id].isDynamic) launch.step.count = work.sizes.add(bytesOf(work.context, work[id]));
+  }
   names.push_back(function.name);
   launch.function = std::move(function);
 }

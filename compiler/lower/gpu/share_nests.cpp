@@ -47,7 +47,7 @@ Stage separateItemSums(Workspace& work, Stage& stage, const Sites& sites) {
 }  // namespace
 
 std::vector<Stage> shareNests(Workspace& work, Stage stage) {
-  const int threads = threadsPerItem(work, stage);
+  const int threads = anyStmt(stage.body, &Stmt::isOfProduct) ? 0 : threadsPerItem(work, stage);
   if (threads == 0) return {std::move(stage)};
   const Sites repeatable = repeatableSites(work, stage.body, orderedArrays(work, stage.body));
   if (!canReduce(stage, repeatable)) return {std::move(stage)};

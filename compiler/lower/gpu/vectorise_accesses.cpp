@@ -87,7 +87,8 @@ class AccessJoiner {
  private:
   void visit(std::size_t at) {
     const Stmt& stmt = block_[at];
-    const bool isPlain = stmt.kind == StmtKind::Load || stmt.kind == StmtKind::Store;
+    const bool isPlain = (stmt.kind == StmtKind::Load || stmt.kind == StmtKind::Store) &&
+                         stmt.results.size() + stmt.operands.size() == 1;
     const Space space = isPlain ? work_[stmt.array].space : Space::Local;
     if (space == Space::Local || std::ranges::any_of(stmt.indices, &Expr::isMutable))
       return passOver(stmt);

@@ -149,7 +149,10 @@ class TilePlanner {
     schedule_.columns = work_.tuned("columns", kCpuProductColumns);
     schedule_.rows = work_.tuned("rows", fitting(rows, kCpuProductColumns * bytesOf(carried)));
     schedule_.jammedRows = work_.tuned("jam", jammed);
-    schedule_.vectors = work_.tuned("vectors", isLight ? kSomeVectorsAtOnce : 1);
+    // AVX-512 has twice the registers, so each row takes twice the vectors.
+    const int vectors =
+        work_.request.target.vectorBits == 512 ? kManyVectorsAtOnce : kSomeVectorsAtOnce;
+    schedule_.vectors = work_.tuned("vectors", isLight ? vectors : 1);
     schedule_.packed = std::move(packed);
     return true;
   }

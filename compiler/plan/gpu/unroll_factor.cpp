@@ -22,7 +22,7 @@ constexpr int kMostCopies = 16;
 
 int unrollFactorFor(const Stmt& loop) {
   const auto blocks = [](const Stmt& stmt) {
-    return stmt.isLoop() || stmt.kind == StmtKind::Barrier || stmt.kind == StmtKind::Shuffle;
+    return stmt.isLoop() || stmt.kind == StmtKind::Barrier || stmt.isOfWarp();
   };
   const auto step = loop.operands[2].integer();
   if (!step || anyStmt(loop.body, blocks)) return 0;

@@ -37,6 +37,7 @@ struct Function {
   ndk::rt::HostFunction run;  ///< Null for the copy kernel.
   int device;
   const Module* module;
+  int mostSharedBytes = 48 * 1024;
 };
 
 MockCuda& mock = *mockCuda();
@@ -199,13 +200,15 @@ int cuModuleGetFunction(Handle* function, Handle handle, const char* name) {
 }
 
 int cuLaunchKernel(Handle handle, unsigned x, unsigned y, unsigned z, unsigned, unsigned, unsigned,
-                   unsigned, Handle stream, void** parameters, void** extra) {
+                   unsigned sharedBytes, Handle stream, void** parameters, void** extra) {
   if (mock.dropsLaunches) return 0;
   return entry(__func__, Needs::Context, [&] {
     const auto& function = *static_cast<Function*>(handle);
     if (function.device != currentDevice())
       return violate("a launch", "is on the wrong GPU", kInvalidValue);
     if (x == 0 || y == 0 || z == 0) return violate("a launch", "has no blocks", kInvalidValue);
+    if (std::cmp_greater(sharedBytes, function.mostSharedBytes))
+      return violate("a launch", "takes more shared memory than it may", kInvalidValue);
     ++mock.launches;
     mock.lastLaunchDevice = function.device;
     if (!function.run) {
@@ -222,6 +225,11 @@ int cuLaunchKernel(Handle handle, unsigned x, unsigned y, unsigned z, unsigned, 
     });
     return 0;
   });
+}
+
+int cuFuncSetAttribute(Handle function, int attribute, int bytes) {
+  if (attribute != kMostDynamicShared) return kInvalidValue;
+  return give(&static_cast<Function*>(function)->mostSharedBytes, bytes);
 }
 
 int cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, Handle, int, std::size_t) {
