@@ -67,7 +67,14 @@ class Reader {
     std::vector<Expr> conditions;
   };
 
-  void add(const Stmt& stmt) { append(nests_.code, withoutLets({stmt}, values_)); }
+  void add(const Stmt& stmt) {
+    Block code = withoutLets({stmt}, values_);
+    forEachStmt(code, [&](Stmt& access) {
+      for (Expr& index : access.indices) index = work_.algebra.canonical(index);
+    });
+    append(nests_.code, std::move(code));
+  }
+
   Expr valueOf(Expr expr) const { return substitute(expr, values_); }
 
   /// Mutable variables are read where the expression stands.
