@@ -14,7 +14,8 @@ namespace {
 using namespace ir;
 
 /// One thread has the registers for all that so many iterations load.
-constexpr int kIterationsPerBlock = 8;
+constexpr int kIterationsPerBlock = 12;
+constexpr int kIterationsPerBlockWithRows = 8;
 
 class Blocker {
  public:
@@ -136,7 +137,8 @@ class Blocker {
   Workspace& work_;
   Partition& partition_;
   const Solve& solve_;
-  int size_ = work_.tuned("solve_block", kIterationsPerBlock);
+  int size_ =
+      work_.tuned("solve_block", solve_.rows ? kIterationsPerBlockWithRows : kIterationsPerBlock);
   Expr index_;
   Expr first_;                          ///< The index of the block's first iteration.
   std::map<const Stmt*, ArrayId> far_;  ///< For each sum, its terms from before the block.

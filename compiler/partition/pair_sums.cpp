@@ -38,7 +38,8 @@ std::optional<MatrixSum> asMatrixSum(const Workspace& work, const Kernel& kernel
     return stmt.isAccess() && &stmt != &update && work.facts[stmt.site].contendsInNest;
   };
   const bool isItemsOwn =
-      update.target || update.indices == sum.items->results ||
+      update.target ||
+      (update.indices == sum.items->results && kernel.modesOf(update)[0] == Boundary::None) ||
       (update.indices.empty() && !outerArraysWritten(outer.body).contains(update.array));
   const bool isKept =
       isItemsOwn && !anyStmt(outer.body, contends) && !jumpsOut(outer) &&

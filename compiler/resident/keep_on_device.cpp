@@ -39,8 +39,14 @@ class Keeper {
       if (isInLoop) outside.push_back(all.first(first));
       outside.push_back(all.subspan(first + run.size()));
       if (std::optional<rt::Step> resident = replace(run, outside, isInLoop)) {
-        const auto place = steps.begin() + static_cast<std::ptrdiff_t>(first);
-        *steps.erase(place, place + std::ssize(run) - 1) = std::move(*resident);
+        const bool mustWait = hasStep(run, StepKind::Fetch) && mayFollowFailure(run, isInLoop);
+        const rt::Step wait{
+            .kind = StepKind::Fetch, .words = {resident->words[0]}, .variable = variable_};
+        auto place = steps.begin() + static_cast<std::ptrdiff_t>(first);
+        place = steps.erase(place, place + std::ssize(run) - 1);
+        *place = std::move(*resident);
+        if (mustWait) steps.insert(place, wait);
+        first += mustWait ? 1 : 0;
         continue;
       }
       outside.back() = all.subspan(first + 1);
@@ -53,6 +59,22 @@ class Keeper {
     if (isLoop(work_.variant.sizes, step)) return hasStep(step.body, StepKind::Launch);
     return std::ranges::any_of(step.body,
                                [&](const rt::Step& inner) { return holdsLoopOfLaunches(inner); });
+  }
+
+  /// A grid learns only of its own failures. The made-up values of an earlier one could keep a loop
+  /// that data ends going for ever, so the host must look first.
+  bool mayFollowFailure(StepRun run, bool isInLoop) const {
+    std::set<const rt::Step*> own;
+    forEachStep(run, [&](const rt::Step& step) { own.insert(&step); });
+    bool isPast = false, mayFail = false;
+    forEachStep(work_.variant.steps, [&](const rt::Step& step) {
+      isPast |= own.contains(&step) && !isInLoop;
+      if (isPast || own.contains(&step) ||
+          (step.kind != StepKind::Launch && step.kind != StepKind::Resident))
+        return;
+      mayFail |= contains(launches_.functions[step.function].body, StmtKind::Report);
+    });
+    return mayFail;
   }
 
   StepRun withDependants(StepRun steps) const {

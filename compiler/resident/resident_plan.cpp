@@ -29,6 +29,15 @@ constexpr int kIterationsPerSlice = 1 << 17;
 /// What a barrier costs, in those.
 constexpr int kIterationsPerBarrier = 4;
 
+/// True if one thread runs long straight code, all of whose loads it would start at once.
+bool needsManyRegisters(const Function& function) {
+  constexpr int kMostLoads = 40;
+  int loads = 0;
+  forEachStmt(function.body,
+              [&](const Stmt& stmt) { loads += stmt.kind == StmtKind::Load ? 1 : 0; });
+  return function.threads == 1 && loads > kMostLoads;
+}
+
 class Planner {
  public:
   Planner(Workspace& work, const Launches& launches, StepRun steps)
@@ -52,8 +61,13 @@ class Planner {
     }
     if (!pays(mostWork)) return {Remark{Remark::LongLaunches}};
     // Larger blocks make a barrier cheaper, which counts only while the stages are short.
+    const int widest =
+        std::ranges::any_of(
+            stages_, [&](const rt::Step* stage) { return needsManyRegisters(functionOf(stage)); })
+            ? kResidentThreads / 2
+            : kResidentThreads;
     if (work_.assume.prefer(lt(plan_.threads, mostThreads) & isShort(mostWork)))
-      plan_.threads = std::max(plan_.threads, work_.tuned("resident_threads", kResidentThreads));
+      plan_.threads = std::max(plan_.threads, work_.tuned("resident_threads", widest));
     if (work_.assume.prefer(lt(workToReach(work_, Occupancy::HidesLatency), mostThreads)))
       plan_.residentBlocks =
           work_.tuned("resident_share", std::max(kThreadsToHideLatency / plan_.threads, 1));

@@ -33,7 +33,6 @@ class TileBuilder {
 
  private:
   /// The fields of one type are layers of one array, so that a swap only exchanges two numbers.
-
   void allocate(Block& out) {
     std::map<Type, int> counts;
     for (const auto& [array, field] : stencil_.fields) {

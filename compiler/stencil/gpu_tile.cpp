@@ -7,9 +7,6 @@ namespace {
 
 using namespace ir;
 
-/// With so many threads, each has 128 registers.
-constexpr int kThreadsPerProcessor = 512;
-
 /// A field's values in the cells of a patch.
 using Values = std::map<Offset, Expr>;
 
@@ -55,7 +52,7 @@ class TileBuilder {
         .axes = {{thread_, work_.integer(tiling_.threads())}},
         .blockShape = std::vector<int>(tiling_.dims.size(), 1),
         .isCooperative = true,
-        .residentBlocks = std::max(kThreadsPerProcessor / std::max(tiling_.threads(), 128), 1)};
+        .residentBlocks = std::max(kTileThreadsPerProcessor / std::max(tiling_.threads(), 128), 1)};
     stage.blockShape.push_back(tiling_.threads());
     for (const auto& [array, field] : stencil_.fields) {
       for (const Offset& cell : cells_) {

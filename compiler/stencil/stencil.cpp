@@ -33,8 +33,8 @@ class Finder {
   Obstacle addAll(const Block& block) {
     // Scalar code that writes is a nest of one item, together with the loads that it needs.
     const auto isPiece = [&](const Stmt& stmt) {
-      return stmt.kind == StmtKind::Part || kernel_.nestOf(stmt) != 0 || isFieldAllocation(stmt) ||
-             (stmt.kind == StmtKind::For && hasEffects(stmt));
+      return stmt.kind == StmtKind::Part || kernel_.nestOf(stmt) != 0 ||
+             isFieldAllocation(stmt, block) || (stmt.kind == StmtKind::For && hasEffects(stmt));
     };
     for (auto first = block.begin(); first != block.end();) {
       const auto last = isPiece(*first) ? first + 1 : std::find_if(first, block.end(), isPiece);
@@ -46,8 +46,15 @@ class Finder {
     return {};
   }
 
-  bool isFieldAllocation(const Stmt& stmt) const {
-    return stmt.kind == StmtKind::Allocate && !constantBytes(kernel_[stmt.array]);
+  bool isFieldAllocation(const Stmt& stmt, const Block& block) const {
+    const auto isNestOverIt = [&](const Stmt& user) {
+      const bool isNest = kernel_.hasNestIn(user) || user.kind == StmtKind::Swap;
+      return isNest && anyStmt(user, [&](const Stmt& inner) {
+               return inner.array == stmt.array || inner.otherArray == stmt.array;
+             });
+    };
+    return stmt.kind == StmtKind::Allocate && !kernel_[stmt.array].shape.empty() &&
+           (!constantBytes(kernel_[stmt.array]) || std::ranges::any_of(block, isNestOverIt));
   }
 
   Obstacle add(const Stmt& stmt) {

@@ -112,7 +112,10 @@ bool makePlain(Workspace& work, const Kernel& kernel, Block& code) {
   const auto cannotFail = [&](const Stmt& access) {
     const auto& indices = work.facts[access.site].indices;
     for (std::size_t dim = 0; dim < indices.size(); ++dim) {
-      if (indices[dim].settlement != Settlement::InKernel) continue;
+      // The cells of a halo compute with stale values, which no promise of `@unchecked` covers.
+      if (indices[dim].settlement != Settlement::InKernel &&
+          indices[dim].settlement != Settlement::Unchecked)
+        continue;
       const bool hasMode = kernel.modesOf(access)[dim] != Boundary::None;
       const Expr safeWhen =
           hasMode ? lt(0, kernel[access.array].shape[dim]) : indices[dim].safeWhen;

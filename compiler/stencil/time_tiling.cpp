@@ -18,9 +18,8 @@ constexpr int kMostSteps = 256;
 
 // A GPU. Times are in cycles of one multiprocessor.
 
-/// Half of a thread's registers hold cells, with `kThreadsPerProcessor` threads.
+/// Half of a thread's registers hold cells, with `kTileThreadsPerProcessor` threads.
 constexpr int kWordsPerThread = 64;
-constexpr int kThreadsPerProcessor = 512;
 /// Bounds the statements of a step, for all of a thread's cells, and so the time to compile them.
 constexpr int kMostStatements = 1600;
 constexpr double kLaunchCycles = 6000;
@@ -115,7 +114,7 @@ class Planner {
                               kMostStatements / costs_.statements);
     const int widestPacket = findWidestPacket();
     for (int cells = most > 0 ? floorPowerOfTwo(most) : 0; cells >= 2; cells /= 2) {
-      for (const int threads : {kThreadsPerProcessor / 2, kThreadsPerProcessor}) {
+      for (const int threads : {kTileThreadsPerProcessor / 2, kTileThreadsPerProcessor}) {
         TimeTiling tiling =
             shapeForGpu(work_.tuned("tile_cells", cells), work_.tuned("tile_threads", threads));
         if (sharedBytesOf(tiling) > work_.request.target.sharedBytesPerBlock) continue;
@@ -279,7 +278,7 @@ class Planner {
     const double step =
         std::max(arithmetic, exchanges) +
         kSweepCycles * costs_.nests *
-            std::max(cells / tileCells * tiling.threads() / kThreadsPerProcessor, 1.0);
+            std::max(cells / tileCells * tiling.threads() / kTileThreadsPerProcessor, 1.0);
     return (kLaunchCycles + memory) / tiling.steps + step;
   }
 

@@ -4,6 +4,9 @@
 
 namespace ndk::middle {
 
+/// With so many threads on a multiprocessor, each has 128 registers.
+constexpr int kTileThreadsPerProcessor = 512;
+
 /// How a tile lies along one dim.
 struct TileDim {
   int size = 1;

@@ -13,6 +13,7 @@ Integers wrap, and floats are kept small and whole, so no regrouping changes a r
 """
 
 import random
+import re
 import sys
 
 import numpy as np
@@ -60,6 +61,7 @@ class Stencils(Program):
     def write(self):
         self.grid([2, 40, 300, 1000], [3, 8, 20, 48, 64], [2, 8, 12])
         self.steps(0, 1, 2, 3, 5, 8, 13)
+        self.has_constant_shape = self.chance(0.15)
         self.fields, self.is_periodic = list("uvw"[: self.pick([2, 2, 3])]), self.chance(0.3)
         locals_ = ""
         for name in self.fields:
@@ -273,6 +275,11 @@ class PairedSums(Program):
         if self.chance(0.25):
             most = f"{s}(j) = max({s}(j), a(i, j));"
             self.body = f"for [i in n, j in m] {{ {along} {self.pick([down, most])} }}"
+        if self.chance(0.15):
+            self.sizes["k"] = 3
+            self.in_place("ring", dims="k")
+            self.modes["ring"] = "@wrap"
+            self.body = self.body.replace(f"{q}(i) +=", "ring(i) +=")
         self.tuning |= {"one_pass": 1, "band_rows": self.pick([4, 16, 128]), "magnify": 256}
 
 
@@ -286,6 +293,8 @@ def random_loop(seed):
     inputs = [f"{of} {name} {maker.modes.get(name, '')}" for name, (of, _) in maker.inputs.items()]
     signature = f"({', '.join(maker.outputs)}) << [] << ({', '.join(inputs)})"
     source = f"{getattr(maker, 'funcs', '')}{signature}:\n    {maker.body}\n"
+    for dim in maker.dims if getattr(maker, "has_constant_shape", False) else "":
+        source = re.sub(rf"\b{dim}\b", str(maker.sizes[dim]), source)
     arguments = {name: value for name, (_, value) in maker.inputs.items()}
     return Compared(source, arguments, None, tuning=maker.tuning)
 

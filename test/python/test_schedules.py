@@ -252,7 +252,7 @@ CASES = {
         "(float64[n,m] c = 0) << [i in n, j in m, k in p] << (float64[p,n] a, float64[p,m] b):"
         " c(i,j) += a(k,i) * b(k,j);",
         "",
-        "CachedRead",
+        "TiledProduct",
         lambda random, n, m: [random.standard_normal((m, size)) for size in (7, 5 * n)],
     ),
     **{

@@ -15,7 +15,7 @@ namespace {
 using namespace ir;
 
 /// About as many as take the time of the loads and stores of an iteration.
-constexpr int kOperationsPerUnitOfWork = 24;
+constexpr int kInstructionsPerUnitOfWork = 40;
 
 int threadsSharing(const ReductionGroup& group, const Stmt& loop) {
   const auto isShared = [&](const SharedLoop& shared) {
@@ -34,9 +34,11 @@ void planLaunch(Workspace& work, GpuLaunch& launch) {
       work, launch.stage, [&](const Stmt& loop) { return threadsSharing(schedule.group, loop); });
   launch.longAtomicSums = work.longAtomicSums;
   const Stage& stage = launch.stage;
-  if (work.request.hostVariables != nullptr || !work.steps.empty())
-    launch.work = work.itemCount(stage.axes) * typicalWork(work, stage.axes, stage.body) *
-                  std::max(operationsIn(stage.body) / kOperationsPerUnitOfWork, 1);
+  if (work.request.hostVariables == nullptr && work.steps.empty()) return;
+  Stmt items = makeLoop(stage.body);
+  for (const Dimension& axis : stage.axes) items.results.push_back(axis.index);
+  launch.work = work.itemCount(stage.axes) * typicalWork(work, stage.axes, stage.body) *
+                std::max(gpuInstructionsPerIteration(items) / kInstructionsPerUnitOfWork, 1);
 }
 
 }  // namespace ndk::middle

@@ -161,7 +161,8 @@ class Summer {
   std::vector<Sum> sums_;
   Dimension rows_;
   Dimension columns_;
-  int rowsPerChunk_ = work_.tuned("band_rows", kRowsPerChunk);
+  int rowsPerChunk_ =
+      std::max(floorPowerOfTwo(work_.tuned("band_rows", kRowsPerChunk)), kRowsAtOnce);
   Dimension chunk_{work_.newIndex("chunk"), ceilDiv(rows_.extent, rowsPerChunk_)};
   Dimension band_{work_.newIndex("band"), ceilDiv(columns_.extent, kWarp* kColumnsPerThread)};
   Expr lane_ = work_.newIndex("lane");
