@@ -44,7 +44,7 @@ constexpr Phrase kPhrases[] = {
     {OwnPlans, "each does better with a plan of its own"},
     {Resident, "a loop stays on the GPU: one launch runs its {count} stage{s} again and again"},
     {NotResident, "a loop does not stay on the GPU", ", because "},
-    {TimeTiles, "up to {count} steps of this loop are taken in one pass over memory, "
+    {TimeTiles, "one pass over memory takes up to {count} step{s} of this loop, "
      "on tiles of {subject} cells"},
     {NoTimeTiles, "each step of this loop makes its own passes over memory", ", because "},
     {Wavefront, "these {count} loops run as a wavefront, whose points are independent"},

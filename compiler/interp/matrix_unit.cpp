@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
-
 #include <utility>
+
 #include "compiler/interp/elements.h"
 #include "compiler/support/invariant.h"
 

@@ -144,10 +144,36 @@ class Blocker {
   std::map<const Stmt*, ArrayId> far_;  ///< For each sum, its terms from before the block.
 };
 
+/// A slice that starts after the outer index counts from there. Its terms then count from the
+/// array's start instead, as those of a plain loop do.
+Stmt withoutShifts(Workspace& work, Stmt outer) {
+  if (outer.kind != StmtKind::For) return outer;
+  for (Stmt& loop : outer.body) {
+    if (loop.kind != StmtKind::For || !loop.operands[0].is(0) ||
+        !mentions(loop.operands[1], outer.results[0]))
+      continue;
+    Expr shift;
+    forEachStmt(loop.body, [&](const Stmt& stmt) {
+      for (const Expr index : stmt.indices) {
+        if (work.algebra.distance(index - loop.results[0], outer.results[0]))
+          shift = work.algebra.canonical(index - loop.results[0]);
+      }
+    });
+    if (!shift) continue;
+    loop.operands = {shift, work.algebra.canonical(endOf(loop) + shift), loop.operands[2]};
+    substitute(loop.body, {{loop.results[0], loop.results[0] - shift}});
+    forEachStmt(loop.body, [&](Stmt& stmt) {
+      for (Expr& index : stmt.indices) index = work.algebra.canonical(index);
+    });
+  }
+  return outer;
+}
+
 void blockIn(Workspace& work, Partition& partition, Block& block) {
   Block out;
   for (Stmt& stmt : block) {
-    if (const std::optional<Solve> solve = findSolve(work, partition.kernel, stmt)) {
+    const Stmt loop = withoutShifts(work, stmt);
+    if (const std::optional<Solve> solve = findSolve(work, partition.kernel, loop)) {
       append(out, Blocker(work, partition, *solve).run());
       continue;
     }
@@ -167,8 +193,8 @@ void blockSolves(Workspace& work, Partition& partition) {
 bool hasSolve(Workspace& work, const Kernel& kernel, const Block& body) {
   return std::ranges::any_of(body, [&](const Stmt& stmt) {
     return !isOverItems(work, stmt) &&
-           (findSolve(work, kernel, stmt) || hasSolve(work, kernel, stmt.body) ||
-            hasSolve(work, kernel, stmt.otherwise));
+           (findSolve(work, kernel, withoutShifts(work, stmt)) ||
+            hasSolve(work, kernel, stmt.body) || hasSolve(work, kernel, stmt.otherwise));
   });
 }
 

@@ -34,8 +34,14 @@ class Fuser {
 
   void run(Block& block) {
     Block out;
+    bool followsFusion = false;
     for (Stmt& stmt : block) {
-      if (!isNestPart(stmt) || !joinsEarlier(stmt, out)) out.push_back(std::move(stmt));
+      if (followsFusion && isScalarPart(stmt)) {
+        addScalarPart(std::move(stmt), out);
+        continue;
+      }
+      followsFusion = isNestPart(stmt) && joinsEarlier(stmt, out);
+      if (!followsFusion) out.push_back(std::move(stmt));
     }
     block = std::move(out);
   }
@@ -47,20 +53,37 @@ class Fuser {
     Stmt fused = *last;
     const Stmt& second = part.body.back();
     if (asSwap(kernel_, fused.body.back()) || asSwap(kernel_, second)) return false;
-    const auto mayGoFirst = [&](const Stmt& scalar) { return mayPass(scalar, fused); };
+    Block between(last.base(), out.end());
+    Stmt after = makeScalarPart({});
     Obstacle obstacle =
-        std::all_of(out.rbegin(), last, mayGoFirst) ? Obstacle() : Remark{Remark::CodeBetween};
+        moveAside(between, fused, part, after) ? Obstacle() : Remark{Remark::CodeBetween};
     if (!obstacle) obstacle = fuse(fused.body.back(), second);
     if (obstacle) {
       work_.remark({.kind = Remark::NotFused, .site = second.site, .parts = {*obstacle}});
       return false;
     }
     work_.remark({Remark::Fused, second.site});
-    Block between(last.base(), out.end());
     out.erase(last.base() - 1, out.end());
-    for (Stmt& scalar : between) addScalarPart(std::move(scalar), out);
+    for (Stmt& scalar : between) {
+      if (!scalar.body.empty()) addScalarPart(std::move(scalar), out);
+    }
     out.push_back(std::move(fused));
+    if (!after.body.empty()) out.push_back(std::move(after));
     return true;
+  }
+
+  /// Leaves in `between` what may run before the `first` nest, and moves the rest into `after`.
+  /// Gives false if some of that cannot wait for the `second`.
+  bool moveAside(Block& between, const Stmt& first, const Stmt& second, Stmt& after) const {
+    for (Stmt& scalar : between) {
+      Block early;
+      for (Stmt& stmt : scalar.body) {
+        const bool isEarly = mayPass(stmt, first) && mayPass(stmt, after);
+        (isEarly ? early : after.body).push_back(std::move(stmt));
+      }
+      scalar.body = std::move(early);
+    }
+    return after.body.empty() || (mayPass(after, second) && !mayFail(work_, second));
   }
 
   static void addScalarPart(Stmt part, Block& out) {
@@ -69,12 +92,15 @@ class Fuser {
     append(out.back().body, std::move(part.body));
   }
 
-  /// True if `scalar` may run before the `nest` that it follows.
+  /// True if `scalar` and the `nest` beside it may change places.
   bool mayPass(const Stmt& scalar, const Stmt& nest) const {
-    const std::vector<Expr> assigned = assignedBy(scalar);
-    return arraysBetween(scalar, nest).empty() &&
-           !touchesAny(nest, {assigned.begin(), assigned.end()}) && !mayFail(work_, scalar) &&
-           !contains(scalar.body, StmtKind::Print) && !contains(scalar.body, StmtKind::Loop);
+    return arraysBetween(scalar, nest).empty() && !touchesAny(nest, declaredIn({scalar})) &&
+           !touchesAny(scalar, declaredIn({nest})) && !mayFail(work_, scalar) &&
+           !anyStmt(scalar, [&](const Stmt& stmt) {
+             return stmt.kind == StmtKind::Print || stmt.kind == StmtKind::Loop ||
+                    stmt.kind == StmtKind::Exit ||
+                    (stmt.kind == StmtKind::Allocate && touches(nest, stmt.array));
+           });
   }
 
   /// Adds the item of `second` to that of `first`. An obstacle leaves `first` unusable.

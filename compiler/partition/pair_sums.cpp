@@ -109,6 +109,7 @@ class Pairer {
     const std::vector<Dimension> axes{{work_.newIndex("i"), endOf(*a->items)},
                                       {work_.newIndex("j"), endOf(*a->terms)}};
     const SiteId place = before->site;
+    work_.remark({Remark::SumsShareRead, place});
     Block ahead(before.base(), out.end() - 1), item;
     const std::set<ArrayId> totals{takeOut(*a, *before, axes[0], axes[1], ahead, item),
                                    takeOut(*b, out.back(), axes[1], axes[0], ahead, item)};

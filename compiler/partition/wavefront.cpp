@@ -1,6 +1,7 @@
 #include "compiler/partition/wavefront.h"
 
 #include "compiler/analysis/loops.h"
+#include "compiler/partition/partition.h"
 #include "compiler/transform/straighten.h"
 #include "compiler/transform/updates.h"
 
@@ -34,7 +35,8 @@ class Finder {
   std::optional<Wavefront> run() {
     for (const Stmt* loop = &outermost_; loop != nullptr && front_.loops.size() < kMostLoops;)
       loop = take(*loop);
-    if (front_.loops.size() < 2 || !isPlain() || !findDistances() || !findWeights() || !pays())
+    if (front_.loops.size() < 2 || hasParallelLoop_ || !isPlain() || !findDistances() ||
+        !findWeights() || !pays())
       return std::nullopt;
     return std::move(front_);
   }
@@ -58,6 +60,7 @@ class Finder {
   /// Gives the next loop, if there is one.
   const Stmt* take(const Stmt& loop) {
     if (!mayTake(loop) || loop.body.empty()) return nullptr;
+    hasParallelLoop_ |= isOverItems(work_, loop);
     const int step = loop.operands[2].is(1) ? 1 : -1;
     front_.loops.push_back({loop.results[0], loop.operands[0], step,
                             work_.algebra.canonical((loop.operands[1] - loop.operands[0]) * step)});
@@ -214,6 +217,7 @@ class Finder {
   const Stmt& outermost_;
   std::set<ArrayId> written_;
   Wavefront front_;
+  bool hasParallelLoop_ = false;  ///< Its items need no front to run together.
   Block straight_;                ///< The item, without its loops.
   std::set<Distance> distances_;  ///< From an iteration to a later one that must stay later.
 };

@@ -99,10 +99,14 @@ std::optional<Cover> coverOf(Workspace& work, const Stmt& loop, const Dimensions
   Cover cover{{index, extent}, value - shift};
   for (const Expr begin : ragged[0]) cover.conditions.push_back(le(begin, value));
   for (const Expr end : ragged[1]) cover.conditions.push_back(lt(value, end));
-  Stmt head{.kind = StmtKind::For, .operands = {loop.operands[0], endOf(loop)}};
-  const bool isMostlyIdle = !cover.conditions.empty() &&
-                            !work.assume.prefer(le(extent, typicalTrips(work, around, head) * 2));
-  return needsFetch(work.request, extent) || isMostlyIdle ? std::nullopt : std::optional(cover);
+  Expr longest = extent;
+  for (const Expr begin : limits[0]) {
+    for (const Expr end : limits[1])
+      longest = min(longest, greatestOf(work, end - begin, boxOf(work, around)));
+  }
+  cover.isMostlyIdle = !cover.conditions.empty() && !work.assume.prefer(le(extent, longest * 2));
+  cover.longest = longest;
+  return needsFetch(work.request, extent) ? std::nullopt : std::optional(cover);
 }
 
 TileRange tilesWithTerms(Workspace& work, const Product& product,

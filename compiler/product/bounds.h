@@ -18,11 +18,14 @@ struct Cover {
   ir::Expr induction;                ///< The loop's variable, in terms of the dimension's index.
   std::vector<ir::Expr> conditions;  ///< Where the loop has that iteration.
 
-  /// `body`, for one index of the dimension.
+  ir::Expr longest;  ///< The most iterations that the loop has.
+  bool isMostlyIdle = false;
+
+  /// The body of `loop`, for one index of the dimension.
   ir::Block iteration(const ir::Stmt& loop) const;
 };
 
-/// Nothing if the bounds are not linear in `around`, or if most of the range would be idle. `index`
+/// Nothing if the bounds are not linear in `around`. `index`
 /// counts the values of the loop's variable plus `shift`.
 std::optional<Cover> coverOf(Workspace& work, const ir::Stmt& loop, const Dimensions& around,
                              ir::Expr index, ir::Expr shift = {});

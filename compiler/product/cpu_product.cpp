@@ -23,6 +23,19 @@ bool isLoadAlongLoop(Workspace& work, const Factor& factor) {
          factor.along.size() == 1 && runsAlong(work, factor, factor.along[0]);
 }
 
+/// True if the buffers are in proportion to the arrays of the product.
+bool hasRoom(Workspace& work, const Product& product) {
+  constexpr int kSpareBytes = 64 << 20;
+  Expr elements = work.itemCount(product.axes) * std::ssize(product.sums),
+       room = work.integer(kSpareBytes);
+  for (const Factor& factor : product.factors)
+    elements = elements + packedElementsOf(work, product, factor);
+  std::set<ArrayId> arrays = arraysLoaded(product.item);
+  arrays.merge(arraysWritten(product.item));
+  for (const ArrayId array : arrays) room = room + bytesOf(work.context, work[array]) * 2;
+  return work.assume.require(le(elements * sizeOf(product.type()), room));
+}
+
 /// The body of an item, for its row and its column.
 Block sumsOf(Workspace& work, const Product& product, const std::array<Expr, 2>& place,
              TileRange range, const StoredTotals& totals) {
@@ -71,7 +84,7 @@ bool isWorthReshapingOnCpu(Workspace& work, const Product& product) {
     return false;
   const Expr rows = work.itemCount(product.sides[kRows]),
              columns = work.itemCount(product.sides[kColumns]);
-  return product.depth.size() == 1 &&
+  return product.depth.size() == 1 && hasRoom(work, product) &&
          work.assume.prefer(le(kShortestSide, min(rows, columns)) &
                             le(kFewestIterations, product.depth[0].extent));
 }

@@ -247,7 +247,10 @@ class Finder {
     if (!std::ranges::all_of(nests_.around, leavesMost)) return false;
     return std::ranges::all_of(nests_.inside, [&](Expr condition) {
       addBound(condition);
-      if (isFixed(condition)) return product_.when = product_.when & condition, true;
+      if (isFixed(condition)) {
+        product_.when = product_.when & condition;
+        return true;
+      }
       Expr& mask = masks_.at(sideOf(condition));
       mask = mask ? mask & condition : condition;
       product_.needsFinite |= isFloat(product_.type());
@@ -299,7 +302,7 @@ std::optional<Product> findProduct(Workspace& work, const Stage& stage) {
   std::optional<SumNests> nests = wide.axes.size() > 1 ? readSumNests(work, wide) : std::nullopt;
   if (!nests) return std::nullopt;
   std::optional<Product> product =
-      Finder(work, wide, std::move(*nests)).run(false, {}, arraysWritten(wide.body));
+      Finder(work, wide, std::move(*nests)).run(false, {}, arraysChangedBy(wide.body));
   if (product) product->isReshaped = wide.axes.size() != stage.axes.size();
   return product;
 }

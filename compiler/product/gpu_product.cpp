@@ -210,9 +210,7 @@ void describeTiling(Workspace& work, const Product& product, const Tiling& tilin
     remark.parts.push_back({.kind = Remark::OnMatrixUnits,
                             .subject = type == Type::Float32 ? "TF32" : std::string(nameOf(type))});
   if (tiling.engine == Engine::WarpGroups) remark.parts.push_back({Remark::ByWarpGroups});
-  if (product.factors[0].value.op() == Op::Bitcast ||
-      product.factors.back().value.op() == Op::Bitcast)
-    remark.parts.push_back({Remark::SplitFactor});
+  if (product.isSplit) remark.parts.push_back({Remark::SplitFactor});
   work.remark(std::move(remark));
   if (!product.bounds.empty()) work.remark({Remark::SkipsTiles, product.site});
   if (tiling.isMirrored) work.remark({Remark::Symmetric, product.site});

@@ -104,9 +104,10 @@ class Weigher {
       stores.push_back(makeStore(element, value));
     }
     expandStmts(loop.body, [&](Stmt stmt, Block& body) {
-      if (stmt.results != std::vector{plan_.loop}) return body.push_back(std::move(stmt));
+      if (stmt.kind != StmtKind::For || !plan_.loops.contains(stmt.results[0]))
+        return body.push_back(std::move(stmt));
       for (int k = 0; k < plan_.length; ++k)
-        append(body, freshCopy(work_.context, stmt.body, {{plan_.loop, work_.integer(k)}}));
+        append(body, freshCopy(work_.context, stmt.body, {{stmt.results[0], work_.integer(k)}}));
     });
     loop.unroll = 1;
     append(restart_, freshCopy(work_.context, {std::move(loop)}));

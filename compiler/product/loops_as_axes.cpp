@@ -33,7 +33,7 @@ bool promoteLastLoop(Workspace& work, Stage& stage) {
       !examineLoop(work, loop).isParallel())
     return false;
   const auto cover = coverOf(work, loop, stage.axes, work.newIndex(loop.results[0].name()));
-  if (!cover) return false;
+  if (!cover || cover->isMostlyIdle) return false;
   Block iteration = cover->iteration(loop);
   block->pop_back();
   append(*block, std::move(iteration));
@@ -80,7 +80,7 @@ void sumInnermost(Workspace& work, Stage& stage) {
     Stmt head = *loop;
     for (Expr& bound : head.operands) bound = substitute(bound, values);
     const auto cover = coverOf(work, head, all, work.newIndex(loop->results[0].name()));
-    if (!cover) return;
+    if (!cover || cover->isMostlyIdle) return;
     values[loop->results[0]] = cover->induction;
     for (const Expr condition : cover->conditions) exists = exists & condition;
     const bool choosesElement = mentionsAny(nest.update.indices, {loop->results[0]});

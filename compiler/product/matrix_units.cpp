@@ -77,7 +77,7 @@ bool splitFactors(Product& product, bool isFast) {
       product.terms.push_back(term);
     }
   }
-  product.needsFinite = true;
+  product.needsFinite = product.isSplit = true;
   return true;
 }
 

@@ -18,16 +18,29 @@ bool endsAsZero(const Block& code, Expr variable) {
          last->operands[0] == variable.context().integer(0, variable.type());
 }
 
+/// False where regrouping may have spoilt a sum: it is not finite, or it is tiny, and a large scale
+/// was to lift its terms out of underflow.
+Expr isReliable(const Sum& sum) {
+  const Type type = sum.total.type();
+  Context& context = sum.total.context();
+  if (!isFloat(type)) return context.boolean(true);
+  const auto size = [](Expr value) { return math(MathFunction::Abs, std::array{value}); };
+  const Expr scale = substitute(sum.value, {{sum.total, context.real(1, type)}});
+  const Expr tiny = context.real(type == Type::Float32 ? 0x1p-90 : 0x1p-950, type);
+  return isFinite(sum.value) &
+         (le(size(scale), context.real(0x1p12, type)) | le(tiny, size(sum.total)));
+}
+
 void replaceLoop(Workspace& work, const Product& product, Stmt loop, Block& out) {
   Block updates;
-  Expr areFinite = work.context.boolean(true);
+  Expr areReliable = work.context.boolean(true);
   for (auto sum = product.sums.begin(); sum != product.sums.end(); ++sum) {
     if (sum->loop != loop.results[0]) continue;
     Expr value = sum->value;
-    areFinite = areFinite & isFinite(value);
+    areReliable = areReliable & isReliable(*sum);
     if (isComplex(sum->variable.type())) {
       value = binary(Op::Complex, value, (++sum)->value);
-      areFinite = areFinite & isFinite(sum->value);
+      areReliable = areReliable & isReliable(*sum);
     }
     const bool isFirst =
         sum->combine == Combine::Add && sum->value == sum->total && endsAsZero(out, sum->variable);
@@ -35,7 +48,7 @@ void replaceLoop(Workspace& work, const Product& product, Stmt loop, Block& out)
                               : makeUpdate(sum->variable, sum->combine, value));
   }
   if (updates.empty()) return out.push_back(std::move(loop));
-  if (product.needsFinite) updates = {makeIf(areFinite, std::move(updates), {std::move(loop)})};
+  if (product.needsFinite) updates = {makeIf(areReliable, std::move(updates), {std::move(loop)})};
   if (!product.when.is(1)) updates = {makeIf(product.when, std::move(updates))};
   append(out, std::move(updates));
 }

@@ -52,6 +52,7 @@ struct Product {
   ir::Block item;  ///< With its loops as written.
   ir::Expr when;   ///< Where this is false, those add nothing.
   bool isConditional = false;
+  bool isSplit = false;     ///< A factor has become several, whose sum it is.
   bool isReshaped = false;  ///< Some of the axes were loops of the stage.
   /// The terms were regrouped, or some are zeros in place of none. A sum that is not finite may
   /// then be wrong, and is made again as written.

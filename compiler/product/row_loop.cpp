@@ -35,7 +35,10 @@ Expr otherOperand(Expr value, const std::function<bool(Expr)>& test) {
   return test(value[0]) ? value[1] : test(value[1]) ? value[0] : Expr();
 }
 
+/// A loop over a local array that sets `o(d) = o(d) * keep + weight * value`. It may lack the first
+/// factor, or the second term.
 struct WeightedUpdate {
+  ArrayId array = ArrayId::None;
   Block code;
   Expr weight;
   Expr keep;
@@ -43,34 +46,37 @@ struct WeightedUpdate {
 };
 
 std::optional<WeightedUpdate> readWeightedUpdate(const Workspace& work, const Stmt& loop) {
-  if (loop.kind != StmtKind::For || loop.body.empty() || !loop.operands[0].is(0) ||
-      !loop.operands[1].integer() || !loop.operands[2].is(1) || !assignedBy(loop).empty())
+  if (loop.kind != StmtKind::For || !loop.operands[0].is(0) || !loop.operands[2].is(1) ||
+      !assignedBy(loop).empty() ||
+      loop.operands[1].integer().value_or(INT64_MAX) > kMostRegistersOfSums)
     return std::nullopt;
   ExprMap values;
-  WeightedUpdate update{withoutLets(loop.body, values)};
-  if (update.code.empty()) return std::nullopt;
-  const Stmt last = update.code.back();
-  update.code.pop_back();
-  const bool adds = isOwnUpdate(last) && last.combine == Combine::Add;
-  if ((!adds && last.kind != StmtKind::Store) || work[last.array].space != Space::Local ||
-      last.indices != loop.results || isObservable(update.code) ||
-      last.operands[0].type() != work[last.array].type || !isFloat(work[last.array].type))
+  Block code = withoutLets(loop.body, values);
+  if (code.empty() || !code.back().isWrite()) return std::nullopt;
+  const Stmt last = code.back();
+  code.pop_back();
+  const Array& array = work[last.array];
+  if ((!isOwnUpdate(last) && last.kind != StmtKind::Store) || array.space != Space::Local ||
+      last.indices != loop.results || isObservable(code) || last.operands[0].type() != array.type ||
+      !isFloat(array.type) || last.combine > Combine::Mul)
     return std::nullopt;
+  Expr old = work.context.variable("old", array.type);
+  for (const Stmt& load : code)
+    old = load.array == last.array && load.indices == last.indices ? load.results[0] : old;
+  const Expr next =
+      isOwnUpdate(last) ? combined(last.combine, old, last.operands[0]) : last.operands[0];
   const ExprSet changing = changingIn(loop);
-  Expr term = adds ? last.operands[0] : Expr();
-  const auto isOld = [&](Expr value) {
-    return std::ranges::any_of(update.code, [&](const Stmt& load) {
-      return load.array == last.array && load.indices == last.indices && load.results[0] == value;
-    });
-  };
-  for (int k = 0; !term && last.operands[0].op() == Op::Add && k < 2; ++k) {
-    update.keep = otherOperand(last.operands[0][k], isOld);
-    if (update.keep || isOld(last.operands[0][k])) term = last.operands[0][1 - k];
-  }
-  update.value =
-      term ? otherOperand(term, [&](Expr operand) { return !mentionsAny(operand, changing); })
-           : Expr();
-  if (!update.value || (update.keep && mentionsAny(update.keep, changing))) return std::nullopt;
+  const auto isFixed = [&](Expr value) { return !mentionsAny(value, changing) && value != old; };
+  const bool adds = next.op() == Op::Add;
+  const int kept = adds && mentions(next[1], old) ? 1 : 0;
+  const Expr scaled = adds ? next[kept] : next;
+  WeightedUpdate update{last.array, std::move(code), {}, otherOperand(scaled, [&](Expr value) {
+                          return value == old;
+                        })};
+  if (update.keep ? !isFixed(update.keep) : scaled != old) return std::nullopt;
+  if (!adds) return update;
+  const Expr term = next[1 - kept];
+  if (!(update.value = otherOperand(term, isFixed))) return std::nullopt;
   update.weight = term[term[0] == update.value ? 1 : 0];
   return update;
 }
@@ -81,7 +87,7 @@ class Planner {
 
   std::optional<RowLoop> run() {
     if (!findLoop() || !isWorthTiling(work_, plan_.product) || !isWorthwhile() ||
-        (update_ && !addSecondProduct(*update_)))
+        (plan_.second && !(update_ && addSecondProduct(*update_))))
       return std::nullopt;
     plan_.tiling = shaped(chooseEngine(work_, plan_.product, false),
                           plan_.second ? kColumnsWithWeights : kColumnsPerTile);
@@ -98,6 +104,7 @@ class Planner {
     plan_ = {{stage_.body.begin(), loop}, *loop, {loop + 1, stage_.body.end()}};
     const auto cover = coverOf(work_, *loop, stage_.axes, work_.newIndex(loop->results[0].name()));
     if (!cover || !isJammable(loop->body) || anyStmt(plan_.before, isIrregular)) return false;
+    longest_ = cover->longest;
     Stage items{stage_.axes};
     items.axes.push_back(cover->dimension);
     ExprSet carried;
@@ -111,7 +118,7 @@ class Planner {
     replaceWeightedSum(iteration);
     append(items.body, std::move(iteration));
     std::optional<Product> product =
-        findProductOfRows(work_, items, std::move(carried), arraysWritten(stage_.body));
+        findProductOfRows(work_, items, std::move(carried), arraysChangedBy(stage_.body));
     if (!product) return false;
     plan_.product = std::move(*product);
     for (const Expr condition : cover->conditions) {
@@ -119,26 +126,44 @@ class Planner {
       if (std::ranges::count(plan_.product.bounds, bound) != 0) plan_.bounds.push_back(bound);
     }
     plan_.product.item.erase(plan_.product.item.begin(), plan_.product.item.begin() + context);
-    return true;
+    // A block skips the tiles outside a band, but still goes through a square of its own rows.
+    return !cover->isMostlyIdle || (plan_.bounds.size() == cover->conditions.size() &&
+                                    work_.assume.prefer(le(kRowsPerBlock, cover->longest)));
   }
 
-  void replaceWeightedSum(Block& iteration) {
-    expandStmts(iteration, [&](Stmt stmt, Block& out) {
-      if (update_ || !hasLongLoop(stmt) || !(update_ = readWeightedUpdate(work_, stmt)))
-        return out.push_back(std::move(stmt));
-      WeightedSum& second = plan_.second.emplace(WeightedSum{
-          *arraysWritten(stmt.body).begin(),
-          static_cast<int>(std::min<std::int64_t>(stmt.operands[1].integer().value_or(0), 1024)),
-          stmt.results[0]});
-      second.product.site = stmt.site;
-      out.push_back(makeAssign(
-          second.weight = work_.context.mutableVariable("weight", update_->weight.type()),
-          update_->weight));
-      if (update_->keep)
-        out.push_back(
-            makeAssign(second.keep = work_.context.mutableVariable("keep", update_->keep.type()),
-                       update_->keep));
-    });
+  /// Replaces the loops that scale one local array, and the one that adds to it.
+  void replaceWeightedSum(Block& block) {
+    for (Stmt& stmt : block) {
+      if (stmt.kind == StmtKind::If) {
+        replaceWeightedSum(stmt.body);
+        replaceWeightedSum(stmt.otherwise);
+      }
+      std::optional<WeightedUpdate> update =
+          hasLongLoop(stmt) ? readWeightedUpdate(work_, stmt) : std::nullopt;
+      if (!update || (update->value && update_)) continue;
+      const auto length = static_cast<int>(stmt.operands[1].integer().value_or(0));
+      const auto variable = [&](const char* name) {
+        return work_.context.mutableVariable(name, work_[update->array].type);
+      };
+      WeightedSum& second =
+          plan_.second
+              ? *plan_.second
+              : plan_.second.emplace(WeightedSum{update->array, length, {}, variable("weight")});
+      if (second.array != update->array || second.length != length) continue;
+      second.loops.insert(stmt.results[0]);
+      Block code;
+      if (update->keep && !second.keep) second.keep = variable("keep");
+      if (update->keep) code.push_back(makeAssign(second.keep, second.keep * update->keep));
+      if (update->keep && update_)
+        code.push_back(makeAssign(second.weight, second.weight * update->keep));
+      if (update->value) {
+        code.push_back(makeAssign(second.weight, update->weight));
+        place_ = stmt.results[0];
+        second.product.site = stmt.site;
+        update_ = std::move(update);
+      }
+      stmt = makeGroup(work_.context, std::move(code));
+    }
   }
 
   /// Nothing keeps a `float32` sum over the columns from drifting, so it must be short.
@@ -160,7 +185,7 @@ class Planner {
                                 le(kRowsPerBlock / 2, work_.itemCount(product.sides[kRows])))) &&
            work_.assume.require(lt(0, iterations)) &&
            work_.assume.require(isShortSum(work_, iterations)) &&
-           (!sums || work_.assume.require(isShortSum(work_, product.sides[kColumns][0].extent)));
+           (!sums || work_.assume.require(isShortSum(work_, longest_)));
   }
 
   static Tiling shaped(Tiling tiling, int columns) {
@@ -175,12 +200,12 @@ class Planner {
     WeightedSum& second = *plan_.second;
     const Product& first = plan_.product;
     Product& product = second.product;
-    const Dimension place{second.loop, work_.integer(second.length)};
+    const Dimension place{place_, work_.integer(second.length)};
     ExprSet unknown = declaredIn(plan_.before);
     unknown.merge(declaredIn(first.item));
     for (const Dimension& row : first.sides[kRows]) unknown.insert(row.index);
     std::optional<Block> code =
-        sliceOf(update.code, {update.value}, arraysWritten(stage_.body), unknown);
+        sliceOf(update.code, {update.value}, arraysChangedBy(stage_.body), unknown);
     Dimensions dims = first.axes;
     dims.push_back(place);
     if (!code || isObservable(first.item) || !accessesTo(first.item, second.array).empty() ||
@@ -238,7 +263,9 @@ class Planner {
   Workspace& work_;
   const Stage& stage_;
   RowLoop plan_;
-  std::optional<WeightedUpdate> update_;
+  std::optional<WeightedUpdate> update_;  ///< The loop that adds, whose variable is `place_`.
+  Expr place_;
+  Expr longest_;  ///< The most iterations that a row has.
 };
 
 }  // namespace

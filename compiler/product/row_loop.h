@@ -9,7 +9,7 @@ namespace ndk::middle {
 struct WeightedSum {
   ir::ArrayId array = ir::ArrayId::None;
   int length = 0;
-  ir::Expr loop;    ///< Its induction variable.
+  ir::ExprSet loops;  ///< Its induction variable, and those of any that only scale the array.
   ir::Expr weight;  ///< The mutable variables that the item sets in its place; `keep` may be null.
   ir::Expr keep;
   Product product;  ///< The factors of its rows are expressions of `weight`.

@@ -43,7 +43,9 @@ void joinInnerSum(Block& body) {
   const std::optional<Update> update = updateOf(body.back());
   if (!update || !std::all_of(loop + 1, body.end() - 1, isCopy) ||
       !copies.contains(update->operand) || update->combine != Combine::Add ||
-      reducerOf(loop->body, inner) != Combine::Add || std::none_of(body.begin(), loop, clears) ||
+      reducerOf(loop->body, inner) != Combine::Add ||
+      std::find_if(body.begin(), loop,
+                   [&](const Stmt& stmt) { return stmt.results == std::vector{inner}; }) == loop ||
       std::any_of(body.begin(), loop, isOtherUse) || touchesAny(*loop, {outer}) ||
       inner.type() != outer.type())
     return;
@@ -136,7 +138,7 @@ class Reader {
     const Expr index = level < nests_.depth.size() ? nests_.depth[level].index
                                                    : work_.newIndex(loop.results[0].name());
     const std::optional<Cover> cover = coverOf(work_, loop, around, index, shiftOf(loop));
-    if (!cover) return false;
+    if (!cover || cover->isMostlyIdle) return false;
     values_[loop.results[0]] = cover->induction;
     place.depth.push_back(cover->dimension);
     for (const Expr condition : cover->conditions) place.conditions.push_back(condition);
@@ -221,6 +223,14 @@ Block withoutLets(Block code, ExprMap& values) {
     }
   }
   return out;
+}
+
+std::set<ArrayId> arraysChangedBy(const Block& code) {
+  std::set<ArrayId> arrays = arraysWritten(code);
+  forEachStmt(code, [&](const Stmt& stmt) {
+    if (stmt.kind == StmtKind::Allocate) arrays.insert(stmt.array);
+  });
+  return arrays;
 }
 
 std::optional<Block> sliceOf(const Block& code, const std::vector<Expr>& values,

@@ -5,6 +5,7 @@
 #include "compiler/product/find_product.h"
 #include "compiler/product/gpu_product.h"
 #include "compiler/product/gpu_row_loop.h"
+#include "compiler/product/row_copies.h"
 #include "compiler/product/split_items.h"
 #include "compiler/product/sum_nests.h"
 #include "compiler/transform/lower_accumulations.h"
@@ -74,7 +75,13 @@ void keepProductLoops(Workspace& work, Stage& stage) {
     return stmt.kind == StmtKind::For && !stmt.isOfProduct &&
            (stmt.operands[1] - stmt.operands[0]).integer();
   };
-  if (!mayBeProduct(work, stage) || !anyStmt(stage.body, isFixed)) return;
+  if (!mayBeProduct(work, stage)) return;
+  // Private bins would make the items of a search into a loop.
+  if (work.isGpu() && anyStmt(stage.body, &Stmt::contends)) {
+    const auto rowLoop = work.asTrial([&] { return planRowLoop(work, stage); });
+    if (rowLoop) return markLoops(stage, {.rowLoop = rowLoop});
+  }
+  if (!anyStmt(stage.body, isFixed)) return;
   const std::optional<Plan> plan = work.asTrial([&]() -> std::optional<Plan> {
     for (Stage& trial : lowerAccumulations(work, stage)) {
       orderAxes(work, trial);
@@ -88,10 +95,13 @@ void keepProductLoops(Workspace& work, Stage& stage) {
 
 std::vector<Stage> claimProducts(Workspace& work, Stage stage) {
   if (!mayBeProduct(work, stage) || threadsPerItem(work, stage) == 0) return {std::move(stage)};
-  const auto plan =
-      work.asTrial([&] { return planProduct(work, withSumsInVariables(work, stage)); });
-  if (plan) markLoops(stage, *plan);
-  std::vector<Stage> stages = plan ? std::vector<Stage>() : splitItems(work, stage);
+  Stage direct = withoutRowCopies(work, stage);
+  if (const auto plan =
+          work.asTrial([&] { return planProduct(work, withSumsInVariables(work, direct)); })) {
+    markLoops(direct, *plan);
+    return {std::move(direct)};
+  }
+  std::vector<Stage> stages = splitItems(work, stage);
   return stages.empty() ? std::vector{std::move(stage)} : stages;
 }
 

@@ -23,8 +23,9 @@ class Jammer {
       : work_(work), lanes_(static_cast<std::size_t>(count)) {
     for (int k = 0; k < count; ++k) lanes_[k][lane] = work.integer(k);
     ExprSet seeds{lane};
-    const std::set<ArrayId> written = arraysWritten(block);
+    std::set<ArrayId> written = arraysWritten(block);
     forEachStmt(block, [&](const Stmt& stmt) {
+      if (stmt.kind == StmtKind::Allocate) written.insert(stmt.array);
       // Items do not write shared memory: a `CooperativeCopy` does, between barriers.
       if (stmt.kind == StmtKind::Load && written.contains(stmt.array) &&
           work[stmt.array].space != Space::Shared)

@@ -81,7 +81,9 @@ Sites exclusiveSites(const Stage& stage, const Bundle& bundle) {
 /// go to private copies instead. Bins on a GPU need the items as loops, for a block to share.
 std::vector<Stage> lowerInPlace(Workspace& work, Stage stage, const Sites& own,
                                 const Sites& repeatable) {
-  const std::vector<ArrayId> bins = smallBins(work, stage);
+  const auto bins = anyStmt(stage.body, &Stmt::isOfProduct) && work.isGpu()
+                        ? std::vector<ArrayId>()
+                        : smallBins(work, stage);
   const auto isLeft = [&](const Stmt& s) { return s.contends && !own.contains(s.site); };
   const auto mustRepeat = [&](const Stmt& s) { return isLeft(s) && repeatable.contains(s.site); };
   const auto isBin = [&](const Stmt& s) {

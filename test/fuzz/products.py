@@ -90,7 +90,7 @@ class Matrices(Product):
         batch = {"h": "g"} if self.chance(0.2) else {}
         term = self.term(batch)
         columns = self.pick(["m", "m", "i+1", "i:m", "0:i", "min(i+9,m)"]) if is_square else "m"
-        depth = self.pick(["p"] * 6 + ["min(i+1,p)", "j:p", "max(i-3,0):p", "2:p"])
+        depth = self.pick(["p"] * 6 + ["min(i+1,p)", "j:p", "max(i-3,0):p", "2:p", "j:min(i+1,p)"])
         test = self.pick([""] * 8 + ["k <= i", "j <= i", "j + 2 > k && i != j", "k % 3 != 1"])
         test = test and f"if ({test}) "
         indices = [*batch.values(), *self.pick(["ij", "ij", "ji"])]
@@ -118,6 +118,8 @@ class Matrices(Product):
         after = [f"{out} = s;", f"{out} = 2 * {out} + s;", f"if (i != j) {out} = s + bias(j);"]
         if self.is_real:
             after += [f"{out} = max(s + bias(j), 0);", f"if (s > 2) {out} = bias(at(i) % m);"]
+        if self.chance(0.05):
+            code = f"{self.type}[4] zeros; " + code.replace("s += ", "s += zeros(k % 4) + ")
         code += self.pick(after)
         code = f"if (j < i + 5) {{ {code} }} else {out} = 7;" if self.chance(0.1) else code
         if self.chance(0.7):
@@ -148,6 +150,9 @@ class Convolutions(Product):
         if axes == 0 and self.chance(0.3):
             inner = f"for ({loops[1]}) for ({loops[2]}) {test}u += {x} * {t};"
             self.body = f"for ({loops[0]}) {{ {self.type} u = 0; {inner} {out} += u; }}"
+            if self.chance(0.3):
+                each = f"for ({loops[0]}) {{ u = 0; {inner} all += u; }}"
+                self.body = f"{self.type} u = 0, all = 0; {each} {out} = all + 2 * u;"
 
 
 class Rows(Product):
@@ -164,7 +169,12 @@ class Rows(Product):
         a = self.factor("a", self.first, h="g", n="i", p="k")
         b = self.factor("b", self.second, h="g", m="j", p="k")
         term = self.pick([f"{a} * {b}"] * 3 + [f"abs({a} - {b})"])
-        loop = f"for (j in {self.pick(['m', 'm', 'm', 'min(i+1,m)', 'i:m'])})"
+        loop = (
+            f"for (j in {self.pick(['m', 'm', 'm', 'min(i+1,m)', 'i:m', 'max(i-9,0):min(i+2,m)'])})"
+        )
+        if self.chance(0.25):
+            row = f"auto row = 2 * {a.replace('k', ':')}; "
+            loop, term = row + loop, term.replace(a, "row(k)")
         loop += f" {{ {self.type} s = 0; for (k in p) s += {term}; "
         out = f"{self.output(self.type, 'h,n')}(g, i)"
         self.axes = "g in h, i in n"
@@ -172,8 +182,9 @@ class Rows(Product):
             return self.weigh(loop, out)
         follow = ["if (s < best) { best = s; at = j; }", "best = max(best, s); at += s > 0;"]
         follow += ["if (s > 0) at = (3 * at + j) % 7;", f"if (s == 2) {out} += 1;"]
+        counts = f" {self.output('int32', '7', '0')}(at % 7)++;" * self.chance(0.3)
         self.body = f"{self.type} best = 5; int64 at = 0; {loop}{self.pick(follow)} }}"
-        self.body += f" {out} += best + {self.type}(at);"
+        self.body += f" {out} += best + {self.type}(at);{counts}"
         return None
 
     def weigh(self, loop, out):
@@ -181,7 +192,11 @@ class Rows(Product):
         v = self.factor("v", self.second, h="g", m="j", d="q")
         keep = self.pick(["s > 3 ? 0 : s < 0 ? -1 : 1", "1", "j == 5 && i % 4 == 0 ? 2 : 1"])
         update = self.pick([f"o(q) = o(q) * keep + e * {v};"] * 2 + [f"o(q) += {v} * e;"])
-        update = self.pick(["", "", "if (s != 1) "]) + f"for (q in {length}) {update}"
+        update = (
+            self.pick(["", "", "if (s != 1) ", "for (r in 2) "]) + f"for (q in {length}) {update}"
+        )
+        scale = self.pick(["", "", "", "o *= keep;", "if (s > 0) o = keep * o;"])
+        update = self.pick([scale + update, update + scale])
         self.body = f"T[{length}] o; o(1) = 3; T total = 0; {loop}T keep = {keep}; "
         self.body += f"T e = fmod(s, 5) * {self.pick([1, 1, 1 if self.attributes else 257])}; "
         self.body += f"total += e; {update} }} {out} = total; "

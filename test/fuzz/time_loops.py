@@ -221,6 +221,8 @@ class Solvers(Program):
     STATEMENTS = (
         "s = int64(sum(u * v)) % 7;",
         "s += int64(max(u)); s %= 11;",
+        "{ T low = min(u); v(0) = low; T high = max(u); s = int64(high - low + sum(v)) % 7; }",
+        "s = (int64(sum(u)) / 2 + s * int64(sum(u * u)) + int64(max(w))) % 7;",
         "u = SMALL(u + T(s) * v);",
         "v = SMALL(2 * v - u + 1);",
         "swap(u, v);",

@@ -70,9 +70,14 @@ def test_sublists_literals_and_out():
 
 
 def test_the_kernel_is_a_plain_accumulation_that_serves_every_size():
-    source = _einsum.write_source(parse("ik,kj", ((2, 3), (3, 4))), ["float32"] * 2)
+    def kernel_for(subscripts, *shapes):
+        formula, steps, _ = _einsum._plan(subscripts, shapes, True)
+        return _einsum._kernel_for(formula, steps, ("int8", "int8"), None, None)
+
+    formula = parse("ik,kj", ((2, 3), (3, 4)))
+    source = _einsum.write_source(formula, steps_for(formula, True), ["int8"] * 2, "int8", "int8")
     assert "out = 0" in source and "out(i,j) += x0(i,k) * x1(k,j);" in source
-    kernels = [_einsum._kernel_for(parse("i,i", ((n,), (n,))), ("int8",) * 2) for n in (1, 2, 9)]
+    kernels = [kernel_for("i,i", (n,), (n,)) for n in (1, 2, 9)]
     assert kernels[0] is kernels[1] is kernels[2]
 
 
@@ -111,6 +116,8 @@ def test_dtype_and_a_wider_out_set_the_type_to_sum_in():
         ({"dtype": np.int32}, "dtype=int32 cannot hold operand 0, which is float32"),
         ({"dtype": "wide"}, "not a type of numbers"),
         ({"dtype": object}, "not a type of numbers"),
+        ({"dtype": np.longdouble}, "not a type of numbers"),
+        ({"out": np.empty(3, np.float32)}, r"`out` has the shape \(3,\), not \(2, 2\)"),
         ({"out": np.empty((2, 2), np.float16)}, "`out` is float16, which cannot hold"),
         ({"optimize": "quick"}, "not a bool, 'greedy', 'optimal' or a path"),
         ({"optimize": [(0, 3)]}, "does not pick among 3 operands"),
@@ -156,5 +163,12 @@ def test_a_gate_acts_on_a_state_of_20_qubits():
     assert_array_equal(einsum(*items), expected, strict=True)
     assert einsum(*items, out=out) is out
     assert_array_equal(out, expected)
-    with pytest.raises(ArgumentError, match="20 dims, even with neighbours merged"):
-        einsum(state, range(20), range(19, -1, -1))
+    assert_array_equal(einsum(state, range(20), range(19, -1, -1)), state.T)
+
+
+def test_a_layer_of_gates_is_one_call():
+    state, gate = small_integers([(2,) * 18, (2, 2)], [np.int64] * 2)
+    items = [state, list(range(18)), *(x for k in range(18) for x in (gate, [18 + k, k]))]
+    for k in range(18):
+        state = np.moveaxis(np.tensordot(gate, state, (1, k)), 0, k)
+    assert_array_equal(einsum(*items, range(18, 36)), state)

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from . import _core
-from ._einsum_notation import MOST_DIMS, Formula, Labels, Shape, Subscripts, parse, read_call
-from ._einsum_order import Optimize, read_optimize, steps_for
+from ._einsum_notation import MOST_DIMS, Formula, Shape, Subscripts, parse, read_call
+from ._einsum_order import Optimize, Step, read_optimize, steps_for
+from ._einsum_source import needs_flat_arrays, write_source
 from ._errors import ArgumentError
 from ._kernel import Kernel, nd_kernel
 
-_HALVES = ("float16", "bfloat16")
+_MOST_OPERANDS = 63
 
 
 def einsum(
@@ -39,20 +40,20 @@ def einsum(
         for operand in operands
     ]
     shapes = tuple(_shape_of(array, f"x{k}") for k, array in enumerate(arrays))
-    formula, merged = _formulas_for(subscripts, shapes)
+    formula, steps, is_flat = _plan(subscripts, shapes, read_optimize(optimize))
+    if out is not None and (shape := _shape_of(out, "out")) != formula.shape:
+        raise ArgumentError(f"einsum: `out` has the shape {shape}, not {formula.shape}")
     target = out
-    if merged is not formula:
-        if out is not None and _shape_of(out, "out") != formula.shape:
-            raise ArgumentError(f"einsum: `out` must have the shape {formula.shape}")
-        arrays = [array.reshape(shape) for array, shape in zip(arrays, merged.shapes, strict=True)]
+    if is_flat:
+        arrays = [array.reshape(-1) for array in arrays]
         # This may be a copy, so it is assigned to `out` afterwards.
-        target = None if out is None else out.reshape(merged.shape)
+        target = None if out is None else out.reshape(-1)
     types = tuple(_core.describe(array, f"x{k}")[0] for k, array in enumerate(arrays))
     wanted = None if dtype is None else _name_of(dtype)
     given = None if out is None else _core.describe(target, "out")[0]
-    kernel = _kernel_for(merged, types, wanted, given, read_optimize(optimize))
+    kernel = _kernel_for(formula, steps, types, wanted, given)
     result = kernel(*arrays, out=target, device=device, stream=stream)
-    if merged is formula:
+    if not is_flat:
         return result
     if out is None:
         return result.reshape(formula.shape)
@@ -66,23 +67,25 @@ def _shape_of(array: Any, name: str) -> Shape:
 
 
 @functools.lru_cache(maxsize=1024)
-def _formulas_for(subscripts: Subscripts, shapes: tuple[Shape, ...]) -> tuple[Formula, Formula]:
-    """As written, and with dims merged if a kernel could not have so many."""
+def _plan(
+    subscripts: Subscripts, shapes: tuple[Shape, ...], optimize: Optimize
+) -> tuple[Formula, tuple[Step, ...], bool]:
+    if len(shapes) > _MOST_OPERANDS:
+        raise ArgumentError(f"einsum: takes at most {_MOST_OPERANDS} operands, not {len(shapes)}")
     formula = parse(subscripts, shapes)
-    pairs = [{*a, *b} for a in formula.terms for b in formula.terms]
-    most = max(map(len, [formula.result, *formula.terms, *pairs]))
-    return formula, formula.merged() if most > MOST_DIMS else formula
+    steps = tuple(steps_for(formula, optimize))
+    return formula, steps, needs_flat_arrays(formula, steps)
 
 
 @functools.lru_cache(maxsize=1024)
 def _kernel_for(
     formula: Formula,
+    steps: tuple[Step, ...],
     types: tuple[str, ...],
-    dtype: str | None = None,
-    out: str | None = None,
-    optimize: Optimize = True,
+    dtype: str | None,
+    out: str | None,
 ) -> Kernel:
-    return _kernel_of(write_source(formula, types, dtype, out, optimize))
+    return _kernel_of(write_source(formula, steps, types, *_types_for(types, dtype, out)))
 
 
 @functools.lru_cache(maxsize=256)
@@ -107,70 +110,11 @@ def _promote(*dtypes: str) -> str:
 def _types_for(types: Sequence[str], dtype: str | None, out: str | None) -> tuple[str, str]:
     """The type to compute in, and that of the result."""
     common = dtype or _promote(*types)
-    if np.dtype("float32" if common == "bfloat16" else common).kind not in "biufc":
-        raise ArgumentError(f"einsum: dtype={common} is not a type of numbers")
+    if np.dtype("float32" if common == "bfloat16" else common).char not in "?bhilBHILefdFD":
+        raise ArgumentError(f"einsum: dtype={common} is not a type of numbers that kernels have")
     for k, name in enumerate(types):
         if dtype and _promote(name, dtype) != dtype:
             raise ArgumentError(f"einsum: dtype={dtype} cannot hold operand {k}, which is {name}")
     if out and _promote(common, out) != out:
         raise ArgumentError(f"einsum: `out` is {out}, which cannot hold the result's {common}")
     return dtype or out or common, out or common
-
-
-def write_source(
-    formula: Formula,
-    types: Sequence[str],
-    dtype: str | None = None,
-    out: str | None = None,
-    optimize: Optimize = True,
-) -> str:
-    """The kernel for operands of these types. It holds no size but a broadcast 1."""
-    common, final = _types_for(types, dtype, out)
-    inputs, factors = [], []
-    for k, name in enumerate(types):
-        dims = formula.dims_of(k)
-        inputs.append(f"{_declare(name, dims)} x{k}")
-        element = _element(f"x{k}", dims)
-        factors.append(element if name == common else f"{common}({element})")
-
-    times, plus = (" & ", "|=") if common == "bool" else (" * ", "+=")
-    steps = steps_for(formula, optimize)
-    nests, initial = [], ""
-    for k, step in enumerate(steps):
-        target = "out" if step is steps[-1] and final == common else f"t{k}"
-        product = times.join(factors[position] for position in step.operands)
-        factors.append(_element(target, step.kept))
-        local = "float32" if common in _HALVES else common
-        start = " = 0" if step.summed and (target == "out" or not step.kept) else ""
-        initial = start if target == "out" else ""
-        before = "" if target == "out" else f"{_declare(local, step.kept)} {target}{start}; "
-        update = f"{factors[-1]} {plus if step.summed else '='} {product};"
-        nests.append((before, _axes(step.kept + step.summed), update))
-    if final != common:
-        last = f"{_element('out', formula.result)} = {final}({common}({factors[-1]}));"
-        nests.append(("", _axes(formula.result), last))
-
-    head = f"kernel einsum ({_declare(final, formula.result)} out{initial})"
-    if len(nests) == 1:
-        return f"{head} << [{nests[0][1]}] << ({', '.join(inputs)}):\n    {nests[0][2]}\n"
-    lines = [f"    {before}{axes and f'for [{axes}] '}{update}\n" for before, axes, update in nests]
-    return f"{head} << [] << ({', '.join(inputs)}):\n{''.join(lines)}"
-
-
-def _axes(labels: Labels) -> str:
-    if len(labels) > MOST_DIMS:
-        raise ArgumentError(
-            f"einsum: one step needs {len(labels)} indices, even with neighbouring dims merged; "
-            f"the most is {MOST_DIMS}"
-        )
-    return ", ".join(f"{label} in n_{label}" for label in labels)
-
-
-def _declare(dtype: str, dims: Sequence[str | None]) -> str:
-    """A type with its shape. None stands for a dim that is broadcast."""
-    shape = ",".join(f"n_{label}" if label else "1" for label in dims)
-    return f"{dtype}[{shape}]" if dims else dtype
-
-
-def _element(name: str, dims: Sequence[str | None]) -> str:
-    return f"{name}({','.join(label or '0' for label in dims)})" if dims else name

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import itertools
 import operator
+import reprlib
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -44,26 +44,6 @@ class Formula(NamedTuple):
         sizes, dims = self.sizes, zip(self.terms[operand], self.shapes[operand], strict=True)
         return [label if size == sizes[label] else None for label, size in dims]
 
-    def merged(self) -> Formula:
-        """Without dims of size 1, and with one label for each run that always stands together."""
-        sizes = self.sizes
-        lists = [*map(self.dims_of, range(len(self.terms))), self.result]
-        terms = [[label for label in dims if label and sizes[label] != 1] for dims in lists]
-        counts = Counter(itertools.chain(*terms))
-        pairs = Counter(pair for term in terms for pair in itertools.pairwise(term))
-        follows = {a: b for (a, b), count in pairs.items() if count == counts[a] == counts[b]}
-
-        def size_from(label: str) -> int:
-            return sizes[label] * (size_from(follows[label]) if label in follows else 1)
-
-        *heads, result = (tuple(x for x in term if x not in follows.values()) for term in terms)
-        if (rank := max(map(len, [*heads, result]))) > MOST_DIMS:
-            raise ArgumentError(
-                f"einsum: an array has {rank} dims, even with neighbours merged; "
-                f"the most is {MOST_DIMS}"
-            )
-        return Formula(tuple(heads), result, tuple(tuple(map(size_from, term)) for term in heads))
-
 
 def read_call(items: tuple[Any, ...]) -> tuple[Subscripts, tuple[Any, ...]]:
     """The subscripts and the operands."""
@@ -83,9 +63,10 @@ def _read_sublist(sublist: Any) -> Term:
             return term
     except TypeError:
         pass
+    shown = reprlib.repr(sublist)
     raise ArgumentError(
         "einsum: give the subscripts first, as a string, or follow each operand with a sequence "
-        "of integers from 0 up, and at most one `...`"
+        f"of integers from 0 up and at most one `...`, which {shown} is not"
     )
 
 

@@ -6,7 +6,10 @@ import functools
 import itertools
 import math
 import operator
+import reprlib
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from ._einsum_notation import MOST_DIMS, Formula, Labels
 from ._errors import ArgumentError
@@ -30,7 +33,7 @@ class Step(NamedTuple):
 
 
 def read_optimize(optimize: Any) -> Optimize:
-    if optimize is None or isinstance(optimize, bool):
+    if optimize is None or isinstance(optimize, int | np.bool_):
         return bool(optimize)
     try:
         first = optimize if isinstance(optimize, str) else optimize[0]
@@ -40,7 +43,8 @@ def read_optimize(optimize: Any) -> Optimize:
         return tuple(tuple(map(operator.index, pair)) for pair in pairs)
     except (TypeError, LookupError):
         raise ArgumentError(
-            f"einsum: optimize={optimize!r} is not a bool, 'greedy', 'optimal' or a path"
+            f"einsum: optimize={reprlib.repr(optimize)} is not a bool, 'greedy', 'optimal' or a "
+            "path, such as `np.einsum_path(...)[0]`"
         ) from None
 
 
