@@ -60,8 +60,21 @@ class Blocker {
     }
     const ArrayId far = far_[sum.loop] = partition_.addLocal(work_, "far", sum.term.type(), shape);
     Block item = sum.loop->body;
-    item.back() = makeAccumulate(partition_.element(work_, far, indices), Combine::Add, sum.term);
+    const Element element = partition_.element(work_, far, indices);
+    item.back() = makeAccumulate(element, Combine::Add, sum.term);
     out.push_back(makeAllocate(far));
+    // Rows are many, so each item can make a whole sum, and nothing need be cleared first.
+    if (sum.isOfRow) {
+      const Expr total = work_.context.mutableVariable("far", sum.term.type());
+      item.back() = makeUpdate(total, Combine::Add, sum.term);
+      substitute(item, std::exchange(values, {}));
+      item = {makeLet(total, work_.context.integer(0, total.type())),
+              makeFor(term.index, work_.integer(0), term.extent, work_.integer(1), std::move(item)),
+              makeStore(element, total)};
+      item[1].site = sum.loop->site;
+      out.back().isZeroed = false;
+      axes.pop_back();
+    }
     out.push_back(partition_.makeNest(work_, axes, partition_.copyOf(work_, item, values),
                                       sum.loop->site, {far}));
   }

@@ -14,13 +14,14 @@ Expr workOf(Workspace& work, const Stage& stage) {
 }
 
 /// True if the plain variant would leave all the work to one block.
-bool makesOnlyTotals(const Stage& stage) {
-  const auto isOfItems = [](const Stmt& stmt) {
-    return stmt.isWrite() && !std::ranges::all_of(stmt.indices, &Expr::isLaunchInvariant);
+bool makesOnlyTotals(const Workspace& work, const Stage& stage) {
+  constexpr int kMostBytes = 128;
+  const auto isOfManyItems = [&](const Stmt& stmt) {
+    return stmt.contends && !std::ranges::all_of(stmt.indices, &Expr::isLaunchInvariant) &&
+           constantBytes(work[stmt.array]).value_or(INT64_MAX) > kMostBytes;
   };
   if (stage.axes.empty()) return hasLoop(stage.body);
-  return anyStmt(stage.body, &Stmt::contends) &&
-         !anyStmt(stage.body, [&](const Stmt& stmt) { return stmt.contends && isOfItems(stmt); });
+  return anyStmt(stage.body, &Stmt::contends) && !anyStmt(stage.body, isOfManyItems);
 }
 
 }  // namespace
@@ -34,7 +35,7 @@ bool isLatencyBound(Workspace& work, const Stage& stage) {
 
 bool hasLittleWork(Workspace& work, const Stage& stage) {
   Expr total = workOf(work, stage);
-  if (work.isGpu() && work.request.isRepeated && makesOnlyTotals(stage))
+  if (work.isGpu() && work.request.isRepeated && makesOnlyTotals(work, stage))
     total = total * kWeightOfRepeatedSums;
   for (std::size_t id = 0; id < work.arrays.size(); ++id) {
     const Array& array = work.arrays[id];

@@ -12,7 +12,7 @@ constexpr int kLittleWorkPerGpuProcessor = 256;
 /// An untuned loop that carries values keeps a GPU waiting, so its iterations count this many
 /// times.
 constexpr int kWeightOfOrderedWork = 16;
-/// So do those of a stage that sums into scalars, if a loop launches it again and again.
+/// So do those of a stage that makes only a few sums, if a loop launches it again and again.
 constexpr int kWeightOfRepeatedSums = 32;
 /// Up to this much, each thread that can be resident gets only a few packets.
 constexpr int kLatencyBoundWorkPerProcessor = 16384;

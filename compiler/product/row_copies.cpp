@@ -38,7 +38,7 @@ void replaceRow(Workspace& work, Block& block, ArrayId row) {
   if (first == block.end() || !fillsRow(work, *first, row) ||
       std::ranges::count_if(accessesTo(block, row), &Stmt::isWrite) != 1)
     return;
-  const Stmt loop = *first;
+  const Stmt loop = std::move(*first);
   block.erase(first);
   expandStmts(block, [&](Stmt stmt, Block& out) {
     if (stmt.array != row || stmt.kind == StmtKind::Assert) return out.push_back(std::move(stmt));

@@ -176,6 +176,7 @@ class Planner {
               stmt.target && std::ranges::count(assignedBy(plan_.loop), stmt.target) != 0;
           const bool adds =
               stmt.kind == StmtKind::Accumulate ||
+              (stmt.isWrite() && arraysLoaded(plan_.loop.body).contains(stmt.array)) ||
               (isCarried && updateOf(stmt).value_or(Update{Combine::Min}).combine == Combine::Add);
           return adds && partOf(stmt.operands[0].type()) == Type::Float32;
         });

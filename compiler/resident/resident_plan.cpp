@@ -68,7 +68,9 @@ class Planner {
             : kResidentThreads;
     if (work_.assume.prefer(lt(plan_.threads, mostThreads) & isShort(mostWork)))
       plan_.threads = std::max(plan_.threads, work_.tuned("resident_threads", widest));
-    if (work_.assume.prefer(lt(workToReach(work_, Occupancy::HidesLatency), mostThreads)))
+    // Long stages need many threads more than they need registers.
+    if (work_.assume.prefer(lt(workToReach(work_, Occupancy::HidesLatency), mostThreads) &
+                            ~isShort(mostWork)))
       plan_.residentBlocks =
           work_.tuned("resident_share", std::max(kThreadsToHideLatency / plan_.threads, 1));
     plan_.replication = planReplication(work_, launches_, steps_);

@@ -15,7 +15,7 @@ void widenLongLocalArrays(Workspace& work, Stage& stage) {
   if (work.attributes.strict || !anyStmt(stage.body, allocates)) return;
   TermCounts counts(work, stage);
   widenLocalSums(work.context, work.arrays, stage.body, [&](const Stmt& loop, const LocalSum& sum) {
-    const bool isLong = isLongArraySum(work, counts, loop, sum);
+    const bool isLong = !loop.isOfProduct && isLongArraySum(work, counts, loop, sum);
     if (isLong) work.remark({Remark::WideLocalSum, sum.update->site});
     return isLong ? std::optional(doublePrecisionOf(sum.old.type())) : std::nullopt;
   });

@@ -238,6 +238,7 @@ def random_product(seed):
     maker.knobs(0.4, pack=[0, 0, 1], warp_groups=[0, 1, 1], mirror=[1], product_chunks=[1, 1, 3])
     maker.knobs(0.15, architecture=[75, 80], product_depth=[16, 32], product_buffers=[2, 3, 4])
     maker.knobs(0.1, short_sum=[48], product_band=[1, 2], fixed_size=[0], ahead=[1])
+    maker.knobs(0.15, products=[0], columns=[8, 16], depth=[4, 8])
     inputs = [f"{of} {name} {maker.modes.get(name, '')}" for name, (of, _) in maker.inputs.items()]
     source = f"({', '.join(maker.outputs)}) << [{maker.axes}] << ({', '.join(inputs)})"
     source += f"{maker.attributes}:\n    {maker.body}\n"

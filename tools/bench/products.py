@@ -3,7 +3,7 @@
 import argparse
 import functools
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -26,7 +26,7 @@ class Contest(NamedTuple):
     kernel: str
     size: str
     dtype: str
-    shapes: list[tuple[int, ...]]
+    shapes: Sequence[tuple[int, ...]]
     formula: Callable[..., Any] = torch.matmul
 
     @property
@@ -57,6 +57,14 @@ def with_tf32(a: Any, b: Any) -> Any:
     return product
 
 
+def separate_calls(x: Any, weights: Any, bias: Any) -> Any:
+    return (x @ weights.T).add_(bias).relu_()
+
+
+def linear_and_relu(x: Any, weights: Any, bias: Any) -> Any:
+    return functional.linear(x, weights, bias).relu_()
+
+
 def attention(q: Any, k: Any, v: Any) -> Any:
     return functional.scaled_dot_product_attention(q[None], k[None], v[None])[0]
 
@@ -80,7 +88,8 @@ def contests() -> Iterator[Contest]:
     yield matmul("float32", 1999, 2503, 3001)
     yield matmul("complex64", 1999, 2503, 3001)
     layer = [*square, (4096,)]
-    yield Contest("layer", "4096³", "bfloat16", layer, lambda *x: functional.linear(*x).relu())
+    yield Contest("layer", "4096³, three calls", "bfloat16", layer, separate_calls)
+    yield Contest("layer", "4096³, `linear`", "bfloat16", layer, linear_and_relu)
     for dtype in "float32", "bfloat16":
         shapes = [(64, 64, 56, 56), (64, 64, 3, 3)]
         yield Contest(

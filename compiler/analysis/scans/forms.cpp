@@ -99,8 +99,7 @@ class SlopeReader {
       case Op::Sub: return sum(slopeOf(node[0]), negated(slopeOf(node[1])));
       case Op::Neg: return negated(slopeOf(node[0]));
       case Op::Mul: return product(node[0], node[1]);
-      case Op::Shl:
-        return product(node[0], binary(Op::Shl, node.context().integer(1, node.type()), node[1]));
+      case Op::Shl: return shift(node[0], node[1]);
       case Op::Div:
         isLinear &= isFloat(node.type()) && !trace_.depends(node[1]);
         return slopeOf(node[0]) ? slopeOf(node[0]) / convert(node[1], type_) : Expr();
@@ -118,6 +117,12 @@ class SlopeReader {
     isLinear &= !trace_.depends(b);
     const Expr slope = slopeOf(a);
     return !slope ? slope : slope == one_ ? convert(b, type_) : slope * convert(b, type_);
+  }
+
+  Expr shift(Expr value, Expr count) {
+    isLinear &= !trace_.depends(count);
+    if (!isLinear) return {};
+    return product(value, binary(Op::Shl, value.context().integer(1, value.type()), count));
   }
 
   Expr choice(Expr node) {

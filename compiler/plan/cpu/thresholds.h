@@ -125,6 +125,11 @@ constexpr int kCpuProductDepth = 128;
 constexpr int kCpuProductRows = 192;
 /// A product with this many rows still has enough tasks with tiles twice as tall.
 constexpr int kTallCpuProduct = 1024;
+/// A product with so few rows waits for memory. Its tile reads runs this long from so many rows of
+/// the other factor, which the hardware's prefetcher can follow.
+constexpr int kMostThinProductRows = 16;
+constexpr int kThinProductColumns = 1024;
+constexpr int kThinProductDepth = 8;
 
 /// A tile of a transpose reads so many bytes, several whole cache lines, from each of so many rows.
 /// With non-temporal stores, whose runs have slow ends, both are doubled.

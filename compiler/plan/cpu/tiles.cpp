@@ -143,6 +143,7 @@ class TilePlanner {
                          statementCount(stage_.body) <= kMostLightProductStatements;
     const int jammed =
         isLight ? std::max(kSumVectorsInRegisters / kSomeVectorsAtOnce / sums, 1) : 1;
+    if (isLight && sums == 1 && planThinProduct()) return true;
     const int rows = kCpuProductRows * (isAtLeast(row_->extent, kTallCpuProduct) ? 2 : 1);
     const bool isDeep = isAtLeast(typicalTrips(work_, stage_.axes, *loop_), kCpuProductDepth + 1);
     block(fitting(kCpuProductDepth * (isDeep ? 2 : 1), kCpuProductColumns * bytesOf(packed)));
@@ -154,6 +155,20 @@ class TilePlanner {
         work_.request.target.vectorBits == 512 ? kManyVectorsAtOnce : kSomeVectorsAtOnce;
     schedule_.vectors = work_.tuned("vectors", isLight ? vectors : 1);
     schedule_.packed = std::move(packed);
+    return true;
+  }
+
+  /// Few rows would not repay a panel, so they read long runs of the other factor where it lies.
+  bool planThinProduct() {
+    const int columns = work_.tuned("columns", kThinProductColumns);
+    if (isAtLeast(row_->extent, kMostThinProductRows + 1) || !isAtLeast(column_.extent, columns) ||
+        !walksDownColumns(work_, stage_, *loop_))
+      return false;
+    block(kThinProductDepth);
+    schedule_.columns = columns;
+    schedule_.rows = kMostThinProductRows;
+    schedule_.jammedRows = work_.tuned("jam", kSharingRows);
+    schedule_.vectors = work_.tuned("vectors", kSomeVectorsAtOnce);
     return true;
   }
 

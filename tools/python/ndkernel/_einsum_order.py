@@ -107,7 +107,7 @@ class _Contraction:
 
         @functools.cache
         def best(group: tuple[int, ...]) -> tuple[int, Any]:
-            options = [(0, group[0])] if len(group) == 1 else []
+            options: list[tuple[int, Any]] = [(0, group[0])] if len(group) == 1 else []
             for size in range(1, len(group)):
                 for second in itertools.combinations(group[1:], size):
                     first = tuple(k for k in group if k not in second)
