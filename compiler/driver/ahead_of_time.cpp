@@ -55,10 +55,10 @@ std::string commentAbove(const SourceFile& file, SourceRange range) {
   return std::string(trimmed(fmt::format("{}", fmt::join(lines, "\n"))));
 }
 
-void checkNames(const sema::CheckedFile& checked, const BuildOptions& options) {
+void checkNames(const Compilation& compilation, const BuildOptions& options) {
   for (const auto& [name, value] : options.definitions) {
     const auto takesIt = [&](std::size_t kernel) {
-      return isDefinable(checked.kernels[kernel], name);
+      return isDefinable(compilation.info(kernel), name);
     };
     if (std::ranges::any_of(options.kernels, takesIt)) continue;
     throw ArgumentError(fmt::format("-D {}={}: no generic, dummy or @static input is named `{}`",
@@ -79,10 +79,10 @@ std::size_t fingerprint(const SourceFile& file, const BuildOptions& options) {
 
 Build::Build(Compilation& compilation, BuildOptions options)
     : compilation_(compilation), options_(std::move(options)) {
-  checkNames(compilation.checked(), options_);
+  checkNames(compilation, options_);
   const std::size_t build = fingerprint(compilation.source(), options_);
   for (const std::size_t index : options_.kernels) {
-    const Defined defined(compilation.checked().kernels[index], options_.definitions);
+    const Defined defined(compilation.info(index), options_.definitions);
     Planned& kernel = kernels_.emplace_back(index);
     kernel.symbol = fmt::format("{}_{:016x}", compilation.symbolOf(index), build);
     kernel.instances = analyseEach(compilation, index, defined);
@@ -133,7 +133,7 @@ Build::Files Build::link() const {
   std::vector<HeaderKernel> declarations;
   codegen::CpuOptions object{.forThisMachine = false};
   for (std::size_t i = 0; i < kernels_.size(); ++i) {
-    const sema::KernelInfo& info = compilation_.checked().kernels[kernels_[i].index];
+    const sema::KernelInfo& info = compilation_.info(kernels_[i].index);
     descriptors[i].signature = info.signature;
     for (const middle::Lowered& planned : kernels_[i].variants) {
       rt::Variant& variant = descriptors[i].variants.emplace_back(planned.variant);

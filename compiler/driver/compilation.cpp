@@ -86,26 +86,76 @@ void Compilation::checkAxes() const {
   }
 }
 
+const Compilation::Derived* Compilation::derivedAt(std::size_t kernel) const {
+  if (kernel < file_.kernels.size()) return nullptr;
+  const rt::ForkDelay delay;
+  const std::lock_guard lock(mutex_);
+  return &derived_.at(kernel - file_.kernels.size());
+}
+
+const sema::KernelInfo& Compilation::info(std::size_t kernel) const {
+  const Derived* derived = derivedAt(kernel);
+  return derived != nullptr ? derived->info : file_.kernels[kernel];
+}
+
+std::size_t Compilation::derive(std::size_t kernel, const derivative::Request& request) {
+  Derived derived{kernel, request, info(kernel)};
+  derived.info.signature = signatureOf(derived.info.signature, request);
+  const rt::ForkDelay delay;
+  const std::lock_guard lock(mutex_);
+  derived_.push_back(std::move(derived));
+  return file_.kernels.size() + derived_.size() - 1;
+}
+
+std::size_t Compilation::rootOf(std::size_t kernel) const {
+  const Derived* derived = derivedAt(kernel);
+  return derived != nullptr ? rootOf(derived->original) : kernel;
+}
+
+std::string Compilation::keyOf(std::size_t kernel) const {
+  const Derived* derived = derivedAt(kernel);
+  if (derived == nullptr) return std::to_string(kernel);
+  const auto& [mode, inputs, outputs] = derived->request;
+  return fmt::format("{} {}({}; {})", keyOf(derived->original), static_cast<int>(mode),
+                     fmt::join(inputs, ","), fmt::join(outputs, ","));
+}
+
 std::string Compilation::cacheKey(std::size_t kernel, const sema::Instance& instance) const {
   if (!cache_.isOn()) return {};
   std::string key = buildId_;
   const auto add = [&](std::string_view part) { key += fmt::format("\n{}:{}", part.size(), part); };
   add(source().name());
   add(source().text());
-  add(fmt::format("{} {}", kernel, describe(file_.kernels[kernel], instance)));
+  add(fmt::format("{} {}", keyOf(kernel), describe(info(kernel), instance)));
   for (const bool parallel : options_.axes) add(parallel ? "parallel" : "serial");
   for (const auto& [name, value] : tuning_) add(fmt::format("{}={}", name, value));
   return key + '\n';
 }
 
-std::optional<Analysed> Compilation::tryAnalyse(std::size_t kernel, const sema::Instance& instance,
-                                                Diagnostics& diagnostics) const {
+std::optional<ir::Kernel> Compilation::lower(std::size_t kernel, const sema::Instance& instance,
+                                             bool isLast, Diagnostics& diagnostics) const {
+  std::optional<ir::Kernel> lowered;
+  if (const Derived* derived = derivedAt(kernel)) {
+    lowered = lower(derived->original, instance,
+                    isLast && derived->request.mode == derivative::Mode::Batch, diagnostics);
+    if (!lowered) return std::nullopt;
+    middle::differentiate(runner_,
+                          {info(derived->original).signature, derived->info.signature,
+                           derived->request, isLast, derived->info.range, source(), diagnostics},
+                          *lowered);
+    return diagnostics.hasErrors() ? std::nullopt : std::move(lowered);
+  }
   sema::Instance marked = instance;
   for (const bool parallel : options_.axes) {
     marked.markings.push_back(parallel ? ir::Marking::Parallel : ir::Marking::Serial);
   }
-  std::optional<ir::Kernel> lowered;
   runner_.time("(lower to IR)", [&] { lowered = sema::lower(file_, kernel, marked, diagnostics); });
+  return lowered;
+}
+
+std::optional<Analysed> Compilation::tryAnalyse(std::size_t kernel, const sema::Instance& instance,
+                                                Diagnostics& diagnostics) const {
+  std::optional<ir::Kernel> lowered = lower(kernel, instance, true, diagnostics);
   if (!lowered) return std::nullopt;
   safety::Facts facts = middle::checkKernel(runner_, *lowered, source(), diagnostics);
   if (diagnostics.hasErrors()) return std::nullopt;
@@ -115,6 +165,8 @@ std::optional<Analysed> Compilation::tryAnalyse(std::size_t kernel, const sema::
 bool Compilation::tryCheck(std::size_t kernel, const sema::Instance& instance,
                            Diagnostics& errors) {
   if (const std::lock_guard lock(mutex_); checked_.contains({kernel, instance})) return true;
+  const Derived* derived = derivedAt(kernel);
+  if (derived != nullptr && !tryCheck(rootOf(kernel), instance, errors)) return false;
 
   const std::string key = cacheKey(kernel, instance) + (options_.colour ? "coloured" : "plain");
   std::optional<Analysed> analysed;
@@ -124,7 +176,8 @@ bool Compilation::tryCheck(std::size_t kernel, const sema::Instance& instance,
     analysed = tryAnalyse(kernel, instance, diagnostics);
     for (const Diagnostic& one : diagnostics.all()) append(errors, one);
     if (!analysed) return false;
-    cache_.add(key, warnings.emplace_back(renderWarnings(diagnostics)));
+    // The original has given whatever warnings the source deserves.
+    cache_.add(key, warnings.emplace_back(derived != nullptr ? "" : renderWarnings(diagnostics)));
   }
   addWarnings(warnings.front());
   const std::lock_guard lock(mutex_);
@@ -151,7 +204,7 @@ Analysed Compilation::analyse(std::size_t kernel, const sema::Instance& instance
 }
 
 sema::Instance Compilation::findPlausibleInstance(std::size_t kernel) {
-  const std::vector<sema::Instance> instances = plausibleInstances(file_.kernels[kernel]);
+  const std::vector<sema::Instance> instances = plausibleInstances(info(kernel));
   Diagnostics first;
   int pastLimit = 0;
   for (sema::Instance instance : instances) {
@@ -166,7 +219,7 @@ sema::Instance Compilation::findPlausibleInstance(std::size_t kernel) {
 }
 
 std::string Compilation::symbolOf(std::size_t kernel) const {
-  std::string symbol = "ndk_" + file_.kernels[kernel].signature.name;
+  std::string symbol = "ndk_" + info(kernel).signature.name;
   std::ranges::replace_if(
       symbol, [](unsigned char c) { return c >= 0x80 || std::isalnum(c) == 0; }, '_');
   return symbol;
@@ -174,12 +227,11 @@ std::string Compilation::symbolOf(std::size_t kernel) const {
 
 middle::Request Compilation::requestFor(const Analysed& analysed,
                                         const middle::TargetInfo& target) const {
-  const sema::KernelInfo& info = file_.kernels[analysed.index];
   return {.kernel = analysed.kernel,
           .facts = analysed.facts,
           .file = source(),
           .target = target,
-          .guards = guardsFor(info, analysed.instance, *analysed.kernel.context),
+          .guards = guardsFor(info(analysed.index), analysed.instance, *analysed.kernel.context),
           .symbolPrefix = symbolOf(analysed.index),
           .tuning = tuning_};
 }
@@ -193,10 +245,10 @@ void Compilation::fail(const Diagnostics& diagnostics, const std::string& note) 
 
 void Compilation::failInstance(const Diagnostics& diagnostics, std::size_t kernel,
                                const sema::Instance& instance) const {
-  const sema::KernelInfo& info = file_.kernels[kernel];
-  if (isConcrete(info)) fail(diagnostics);
-  fail(diagnostics, fmt::format("{}: note: in `{}` with {}", source().name(), info.signature.name,
-                                describe(info, instance)));
+  const sema::KernelInfo& own = info(kernel);
+  if (isConcrete(own)) fail(diagnostics);
+  fail(diagnostics, fmt::format("{}: note: in `{}` with {}", source().name(), own.signature.name,
+                                describe(own, instance)));
 }
 
 std::string Compilation::renderWarnings(const Diagnostics& diagnostics) const {

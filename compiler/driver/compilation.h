@@ -5,6 +5,7 @@
 #include <mutex>
 #include <set>
 
+#include <deque>
 #include "compiler/driver/disk_cache.h"
 #include "compiler/driver/module.h"
 #include "compiler/pipeline/passes.h"
@@ -36,6 +37,10 @@ class Compilation {
   Compilation(std::string fileName, std::string text, Options options);
 
   const sema::CheckedFile& checked() const { return file_; }
+  /// Kernels are numbered as in the file, and derivatives after them.
+  const sema::KernelInfo& info(std::size_t kernel) const;
+  /// The number of that derivative. Whether it can be made shows when it is analysed.
+  std::size_t derive(std::size_t kernel, const derivative::Request& request);
   const SourceFile& source() const { return *file_.source; }
   const Options& options() const { return options_; }
   const DiskCache& cache() const { return cache_; }
@@ -60,6 +65,19 @@ class Compilation {
  private:
   using InstanceKey = std::pair<std::size_t, sema::Instance>;
 
+  struct Derived {
+    std::size_t original;
+    derivative::Request request;
+    sema::KernelInfo info;
+  };
+
+  /// Null for a kernel of the file.
+  const Derived* derivedAt(std::size_t kernel) const;
+  std::size_t rootOf(std::size_t kernel) const;
+  /// Tells the kernel from the others, whatever the order in which they were derived.
+  std::string keyOf(std::size_t kernel) const;
+  std::optional<ir::Kernel> lower(std::size_t kernel, const sema::Instance& instance, bool isLast,
+                                  Diagnostics& diagnostics) const;
   std::optional<Analysed> tryAnalyse(std::size_t kernel, const sema::Instance& instance,
                                      Diagnostics& diagnostics) const;
   bool tryCheck(std::size_t kernel, const sema::Instance& instance, Diagnostics& errors);
@@ -78,7 +96,8 @@ class Compilation {
   std::string buildId_;
   sema::CheckedFile file_;
 
-  std::mutex mutex_;  ///< Guards the rest.
+  mutable std::mutex mutex_;  ///< Guards the rest.
+  std::deque<Derived> derived_;
   /// The instances that have passed, each with its analysis until a variant takes that.
   std::map<InstanceKey, std::optional<Analysed>> checked_;
   std::set<std::string, std::less<>> seenWarnings_;

@@ -81,7 +81,7 @@ std::string report(const Analysed& analysed, const middle::Lowered& planned,
 
 std::string explain(Compilation& compilation, std::size_t kernel, rt::Target target,
                     const rt::CallFacts* call) {
-  const sema::KernelInfo& info = compilation.checked().kernels[kernel];
+  const sema::KernelInfo& info = compilation.info(kernel);
   sema::Instance instance;
   std::optional<rt::Binding> imagined;
   if (call == nullptr) {

@@ -82,7 +82,7 @@ middle::TargetInfo targetInfoFor(Target target, const rt::DeviceInfo& device) {
 
 rt::Variant variantFor(Compilation& compilation, std::size_t kernel, Target target,
                        const rt::DeviceInfo& device, const rt::CallFacts& call) {
-  const sema::KernelInfo& info = compilation.checked().kernels[kernel];
+  const sema::KernelInfo& info = compilation.info(kernel);
   const sema::Instance instance = instanceFor(info, call);
   const auto compileNow = [&] {
     return compile(compilation, compilation.analyse(kernel, instance), target, device, call);

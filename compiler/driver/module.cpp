@@ -20,7 +20,7 @@ Module::Module(std::string fileName, std::string text, Options options) {
 std::size_t Module::kernelCount() const { return compilation_->checked().kernels.size(); }
 
 const rt::Signature& Module::signature(std::size_t kernel) const {
-  return compilation_->checked().kernels.at(kernel).signature;
+  return compilation_->info(kernel).signature;
 }
 
 std::shared_ptr<rt::Kernel> Module::kernel(std::size_t kernel) const {

@@ -71,7 +71,7 @@ class AheadPlanner {
  public:
   AheadPlanner(const AheadRequest& request, std::vector<middle::Lowered>& variants)
       : request_(request),
-        info_(request.compilation.checked().kernels[request.kernel]),
+        info_(request.compilation.info(request.kernel)),
         leadingRank_(request.analysed.instance.leadingRank),
         variants_(variants) {}
 

@@ -60,6 +60,13 @@ std::optional<Combine> combineOfSum(Expr old, Expr value) {
   return std::nullopt;
 }
 
+bool isExtremumWith(Expr old, Expr value) {
+  const bool skipsNan = value.op() == Op::Math && (value.function() == MathFunction::Fmin ||
+                                                   value.function() == MathFunction::Fmax);
+  return (value.op() == Op::Min || value.op() == Op::Max || skipsNan) &&
+         std::ranges::count(value.operands(), old) == 1;
+}
+
 class SumGatherer {
  public:
   explicit SumGatherer(const Block& body) {
@@ -82,7 +89,8 @@ class SumGatherer {
         steps[stmt.results[0]] = stmt.operands[0];
       } else if (stmt.target && !steps.empty()) {
         const Expr whole = expanded(stmt.operands[0], stmt.target, steps, kMostSteps);
-        if (combineOfSum(stmt.target, whole)) stmt.operands[0] = whole;
+        if (combineOfSum(stmt.target, whole) || isExtremumWith(stmt.target, whole))
+          stmt.operands[0] = whole;
       }
       for (const Expr changed : steps.empty() ? std::vector<Expr>() : assignedBy(stmt))
         std::erase_if(steps, [&](const auto& step) { return mentions(step.second, changed); });

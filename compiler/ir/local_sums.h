@@ -14,7 +14,7 @@ struct LocalSum {
   Combine combine = Combine::Add;
 };
 
-/// Writes an update of a variable that takes several statements as one. It leaves dead code.
+/// Writes a sum, product or extremum that takes several statements as one. It leaves dead code.
 ///
 ///     a = s; b = a + e; s = b          s = s + e
 void gatherLocalSums(Block& body);

@@ -138,6 +138,11 @@ std::vector<Stage> withScanPlanner(Workspace& work, Stage stage) {
 
 // clang-format off
 
+/// Once for each derivative that is taken of an instance.
+constexpr Pass<derivative::Task, Kernel> kDerivativePasses[] = {
+    {"differentiate",           derivative::differentiate},
+};
+
 /// Once for each instance of a kernel.
 constexpr Pass<Checking, Kernel> kKernelPasses[] = {
     {"normalise",               normaliseKernel},
@@ -405,6 +410,10 @@ Lowered lowerProgram(const Runner& runner, Request request, const Assumptions& e
 
 }  // namespace
 
+void differentiate(const Runner& runner, derivative::Task task, Kernel& kernel) {
+  runner.run(kDerivativePasses, task, kernel);
+}
+
 safety::Facts checkKernel(const Runner& runner, Kernel& kernel, const SourceFile& file,
                           Diagnostics& diagnostics) {
   Checking checking{file, diagnostics};
@@ -429,9 +438,9 @@ std::vector<std::string_view> passNames() {
     }
   };
   std::apply([&](const auto&... lists) { (add(lists), ...); },
-             std::tie(kKernelPasses, kPartitionPasses, kProgramPasses, kTimeLoopPasses,
-                      kGpuPreparation, kGpuLowering, kCpuPreparation, kCpuLowering, kFinishing,
-                      kFunctionPasses, kLaunchPasses));
+             std::tie(kDerivativePasses, kKernelPasses, kPartitionPasses, kProgramPasses,
+                      kTimeLoopPasses, kGpuPreparation, kGpuLowering, kCpuPreparation, kCpuLowering,
+                      kFinishing, kFunctionPasses, kLaunchPasses));
   return names;
 }
 

@@ -3,6 +3,7 @@
 #include <string_view>
 #include <vector>
 
+#include "compiler/derivative/differentiate.h"
 #include "compiler/ir/function.h"
 #include "compiler/pipeline/runner.h"
 #include "compiler/support/diagnostics.h"
@@ -10,6 +11,8 @@
 #include "compiler/variant/request.h"
 
 namespace ndk::middle {
+
+void differentiate(const Runner& runner, derivative::Task task, ir::Kernel& kernel);
 
 /// Normalises a kernel, and finds its facts. They mean nothing if it reports an error.
 safety::Facts checkKernel(const Runner& runner, ir::Kernel& kernel, const SourceFile& file,

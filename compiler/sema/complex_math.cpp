@@ -5,6 +5,7 @@
 
 #include "compiler/sema/floats.h"
 
+// These are differentiated as they are written, so a special case must keep the general slope.
 namespace ndk::sema {
 namespace {
 
@@ -38,6 +39,11 @@ bool isMultipleOfZero(Expr x, int depth = 8) {
   return (x.op() == ir::Op::Div || x.op() == ir::Op::Neg) && isOperand(0);
 }
 
+/// `product`, unless its factor `angle` is 0 and another is infinite: then `zero`.
+Expr orZero(Expr product, Expr angle, Expr zero) {
+  return select(eq(angle, 0) & ne(product, product), zero, product);
+}
+
 /// `cosh(b)` and `sinh(b)`, each divided by `rest`. They may overflow where their products with a
 /// sine do not.
 struct Hyperbolic {
@@ -61,7 +67,7 @@ Expr complexDivide(Expr z, Expr w) {
   const Expr swapped = lt(magnitude(c), magnitude(d));
   const Expr major = select(swapped, d, c), minor = select(swapped, c, d);
   const Expr first = select(swapped, b, a), second = select(swapped, a, b);
-  const Expr ratio = select(eq(minor, 0), minor, minor / major);
+  const Expr ratio = minor / select(eq(major, 0), like(major, 1), major);
   const Expr divisor = major + minor * ratio;
   const Expr imag = select(swapped, first * ratio - second, second - first * ratio);
   const Expr undo = safeScale(w) * bySize(z, 0x1p2, 0x1p-60);
@@ -76,19 +82,19 @@ Expr complexExp(Expr z) {
   const Expr a = realOf(z), b = imagOf(z);
   if (isMultipleOfZero(a)) {
     const Expr modulus = a + like(a, 1);
-    return complexOf(modulus * call(Cos, b), select(eq(b, 0), b, modulus * call(Sin, b)));
+    return complexOf(modulus * call(Cos, b), orZero(modulus * call(Sin, b), b, b));
   }
   // A large modulus is applied in two halves, since its product with a cosine may be finite.
   const Expr isLarge = lt(like(a, isSingle(a) ? 88 : 709), a);
   const Expr modulus = call(Exp, select(isLarge, a * like(a, 0.5), a));
   const Expr rest = select(isLarge, modulus, like(a, 1));
-  return complexOf(modulus * call(Cos, b) * rest,
-                   select(eq(b, 0), b, modulus * call(Sin, b) * rest));
+  return complexOf(modulus * call(Cos, b) * rest, orZero(modulus * call(Sin, b) * rest, b, b));
 }
 
 Expr complexLog(Expr z) {
+  // In a tie each picks its first operand, so the derivative sees both parts.
   const Expr major = largerPart(z);
-  const Expr minor = min(magnitude(realOf(z)), magnitude(imagOf(z)));
+  const Expr minor = min(magnitude(imagOf(z)), magnitude(realOf(z)));
   const Expr far = call(Log, complexAbs(scaled(z, safeScale(z)))) +
                    bySize(z, 2 * std::numbers::ln2, -60 * std::numbers::ln2, 0);
   // Near the unit circle the logarithm is small, and rounding the modulus would swamp it.
@@ -101,32 +107,34 @@ Expr complexSqrt(Expr z) {
   const Expr a = realOf(z), b = imagOf(z);
   const Expr w = scaled(z, safeScale(z));
   const Expr undo = bySize(z, 0x1p1, 0x1p-30);
-  const Expr major = call(Sqrt, (magnitude(realOf(w)) + complexAbs(w)) * like(a, 0.5)) * undo;
-  const Expr minor = select(eq(major, 0), major, magnitude(b) / (major + major));
-  const Expr isLeft = lt(a, 0);
+  const Expr isLeft = lt(a, 0), side = call(Copysign, like(b, 1), b);
+  const Expr real = select(isLeft, -realOf(w), realOf(w));
+  const Expr major = call(Sqrt, (real + complexAbs(w)) * like(a, 0.5)) * undo;
+  const Expr minor = b / select(eq(major, 0), like(major, 1), major + major);
   const Expr root =
-      complexOf(select(isLeft, minor, major), call(Copysign, select(isLeft, major, minor), b));
+      complexOf(select(isLeft, minor * side, major), select(isLeft, major * side, minor));
   return select(isInfinite(b), complexOf(infinityLike(b), b), root);
 }
 
 Expr complexSin(Expr z) {
   const Expr a = realOf(z), b = imagOf(z);
   const auto [cosh, sinh, rest] = hyperbolicOf(b);
-  return complexOf(select(eq(a, 0), a, call(Sin, a) * cosh * rest), call(Cos, a) * sinh * rest);
+  return complexOf(orZero(call(Sin, a) * cosh * rest, a, a), call(Cos, a) * sinh * rest);
 }
 
 Expr complexCos(Expr z) {
   const Expr a = realOf(z), b = imagOf(z);
   const auto [cosh, sinh, rest] = hyperbolicOf(b);
-  return complexOf(call(Cos, a) * cosh * rest, -select(eq(a, 0), a * call(Copysign, like(b, 1), b),
-                                                       call(Sin, a) * sinh * rest));
+  return complexOf(call(Cos, a) * cosh * rest,
+                   -orZero(call(Sin, a) * sinh * rest, a, a * call(Copysign, like(b, 1), b)));
 }
 
 Expr complexPow(Expr z, Expr w) {
   ir::Context& context = z.context();
   const Expr zero = context.integer(0, z.type());
   const Expr general = select(eq(z, zero) & lt(0, realOf(w)), zero, complexExp(w * complexLog(z)));
-  return select(eq(w, zero), context.integer(1, z.type()), general);
+  const Expr one = context.integer(1, z.type());
+  return select(eq(w, zero), select(eq(general, one), general + zero, one), general);
 }
 
 Expr complexPow(Expr z, int exponent) {

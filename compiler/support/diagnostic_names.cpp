@@ -53,6 +53,8 @@ std::vector<std::string_view> diagnosticNames() {
       "no-initial-value",
       "float-into-integer",
       "block-rank",
+      // Derivatives.
+      "not-differentiable",
   };
 }
 

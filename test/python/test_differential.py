@@ -10,6 +10,7 @@ import pytest
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "fuzz"))
 
 import expressions
+import gradients
 import problems
 from cliff_kernels import random_cliff
 from comparison import Fault, random_case
@@ -66,6 +67,14 @@ def test_random_time_loops_agree_with_interp(first, device, workers):
 def test_random_products_agree_with_interp(first, device, workers):
     for seed in range(first, first + 30):
         text = problems.finding(random_product, seed, [device], workers.of(seed, [device]))
+        assert text is None, f"// seed {seed}\n{text}"
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda-sim", pytest.param("cuda", marks=pytest.mark.gpu)])
+@pytest.mark.parametrize("first", range(0, 60, 30))
+def test_random_gradients_agree_with_differences(first, device, workers):
+    for seed in range(first, first + (10 if device == "cuda" else 30)):
+        text, _ = gradients.examine(seed, workers.of(seed, [device]), [device])
         assert text is None, f"// seed {seed}\n{text}"
 
 

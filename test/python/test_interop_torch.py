@@ -65,9 +65,8 @@ def test_lists_and_scalars_go_where_the_tensors_are(workload, tensor):
 
 def test_a_gradient_is_never_dropped_silently(tensor):
     x = tensor([1.0]).requires_grad_()
-    with pytest.raises(ArgumentError, match="`x` requires a gradient.*detach"):
-        DOUBLE(x)
-    with pytest.raises(ArgumentError, match="`y` requires a gradient"):
+    assert torch.autograd.grad(DOUBLE(x), x)[0].tolist() == [2]
+    with pytest.raises(ArgumentError, match="takes no arrays for the outputs"):
         DOUBLE(x.detach(), out=x)
     with torch.no_grad():
         assert DOUBLE(x).tolist() == DOUBLE(torch.nn.Parameter(x)).tolist() == [2]
@@ -77,8 +76,8 @@ def test_nor_is_a_tangent(tensor):
     forward = torch.autograd.forward_ad
     with forward.dual_level():
         assert DOUBLE(tensor([1.0])).tolist() == [2]
-        with pytest.raises(ArgumentError, match="`x` requires a gradient"):
-            DOUBLE(forward.make_dual(tensor([1.0]), tensor([1.0])))
+        dual = DOUBLE(forward.make_dual(tensor([1.0]), tensor([3.0])))
+        assert forward.unpack_dual(dual).tangent.tolist() == [6]
 
 
 def test_a_write_bumps_the_version_and_a_read_does_not(tensor):

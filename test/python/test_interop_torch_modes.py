@@ -115,21 +115,31 @@ def with_storage_of(size):
 
 
 # How a function comes to get such a tensor, and what the refusal says.
-WITHOUT_MEMORY = {
+FOLLOWED = {
     "meta": (lambda f, x: f(x.to("meta")), "meta device"),
     "fake mode": (in_fake_mode, "FakeTensorMode"),
     "fake": (lambda f, x: f(FakeTensorMode().from_tensor(x)), "FakeTensor .* no memory"),
-    "functionalize": (lambda f, x: torch.func.functionalize(f)(x), "functionalize"),
-    "functional": (lambda f, x: f(torch._to_functional_tensor(x)), "functionalize"),
-    "vmap": (lambda f, x: torch.vmap(f)(x.repeat(2, 1)), "vmap"),
-    "grad": (lambda f, x: torch.func.grad(f)(x), "torch.func.grad"),
-    "jvp": (lambda f, x: torch.func.jvp(f, (x,), (x.clone(),)), "jvp"),
+    "functionalize": (lambda f, x: torch.func.functionalize(f)(x), "torch.func"),
+    "vmap": (lambda f, x: torch.vmap(f)(x.repeat(2, 1)), "torch.func"),
+    "grad": (lambda f, x: torch.func.grad(f)(x), "torch.func"),
+    "jvp": (lambda f, x: torch.func.jvp(f, (x,), (x.clone(),)), "torch.func"),
     "dual": (as_dual, "requires a gradient"),
+}
+NOT_INPUTS = ["output", "output with an offset", "row of a list", "to_device"]
+WITHOUT_MEMORY = {
     "wrapper": (lambda f, x: f(Hollow(x)), "Hollow .* no memory"),
     "zero": (lambda f, x: f(torch._efficientzerotensor(3, device=x.device)), "no memory"),
     "freed": (with_storage_of(0), "no memory"),
     "shrunk": (with_storage_of(2), "bytes of its storage, which has only 2"),
 }
+
+
+@pytest.mark.parametrize("kind", FOLLOWED)
+def test_a_tensor_that_pytorch_follows_can_only_be_an_input(kind, x):
+    give, cause = FOLLOWED[kind]
+    for use in NOT_INPUTS:
+        with pytest.raises(ArgumentError, match=f"{cause}|takes no arrays for the outputs"):
+            give(USES[use], x.clone())
 
 
 @pytest.mark.parametrize("kind", WITHOUT_MEMORY)
@@ -178,22 +188,26 @@ TRACERS = {
 @pytest.mark.parametrize("tracer", TRACERS)
 def test_a_trace_never_keeps_a_result_as_a_constant(tracer, x):
     trace, cause = TRACERS[tracer]
-    outside, old = x.clone(), x.clone().as_subclass(OldTensor)
-    for use in [*USES.values(), lambda t: t + double(outside), lambda t: t + double(old)]:
-        with pytest.raises(ArgumentError, match=f"is used under .*{cause}"):
-            trace(use, x)
+    for name, use in USES.items():
+        if name in NOT_INPUTS or cause == "jit.trace":
+            with pytest.raises(ArgumentError, match=f"is used under .*{cause}|takes no arrays"):
+                trace(use, x)
+        else:
+            assert trace(use, x)(x + 1).tolist() == use(x + 1).tolist()
     assert double(x).tolist() == [2, 4, 6]
 
 
 @pytest.mark.parametrize("tracer", TRACERS)
-def test_the_advice_to_make_an_operator_works(tracer, x):
+def test_a_kernel_may_be_wrapped_in_an_operator(tracer, x):
     traced = TRACERS[tracer][0](lambda t: double_operator(t), x)
     assert traced(x + 1).tolist() == [4, 6, 8]
 
 
-def test_a_real_tensor_is_refused_in_fake_mode(x):
-    with FakeTensorMode(allow_non_fake_inputs=True), pytest.raises(ArgumentError, match="FakeTens"):
-        double(x)
+def test_a_trace_follows_a_tensor_from_outside_it(x):
+    outside = x.clone()
+    traced = make_fx(lambda t: t + double(outside))(x)
+    outside.zero_()
+    assert traced(x).tolist() == [1, 2, 3]
 
 
 def test_a_symbolic_trace_is_refused():
@@ -208,8 +222,8 @@ def test_a_trace_binds_only_its_own_thread(x):
         return double(t)
 
     double(x)
-    with ThreadPoolExecutor(1) as pool, pytest.raises(ArgumentError, match="make_fx"):
-        pool.submit(make_fx(traced), x).result()
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(make_fx(traced), x).result()(x + 1).tolist() == [4, 6, 8]
 
 
 def test_the_first_call_may_come_inside_a_trace(run_python):
@@ -226,8 +240,7 @@ def test_an_autograd_function_carries_a_kernel_through_transforms_and_jit_trace(
     assert torch.func.grad(lambda t: Double.apply(t).sum())(x).tolist() == [2, 2, 2]
     assert torch.vmap(Double.apply)(x).tolist() == [2, 4, 6]
     assert jit_trace(lambda t: Double.apply(t), x)(x + 1).tolist() == [4, 6, 8]
-    with pytest.raises(ArgumentError, match="make_fx"):
-        make_fx(lambda t: Double.apply(t))(x)
+    assert make_fx(lambda t: Double.apply(t))(x)(x + 1).tolist() == [4, 6, 8]
 
 
 @pytest.mark.parametrize("kind", [torch.Tensor, OldTensor])
@@ -247,7 +260,7 @@ def test_a_mode_that_only_watches_does_no_harm(x):
         assert SCALE(double(x)[1:], 2, out=x[1:]).tolist() == [8, 12]
 
 
-def test_compile_breaks_its_graph_at_a_kernel(x):
+def test_compile_breaks_its_graph_at_a_call_that_it_cannot_hold(x):
     weight = x.clone()
 
     def f(t):
@@ -261,10 +274,8 @@ def test_compile_breaks_its_graph_at_a_kernel(x):
     assert compiled(x - 1).tolist() == [8, 11, 14]
 
 
-def test_a_whole_graph_needs_an_operator(x):
+def test_a_whole_graph_holds_no_passed_output(x):
     with pytest.raises(torch._dynamo.exc.Unsupported):
-        torch.compile(lambda t: double(t), backend="aot_eager", fullgraph=True)(x)
-    with pytest.raises(torch._dynamo.exc.Unsupported):
-        torch.export.export(Model(double), (x,), strict=True)
+        torch.compile(lambda t: SCALE(t, 2, out=t), backend="aot_eager", fullgraph=True)(x)
     whole = torch.compile(lambda t: double_operator(t), backend="aot_eager", fullgraph=True)
     assert whole(x).tolist() == [2, 4, 6]

@@ -21,6 +21,7 @@ USES = {
     "compiler/ir": ["compiler/support"],
     "compiler/sema": ["compiler/syntax", "compiler/ir"],
     "compiler/analysis/safety": ["compiler/ir"],
+    "compiler/derivative": ["compiler/analysis/safety"],
     "compiler/variant": ["compiler/analysis/safety"],
     "compiler/analysis": ["compiler/variant"],
     "compiler/analysis/scans": ["compiler/analysis"],
@@ -36,6 +37,7 @@ USES = {
     "compiler/partition": ["compiler/stencil"],
     "compiler/resident": ["compiler/plan/gpu"],
     "compiler/pipeline": [
+        "compiler/derivative",
         "compiler/lower/cpu",
         "compiler/lower/gpu",
         "compiler/partition",

@@ -1,12 +1,12 @@
 include_guard(GLOBAL)
 
 # ndk_add_kernels(<target> <file.ndk>... [DEFINE <name=value>...] [TARGETS <cuda|cpu>...]
-#                 [ARCH <sm_NN>] [SHARED_RUNTIME])
+#                 [ARCH <sm_NN>] [SHARED_RUNTIME] [VJP])
 #
 # Compiles each file with ndkc whenever it changes, links the object and the runtime into <target>,
 # and lets <target> and those that link it include "<file>.h".
 function(ndk_add_kernels target)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "SHARED_RUNTIME" "ARCH" "DEFINE;TARGETS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "SHARED_RUNTIME;VJP" "ARCH" "DEFINE;TARGETS")
   if(NOT TARGET ${target} OR NOT arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "ndk_add_kernels takes a target, and then one or more .ndk files")
   endif()
@@ -21,6 +21,10 @@ function(ndk_add_kernels target)
   endif()
   if(arg_ARCH)
     list(APPEND flags --arch ${arg_ARCH})
+  endif()
+
+  if(arg_VJP)
+    list(APPEND flags --vjp)
   endif()
 
   get_target_property(target_folder ${target} BINARY_DIR)

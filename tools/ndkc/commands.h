@@ -18,6 +18,7 @@ struct Invocation {
   std::string emit = "obj";
   std::vector<std::string> targets;
   std::string architecture = "sm_90";
+  bool vjp = false;
   bool json = false;
   std::optional<std::string> printAfter;
   bool timesPasses = false;

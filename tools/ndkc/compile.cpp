@@ -94,6 +94,10 @@ void emit(const Invocation& invocation, driver::BuildOptions options, middle::Tr
     return writeText(invocation, sema::printTree(module.compilation().checked()));
   }
   options.kernels = kernelsNamed(module, invocation.kernel);
+  for (const std::size_t kernel : invocation.vjp ? options.kernels : std::vector<std::size_t>()) {
+    const std::size_t gradient = gradientOf(module, kernel);
+    if (!module.signature(gradient).results.empty()) options.kernels.push_back(gradient);
+  }
   const driver::Build build(module.compilation(), options);
   printWarnings(module);
   if (invocation.emit == "ir") return writeText(invocation, build.printIr());

@@ -3,10 +3,10 @@
 _ndkc_options() {
   case $1 in
     check) ;;
-    compile) echo --output --emit --target --arch --print-after --time-passes -o -D ;;
-    run) echo --shape --device --output -o ;;
-    explain) echo --shape --target --print-after --time-passes ;;
-    bench) echo --shape --device --json ;;
+    compile) echo --vjp --output --emit --target --arch --print-after --time-passes -o -D ;;
+    run) echo --vjp --shape --device --output -o ;;
+    explain) echo --vjp --shape --target --print-after --time-passes ;;
+    bench) echo --vjp --shape --device --json ;;
     *) return ;;
   esac
   echo --kernel --help -k -h

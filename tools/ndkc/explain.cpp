@@ -16,7 +16,8 @@ void explainKernels(const Invocation& invocation, middle::Trace& trace) {
     const driver::Module module = loadModule(invocation.file, Caching::Off, &trace);
     std::string separator;
     for (const std::size_t kernel : kernelsNamed(module, invocation.kernel)) {
-      const std::string text = module.explain(kernel, target, nullptr);
+      const std::string text =
+          module.explain(invocation.vjp ? gradientOf(module, kernel) : kernel, target, nullptr);
       printWarnings(module);
       print(separator + text);
       separator = "\n";

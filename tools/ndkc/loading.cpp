@@ -5,6 +5,8 @@
 #include <cerrno>
 #include <cstring>
 
+#include <functional>
+#include <numeric>
 #include "compiler/driver/atomic_file.h"
 #include "ndk/error.h"
 #include "runtime/device/devices.h"
@@ -64,6 +66,26 @@ std::vector<std::size_t> kernelsNamed(const driver::Module& module, const std::s
   return kernels;
 }
 
+std::size_t gradientOf(const driver::Module& module, std::size_t kernel) {
+  const rt::Signature& signature = module.signature(kernel);
+  const auto mayBeFloat = [&](int k) {
+    const rt::Parameter& parameter = signature.parameters[k];
+    return parameter.generic >= 0 || isFloat(parameter.type) || isComplex(parameter.type);
+  };
+  derivative::Request request{.outputs = signature.results};
+  request.inputs.resize(derivative::inputCountOf(signature));
+  std::iota(request.inputs.begin(), request.inputs.end(), 0);
+  std::erase_if(request.inputs, std::not_fn(mayBeFloat));
+  std::erase_if(request.outputs, std::not_fn(mayBeFloat));
+  const std::size_t gradient = module.compilation().derive(kernel, request);
+  for (std::size_t other = 0; other < module.kernelCount(); ++other) {
+    if (module.signature(other).name == module.signature(gradient).name)
+      throw ArgumentError(
+          fmt::format("--vjp: the file already has a kernel `{}`", module.signature(other).name));
+  }
+  return gradient;
+}
+
 LoadedCall loadCall(const Invocation& invocation, Caching caching, middle::Trace* trace) {
   const std::vector<Assignment> assignments = parseAssignments(invocation.assignments);
   std::optional<Shape> shape;
@@ -75,7 +97,8 @@ LoadedCall loadCall(const Invocation& invocation, Caching caching, middle::Trace
     throw ArgumentError(fmt::format("{} has several kernels; pick one with -k: {}",
                                     module.compilation().source().name(), kernelNames(module)));
   }
-  return {module, kernels[0], Arguments(module.signature(kernels[0]), assignments, shape)};
+  const std::size_t kernel = invocation.vjp ? gradientOf(module, kernels[0]) : kernels[0];
+  return {module, kernel, Arguments(module.signature(kernel), assignments, shape)};
 }
 
 rt::DeviceChoice chooseDevice(const std::string& name) {

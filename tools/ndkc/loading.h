@@ -15,13 +15,16 @@ void printWarnings(const driver::Module& module);
 /// The kernel of that name; for an empty name, every kernel.
 std::vector<std::size_t> kernelsNamed(const driver::Module& module, const std::string& name);
 
+/// `NAME_vjp`, for all the inputs and outputs that may be floats.
+std::size_t gradientOf(const driver::Module& module, std::size_t kernel);
+
 /// The kernel that a command line picks, and its arguments.
 struct LoadedCall {
   driver::Module module;
   std::size_t kernel;
   Arguments arguments;
 
-  const sema::KernelInfo& info() const { return module.compilation().checked().kernels[kernel]; }
+  const sema::KernelInfo& info() const { return module.compilation().info(kernel); }
 };
 LoadedCall loadCall(const Invocation& invocation, Caching caching, middle::Trace* trace = nullptr);
 

@@ -20,6 +20,8 @@ void addSource(CLI::App& command, Invocation& invocation) {
       ->type_name("")
       ->required();
   addKernel(command, invocation);
+  command.add_flag("--vjp", invocation.vjp,
+                   "Take the gradient's kernel, NAME_vjp; `compile` takes both");
 }
 
 void addCall(CLI::App& command, Invocation& invocation) {

@@ -203,6 +203,14 @@ class Assigner {
         reportPossibleRace(pair);
       }
       noteUnorderedPair(pair);
+      if (pair.other->stmt->isWrite()) noteRacingStores(pair);
+    }
+  }
+
+  void noteRacingStores(const Pair& pair) {
+    for (const Access* side : {pair.write, pair.other}) {
+      for (const Access* access : alike_.at(side))
+        facts_[access->stmt->site].mayRace = access->is(StmtKind::Store);
     }
   }
 

@@ -21,7 +21,9 @@ bool hostAgrees(Expr expr) {
   if (expr.op() == Op::Variable || expr.op() == Op::Math || expr.op() == Op::Remap) return false;
   if (expr.op() == Op::Mul) return expr.type() != DType::UInt64;
   if (expr.op() != Op::Shl && expr.op() != Op::Shr) return true;
-  const auto count = expr[1].integer();
+  // A narrow type's range does not depend on the count, so a mask that bounds it will do.
+  const bool isMasked = expr[1].op() == Op::And && sizeOf(expr.type()) < 8;
+  const auto count = (isMasked ? expr[1][1] : expr[1]).integer();
   return count && *count >= 0 && *count < std::min(bitsOf(expr.type()), 63);
 }
 

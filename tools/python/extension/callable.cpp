@@ -2,6 +2,7 @@
 
 #include <structmember.h>
 
+#include "ndk/error.h"
 #include "tools/python/extension/invocation.h"
 
 namespace ndk::python {
@@ -32,12 +33,60 @@ PyObject* guarded(const Body& body) {
   }
 }
 
-PyObject* call(PyObject* self, PyObject* const* values, std::size_t count, PyObject* names) {
+/// Passes the kernel, a list of the arguments and a dict of the keywords to a helper.
+nb::object handOver(const char* name, PyObject* self, PyObject* const* values, std::size_t count,
+                    PyObject* names) {
+  nb::list arguments;
+  nb::dict keywords;
+  for (std::size_t k = 0; k < count; ++k) arguments.append(nb::handle(values[k]));
+  for (Py_ssize_t k = 0; names != nullptr && k < PyTuple_GET_SIZE(names); ++k)
+    keywords[nb::handle(PyTuple_GET_ITEM(names, k))] = nb::handle(values[count + k]);
+  return helper(name)(nb::handle(self), arguments, keywords);
+}
+
+PyObject* call(PyObject* self, PyObject* const* values, std::size_t flags, PyObject* names) {
+  return guarded([&]() -> nb::object {
+    const State& state = stateOf(self);
+    const std::size_t count = PyVectorcall_NARGS(flags);
+    try {
+      nb::object results = Invocation(*state.compiled, state.defaults, values, count, names).run();
+      if (results.is_valid()) return results;
+    } catch (const ArgumentError&) {
+      // A library that traces or transforms calls may still make this one. Nothing has been
+      // written, and looking only now costs an ordinary call nothing.
+      const nb::object results = handOver("offer_call", self, values, count, names);
+      if (results.is_none()) throw;
+      return results[0];
+    }
+    return handOver("record_call", self, values, count, names);
+  });
+}
+
+PyObject* infer(PyObject* self, PyObject* const* values, Py_ssize_t count, PyObject* names) {
   return guarded([&] {
     const State& state = stateOf(self);
-    return Invocation(*state.compiled, state.defaults, values, PyVectorcall_NARGS(count), names)
-        .run();
+    return Invocation(*state.compiled, state.defaults, values, count, names).infer();
   });
+}
+
+/// Takes the name to offer the call under, and then its arguments.
+PyObject* offer(PyObject* self, PyObject* const* values, Py_ssize_t count, PyObject* names) {
+  return guarded([&] {
+    if (count == 0) throw ArgumentError("the call has no name");
+    const State& state = stateOf(self);
+    offerToXla(std::string(viewOf(values[0])),
+               Invocation(*state.compiled, state.defaults, values + 1, count - 1, names).prepare());
+    return nb::none();
+  });
+}
+
+/// Gives `type` a `__call__` for those who look it up, as a tracer of bytecode does. A call goes on
+/// using the slot, and so runs no Python code.
+void showCall(nb::handle type, nb::handle function) {
+  auto* kernels = reinterpret_cast<PyTypeObject*>(type.ptr());
+  if (PyDict_SetItemString(kernels->tp_dict, "__call__", function.ptr()) != 0)
+    throw nb::python_error();
+  PyType_Modified(kernels);
 }
 
 PyObject* explain(PyObject* self, PyObject* const* values, Py_ssize_t count, PyObject* names) {
@@ -92,6 +141,10 @@ void defineCallable(nb::module_& module) {
        "explain($self, /, *args, **kwargs)\n--\n\n"
        "Tell how a call with these arguments would run, and what would make it faster.\n\n"
        "Any argument may be left out. Nothing runs, so `device=\"cuda\"` needs no GPU."},
+      {"_infer", reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(infer)),
+       METH_FASTCALL | METH_KEYWORDS},
+      {"_offer_to_xla", reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(offer)),
+       METH_FASTCALL | METH_KEYWORDS},
       {}};
   PyType_Slot slots[] = {{Py_tp_new, reinterpret_cast<void*>(create)},
                          {Py_tp_dealloc, reinterpret_cast<void*>(destroy)},
@@ -102,6 +155,7 @@ void defineCallable(nb::module_& module) {
   PyType_Spec spec{"ndkernel._core.Callable", sizeof(Callable), 0,
                    Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_VECTORCALL, slots};
   module.attr("Callable") = owned(PyType_FromSpec(&spec));
+  module.def("show_call", showCall);
 }
 
 }  // namespace ndk::python

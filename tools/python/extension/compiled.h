@@ -28,6 +28,7 @@ class Compiled {
 
   const rt::Signature& signature() const { return kernel_->signature(); }
   const rt::Kernel& kernel() const { return *kernel_; }
+  std::shared_ptr<const rt::Kernel> sharedKernel() const { return kernel_; }
   const driver::Module& module() const { return module_; }
   std::size_t index() const { return index_; }
   /// How many parameters can be given by position.

@@ -31,6 +31,7 @@ void Invocation::readArguments() {
     operand.written = parameter.role != rt::Role::Input;
     operand.library = libraryOf(operand.object);
     if (operand.library == nullptr) continue;
+    operand.needsGradient = &needsGradient_;
     readArray(operand);
     operand.array.portable = parameter.isScalarInput() && !operand.array.device.is_cuda();
     if (model_ == nullptr || (model_->array.portable && !operand.array.portable)) model_ = &operand;
@@ -42,11 +43,16 @@ void Invocation::readArguments() {
     arguments_[k].kind = rt::Argument::Kind::Array;
     arguments_[k].array = operands_[k].array;
   }
+  readLiterals();
+  if (std::ranges::any_of(operands_, &Operand::staged)) [[unlikely]]
+    checkStagedOutputs();
+}
+
+void Invocation::readLiterals() {
+  const std::size_t count = signature_.parameters.size();
   for (std::size_t k = 0; k < count; ++k) {
     if (operands_[k].object.is_valid() && operands_[k].library == nullptr) readLiteral(k);
   }
-  if (std::ranges::any_of(operands_, &Operand::staged)) [[unlikely]]
-    checkStagedOutputs();
   call_.arguments = {arguments_.begin(), count};
   call_.dummies = dummies_;
   call_.generics = generics_;
@@ -178,6 +184,11 @@ nb::object Invocation::results() {
 
 nb::object Invocation::run() {
   readArguments();
+  if (needsGradient_) [[unlikely]]
+    return {};
+  // The profiler's record lasts as long as this object.
+  const nb::object record =
+      model_ != nullptr ? model_->library->record(signature_.name) : nb::object();
   const bool joined = gpu_ && joinStreams();
   call_.caller = this;
   try {
@@ -207,7 +218,7 @@ std::string Invocation::explain() {
   const bool blank = dummies_.empty() && generics_.empty() && !call_.shape &&
                      std::ranges::none_of(operands_, &nb::handle::is_valid, &Operand::object);
   if (blank) return module.explain(compiled_.index(), target, nullptr);
-  const sema::KernelInfo& info = module.compilation().checked().kernels[compiled_.index()];
+  const sema::KernelInfo& info = module.compilation().info(compiled_.index());
   const rt::Binding binding = driver::likelyCall(info, call_, target);
   return module.explain(compiled_.index(), target, &binding);
 }

@@ -5,10 +5,12 @@
 #include <span>
 #include <vector>
 
+#include "runtime/bind/binding.h"
 #include "runtime/bind/call.h"
 #include "tools/python/extension/compiled.h"
 #include "tools/python/extension/interruptible.h"
 #include "tools/python/extension/library.h"
+#include "tools/python/extension/xla.h"
 
 namespace ndk::python {
 
@@ -41,8 +43,13 @@ class Invocation final : private Interruptible {
   Invocation(const Compiled& compiled, const Defaults& defaults, PyObject* const* values,
              std::size_t positional, PyObject* names);
 
+  /// Runs nothing, and gives a null object, if PyTorch's autograd must record the call.
   nb::object run();
   std::string explain();
+  /// These two take an `ArrayType` for each array. This gives the shape and the type of every
+  /// parameter, after broadcasting.
+  nb::object infer();
+  PreparedCall prepare();
 
   /// Throws `ArgumentError` if `value` can never suit `keyword`.
   static void validate(const Compiled& compiled, Keyword keyword, nb::handle value);
@@ -57,6 +64,8 @@ class Invocation final : private Interruptible {
 
   // Arguments.
   void readArguments();
+  void readLiterals();
+  rt::Binding sketch();
   void chooseStream();
   DType typeFor(const rt::Parameter& parameter, Operand& operand);
   void readLiteral(std::size_t index);
@@ -86,6 +95,7 @@ class Invocation final : private Interruptible {
   const Operand* leader_ = nullptr;  ///< The array whose library gave the stream.
   std::optional<Device> gpu_;        ///< The one that the stream belongs to, if arrays tell.
   bool mustWait_ = false;
+  bool needsGradient_ = false;
   std::vector<nb::object> temporaries_;
 };
 

@@ -26,6 +26,7 @@ struct Operand {
   std::string_view name;
   nb::handle object;
   bool written = false;
+  bool* needsGradient = nullptr;     ///< If not null, `read` may set this in place of refusing.
   bool staged = false;               ///< `array` is a copy, which `markWritten` brings back.
   const Library* library = nullptr;  ///< Null for a number or a list.
 
@@ -73,6 +74,8 @@ class Library {
   }
   /// Called after a kernel that may have written the array.
   virtual void markWritten(Operand& /*operand*/) const {}
+  /// If the library's profiler is on, an object that marks a call in it for as long as it lives.
+  virtual nb::object record(const std::string& /*name*/) const { return {}; }
 
   virtual Allocation allocate(const Request& request) const = 0;
   /// Memory that is dropped right after a launch stays valid for it, even in a captured graph.

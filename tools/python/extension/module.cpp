@@ -1,3 +1,5 @@
+#include <algorithm>
+#include "compiler/driver/compilation.h"
 #include "ndk/error.h"
 #include "runtime/exec/waiting.h"
 #include "tools/python/extension/array.h"
@@ -5,6 +7,7 @@
 #include "tools/python/extension/compiled.h"
 #include "tools/python/extension/interruptible.h"
 #include "tools/python/extension/numpy_api.h"
+#include "tools/python/extension/xla.h"
 
 namespace ndk::python {
 namespace {
@@ -31,27 +34,74 @@ nb::tuple check(nb::bytes file, nb::bytes source, nb::tuple axes, nb::bytes libd
   return nb::make_tuple(kernels, toList(module.takeWarnings()));
 }
 
-nb::list inputsOf(const Compiled& compiled) {
-  nb::list names;
-  for (std::size_t k = 0; k < compiled.inputCount(); ++k) {
-    names.append(toText(compiled.signature().parameters[k].name));
+/// For each: its name, type, dims as written, role, and the size of each dim that has one.
+nb::list parametersOf(const Compiled& compiled) {
+  constexpr const char* kRoles[] = {"input", "output", "in place", "scratch"};
+  const rt::Signature& signature = compiled.signature();
+  nb::list parameters;
+  for (const rt::Parameter& parameter : signature.parameters) {
+    nb::list dims, sizes;
+    if (parameter.leading) dims.append("...");
+    for (const rt::Dim& dim : parameter.dims) {
+      dims.append(toText(dim.text));
+      sizes.append(dim.size);
+    }
+    const std::string_view type =
+        parameter.generic < 0 ? nameOf(parameter.type) : signature.generics[parameter.generic];
+    parameters.append(nb::make_tuple(toText(parameter.name), toText(type), nb::tuple(dims),
+                                     kRoles[static_cast<int>(parameter.role)], nb::tuple(sizes)));
   }
-  return names;
+  return parameters;
 }
 
-nb::list resultsOf(const Compiled& compiled) {
-  nb::list names;
-  const rt::Signature& signature = compiled.signature();
-  for (const int k : signature.results) names.append(toText(signature.parameters[k].name));
-  return names;
+template <class Values, class Convert>
+nb::list toList(const Values& values, const Convert& convert) {
+  nb::list list;
+  for (const auto& value : values) list.append(convert(value));
+  return list;
+}
+
+nb::list sizesOf(const Compiled& compiled) {
+  return toList(compiled.signature().sizes, [](const rt::SizeNode& node) {
+    return nb::make_tuple(static_cast<int>(node.op), node.a, node.b, node.c);
+  });
+}
+
+nb::list axesOf(const Compiled& compiled) {
+  return toList(compiled.signature().axes, [](const rt::Axis& axis) {
+    return nb::make_tuple(axis.begin, axis.end, axis.step);
+  });
+}
+
+/// The numbers may come from a stored program, so they are checked.
+Compiled derive(const Compiled& original, nb::str mode, nb::tuple inputs, nb::tuple outputs) {
+  using enum derivative::Mode;
+  derivative::Request request{viewOf(mode) == "jvp"   ? Forward
+                              : viewOf(mode) == "vjp" ? Reverse
+                                                      : Batch};
+  for (const nb::handle input : inputs) request.inputs.push_back(nb::cast<int>(input));
+  for (const nb::handle output : outputs) request.outputs.push_back(nb::cast<int>(output));
+  const auto isInput = [&](int k) { return k >= 0 && std::cmp_less(k, original.inputCount()); };
+  const auto isResult = [&](int k) {
+    return std::ranges::count(original.signature().results, k) != 0;
+  };
+  if (!std::ranges::all_of(request.inputs, isInput) ||
+      !std::ranges::all_of(request.outputs, isResult))
+    throw ArgumentError("`" + original.signature().name + "` has no such derivative");
+  return {original.module(), original.module().compilation().derive(original.index(), request)};
 }
 
 void defineCompiled(nb::module_& module) {
   nb::class_<Compiled>(module, "Compiled")
       .def_prop_ro("name", [](const Compiled& self) { return toText(self.signature().name); })
       .def_prop_ro("text", [](const Compiled& self) { return toText(self.signature().text); })
-      .def_prop_ro("inputs", inputsOf)
-      .def_prop_ro("results", resultsOf)
+      .def_prop_ro("parameters", parametersOf)
+      .def_prop_ro(
+          "results",
+          [](const Compiled& self) { return toList(self.signature().results, std::identity()); })
+      .def_prop_ro("sizes", sizesOf)
+      .def_prop_ro("axes", axesOf)
+      .def("derive", derive)
       .def_prop_ro("dummies", [](const Compiled& self) { return toList(self.signature().dummies); })
       .def_prop_ro("generics",
                    [](const Compiled& self) { return toList(self.signature().generics); });
@@ -88,6 +138,7 @@ NB_MODULE(_core, module) {
   defineCompiled(module);
   defineCallable(module);
   defineArray(module);
+  defineXlaHandlers(module);
   module.def("synchronize", waitForGpus,
              "Wait for every GPU in use, then raise the `BoundsError` of a deferred call that "
              "failed.");

@@ -49,8 +49,7 @@ class Jax final : public Dlpack {
   void read(Operand& operand) const override {
     if (nb::cast<bool>(helper("is_jax_tracer")(operand.object))) {
       refuse(operand.name,
-             "is being traced by JAX and has no values; call the kernel outside "
-             "`jit`, `vmap` and `grad`, or through `jax.pure_callback`");
+             "is being traced; JAX can follow only an array that is itself an input of a kernel");
     }
     if (operand.written) {
       refuse(operand.name,

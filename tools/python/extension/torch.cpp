@@ -44,6 +44,16 @@ class Torch : public Library {
   }
 
   bool lendsTemporaries() const override { return true; }
+
+  nb::object record(const std::string& name) const override {
+    if (PyDict_GetItemWithError(profiler_.ptr(), isProfilingName_.ptr()) != Py_True) return {};
+    return helper("TorchRecord")(toText(name));
+  }
+
+ private:
+  nb::handle profiler_ =
+      nb::object(nb::module_::import_("torch.autograd.profiler").attr("__dict__")).release();
+  nb::handle isProfilingName_ = interned("_is_profiler_enabled");
 };
 
 /// Runs no Python code for an ordinary tensor, and leaves every other case to its base.
@@ -55,11 +65,14 @@ class QuickTorch final : public Torch {
   void read(Operand& operand) const override {
     const Tensor& tensor = tensorOf(operand.object);
     DLTensor contents;
-    if (torch_.isIntercepted() || mayNeedGradient(tensor) || torch_.isConj(tensor) ||
-        torch_.isNeg(tensor) || !torch_.describe(tensor, contents) ||
+    const bool mayNeed = mayNeedGradient(tensor);
+    if (torch_.isIntercepted() ||
+        (mayNeed && (operand.needsGradient == nullptr || mayHaveTangent())) ||
+        torch_.isConj(tensor) || torch_.isNeg(tensor) || !torch_.describe(tensor, contents) ||
         !liesInStorage(tensor, contents)) [[unlikely]] {
       return Torch::read(operand);
     }
+    if (mayNeed) *operand.needsGradient = true;
     readTensor(contents, operand);
   }
 

@@ -13,10 +13,12 @@ from ._einsum import einsum
 from ._errors import ArgumentError, BoundsError, CompileError, CompileWarning, DeviceError, Error
 from ._kernel import Kernel, KernelFile, load, nd_kernel
 from ._kernel import _restore as _restore
+from ._signature import ArrayType
 
 __all__ = [
     "ArgumentError",
     "Array",
+    "ArrayType",
     "BoundsError",
     "CompileError",
     "CompileWarning",

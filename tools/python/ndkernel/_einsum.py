@@ -14,7 +14,9 @@ from ._einsum_order import Optimize, Step, read_optimize, steps_for
 from ._einsum_source import needs_flat_arrays, write_source
 from ._errors import ArgumentError
 from ._kernel import Kernel, nd_kernel
+from ._signature import ArrayType, sketch_of
 
+_TYPES = {np.dtype(code).name for code in "?bhilBHILefdFD"} | {"bfloat16"}
 _MOST_OPERANDS = 63
 
 
@@ -48,7 +50,7 @@ def einsum(
         arrays = [array.reshape(-1) for array in arrays]
         # This may be a copy, so it is assigned to `out` afterwards.
         target = None if out is None else out.reshape(-1)
-    types = tuple(_core.describe(array, f"x{k}")[0] for k, array in enumerate(arrays))
+    types = tuple(_describe(array, f"x{k}")[0] for k, array in enumerate(arrays))
     wanted = None if dtype is None else _name_of(dtype)
     given = None if out is None else _core.describe(target, "out")[0]
     kernel = _kernel_for(formula, steps, types, wanted, given)
@@ -61,9 +63,19 @@ def einsum(
     return out
 
 
+def _describe(array: Any, name: str) -> tuple[str, Shape]:
+    try:
+        return _core.describe(array, name)
+    except ArgumentError:
+        # The call will refuse it too, unless its library records or traces calls.
+        if not isinstance(sketch := sketch_of(array), ArrayType) or sketch.dtype not in _TYPES:
+            raise
+        return sketch.dtype, sketch.shape
+
+
 def _shape_of(array: Any, name: str) -> Shape:
     shape = getattr(array, "shape", ())
-    return tuple(shape) if len(shape) > MOST_DIMS else _core.describe(array, name)[1]
+    return tuple(shape) if len(shape) > MOST_DIMS else _describe(array, name)[1]
 
 
 @functools.lru_cache(maxsize=1024)
@@ -110,7 +122,7 @@ def _promote(*dtypes: str) -> str:
 def _types_for(types: Sequence[str], dtype: str | None, out: str | None) -> tuple[str, str]:
     """The type to compute in, and that of the result."""
     common = dtype or _promote(*types)
-    if np.dtype("float32" if common == "bfloat16" else common).char not in "?bhilBHILefdFD":
+    if common not in _TYPES:
         raise ArgumentError(f"einsum: dtype={common} is not a type of numbers that kernels have")
     for k, name in enumerate(types):
         if dtype and _promote(name, dtype) != dtype:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import importlib
 import math
 import operator
 import sys
@@ -13,11 +14,44 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ._errors import ArgumentError
+from ._signature import ArrayType as ArrayType
+from ._signature import type_name as type_name
 from ._torch_checks import has_own_dispatch as has_own_dispatch
 from ._torch_checks import torch_intercepting_keys as torch_intercepting_keys
 from ._torch_checks import torch_obstacle as torch_obstacle
 
 _Shape = tuple[int, ...]
+
+
+def offer_call(kernel: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
+    """The result of a call that was refused, in a tuple, if PyTorch or JAX can make it; or None."""
+    values = [*arguments, *keywords.values()]
+    for library, kind, bridge in ("torch", "Tensor", ".torch"), ("jax", "Array", "._jax"):
+        module = sys.modules.get(library)
+        if module and any(isinstance(value, getattr(module, kind)) for value in values):
+            return _bridge(bridge)._take_call(kernel, arguments, keywords)
+    return None
+
+
+def record_call(kernel: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
+    """Makes a call on ordinary tensors, of which some need a gradient."""
+    return _bridge(".torch")._record_call(kernel, arguments, keywords)
+
+
+@functools.cache
+def _bridge(name: str) -> Any:
+    return importlib.import_module(name, __package__)
+
+
+class TorchRecord:
+    """Marks a call in PyTorch's profiler, until it is dropped."""
+
+    def __init__(self, name: str) -> None:
+        self._range = sys.modules["torch"].profiler.record_function(f"ndkernel::{name}")
+        self._range.__enter__()
+
+    def __del__(self) -> None:
+        self._range.__exit__(None, None, None)
 
 
 def stream_handle(stream: Any) -> int:
@@ -32,14 +66,6 @@ def stream_handle(stream: Any) -> int:
     if isinstance(stream, np.integer):
         return operator.index(stream)
     raise ArgumentError(f"`stream` needs a CUDA stream or its handle, but got {stream!r}")
-
-
-def type_name(dtype: Any) -> str:
-    """The name of an element type of any library, or some other text if it is none."""
-    try:
-        return str(np.dtype(dtype).name)
-    except (TypeError, ValueError):
-        return str(dtype).removeprefix("torch.")
 
 
 def common_type(literals: Sequence[tuple[Any, str]]) -> str:

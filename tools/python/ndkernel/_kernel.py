@@ -2,20 +2,40 @@
 
 from __future__ import annotations
 
+import ast
 import functools
 import inspect
 import keyword
 import os
 import sys
 import warnings
-from collections.abc import Iterable, Iterator
+import weakref
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from . import _core
+import numpy as np
+
+from . import _core, _derivatives
 from ._errors import ArgumentError, CompileWarning, Error
+from ._signature import (
+    ArrayType,
+    Parameter,
+    Signature,
+    SizeOp,
+    inputs_and_keywords,
+    size_of,
+    sketch_of,
+    type_name,
+)
 
 _COMMON_KEYWORDS = ("out", "shape", "device", "stream", "check")
+_OF_GRADIENTS = ("wrt", "backward")
 _PICKLE_VERSION = 1
+_IDENTITY_VERSION = 1
+
+# "jvp", "vjp" or "vmap", and the numbers of the inputs and outputs that it is about.
+_Request = tuple[str, tuple[int, ...], tuple[int, ...]]
+_living: weakref.WeakValueDictionary[str, Kernel] = weakref.WeakValueDictionary()
 
 
 class _Source(NamedTuple):
@@ -27,42 +47,160 @@ class _Source(NamedTuple):
         return _core.check(os.fsencode(self.file), self.text, self.axes, _libdevice())
 
 
+class _Code:
+    """What a kernel shares with those that `options` makes of it."""
+
+    def __init__(
+        self, source: _Source, compiled: _core.Compiled, path: tuple[Any, ...] = ()
+    ) -> None:
+        self.source, self.compiled = source, compiled
+        self.path = path or (compiled.name,)  # The file's kernel, and each derivative taken of it.
+        self.parameters = [Parameter(*fields[:4]) for fields in compiled.parameters]
+        self.signature = Signature(
+            tuple(each for each in self.parameters if each.role in ("input", "in place")),
+            tuple(self.parameters[k] for k in compiled.results),
+            tuple(compiled.dummies),
+            tuple(compiled.generics),
+        )
+        self.sized_inputs = {a for op, a, _, _ in compiled.sizes if op == SizeOp.SCALAR}
+        self._derivatives: dict[_Request, _Code] = {}
+
+    def derived(self, request: _Request) -> _Code:
+        if request not in self._derivatives:
+            compiled = self.compiled.derive(*request)
+            self._derivatives[request] = _Code(self.source, compiled, (*self.path, request))
+        return self._derivatives[request]
+
+
 class Kernel(_core.Callable):
     """A kernel. Call it with its inputs; `nd_kernel` and `load` make one."""
 
     __module__ = "ndkernel"
 
-    _compiled: _core.Compiled
+    signature: Signature
+    _code: _Code
     _defaults: dict[str, Any]
-    _source: _Source
+    _inputs: tuple[str, ...]
+    _results: tuple[int, ...]  # Numbers of parameters. An input's is its position.
+    _names: tuple[str, ...]
+    _wrt: tuple[int, ...]
+    _backward: Callable[..., Any] | None
+    _identity: str  # Text from which `_identified` gives the kernel back.
+    _derivatives: dict[_Request, Kernel]
     __name__: str
     __signature__: inspect.Signature
 
     @classmethod
-    def _make(cls, source: _Source, compiled: _core.Compiled, defaults: dict[str, Any]) -> Kernel:
-        kernel = cls(compiled, defaults)
-        kernel._compiled, kernel._defaults, kernel._source = compiled, defaults, source
+    def _make(cls, code: _Code, defaults: dict[str, Any]) -> Kernel:
+        compiled, signature = code.compiled, code.signature
+        own = [name for name in _OF_GRADIENTS if name not in signature.dummies + signature.generics]
+        kernel = cls(compiled, {name: defaults[name] for name in defaults if name not in own})
+        kernel._code, kernel._defaults, kernel.signature = code, defaults, signature
+        kernel._inputs = tuple(each.name for each in signature.inputs)
+        kernel._results = tuple(compiled.results)
+        outputs = tuple(each.name for each in signature.outputs)
+        kernel._names = kernel._inputs + outputs + signature.dummies + signature.generics
         kernel.__name__ = compiled.name
-        kernel.__signature__ = _signature_of(compiled, defaults)
+        kernel._set_gradient_options(**{name: defaults[name] for name in own if name in defaults})
+        kernel._identity, kernel._derivatives = _identity_of(kernel), {}
+        kernel.__signature__ = _signature_of(kernel)
         kernel.__doc__ = (
             f"{compiled.name}{kernel.__signature__}\n\n{compiled.text}\n\n"
-            f"Returns {', '.join(compiled.results) or 'nothing'}."
+            f"Returns {', '.join(outputs) or 'nothing'}."
         )
         return kernel
+
+    def _set_gradient_options(self, wrt: Any = None, backward: Any = None) -> None:
+        if backward is not None and not callable(backward):
+            raise ArgumentError(f"`backward` needs a function, but got {backward!r}")
+        names = self._inputs if wrt is None else [wrt] if isinstance(wrt, str) else wrt
+        if not isinstance(names, Collection) or any(name not in self._inputs for name in names):
+            raise ArgumentError(
+                f"`wrt` needs a list of inputs of `{self.__name__}`, which are "
+                f"{', '.join(self._inputs)}; but got {wrt!r}"
+            )
+        self._wrt = tuple(k for k, name in enumerate(self._inputs) if name in names)
+        self._backward = backward
 
     def options(self, /, **defaults: Any) -> Kernel:
         """The same kernel, with other defaults; the two share their compiled code.
 
         The keywords are `device`, `check`, `stream`, `shape` and `out`, even if a parameter has
-        such a name, and the kernel's dummies and generics. None removes a default.
+        such a name; the kernel's dummies and generics; `wrt`, the inputs that get gradients; and
+        `backward`, a function that replaces the derived pullback. None removes a default.
         """
         merged = {**self._defaults, **defaults}
         kept = {name: value for name, value in merged.items() if value is not None}
-        return Kernel._make(self._source, self._compiled, kept)
+        return Kernel._make(self._code, kept)
+
+    def vjp(self, /, *args: Any, **kwargs: Any) -> tuple[Any, Callable[..., tuple[Any, ...]]]:
+        """The results of a call, and a pullback: from their cotangents to the inputs' gradients."""
+        return _derivatives.vjp(*self._call_for("`vjp`", args, kwargs))
+
+    def jvp(
+        self, inputs: Sequence[Any], tangents: Sequence[Any], /, **kwargs: Any
+    ) -> tuple[Any, Any]:
+        """The results of a call and their tangents, given a tangent or None for each input."""
+        if not isinstance(inputs, tuple | list) or not isinstance(tangents, tuple | list):
+            raise ArgumentError("`jvp` takes a tuple of inputs and a tuple of their tangents")
+        return _derivatives.jvp(*self._call_for("`jvp`", inputs, kwargs), tangents)
+
+    def infer(self, /, *args: Any, **kwargs: Any) -> Any:
+        """An `ArrayType` for each result of a call, whose arrays need only `shape` and `dtype`."""
+        types = self._types_of(*inputs_and_keywords(self.__name__, self._inputs, args, kwargs))
+        return _derivatives.as_result([types[k] for k in self._results])
+
+    def _types_of(self, inputs: Sequence[Any], keywords: dict[str, Any]) -> list[ArrayType]:
+        """Those of all the parameters, after broadcasting."""
+        outputs = [each.name for each in self.signature.outputs]
+        sketches = {
+            name: sketch_of(value) if name in outputs else value for name, value in keywords.items()
+        }
+        if (
+            out := keywords.get("out", self._defaults.get("out"))
+        ) is not None and "out" not in self._names:
+            sketches["out"] = (
+                tuple(map(sketch_of, out)) if type(out) is tuple else (sketch_of(out),)
+            )
+        sizes = self._code.sized_inputs
+        values = [
+            size_of(value) if k in sizes else sketch_of(value) for k, value in enumerate(inputs)
+        ]
+        return [ArrayType(*each) for each in self._infer(*values, **sketches)]
+
+    def _passes_outputs(self, keywords: dict[str, Any]) -> bool:
+        names = [each.name for each in self.signature.outputs]
+        if "out" not in self._names:
+            names.append("out")
+        return "out" in self._defaults or any(
+            name in keywords or name + "_" in keywords for name in names
+        )
+
+    def _call_for(
+        self, purpose: str, args: Sequence[Any], kwargs: dict[str, Any]
+    ) -> tuple[_derivatives.Call, list[Any]]:
+        inputs, keywords = inputs_and_keywords(self.__name__, self._inputs, args, kwargs)
+        if self._passes_outputs(keywords):
+            raise ArgumentError(
+                f"{purpose} takes no arrays for the outputs of `{self.__name__}`; "
+                "let the call return them"
+            )
+        return _derivatives.Call(self, keywords), inputs
+
+    def _derived(self, request: _Request) -> Kernel:
+        if request not in self._derivatives:
+            code, defaults = self._code.derived(request), dict(self._defaults)
+            if self._backward is not None:
+                del defaults["backward"]
+            if len(self._wrt) < len(self._inputs):
+                seeds = code.signature.inputs[len(self._inputs) :]
+                defaults["wrt"] = [self._inputs[k] for k in self._wrt] + [p.name for p in seeds]
+            self._derivatives[request] = Kernel._make(code, defaults)
+        return self._derivatives[request]
 
     def __repr__(self) -> str:
         defaults = "".join(f", {name}={value!r}" for name, value in self._defaults.items())
-        return f"<ndkernel.Kernel {self._compiled.name}: {self._compiled.text}{defaults}>"
+        return f"<ndkernel.Kernel {self.__name__}: {self._code.compiled.text}{defaults}>"
 
     def __copy__(self) -> Kernel:
         return self
@@ -74,7 +212,20 @@ class Kernel(_core.Callable):
         for name in ("stream", "out"):
             if name in self._defaults:
                 raise ArgumentError(f"a kernel with a default `{name}` cannot be pickled")
-        return _restore, (_PICKLE_VERSION, *self._source, self._compiled.name, self._defaults)
+        return _restore, (_PICKLE_VERSION, *self._code.source, self.__name__, self._defaults)
+
+
+def _traceable_call(kernel: Kernel, /, *args: Any, **kwargs: Any) -> Any:
+    """What `torch.compile` finds as `Kernel.__call__`. Any other call goes straight to C++."""
+    if "torch" in sys.modules:
+        from .torch import _call_in_graph, _can_join_graph
+
+        if _can_join_graph(kernel, args, kwargs):
+            return _call_in_graph(kernel, args, kwargs)
+    return _core.Callable.__call__(kernel, *args, **kwargs)
+
+
+_core.show_call(Kernel, _traceable_call)
 
 
 class KernelFile:
@@ -82,9 +233,9 @@ class KernelFile:
 
     __module__ = "ndkernel"
 
-    def __init__(self, source: _Source, compiled: Iterable[_core.Compiled]) -> None:
+    def __init__(self, source: _Source, codes: Iterable[_Code]) -> None:
         self.__source = source
-        self.__kernels = {each.name: Kernel._make(source, each, {}) for each in compiled}
+        self.__kernels = {code.compiled.name: Kernel._make(code, {}) for code in codes}
         vars(self).update(self.__kernels)
 
     def __getattr__(self, name: str) -> Kernel:
@@ -123,7 +274,7 @@ def nd_kernel(source: str, axes: Iterable[int] | None = None, *, name: str | Non
         raise ArgumentError(f"the source has {held if kernels else 'no kernel'}")
     if name not in kernels:
         raise ArgumentError(_no_such_kernel(origin, name, kernels))
-    return Kernel._make(origin, kernels[name], {})
+    return Kernel._make(_Code(origin, kernels[name]), {})
 
 
 def load(path: str | os.PathLike[str]) -> KernelFile:
@@ -131,7 +282,7 @@ def load(path: str | os.PathLike[str]) -> KernelFile:
     name = os.fsdecode(path)
     with open(name, "rb") as file:
         source = _Source(name, file.read())
-    return KernelFile(source, _check_and_warn(source))
+    return KernelFile(source, [_Code(source, each) for each in _check_and_warn(source)])
 
 
 def _restore(version: int, *state: Any) -> Kernel | KernelFile:
@@ -143,16 +294,55 @@ def _restore(version: int, *state: Any) -> Kernel | KernelFile:
     kernels = _restored(source)
     if name is None:
         return KernelFile(source, kernels.values())
-    return Kernel._make(source, kernels[name], defaults)
+    return Kernel._make(kernels[name], defaults)
 
 
 _restore.__module__ = "ndkernel"
 
 
 @functools.lru_cache(maxsize=128)
-def _restored(source: _Source) -> dict[str, _core.Compiled]:
+def _restored(source: _Source) -> dict[str, _Code]:
     """A worker that is sent the same kernel with every task compiles it once."""
-    return {compiled.name: compiled for compiled in source.check()[0]}
+    return {compiled.name: _Code(source, compiled) for compiled in source.check()[0]}
+
+
+def _identity_of(kernel: Kernel) -> str:
+    """Exported PyTorch programs hold this text, so each version of it stays readable."""
+    defaults = {}
+    for name, value in kernel._defaults.items():
+        if name in kernel.signature.generics:
+            defaults[name] = type_name(value)
+        elif name in kernel.signature.dummies or name == "shape":
+            defaults[name] = np.asarray(value).tolist()
+        elif name in ("device", "check"):
+            defaults[name] = str(value)
+        elif name == "wrt":
+            defaults[name] = [kernel._inputs[k] for k in kernel._wrt]
+        else:  # An object, which only this process has.
+            defaults[name] = os.urandom(8).hex()
+    text = repr((_IDENTITY_VERSION, *kernel._code.source, kernel._code.path, defaults))
+    _living.setdefault(text, kernel)
+    return text
+
+
+def _identified(identity: str) -> Kernel:
+    if (kernel := _living.get(identity)) is not None:
+        return kernel
+    version, *state = ast.literal_eval(identity)
+    if version != _IDENTITY_VERSION:
+        raise Error(
+            f"this program holds a kernel of format {version}, which needs a newer ndkernel"
+        )
+    file, text, axes, (name, *requests), defaults = state
+    code = _restored(_Source(file, text, axes))[name]
+    for request in requests:
+        code = code.derived(request)
+    for option in {"stream", "out", "backward"} & set(defaults):
+        if option not in code.signature.dummies + code.signature.generics:
+            raise Error(
+                f"the kernel `{name}` had the option `{option}`, and is gone; trace it again"
+            )
+    return Kernel._make(code, defaults)
 
 
 def _check_and_warn(source: _Source) -> list[_core.Compiled]:
@@ -175,9 +365,8 @@ def _markings(axes: Iterable[int] | None) -> tuple[bool, ...]:
     return tuple(bool(mark) for mark in marks)
 
 
-def _signature_of(compiled: _core.Compiled, defaults: dict[str, Any]) -> inspect.Signature:
-    inputs = compiled.inputs
-    own = [*inputs, *compiled.results, *compiled.dummies, *compiled.generics]
+def _signature_of(kernel: Kernel) -> inspect.Signature:
+    inputs, own, defaults = kernel._inputs, kernel._names, kernel._defaults
     parameters: dict[str, inspect.Parameter] = {}
     for name in dict.fromkeys([*own, *_COMMON_KEYWORDS]):
         spelling = name

@@ -5,23 +5,53 @@ from __future__ import annotations
 import sys
 from typing import Any
 
-_AS_OPERATOR = "wrap the kernel in a `torch.library.custom_op`"
-_AS_FUNCTION = "wrap the kernel in a `torch.autograd.Function`"
+_ONLY_INPUTS = "PyTorch can follow only a tensor that is itself an input of a kernel"
 
 
 def torch_obstacle(tensor: Any) -> str | None:
     torch = sys.modules["torch"]
-    if tracer := _tracer(torch, tensor):
+    if not isinstance(tensor, torch.Tensor):
         return (
-            f"is used under {tracer}, which cannot record a kernel; call it outside, "
-            f"or {_AS_OPERATOR}"
+            "is used under `torch.fx.symbolic_trace`, which records no kernel; use `torch.export`"
         )
-    return (
-        _transformed(torch, tensor)
-        or _needs_gradient(torch, tensor)
-        or _not_dense(torch, tensor)
-        or _lacks_memory(tensor)
+    if torch._C._is_tracing() and not _is_in_function(torch):
+        return "is used under `torch.jit.trace`, which records no kernel; use `torch.export`"
+    if tracer := _tracer(torch):
+        return f"is used under {tracer}; {_ONLY_INPUTS}"
+    if is_transformed(tensor) or torch._is_functional_tensor(tensor):
+        return f"is wrapped by a transform of `torch.func`; {_ONLY_INPUTS}"
+    if needs_gradient(tensor):
+        return f"requires a gradient; {_ONLY_INPUTS}"
+    return _not_dense(torch, tensor) or _lacks_memory(tensor)
+
+
+def is_traced(tensor: Any) -> bool:
+    """Whether a call on it must go through an operator."""
+    torch = sys.modules["torch"]
+    stand_ins = torch._subclasses.FakeTensor, torch._subclasses.functional_tensor.FunctionalTensor
+    return bool(
+        _tracer(torch)
+        or tensor.is_meta
+        or isinstance(tensor, stand_ins)
+        or torch._is_functional_tensor(tensor)
     )
+
+
+def is_transformed(tensor: Any) -> bool:
+    functorch = sys.modules["torch"]._C._functorch
+    return bool(
+        functorch.is_batchedtensor(tensor)
+        or functorch.is_legacy_batchedtensor(tensor)
+        or functorch.is_gradtrackingtensor(tensor)
+    )
+
+
+def needs_gradient(tensor: Any) -> bool:
+    torch = sys.modules["torch"]
+    if tensor.requires_grad and torch.is_grad_enabled():
+        return True
+    with torch._C._DisableFuncTorch():
+        return torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None
 
 
 def torch_intercepting_keys() -> list[int]:
@@ -34,10 +64,8 @@ def has_own_dispatch(tensor: Any) -> bool:
     return type(tensor).__torch_dispatch__ is not sys.modules["torch"].Tensor.__torch_dispatch__
 
 
-def _tracer(torch: Any, tensor: Any) -> str | None:
+def _tracer(torch: Any) -> str | None:
     """What would keep the result as a constant. A mode that only watches does no harm."""
-    if not isinstance(tensor, torch.Tensor):
-        return "`torch.fx.symbolic_trace`"
     modes = torch._C._TorchDispatchModeKey
     if (
         torch._C._get_dispatch_mode(modes.PROXY)
@@ -48,38 +76,12 @@ def _tracer(torch: Any, tensor: Any) -> str | None:
         return "`FakeTensorMode`"
     if torch._C._get_dispatch_mode(modes.FUNCTIONAL):
         return "`FunctionalTensorMode`"
-    if torch._C._is_tracing() and not _is_in_function(torch):
-        return "`torch.jit.trace`"
     return None
 
 
 def _is_in_function(torch: Any) -> bool:
     """Whether an `autograd.Function` is running forward, which `jit.trace` records as one call."""
     return not torch._C._is_fwd_grad_enabled() and not torch.is_inference_mode_enabled()
-
-
-def _transformed(torch: Any, tensor: Any) -> str | None:
-    functorch = torch._C._functorch
-    if functorch.is_batchedtensor(tensor) or functorch.is_legacy_batchedtensor(tensor):
-        return (
-            "is batched by `vmap`; give the kernel leading dims (`...`), and pass the whole batch"
-        )
-    if functorch.is_gradtrackingtensor(tensor):
-        return f"is tracked by `torch.func.grad`, `jvp` or the like; {_AS_FUNCTION}"
-    if torch._is_functional_tensor(tensor):
-        return f"is wrapped by `functionalize`, and has no memory of its own; {_AS_OPERATOR}"
-    return None
-
-
-def _needs_gradient(torch: Any, tensor: Any) -> str | None:
-    recorded = tensor.requires_grad and torch.is_grad_enabled()
-    with torch._C._DisableFuncTorch():
-        if not recorded and torch.autograd.forward_ad.unpack_dual(tensor).tangent is None:
-            return None
-    return (
-        "requires a gradient, which a kernel does not give; pass `.detach()` of it, call under "
-        f"`torch.no_grad()`, or {_AS_FUNCTION}"
-    )
 
 
 def _not_dense(torch: Any, tensor: Any) -> str | None:

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "compiler/derivative/draft.h"
+
+/// The last passes, which make a valid kernel of a draft.
+namespace ndk::derivative {
+
+/// Makes the seeds and the results of the tangents of the inputs and outputs.
+void bindParameters(Draft& draft);
+
+/// Writes out the boundary modes of additions, and makes stores of those that find zeros.
+void finishAdditions(Draft& draft);
+
+/// A derivative must agree with the original on what the order of items decided. So it refuses an
+/// atomic's result, and fails if several items do store to an element.
+void ruleOutRaces(Draft& draft);
+
+/// Gives each statement its own site, variables, labels and local array.
+void separateCopies(Draft& draft);
+
+}  // namespace ndk::derivative
