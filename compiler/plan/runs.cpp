@@ -30,7 +30,20 @@ bool followsDataAlong(const Stage& stage, const Stmt& update, Expr axis) {
          mentionsAny(update.indices, affectedBy(stage.body, {axis}));
 }
 
-int lengthOnGpu(Workspace& work, const Stage& stage, Expr axis) {
+/// True if each item updates several elements of `array`, which has about one for each item.
+/// Neighbours then seldom agree, and runs would only part the atomics of a warp.
+bool spreadsThinly(Workspace& work, const Stage& stage, ArrayId array) {
+  int updates = 0;
+  forEachStmt(stage.body,
+              [&](const Stmt& stmt) { updates += stmt.contends && stmt.array == array; });
+  return updates > 1 &&
+         work.assume.prefer(lt(work.itemCount(stage.axes), work.elementCount(array) * 2));
+}
+
+int lengthOnGpu(Workspace& work, const Stage& stage, const Runs& runs) {
+  const auto isThin = [&](ArrayId array) { return spreadsThinly(work, stage, array); };
+  if (std::ranges::all_of(runs.arrays, isThin)) return 1;
+  const Expr axis = stage.axes[runs.axis].index;
   Traffic traffic(work, stage);
   const bool stores = std::ranges::any_of(traffic.heavy(), [&](const Access& access) {
     return access.stmt->kind == StmtKind::Store && traffic.denseStride(access, axis);
@@ -63,7 +76,7 @@ std::optional<Runs> chooseRuns(Workspace& work, const Stage& stage) {
     const bool hasCpuWork =
         !work.isGpu() && axis + 1 == stage.axes.size() &&
         work.assume.prefer(le(kCpuRun * kFewestCpuRuns, stage.axes[axis].extent));
-    runs.length = work.tuned("run", work.isGpu() ? lengthOnGpu(work, stage, stage.axes[axis].index)
+    runs.length = work.tuned("run", work.isGpu() ? lengthOnGpu(work, stage, runs)
                                     : hasCpuWork ? kCpuRun
                                                  : 1);
     return runs.length > 1 ? std::optional(runs) : std::nullopt;

@@ -194,6 +194,12 @@ CASES = {
         "nm",
         "InRegisters",
     ),
+    "softmax of array values": Case(
+        f"(float32[n,m] y) {ROWS} float32 top = max(x(i));"
+        " y(i) = exp(x(i) - top) / sum(exp(x(i) - top));",
+        "nm",
+        "InRegisters",
+    ),
     "few long rows": Case(
         f"(float32[n,m] y) {ROWS} float32 s = 0; for (j in m) s += x(i,j) * x(i,j);"
         " for (j in m) y(i,j) = x(i,j) / s;",

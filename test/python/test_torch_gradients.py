@@ -113,6 +113,7 @@ TRANSFORMS = {
     "grad": lambda f: torch.func.grad(lambda *x: f(*x).sin().sum(), (0, 1)),
     "jacrev": lambda f: torch.func.jacrev(f, (0, 1)),
     "jacfwd": lambda f: torch.func.jacfwd(f, (0, 1, 2)),
+    "jvp": lambda f: lambda *x: torch.func.jvp(f, x, tuple(each.sin() for each in x)),
     "hessian": lambda f: torch.func.hessian(lambda *x: f(*x).sin().sum()),
     "vmap": lambda f: lambda x, w, eps: torch.vmap(f, (1, None, 0))(x, w, w * eps),
     "vmap twice": lambda f: (
@@ -135,7 +136,7 @@ def test_transforms_agree_with_pytorchs_own_operations(name, random):
     torch.testing.assert_close(transform(NORM)(*inputs), transform(norm)(*inputs))
 
 
-@pytest.mark.parametrize("name", ["grad", "jacfwd", "vmap"])
+@pytest.mark.parametrize("name", ["grad", "jvp", "vmap"])
 def test_transforms_inside_a_compiled_function(name, random):
     inputs = [each.detach() for each in (random(3, 3), random(3), random())]
     ours = TRANSFORMS[name](lambda *x: NORM(*x))
@@ -238,7 +239,7 @@ def test_the_operator_of_format_1_keeps_working():
     kernel = (1, "<kernel>", source, (), ("kernel", ("vjp", (0,), (3,))), {"check": "deferred"})
     layout = '[[{"": "tensor"}, 1.5, {"": "size"}, {"": "tensor"}], {}]'
     x = torch.ones(2, dtype=torch.float64, requires_grad=True)
-    arguments = repr(kernel), layout, [x, x * 2], [10]
+    arguments = repr(kernel), layout, [x, torch.full_like(x, 2, requires_grad=True)], [10]
     assert torch.ops.ndkernel.call(*arguments)[0].tolist() == [30, 30]
     torch.library.opcheck(torch.ops.ndkernel.call.default, arguments)
 

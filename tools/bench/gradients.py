@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from measure import microseconds
 from torch.nn import functional
@@ -17,6 +18,7 @@ from torch.nn import functional
 import ndkernel
 
 SOURCE = Path(__file__).with_suffix(".ndk")
+HEAD_START_CYCLES = 20_000_000
 
 
 class Contest(NamedTuple):
@@ -108,6 +110,22 @@ def check(name: str, results: list[Any], expected: list[Any]) -> None:
             raise AssertionError(f"{name} is wrong")
 
 
+def queued_microseconds(run: Callable[[], Any], count: int = 4) -> float:
+    """The GPU's own time: it is kept busy until the host has queued all the calls."""
+
+    def batch() -> float:
+        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+        torch.cuda._sleep(HEAD_START_CYCLES)
+        start.record()
+        for _ in range(count):
+            run()
+        end.record()
+        end.synchronize()
+        return float(start.elapsed_time(end)) * 1000 / count
+
+    return statistics.median(batch() for _ in range(3))
+
+
 def time_operations(only: list[str], compiles: bool) -> None:
     print("| Kernel | Size | ndkernel | PyTorch | `torch.compile` | Ours / best |")
     print("|---|---|--:|--:|--:|--:|")
@@ -119,12 +137,15 @@ def time_operations(only: list[str], compiles: bool) -> None:
         functions += [torch.compile(contest.formula)] if compiles and contest.compiles else []
         runs = [functools.partial(both_ways, each, inputs, cotangent) for each in functions]
         check(contest.kernel, runs[0](), runs[1]())
-        ours, *peers = (microseconds(run) for run in runs)
-        ratios.append(ours / min(peers))
-        cells = " | ".join([*(f"{value:,.0f}" for value in (ours, *peers)), ""][:3])
-        print(f"| {contest.kernel} | {contest.size} | {cells} | {ratios[-1]:.2f} |", flush=True)
+        times = np.array([(microseconds(run), queued_microseconds(run)) for run in runs])
+        ratios.append(times[0] / times[1:].min(0))
+        cells = " | ".join([*(f"{a:,.0f} ({b:,.0f})" for a, b in times), ""][:3])
+        ratio = "{:.2f} ({:.2f})".format(*ratios[-1])
+        print(f"| {contest.kernel} | {contest.size} | {cells} | {ratio} |", flush=True)
     if ratios:
-        print(f"| Geometric mean | | | | | {statistics.geometric_mean(ratios):.2f} |")
+        print(
+            "| Geometric mean | | | | | {:.2f} ({:.2f}) |".format(*np.exp(np.log(ratios).mean(0)))
+        )
 
 
 def milliseconds(run: Callable[[], Any]) -> float:
@@ -189,7 +210,7 @@ def main() -> None:
     parser.add_argument("--without-compile", action="store_true", help="which takes a minute")
     options = parser.parse_args()
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
-    print(torch.cuda.get_device_name(), "times in µs", end="\n\n")
+    print(torch.cuda.get_device_name(), "times in µs; in brackets, of the GPU alone", end="\n\n")
     time_operations(options.only, not options.without_compile)
     if "wave" in options.only:
         time_wave()
