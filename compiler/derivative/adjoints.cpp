@@ -79,9 +79,10 @@ void Adjoints::transposeAssignment(const Stmt& stmt) {
 
 void Adjoints::transposeWrite(const Stmt& stmt) {
   const Expr adjoint = draft_.load(elementOf(stmt), code_);
-  if (stmt.kind == StmtKind::Store && !zeros_.firstStores.contains(stmt.site))
-    code_.push_back(
-        makeStore({stmt.array, stmt.indices, draft_.copyOf(stmt.site)}, zeroLike(adjoint)));
+  if (stmt.kind == StmtKind::Store && !zeros_.firstStores.contains(stmt.site)) {
+    const SiteId site = draft_.isRacingConstant(stmt) ? stmt.site : draft_.copyOf(stmt.site);
+    code_.push_back(makeStore({stmt.array, stmt.indices, site}, zeroLike(adjoint)));
+  }
   distribute(stmt.operands[0], adjoint, zeros_.isMasked(stmt));
 }
 

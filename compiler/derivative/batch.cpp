@@ -105,7 +105,8 @@ class Batcher {
       anyNode(value, [&](Expr node) {
         if (!scalars_.contains(node)) return false;
         throw ArgumentError(fmt::format(
-            "`{}` cannot be mapped over, since it gives a size, a `@static` value or a `@constant`",
+            "`{}` cannot be mapped over, since it gives a size, a `@static` value, a `@constant`, "
+            "or the length of a loop whose steps a gradient stores",
             kernel_.arrays[node.tag()].name));
       });
     }

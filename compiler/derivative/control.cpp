@@ -90,7 +90,7 @@ class ExitRemover {
     const int end = draft_.context().freshLabel();
     for (Expr& bound : loop.operands) bound = draft_.freeze(bound, out);
     Block body;
-    // They are false anyway, but this shows that no iteration needs the last one's.
+    // Clearing the flags in each iteration keeps them out of the state that the loop carries.
     for (const int label : labels)
       body.push_back(makeAssign(flags_.at(label), draft_.context().boolean(false)));
     const std::span<Stmt> code = loop.body;

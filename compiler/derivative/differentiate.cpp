@@ -9,7 +9,9 @@
 #include "compiler/derivative/last_writes.h"
 #include "compiler/derivative/linearise.h"
 #include "compiler/derivative/merge_additions.h"
+#include "compiler/derivative/plain_products.h"
 #include "compiler/derivative/program_form.h"
+#include "compiler/derivative/races.h"
 #include "compiler/derivative/split_nests.h"
 #include "compiler/derivative/transpose.h"
 #include "compiler/derivative/updates.h"
@@ -47,14 +49,19 @@ void prepare(Draft& draft, const Task& task) {
   expandUpdates(draft);
   normaliseButForOutputs(draft);
   simplifyControl(draft);
+  draft.renameVariables(draft.kernel.body);
 }
 
 void reverse(Draft& draft) {
   findLastWrites(draft);
   transpose(draft);
+  draft.renameVariables(draft.kernel.body);
   mergeAdditions(draft);
   splitNests(draft);
+  draft.renameVariables(draft.kernel.body);
   gatherAdditions(draft);
+  tryPlainProducts(draft);
+  draft.renameVariables(draft.kernel.body);
 }
 
 void makeDerivative(Draft& draft, const Task& task) {
@@ -63,6 +70,7 @@ void makeDerivative(Draft& draft, const Task& task) {
   if (task.request.mode == Mode::Reverse) reverse(draft);
   bindParameters(draft);
   finishAdditions(draft);
+  clearUsedParts(draft);
   ruleOutRaces(draft);
   separateCopies(draft);
 }

@@ -30,6 +30,22 @@ Expr Draft::freeze(Expr value, Block& out) const {
   })(value);
 }
 
+void Draft::renameVariables(Block& block) {
+  ExprMap latest;
+  forEachStmt(block, [&](Stmt& stmt) {
+    for (Expr& use : stmt.indices) use = substitute(use, latest);
+    for (Expr& use : stmt.operands) use = substitute(use, latest);
+    if (stmt.target) stmt.target = substitute(stmt.target, latest);
+    for (Expr& result : stmt.results) {
+      const Expr fresh = result.isMutable()
+                             ? context().mutableVariable(result.name(), result.type())
+                             : context().variable(result.name(), result.type());
+      if (linearVariables.contains(result)) linearVariables.insert(fresh);
+      result = latest[result] = fresh;
+    }
+  });
+}
+
 Expr Draft::load(Element element, Block& out) {
   const Array& array = kernel[element.array];
   const Expr value = context().variable(array.name, array.type);

@@ -17,8 +17,15 @@ struct Refusal {
   std::string hint;
 };
 
+/// A write that, for all the analysis knows, races with another item's.
+struct Racer {
+  bool isStore = false;
+  bool isConstant = false;  ///< Its tangent is 0.
+};
+
 /// A derivative in the making. Until its last pass, copies of a statement may share their site,
-/// their variables and their local arrays, as long as each use follows its own declaration.
+/// their variables and their local arrays, as long as each use follows its own declaration. So
+/// code that compares or moves expressions across copies needs `renameVariables` first.
 struct Draft {
   ir::Kernel kernel;
   const rt::Signature& signature;
@@ -35,9 +42,11 @@ struct Draft {
   std::vector<ir::ArrayId> inputTangents, outputTangents;
 
   std::set<ir::SiteId> contending;  ///< Accumulations that several items may make to one element.
-  std::set<ir::SiteId> racing;      ///< Stores that, for all the analysis knows, they may.
+  std::map<ir::SiteId, Racer> racing;
   /// Variables that a forward sweep learns later than the linear code that uses them stands.
   ir::ExprSet hindsight;
+  /// From the `Allocate`s that the transposition has come to, of those that have operands.
+  std::map<ir::ArrayId, std::vector<ir::Expr>> usedExtents;
   std::set<ir::SiteId> segmented;  ///< The loops that `inSegments` has made.
 
   ir::Context& context() const { return *kernel.context; }
@@ -51,6 +60,8 @@ struct Draft {
   ir::Expr defineMutable(const std::string& name, ir::Expr value, ir::Block& out) const;
   /// `value`, with the primal variables that may change read by statements added to `out`.
   ir::Expr freeze(ir::Expr value, ir::Block& out) const;
+  /// Gives each declaration in `block` a variable of its own.
+  void renameVariables(ir::Block& block);
   ir::Expr load(ir::Element element, ir::Block& out);
 
   /// A local array, which still needs an `Allocate`.
@@ -71,6 +82,9 @@ struct Draft {
   /// True of a statement that declares or changes a linear value.
   bool isLinear(const ir::Stmt& stmt) const;
   bool holdsLinear(const ir::Stmt& stmt) const;
+  bool isRacingConstant(const ir::Stmt& stmt) const {
+    return racing.contains(stmt.site) && racing.at(stmt.site).isConstant;
+  }
   bool isNest(const ir::Stmt& stmt) const { return kernel.nestOf(stmt) != 0; }
   SourceRange rangeOf(const ir::Stmt& stmt) const;
 };

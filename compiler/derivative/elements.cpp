@@ -122,6 +122,22 @@ bool areIterationsApart(const Draft& draft, const Stmt& loop, ArrayId array) {
   return paths.empty() || !toldBy(commonIndices(draft, paths), std::array{&loop}).empty();
 }
 
+bool areAdditionsApart(const Draft& draft, const Stmt& loop, ArrayId array) {
+  std::vector<Path> additions, others;
+  for (const Path& path : pathsTo(loop.body, array))
+    (path.access->kind == StmtKind::Accumulate ? additions : others).push_back(path);
+  if (additions.empty() || others.empty()) return true;
+  const std::vector<Expr> a = commonIndices(draft, additions), b = commonIndices(draft, others);
+  const ExprSet changing = changingIn(loop);
+  Algebra algebra(draft.context());
+  for (std::size_t dim = 0; dim < a.size(); ++dim) {
+    if (a[dim] && b[dim] && !mentionsAny(a[dim], changing) &&
+        algebra.distance(a[dim], b[dim]).value_or(0) != 0)
+      return true;
+  }
+  return false;
+}
+
 std::set<const Stmt*> firstWrites(const Draft& draft, const Block& block, ArrayId array) {
   const Block* life = blockAllocating(block, array);
   std::vector<Path> writes = pathsTo(life != nullptr ? *life : block, array);
@@ -144,7 +160,10 @@ Slab::Slab(Draft& draft, const Stmt& stmt, ArrayId array) : draft_(&draft), arra
   fixed_ = commonIndices(draft, paths);
   for (std::size_t dim = 0; dim < fixed_.size(); ++dim) {
     if (fixed_[dim] && mentionsAny(fixed_[dim], own)) fixed_[dim] = {};
-    if (!fixed_[dim]) shape_.push_back(draft[array].shape[dim]);
+    if (fixed_[dim]) continue;
+    shape_.push_back(draft[array].shape[dim]);
+    used_.push_back(draft.usedExtents.contains(array) ? draft.usedExtents[array][dim]
+                                                      : shape_.back());
   }
 }
 
@@ -169,7 +188,7 @@ Element Slab::elementIn(const Home& home, const std::vector<Expr>& indices) cons
 }
 
 Block Slab::copy(const Home& to, const Home& from) const {
-  Block code = draft_->forEachElement(shape_, place_, [&](const auto& indices, Block& out) {
+  Block code = draft_->forEachElement(used_, place_, [&](const auto& indices, Block& out) {
     const Expr value = draft_->load(elementIn(from, indices), out);
     out.push_back(makeStore(elementIn(to, indices), value));
   });
@@ -183,21 +202,24 @@ Block Slab::copy(const Home& to, const Home& from) const {
 
 void Slab::redirect(Block& code, const Home& home) const {
   forEachStmt(code, [&](Stmt& stmt) {
-    if (!stmt.isAccess() || stmt.array != array_) return;
-    std::optional<Modes> modes = (*draft_)[stmt.site].modes;
-    std::vector<Boundary> boundary(home.prefix.size(), Boundary::None);
-    std::vector<Expr> indices = home.prefix;
-    for (std::size_t dim = 0; dim < fixed_.size(); ++dim) {
-      if (fixed_[dim]) continue;
-      indices.push_back(stmt.indices[dim]);
-      boundary.push_back(modes ? (*modes)[dim] : Boundary::None);
-    }
-    stmt.array = home.array;
-    stmt.indices = std::move(indices);
-    if (!modes) return;
-    stmt.site = draft_->copyOf(stmt.site);
-    (*draft_)[stmt.site].modes = {std::move(boundary), modes->outside};
+    if (stmt.isAccess() && stmt.array == array_) redirect(stmt, home);
   });
+}
+
+void Slab::redirect(Stmt& access, const Home& home) const {
+  std::optional<Modes> modes = (*draft_)[access.site].modes;
+  std::vector<Boundary> boundary(home.prefix.size(), Boundary::None);
+  std::vector<Expr> indices = home.prefix;
+  for (std::size_t dim = 0; dim < fixed_.size(); ++dim) {
+    if (fixed_[dim]) continue;
+    indices.push_back(access.indices[dim]);
+    boundary.push_back(modes ? (*modes)[dim] : Boundary::None);
+  }
+  access.array = home.array;
+  access.indices = std::move(indices);
+  if (!modes) return;
+  access.site = draft_->copyOf(access.site);
+  (*draft_)[access.site].modes = {std::move(boundary), modes->outside};
 }
 
 }  // namespace ndk::derivative

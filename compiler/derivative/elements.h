@@ -29,6 +29,8 @@ ir::ExprSet toldBy(const std::vector<ir::Expr>& indices, std::span<const ir::Stm
 /// True if no two iterations of `loop` touch one element of `array`.
 bool areIterationsApart(const Draft& draft, const ir::Stmt& loop, ir::ArrayId array);
 
+/// True if `loop` adds to other elements of `array` than it loads or stores, such as another row.
+bool areAdditionsApart(const Draft& draft, const ir::Stmt& loop, ir::ArrayId array);
 /// The writes to `array` in `block` that surely find their element never written since the array's
 /// life began, which is in `block` or with it.
 std::set<const ir::Stmt*> firstWrites(const Draft& draft, const ir::Block& block,
@@ -55,6 +57,7 @@ class Slab {
   ir::Block copy(const Home& to, const Home& from) const;
   /// Makes the accesses in `code` go to `home`.
   void redirect(ir::Block& code, const Home& home) const;
+  void redirect(ir::Stmt& access, const Home& home) const;
 
  private:
   ir::Element elementIn(const Home& home, const std::vector<ir::Expr>& indices) const;
@@ -64,6 +67,7 @@ class Slab {
   ir::SiteId place_ = ir::SiteId::None;
   std::vector<ir::Expr> fixed_;  ///< Null for a dim that is whole.
   std::vector<ir::Expr> shape_;
+  std::vector<ir::Expr> used_;  ///< The part of that which is copied.
 };
 
 }  // namespace ndk::derivative

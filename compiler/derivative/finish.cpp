@@ -57,67 +57,6 @@ Stmt withoutModes(Draft& draft, Stmt write) {
   return exists.is(1) ? write : makeIf(exists, {std::move(write)});
 }
 
-class RaceChecker {
- public:
-  explicit RaceChecker(Draft& draft) : draft_(draft) {}
-
-  void run(Block& block) {
-    for (Stmt& stmt : std::exchange(block, {})) {
-      const bool isNest = draft_.isNest(stmt);
-      if (stmt.kind == StmtKind::Allocate) depths_[stmt.array] = nests_.size();
-      if (stmt.isAccess()) check(stmt, block);
-      if (isNest) nests_.push_back({stmt.results[0], {}});
-      run(stmt.body);
-      run(stmt.otherwise);
-      if (isNest) {
-        for (const auto& [array, claims] : nests_.back().claims)
-          block.push_back(makeAllocate(claims));
-        nests_.pop_back();
-      }
-      block.push_back(std::move(stmt));
-    }
-  }
-
- private:
-  struct Axis {
-    Expr index;
-    std::map<ArrayId, ArrayId> claims;  ///< For each element, the item that has stored to it.
-  };
-
-  void check(const Stmt& access, Block& out) {
-    const std::size_t depth = depths_[access.array];
-    if (depth == nests_.size()) return;
-    if (access.isAtomic() && !access.results.empty()) {
-      throw Refusal{
-          draft_.rangeOf(access),
-          "the derivative needs this atomic's result, which depends on the order of the items",
-          "hand out slots in a plain loop, as in `if (keep(i)) y(count++) = x(i);`, which is also "
-          "fast"};
-    }
-    if (access.kind != StmtKind::Accumulate && draft_.racing.contains(access.site))
-      claim(access, depth, out);
-  }
-
-  void claim(const Stmt& access, std::size_t depth, Block& out) {
-    constexpr std::int64_t kMixer = 0x1E3779B97F4A7C15;
-    const auto [claims, isNew] = nests_[depth].claims.try_emplace(access.array);
-    if (isNew) claims->second = draft_.addLocal("writer", Type::Int64, draft_[access.array].shape);
-    Expr item = draft_.integer(0);
-    for (const Axis& axis : std::span(nests_).subspan(depth)) item = item * kMixer + axis.index;
-    item = item * 2 + 1;
-    const Expr old = draft_.newIndex("writer");
-    out.push_back(
-        makeAtomic(old, {claims->second, access.indices, access.site}, Combine::Exchange, {item}));
-    out.push_back(makeAssert(eq(old, 0) | eq(old, item), draft_.siteAt(access.site)));
-    draft_[out.back().site].message =
-        "several items store to one element, so its derivative is not defined";
-  }
-
-  Draft& draft_;
-  std::vector<Axis> nests_;
-  std::map<ArrayId, std::size_t> depths_;
-};
-
 class Separator {
  public:
   explicit Separator(Draft& draft) : draft_(draft) {
@@ -127,6 +66,7 @@ class Separator {
   }
 
   void run() {
+    draft_.renameVariables(draft_.kernel.body);
     visit(draft_.kernel.body, 0, 0);
     draft_.kernel.arrays = std::move(arrays_);
     draft_.kernel.sites = std::move(sites_);
@@ -160,14 +100,6 @@ class Separator {
 
   void rename(Stmt& stmt) {
     Context& context = draft_.context();
-    for (Expr& use : stmt.indices) use = substitute(use, variables_);
-    for (Expr& use : stmt.operands) use = substitute(use, variables_);
-    if (stmt.target) stmt.target = variables_.at(stmt.target);
-    for (Expr& result : stmt.results) {
-      result = variables_[result] = result.isMutable()
-                                        ? context.mutableVariable(result.name(), result.type())
-                                        : context.variable(result.name(), result.type());
-    }
     if (stmt.kind == StmtKind::Scope) labels_[stmt.label] = context.freshLabel();
     stmt.label =
         stmt.kind == StmtKind::Scope || stmt.kind == StmtKind::Exit ? labels_.at(stmt.label) : 0;
@@ -180,7 +112,6 @@ class Separator {
   std::vector<Site> sites_;
   std::map<ArrayId, ArrayId> newArrays_;
   std::map<int, int> labels_;
-  ExprMap variables_;
 };
 
 void removeUnneeded(Draft& draft) {
@@ -198,6 +129,8 @@ void bindParameters(Draft& draft) {
   auto parameter =
       static_cast<int>(draft.signature.parameters.size() - seeds.size() - results.size());
   Block& body = draft.kernel.body;
+  Live live{.arrays = {results.begin(), results.end()}};
+  slice(draft, body, live);
   for (const ArrayId tangent : seeds) {
     const auto seed = static_cast<ArrayId>(parameter++);
     if (!arraysWritten(body).contains(tangent)) {
@@ -232,7 +165,18 @@ void finishAdditions(Draft& draft) {
   });
 }
 
-void ruleOutRaces(Draft& draft) { RaceChecker(draft).run(draft.kernel.body); }
+void clearUsedParts(Draft& draft) {
+  expandStmts(draft.kernel.body, [&](Stmt stmt, Block& out) {
+    out.push_back(stmt);
+    if (stmt.kind != StmtKind::Allocate || stmt.operands.empty() || !stmt.isZeroed) return;
+    out.back().isZeroed = false;
+    const Expr zero = draft.context().integer(0, draft[stmt.array].type);
+    append(out,
+           draft.forEachElement(stmt.operands, stmt.site, [&](const auto& indices, Block& item) {
+             item.push_back(makeStore(draft.element(stmt.array, indices, stmt.site), zero));
+           }));
+  });
+}
 
 void separateCopies(Draft& draft) { Separator(draft).run(); }
 

@@ -11,10 +11,8 @@ void bindParameters(Draft& draft);
 /// Writes out the boundary modes of additions, and makes stores of those that find zeros.
 void finishAdditions(Draft& draft);
 
-/// A derivative must agree with the original on what the order of items decided. So it refuses an
-/// atomic's result, and fails if several items do store to an element.
-void ruleOutRaces(Draft& draft);
-
+/// Of a local that is used only in part, clears just that part.
+void clearUsedParts(Draft& draft);
 /// Gives each statement its own site, variables, labels and local array.
 void separateCopies(Draft& draft);
 

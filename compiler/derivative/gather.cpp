@@ -85,7 +85,7 @@ class Gatherer {
     return group;
   }
 
-  /// Left alone, they would cost the array a pass that clears it.
+  /// Takes in earlier additions to single elements, for which the array would need clearing first.
   void findSingles(Group& group, const Block& block, ArrayId array) const {
     constexpr std::size_t kMostSingles = 4;
     const std::vector<Expr> fixed = group.terms[0].fixedIndices();
@@ -136,6 +136,7 @@ class Gatherer {
     for (const std::size_t k : group.singles)
       singles.push_back(std::exchange(block[k], makeIf(draft_.context().boolean(false), {})));
     Block code = gatherLoops(group, singles, array);
+    draft_.renameVariables(code);
     for (const std::size_t k : group.statements) {
       expandStmts(block[k].body, [&](Stmt stmt, Block& out) {
         if (stmt.array != array) return out.push_back(std::move(stmt));

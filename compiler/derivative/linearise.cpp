@@ -62,7 +62,7 @@ class Lineariser {
     if (!hasDerivative(node.type()) || !activity_.isActive(node)) return {};
     if (const auto found = tangents_.find(node); found != tangents_.end()) return found->second;
     if (node.operands().empty()) return {};
-    // It stays undeclared, which shows whether anything needs it.
+    // A float from bits gets a tangent that nothing declares. If that ends up live, `run` refuses.
     if (isInteger(node[0].type()) || node.op() == Op::Bitcast)
       return fromBits_.emplace_back(newTangent(node), range_).first;
     std::vector<Expr> operands;
@@ -89,7 +89,8 @@ class Lineariser {
     for (Stmt& stmt : block) {
       if (stmt.site != SiteId::None) range_ = draft_[stmt.site].range;
       for (Expr& index : stmt.indices) index = draft_.freeze(index, out);
-      if (stmt.kind == StmtKind::If || stmt.kind == StmtKind::For) {
+      if (stmt.kind == StmtKind::If || stmt.kind == StmtKind::For ||
+          stmt.kind == StmtKind::Allocate) {
         for (Expr& operand : stmt.operands) operand = draft_.freeze(operand, out);
       }
       if (!addSwap(stmt, out)) addTangent(stmt, out);
@@ -130,7 +131,7 @@ class Lineariser {
         break;
       case StmtKind::Allocate:
         if (hasTangent(stmt.array) && std::ranges::count(draft_.outputs, stmt.array) == 0)
-          out.push_back(makeAllocate(tangentOf(stmt.array)));
+          out.emplace_back(makeAllocate(tangentOf(stmt.array))).operands = stmt.operands;
         break;
       default:
         stmt.body = rewrite(std::move(stmt.body));
@@ -171,8 +172,8 @@ class Lineariser {
     const bool isConstant = !tangentOf(write.operands[0]);
     if (isConstant && write.kind == StmtKind::Accumulate) return;
     const Element element = tangentElement(write);
-    if (!isConstant && draft_.racing.contains(write.site)) draft_.racing.insert(element.site);
-    draft_.racing.erase(write.site);
+    if (const auto racer = draft_.racing.extract(write.site))
+      draft_.racing[element.site] = {racer.mapped().isStore, isConstant};
     const Expr value = convert(tangentNow(write.operands[0], out), draft_[element.array].type);
     out.push_back(write.kind == StmtKind::Store ? makeStore(element, value)
                                                 : makeAccumulate(element, Combine::Add, value));

@@ -92,9 +92,13 @@ class Slicer {
     live.add(other);
   }
 
-  /// No item sees what another writes, but through an atomic.
+  /// No item sees what another writes, but through an atomic. A constant's store that races is
+  /// kept as if one did, so that the race can be found.
   void nest(Stmt& stmt, Live& live) {
-    if (contains(stmt.body, StmtKind::Atomic)) return loop(stmt, live);
+    const auto isSeen = [&](const Stmt& inner) {
+      return inner.kind == StmtKind::Atomic || draft_.isRacingConstant(inner);
+    };
+    if (anyStmt(stmt.body, isSeen)) return loop(stmt, live);
     const Live after = live;
     const std::vector<ArrayId> overwritten = overwrittenBy(draft_.kernel, stmt);
     run(stmt.body, live);

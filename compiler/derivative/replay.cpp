@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "compiler/derivative/checkpoints.h"
+#include "compiler/derivative/final_loads.h"
 #include "compiler/derivative/zeros.h"
 #include "compiler/ir/queries.h"
 
@@ -15,7 +16,7 @@ using namespace ir;
 
 /// A state of more elements, or a loop of more iterations, is worth running in segments.
 constexpr double kLargestSmallState = 64;
-constexpr double kMostTripsOfShortLoop = 8;
+constexpr double kMostTripsWithoutSegments = 8;
 
 /// True if the iterations of `loop`, an adjoint, may run in any order.
 bool isOrderFree(const Draft& draft, const Stmt& loop) {
@@ -46,6 +47,7 @@ class Replay {
     if (stmt_.kind == StmtKind::Scope) countTrips();
     mostTrips_ = mostTripsOf(stmt_, around_.loops);
     makeAdjoint();
+    useFinalValues();
     if (carriesState() && !mostTrips_) {
       backward_ = reverseInFixedMemory(draft_, stmt_, std::move(adjoint_.body), needs_);
       return finish();
@@ -138,13 +140,42 @@ class Replay {
            !canCopy(array, slab);
   }
 
+  /// Has the adjoint read, from a copy made after the loop, what the loop never overwrites. A loop
+  /// that still needs segments is left as it was, since it would then run forward once more.
+  void useFinalValues() {
+    const Stmt original = stmt_;
+    Block allocations, copies;
+    for (const ArrayId array : state_.arrays) {
+      const Slab slab(draft_, original, array);
+      const ExprSet loads = finalLoadsIn(draft_, original, array);
+      const std::optional<double> tapes = likelySizeOfTapes(original, array, around_.loops);
+      if (loads.empty() || !canCopy(array, slab) || (tapes && *tapes <= likelySizeOf(slab.shape())))
+        continue;
+      const Slab::Home home{slab.addLocal()};
+      allocations.emplace_back(makeAllocate(home.array)).isZeroed = false;
+      append(copies, slab.copy(home, {}));
+      forEachStmt(stmt_.body, [&](Stmt& stmt) {
+        if (stmt.kind == StmtKind::Load && loads.contains(stmt.results[0]))
+          slab.redirect(stmt, home);
+      });
+    }
+    if (copies.empty()) return;
+    makeAdjoint();
+    if (mostTrips_ && isWorthSegments()) {
+      stmt_ = original;
+      return makeAdjoint();
+    }
+    append(before_, std::move(allocations));
+    append(after_, std::move(copies));
+  }
+
   bool isWorthSegments() const {
     const auto isLarge = [&](ArrayId array) {
       return likelySizeOf(Slab(draft_, stmt_, array).shape()) > kLargestSmallState &&
              !prefersTapes(array);
     };
     return std::ranges::any_of(state_.arrays, isLarge) && !draft_.segmented.contains(stmt_.site) &&
-           likelySizeOf({&mostTrips_, 1}) > kMostTripsOfShortLoop;
+           likelySizeOf({&mostTrips_, 1}) > kMostTripsWithoutSegments;
   }
 
   bool recordSomeLoads() {

@@ -32,27 +32,49 @@ class Splitter {
     std::ranges::copy_if(outerArraysWritten(nest_.body), std::back_inserter(arrays),
                          [&](ArrayId array) { return isScattered(array); });
     Block& item = itemOf(draft_.kernel, nest_);
+    readCellsAhead(item);
     own_ = declaredIn(item);
     forEachStmt(item, [&](const Stmt& stmt) {
       if (stmt.target) assigned_.insert(stmt.target);
     });
     for (Stmt& stmt : std::exchange(item, {})) {
       Block code{std::move(stmt)};
-      for (const ArrayId array : arrays) moveAdditions(code, array, item);
+      for (const ArrayId array : arrays) {
+        if (!code.empty()) moveAdditions(code, array, item);
+      }
       append(item, std::move(code));
     }
   }
 
  private:
+  /// A loop gets the locals with no dims that it only reads as variables, which can be saved.
+  void readCellsAhead(Block& item) {
+    for (Stmt& loop : std::exchange(item, {})) {
+      std::map<ArrayId, Expr> values;
+      const std::set<ArrayId> changed = arraysWritten(loop.body);
+      forEachStmt(loop.body, [&](Stmt& stmt) {
+        if (loop.kind != StmtKind::For || stmt.kind != StmtKind::Load || !stmt.indices.empty() ||
+            !cells_.contains(stmt.array) || changed.contains(stmt.array))
+          return;
+        if (!values.contains(stmt.array)) values[stmt.array] = draft_.load(elementOf(stmt), item);
+        stmt = makeLet(stmt.results[0], values[stmt.array]);
+      });
+      if (loop.kind == StmtKind::Allocate) cells_.insert(loop.array);
+      item.push_back(std::move(loop));
+    }
+  }
+
   bool isScattered(ArrayId array) const {
-    if (!draft_.linearArrays.contains(array) || !onlyAddsTo(nest_, array) ||
+    if (!draft_.linearArrays.contains(array) ||
         toldBy(commonIndices(draft_, pathsTo(nest_.body, array)), axes_).size() == axes_.size())
       return false;
+    if (!onlyAddsTo(nest_, array)) return areAdditionsApart(draft_, nest_, array);
     const std::vector<Term> terms = Term::allOf(draft_, nest_, array);
     return terms.empty() || std::ranges::any_of(terms, &Term::repeatsLoop);
   }
 
   void moveAdditions(Block& code, ArrayId array, Block& earlier) {
+    if (!onlyAddsTo(code[0], array)) return;
     Block additions = code;
     Live inputs{.arrays = {array}};
     slice(draft_, additions, inputs);
@@ -109,6 +131,7 @@ class Splitter {
   std::vector<Expr> shape_;
   std::vector<Expr> slot_;
   std::set<ArrayId> written_;
+  std::set<ArrayId> cells_;  ///< The item's own locals, so far.
   ExprSet own_;
   ExprSet assigned_;
   std::map<Expr, ArrayId, ById> tapes_;

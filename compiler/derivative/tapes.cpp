@@ -34,6 +34,8 @@ Expr limitOf(Expr value, bool isUpper, const Loops& around) {
     const Expr scaled = limit(0, *factor > 0);
     return scaled ? binary(op, scaled, value[1]) : scaled;
   }
+  if (factor.value_or(0) > 0 && (op == Op::Rem || op == Op::Mod))
+    return isUpper ? value[1] - 1 : 1 - value[1];
   if (op != Op::Add && op != Op::Sub && op != Op::Min && op != Op::Max) return {};
   const Expr a = limit(0, true), b = limit(1, op != Op::Sub);
   if (a && b) return binary(op, a, b);

@@ -14,14 +14,14 @@ using namespace ir;
 
 bool hasBoundsIn(const Stmt& loop, const ExprSet& own) { return mentionsAny(loop.operands, own); }
 
+}  // namespace
+
 bool isLongLoop(const Stmt& stmt) {
   constexpr int kMostTripsOfShortLoop = 16;
   return stmt.kind == StmtKind::Loop ||
          (stmt.kind == StmtKind::For &&
           tripsOf(stmt).integer().value_or(kMostTripsOfShortLoop + 1) > kMostTripsOfShortLoop);
 }
-
-}  // namespace
 
 bool onlyAddsTo(const Stmt& stmt, ArrayId array) {
   return !anyStmt(stmt, [&](const Stmt& inner) {

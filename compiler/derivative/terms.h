@@ -7,6 +7,7 @@
 
 namespace ndk::derivative {
 
+bool isLongLoop(const ir::Stmt& stmt);
 bool onlyAddsTo(const ir::Stmt& stmt, ir::ArrayId array);
 
 /// Additions that the loops of one statement make to an array, at indices that can be solved for

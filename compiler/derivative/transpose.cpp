@@ -23,7 +23,9 @@ class Transposer {
   Block reverse(const Block& block, const Sinks& sinks) {
     spend(block);
     for (const Stmt& stmt : block) {
-      if (stmt.kind == StmtKind::Allocate) around_.depths[stmt.array] = around_.loops.size();
+      if (stmt.kind != StmtKind::Allocate) continue;
+      around_.depths[stmt.array] = around_.loops.size();
+      if (!stmt.operands.empty()) draft_.usedExtents[stmt.array] = stmt.operands;
     }
     Adjoints adjoints(draft_, zeros_);
     Between between;

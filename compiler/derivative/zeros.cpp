@@ -1,5 +1,7 @@
 #include "compiler/derivative/zeros.h"
 
+#include <algorithm>
+
 #include <utility>
 
 #include "compiler/derivative/elements.h"
@@ -18,15 +20,22 @@ Expr withoutTerm(Expr sum, Expr variable) {
   return rest ? binary(sum.op(), rest, sum[1]) : rest;
 }
 
+/// A loop of sizes alone is left out: it is empty only for a whole call, and masks cost time.
+bool maySkipBody(const Stmt& stmt) {
+  return stmt.kind == StmtKind::If || stmt.kind == StmtKind::Loop ||
+         (stmt.kind == StmtKind::For &&
+          !std::ranges::all_of(stmt.operands, &Expr::isLaunchInvariant));
+}
+
 class MaskFinder {
  public:
   MaskFinder(const Draft& draft, Zeros& zeros) : draft_(draft), zeros_(zeros) {}
 
-  /// `depth` counts the branches around.
+  /// `depth` counts the statements around that may skip their bodies.
   void visit(const Block& block, int depth) {
     for (const Stmt& stmt : block) {
       if (draft_.isLinear(stmt)) visitLinear(stmt, depth);
-      const int inner = depth + (stmt.kind == StmtKind::If ? 1 : 0);
+      const int inner = depth + (maySkipBody(stmt) ? 1 : 0);
       visit(stmt.body, inner);
       visit(stmt.otherwise, inner);
     }
@@ -41,7 +50,7 @@ class MaskFinder {
     if (((isRead || clears) && depth > arrayDepths_[stmt.array]) ||
         (isRead && zeros_.isMasked(stmt)))
       zeros_.maskedArrays.insert(stmt.array);
-    if (stmt.operands.empty()) return;
+    if (stmt.operands.empty() || stmt.kind == StmtKind::Allocate) return;
     const Expr increment = incrementOf(stmt);
     if (stmt.target && !increment && depth > variableDepths_[stmt.target])
       zeros_.maskedVariables.insert(stmt.target);

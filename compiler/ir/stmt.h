@@ -64,8 +64,10 @@ enum class StmtKind : std::uint8_t {
   /// An atomic addition that all the items of a block or a task reach, so that a scan and one
   /// atomic can serve them all. Only a `Stage` has one.
   GroupScan,
-  Allocate,  ///< Brings the local `array` into scope.
-  If,        ///< `operands[0]` picks `body` or `otherwise`.
+  /// Brings the local `array` into scope. Until `normalise`, it may have the extents of the only
+  /// part that is used as `operands`.
+  Allocate,
+  If,  ///< `operands[0]` picks `body` or `otherwise`.
   /// `results[0]` runs over `operands`: begin, end and step, evaluated once, as Python's range.
   /// In a `Function` the type may be `int32`, the step is positive and adding it never wraps.
   For,

@@ -121,7 +121,12 @@ namespace {
 
 using namespace ir;
 
-void normaliseKernel(Checking&, Kernel& kernel) { normalise(kernel); }
+void normaliseKernel(Checking&, Kernel& kernel) {
+  forEachStmt(kernel.body, [](Stmt& stmt) {
+    if (stmt.kind == StmtKind::Allocate) stmt.operands.clear();
+  });
+  normalise(kernel);
+}
 
 void analyseKernel(Checking& checking, Kernel& kernel) {
   checking.facts = safety::analyse(kernel, checking.file, checking.diagnostics);

@@ -132,7 +132,12 @@ Expr complexCos(Expr z) {
 Expr complexPow(Expr z, Expr w) {
   ir::Context& context = z.context();
   const Expr zero = context.integer(0, z.type());
-  const Expr general = select(eq(z, zero) & lt(0, realOf(w)), zero, complexExp(w * complexLog(z)));
+  // All three are 0, but the first two have the derivatives of the power.
+  const Expr atZero = select(eq(w, context.integer(1, z.type())), z,
+                             select(eq(w, context.integer(2, z.type())), z * z, zero)) +
+                      zero;
+  const Expr general =
+      select(eq(z, zero) & lt(0, realOf(w)), atZero, complexExp(w * complexLog(z)));
   const Expr one = context.integer(1, z.type());
   return select(eq(w, zero), select(eq(general, one), general + zero, one), general);
 }

@@ -1,6 +1,7 @@
 #include "compiler/sema/library.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <numbers>
 
@@ -52,7 +53,8 @@ Expr realPower(Expr base, Value exponent) {
   const int digits = base.type() == Type::Float32 ? 24 : 53;
   const bool isSmall = lt(magnitude(rounded), like(base, 0x1p24)).is(1);
   if (bitsOf(exponent.type()) <= digits || isSmall) return result;
-  return select(ne(exponent.expr & 1, 0), call(Copysign, result, base), result);
+  const Expr isHuge = le(like(base, std::ldexp(1.0, digits)), magnitude(rounded));
+  return select(isHuge & ne(exponent.expr & 1, 0), call(Copysign, result, base), result);
 }
 
 Value power(const Builtin&, Arguments arguments, const Operation&) {

@@ -75,8 +75,13 @@ View newLocalLike(Context& cx, const syntax::Name& name, MaybeType type, const A
         .hint("assign it to a view of a local that is large enough");
     return nullptr;
   }
-  const View local = newLocal(cx, name, type, value.room, Start::Undefined, hoisted);
-  return varies ? cornerOf(cx, local, value.shape) : local;
+  if (!varies) return newLocal(cx, name, type, value.room, Start::Undefined, hoisted);
+  ir::Block allocation;
+  const View local = newLocal(cx, name, type, value.room, Start::Undefined, &allocation);
+  allocation[0].isZeroed = false;
+  allocation[0].operands = value.shape;
+  cx.out.append(std::move(allocation));
+  return cornerOf(cx, local, value.shape);
 }
 
 MaybeType elementType(Context& cx, const ArrayValue& value) {

@@ -48,10 +48,12 @@ class System {
     }
   }
 
-  /// Makes the matrix upper triangular, and gives its determinant.
+  /// Makes the matrix upper triangular, and gives its determinant. Columns may move only if
+  /// there is no right-hand side.
   Expr eliminate() {
     Expr product = cx_.exprs.integer(1, type_), isOdd = cx_.exprs.boolean(false);
     for (int k = 0; k < size(); ++k) {
+      if (k + 1 < size() && std::ssize(rows_[k]) == size()) isOdd = isOdd ^ deferIfZero(k);
       for (int i = k + 1; i < size(); ++i) isOdd = isOdd ^ raiseIfLarger(k, i);
       const Expr pivot = rows_[k][k], zero = cx_.exprs.integer(0, type_);
       for (int i = k + 1; i < size(); ++i) {
@@ -117,6 +119,22 @@ class System {
     return applyBinary(syntax::Operator::Divide, {a}, {b}, operationAt(cx_, call_[0].word)).expr;
   }
 
+  /// Exchanges column `k` with the last if what is left of it is 0, and tells whether. A pivot of 0
+  /// that came earlier would lose the determinant's derivative.
+  Expr deferIfZero(int k) {
+    Expr isZero = cx_.exprs.boolean(true);
+    for (int i = k; i < size(); ++i) isZero = isZero & eq(rows_[i][k], cx_.exprs.integer(0, type_));
+    isZero = cx_.out.let("zero", isZero);
+    for (int i = k; i < size(); ++i) exchangeIf(isZero, rows_[i][k], rows_[i].back());
+    return isZero;
+  }
+
+  void exchangeIf(Expr condition, Expr& a, Expr& b) {
+    const Expr first = cx_.out.let("a", select(condition, b, a));
+    b = cx_.out.let("a", select(condition, a, b));
+    a = first;
+  }
+
   /// Exchanges rows `k` and `i` if the latter has the larger entry in column `k`, and tells
   /// whether.
   Expr raiseIfLarger(int k, int i) {
@@ -124,11 +142,8 @@ class System {
       return isComplex(x.type()) ? magnitude(realOf(x)) + magnitude(imagOf(x)) : magnitude(x);
     };
     const Expr isLarger = cx_.out.let("larger", lt(weight(rows_[k][k]), weight(rows_[i][k])));
-    for (std::size_t j = k; j < rows_[k].size(); ++j) {
-      const Expr upper = rows_[k][j], lower = rows_[i][j];
-      rows_[k][j] = cx_.out.let("a", select(isLarger, lower, upper));
-      rows_[i][j] = cx_.out.let("a", select(isLarger, upper, lower));
-    }
+    for (std::size_t j = k; j < rows_[k].size(); ++j)
+      exchangeIf(isLarger, rows_[k][j], rows_[i][j]);
     return isLarger;
   }
 

@@ -225,6 +225,49 @@ class Writer:
         loop = f"for ({index} in m) {step}"
         return f"float64[2] {state} = {{1, 0}}; {loop} float64 {result} = {state}(1);"
 
+    def window(self):
+        """A sum or a maximum over neighbours, which later code uses in any way."""
+        array = self.pick([each for each in self.readable() if each.dims and not each.fixed])
+        name, indices, loops, tests = self.name("s"), [], "", []
+        for dim in array.dims:
+            index = self.index(dim)
+            if self.chance(0.7):
+                tap = self.name("k")
+                loops += f"for ({tap} in {self.pick(['2', '3', '-1:2', 'm'])}) "
+                index = f"{self.pick(['', '', '2 * '])}({index}) {self.pick('++-')} {tap}"
+                tests += [f"0 <= {index} && {index} < {dim}"] * (not array.has_mode)
+            indices.append(index)
+        term = f"{array.name}({', '.join(indices)}) * {self.leaf()}"
+        step = self.pick([f"{name} += {term} / 8;", f"{name} = max({name}, {term});"])
+        guard = f"if ({' && '.join(tests)}) " * bool(tests)
+        self.variables.append(name)
+        return f"float64 {name} = -0.5; {loops}{guard}{step} {name} = sin({name} * {self.leaf()});"
+
+    def recurrence(self):
+        """Each step writes a part of a vector from others, which later steps may overwrite."""
+        if not (vectors := self.vectors(("any",))):
+            return self.assignment()
+        u, k, j = self.pick(vectors), self.name("k"), self.name("k")
+        start = f"{u[:-1]}, " if u.endswith(")") else f"{u}("
+        ranges = [f"0:{k}", f"0:{k} + 1", f"{k}:m", f"{k} + 1:m", f"max({k} - 2, 0):{k}", "m"]
+        written = self.pick([k, k, k, j, f"{k} - 1", f"{k} + 1"])
+        read = self.pick([j, j, k, f"{k} - 1", f"{k} + 1"])
+        steps = [
+            f"for ({j} in {self.pick(ranges)}) "
+            f"{start}{written}) += sin({start}{read}) * {self.leaf()} + 1) / 8;",
+            f"{start}{k}) = cos({start}{k} {self.pick('+-')} 1) * {self.leaf()});",
+        ]
+        steps = self.random.sample(steps, self.pick([1, 2]))
+        return f"for ({k} in {self.pick(['1:m-1', 'm-2:0:-1'])}) {{ {' '.join(steps)} }}"
+
+    def ragged(self):
+        """A local whose length is data."""
+        part, name = self.name("p"), self.name("s")
+        text = f"auto {part} = x({self.index('n')}, at({self.index('n')}) % m:m); "
+        text += f"{part} = sin({part} * {self.leaf()} - max({part}));"
+        self.variables.append(name)
+        return f"{text} float64 {name} = sin(dot({part}, {part}));"
+
     def swap(self):
         own = [array for array in self.arrays if array.use == "any" and not array.fixed]
         pairs = [(p.name, q.name) for p in own for q in own if p.dims == q.dims and p.name < q.name]
@@ -234,6 +277,7 @@ class Writer:
         simple = [self.assignment] * 8 + [self.declaration] * 2
         simple += [self.jump, self.local, self.array_statement, self.swap]
         compound = [self.branch] * 2 + [self.loop] * 5 + [self.while_loop, self.chain]
+        compound += [self.window, self.recurrence] * 2 + [self.ragged]
         compound += [self.nest] * (1 if self.is_in_nest else 7)
         if math.prod(self.sizes.get(dim, 20) for _, dim in self.indices) > 1500:
             return self.pick(simple)()

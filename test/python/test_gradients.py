@@ -155,6 +155,22 @@ WHOLE_PROGRAMS = {
     "a long while": """(float64[n] y) << [i in n] << (float64[n,n] a):
         float64 h = 0; int64 k = 0;
         while (k < 700 + 40 * i) { h = sin(h + a(i, k % n) / 9); k++; } y(i) = h;""",
+    "pooling": """(float64[n/2,n/2] y) << [i in n/2, j in n/2] << (float64[n,n] a):
+        float64 top = -inf; for (p in 2) for (q in 2) top = max(top, a(2 * i + p, 2 * j + q));
+        y(i, j) = top;""",
+    "a window": """(float64[n-2] y) << [i in n-2] << (float64[n,n] a):
+        float64 s = 0; for (k in 3) s += a(0, i + k) * a(1, k); y(i) = tanh(s);""",
+    "a sum and a neighbour": """(float64[n-1] y) << [i in n-1] << (float64[n,n] a):
+        float64 s = 0; for (j in n) s += a(i, j); y(i) = s * a(i + 1, 0);""",
+    "a layer": """(float64[n,n] y) << [i in n, j in n] << (float64[n,n] a):
+        y(i, j) = max(dot(a(i), a(:, j)) + a(0, j), 0);""",
+    "a recurrent layer": """(float64[n,n] y) << [serial t in 1:n, i in n] << (float64[n,n] a):
+        y(t, i) = tanh(a(t, i) + dot(a(i), y(t - 1)));""",
+    "elimination": """(float64[n,n] a) << [] << (float64[n,n] a): for (k in n) {
+        a(k, k) += n; for [i in k+1:n] a(i, k) /= a(k, k);
+        for [i in k+1:n, j in k+1:n] a(i, j) -= a(i, k) * a(k, j); }""",
+    "ragged softmax": """(float64[n,n] y) << [i in n] << (float64[n,n] a):
+        auto v = a(i, 0:i+1); v = exp(v - max(v)); y(i, 0:i+1) = v / sum(v);""",
     "calls": """kernel blur (float64[n] y) << [i in n] << (float64[n] x @mirror):
             y(i) = x(i - 1) * x(i + 1);
         kernel main (float64[n] y) << [] << (float64[n,n] a):
@@ -258,6 +274,10 @@ def test_a_dummy_hides_the_option_of_its_name():
         (lambda k: k.jvp((2, [3], [1]), (1,)), "a tangent or None for each input"),
         (lambda k: k.jvp(np.zeros(3), np.zeros(3)), "a tuple of inputs"),
         (lambda k: k.options(wrt=["y"]), "inputs of `kernel`, which are a, x, k"),
+        (
+            lambda k: k.options(backward=lambda *_: (1, np.ones(7), None)).vjp(2, [3], [1])[1]([1]),
+            r"must give `x` a gradient of the shape \(1,\)",
+        ),
         (lambda k: k.options(backward=1), "needs a function"),
     ],
 )
@@ -276,6 +296,55 @@ def test_stores_that_meet_have_no_derivative(device):
         kernel.vjp([1, 2, 3], [2, 0, 2])[1]([5, 6, 7])
     with pytest.raises(BoundsError, match="several items store to one element"):
         kernel.jvp(([1, 2, 3], [2, 0, 2]), ([5, 6, 7], None))
+
+
+@pytest.mark.parametrize("other", ["y(at(i)) = 0", "y(at(i)) += x(i)"])
+def test_nor_does_a_store_that_meets_another_kind_of_write(other, device):
+    kernel = nd_kernel(f"""(float64[n] y = 0) << [i in n] << (float64[n] x, int32[n] at):
+        if (x(i) > 0) y(at(i)) = x(i); else {other};""").options(device=device)
+    assert kernel.vjp([1, -1, -1], [0, 1, 1])[1]([5, 6, 7])[0][0] == 5
+    with pytest.raises(BoundsError, match="several items store to one element"):
+        kernel.vjp([1, -1], [0, 0])[1]([5, 6])
+    with pytest.raises(BoundsError, match="several items store to one element"):
+        kernel.jvp(([1, -1], [0, 0]), ([5, 6], None))
+
+
+@pytest.mark.parametrize("size", [2, 3, 4])
+def test_a_singular_matrix_has_its_cofactors(size):
+    kernel = nd_kernel(f"(float64 y) << [] << (float64[{size},{size}] a): y = det(a);")
+    for column in range(size):
+        a = like(np.zeros((size, size)))
+        a[:, column] = 0
+        assert_matches_differences(kernel, a)
+
+
+@pytest.mark.parametrize("kind", ["float64", "complex128"])
+def test_a_polynomial_at_zero(kind):
+    kernel = nd_kernel(f"""({kind} y = 0) << [] << ({kind} x, float64[n] c):
+        for (k in n) y += c(k) * pow(x, k);""")
+    assert kernel.vjp(0, [5, 7, 9])[1](1)[0] == 7
+
+
+def test_an_empty_row_adds_no_nan(device):
+    body = "float64 root = sqrt(x(i)); for (k in int64(x(i))) y(i) += root;"
+    assert gradient(body, [-1, 4], device, "float64[n] y = 0") == [0, 1]
+
+
+def test_a_product_leaves_out_the_rows_that_are_masked(device):
+    kernel = nd_kernel("""(float64[n,m] y) << [i in n, j in m] << (float64[n,k] x, float64[k,m] w):
+        float64 s = dot(x(i), w(:, j)); y(i, j) = isnan(s) ? 0 : s;""").options(device=device)
+    x, w, seed = like(np.zeros((9, 20))), like(np.zeros((20, 7))), like(np.zeros((9, 7)))
+    x[4, 2] = np.nan
+    expected = np.delete(x, 4, 0).T @ np.delete(seed, 4, 0)
+    np.testing.assert_allclose(kernel.vjp(x, w)[1](seed)[1], expected)
+
+
+def test_a_seed_cannot_change_a_generic():
+    kernel = nd_kernel("<T>(T y) << [] << (T x): y = sin(x);")
+    with pytest.raises(ArgumentError, match="`y_cotangent` is int64"):
+        kernel.vjp(1.0)[1](np.array(1))
+    with pytest.raises(ArgumentError, match="`x_tangent` is float16"):
+        kernel.jvp((1.0,), (np.ones((), np.float16),))
 
 
 def test_only_what_is_asked_for_must_be_differentiable():

@@ -145,6 +145,12 @@ def test_what_jax_cannot_trace_is_refused(source, message, random):
         jax.jit(nd_kernel(source))(random(3), 2)
 
 
+def test_a_complex_number_is_no_real_scalar():
+    kernel = jax.jit(nd_kernel("(float32 y) << [] << (float32 a): y = a;"))
+    with pytest.raises(ArgumentError, match="`a` must be float32"):
+        kernel(2 + 1j)
+
+
 def test_shard_map_sums_the_gradient_of_what_the_shards_share(run_python):
     run_python(
         """

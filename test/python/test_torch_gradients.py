@@ -107,6 +107,8 @@ def test_what_autograd_could_not_follow_is_refused(random):
             NORM([w], first, 0.1)
     with pytest.raises(ArgumentError, match="`w`.*m"):
         NORM(x, random(4), 0.1)
+    with pytest.raises(ArgumentError, match="vectorize=True"):
+        torch.autograd.functional.jacobian(lambda x: NORM(x, w, 0.1), x, vectorize=True)
 
 
 TRANSFORMS = {
@@ -170,6 +172,28 @@ def test_one_graph_serves_every_size(random):
         inputs = random(*shape), random(shape[1])
         torch.testing.assert_close(with_gradients(compiled, *inputs), with_gradients(ours, *inputs))
     assert counter.frame_count == 1
+
+
+def test_one_graph_serves_every_float(random):
+    counter, x, w = CompileCounterWithBackend("aot_eager"), random(2, 3), random(3)
+    compiled = torch.compile(lambda *x: NORM(*x), backend=counter, fullgraph=True, dynamic=True)
+    for eps in 0.1, 0.2, 0.3:
+        torch.testing.assert_close(
+            with_gradients(compiled, x, w, eps), with_gradients(norm, x, w, eps)
+        )
+    assert counter.frame_count == 1
+
+
+def test_einsum_joins_a_graph_and_vjp_breaks_it(random):
+    a, b = random(2, 3), random(3)
+    product = torch.compile(lambda *x: einsum("ij,j", *x), backend="aot_eager", fullgraph=True)
+    torch.testing.assert_close(with_gradients(product, a, b), with_gradients(torch.mv, a, b))
+
+    def pull_back(x):
+        return STEP.vjp(x, 0.5)[1](x)[0]
+
+    x = b.detach()
+    torch.testing.assert_close(torch.compile(pull_back, backend="aot_eager")(x), pull_back(x))
 
 
 def test_another_kernel_gets_another_graph(random):

@@ -208,9 +208,9 @@ class Assigner {
   }
 
   void noteRacingStores(const Pair& pair) {
+    if (!pair.write->is(StmtKind::Store) && !pair.other->is(StmtKind::Store)) return;
     for (const Access* side : {pair.write, pair.other}) {
-      for (const Access* access : alike_.at(side))
-        facts_[access->stmt->site].mayRace = access->is(StmtKind::Store);
+      for (const Access* access : alike_.at(side)) facts_[access->stmt->site].mayRace = true;
     }
   }
 

@@ -51,7 +51,7 @@ struct SiteFacts {
   bool isRunningTotal = false;
   /// Of an `Accumulate`: other items of a nest around it may touch the element.
   bool contendsInNest = false;
-  /// Of a `Store`: another item may write the element too, and nothing orders the two.
+  /// Of a write: another item may write the element too, in any order, and one of the two stores.
   bool mayRace = false;
   /// Of an axis of a nest; and `Parallel` for a plain loop whose iterations were found independent,
   /// which is asked only if the kernel has no parallel axis, a nest or a large local.

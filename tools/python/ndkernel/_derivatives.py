@@ -35,6 +35,14 @@ class Call(NamedTuple):
             ]
         )
 
+    def with_generics(self, types: Sequence[ArrayType]) -> Call:
+        """Binds them as the parameters' `types` do, so that no seed can bind them otherwise."""
+        pairs = zip(self.kernel._code.parameters, types, strict=True)
+        bound = {
+            p.dtype: own.dtype for p, own in pairs if p.dtype in self.kernel.signature.generics
+        }
+        return Call(self.kernel, bound | self.keywords)
+
     def derived(self, mode: str, inputs: Sequence[int], outputs: Sequence[int]) -> Call:
         """Both are positions: among the inputs, and among the results."""
         numbers = tuple([self.kernel._results[k] for k in outputs])
@@ -126,14 +134,21 @@ def own_gradients(
             f"the `backward` of `{kernel.__name__}` must give a tuple with a gradient or None for "
             f"each of its {len(inputs)} inputs, but gave {len(gradients)} values"
         )
-    return [gradient if k in kernel._wrt else None for k, gradient in enumerate(gradients)]
+    gradients = [gradient if k in kernel._wrt else None for k, gradient in enumerate(gradients)]
+    for name, value, gradient in zip(kernel._inputs, inputs, gradients, strict=True):
+        if gradient is not None and tuple(np.shape(gradient)) != tuple(np.shape(value)):
+            raise ArgumentError(
+                f"the `backward` of `{kernel.__name__}` must give `{name}` a gradient of the shape "
+                f"{tuple(np.shape(value))}, but gave {tuple(np.shape(gradient))}"
+            )
+    return gradients
 
 
 def vjp(call: Call, inputs: Sequence[Any]) -> tuple[Any, Callable[..., tuple[Any, ...]]]:
     kernel, outputs = call.kernel, call.on_copies(inputs)
     types = kernel._types_of(inputs, call.keywords)
     wanted = [k for k in kernel._wrt if types[k].has_derivative]
-    output_types = [types[k] for k in kernel._results]
+    output_types, call = [types[k] for k in kernel._results], call.with_generics(types)
 
     def pullback(*cotangents: Any) -> tuple[Any, ...]:
         """The gradient of each input, given the cotangent of each output or None for zero."""
@@ -151,6 +166,7 @@ def jvp(call: Call, inputs: Sequence[Any], tangents: Sequence[Any]) -> tuple[Any
     given = [ArrayType(np.shape(value), types[k].dtype) for k, value in enumerate(inputs)]
     seeds = _checked("tangent", "input", kernel, tangents, given)
     wanted = [k for k, number in enumerate(kernel._results) if types[number].has_derivative]
+    call = call.with_generics(types)
     return as_result(outputs), as_result(push_forward(call, inputs, wanted, seeds))
 
 

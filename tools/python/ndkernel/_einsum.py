@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -34,6 +35,24 @@ def einsum(
     `dtype`, or else in the type that holds those of the operands and `out`. Several operands are
     contracted in pairs, in a cheap order, unless `optimize` is false or gives the order.
     """
+    if "torch" in sys.modules and sys.modules["torch"].compiler.is_dynamo_compiling():
+        from .torch import _einsum_in_graph
+
+        if out is None and stream is None:
+            return _einsum_in_graph(*operands, dtype=dtype, optimize=optimize, device=device)
+    return contract(
+        *operands, out=out, dtype=dtype, optimize=optimize, device=device, stream=stream
+    )
+
+
+def contract(
+    *operands: Any,
+    out: Any = None,
+    dtype: Any,
+    optimize: Any,
+    device: str | None,
+    stream: Any = None,
+) -> Any:
     subscripts, operands = read_call(operands)
     arrays = [
         np.asarray(operand)

@@ -17,6 +17,7 @@ from ._kernel import Kernel
 from ._signature import is_literal, sketch_of
 
 _TARGET = "ndkernel_call"
+_KINDS = {"b": 0, "u": 0, "i": 0, "f": 1, "V": 1, "c": 2}  # Each holds the numbers of those below.
 for _platform, _handler in zip(("cpu", "CUDA"), _core.xla_handlers, strict=True):
     jax.ffi.register_ffi_target(_TARGET, _handler, platform=_platform)
 
@@ -38,7 +39,7 @@ def _take_call(kernel: Kernel, arguments: list[Any], keywords: dict[str, Any]) -
 
 
 def _as_arrays(call: Call, inputs: list[Any]) -> list[Any]:
-    """Leaves only arrays, and numbers for integers and for what JAX would round."""
+    """Makes arrays of the inputs, but for numbers that get no gradient or that JAX cannot hold."""
     # Under `jit` a Python number has become an array, which still takes its parameter's type.
     is_weak = [getattr(value, "weak_type", False) and value.ndim == 0 for value in inputs]
     sized = call.kernel._code.sized_inputs
@@ -57,11 +58,7 @@ def _as_arrays(call: Call, inputs: list[Any]) -> list[Any]:
             arrays.append(int(value))
         else:
             _require_type(parameter.name, dtype)
-            if (
-                is_weak[k]
-                and not types[k].has_derivative
-                and jnp.issubdtype(value.dtype, jnp.inexact)
-            ):
+            if is_weak[k] and _KINDS[value.dtype.kind] > _KINDS[dtype.kind]:
                 raise ArgumentError(f"`{parameter.name}` must be {dtype}, but is {value.dtype}")
             arrays.append(jnp.asarray(value, dtype))
     return _varying_alike(arrays)

@@ -59,10 +59,12 @@ class Signature(NamedTuple):
 
 def type_name(dtype: Any) -> str:
     """The name of an element type of any library, or some other text if it is none."""
+    if str(dtype).startswith("torch."):
+        return str(dtype).removeprefix("torch.")
     try:
         return str(np.dtype(dtype).name)
     except (TypeError, ValueError):
-        return str(dtype).removeprefix("torch.")
+        return str(dtype)
 
 
 def is_literal(value: Any) -> bool:

@@ -18,6 +18,11 @@ def torch_obstacle(tensor: Any) -> str | None:
         return "is used under `torch.jit.trace`, which records no kernel; use `torch.export`"
     if tracer := _tracer(torch):
         return f"is used under {tracer}; {_ONLY_INPUTS}"
+    if torch._C._functorch.is_legacy_batchedtensor(tensor):
+        return (
+            "is batched by `vectorize=True` or `is_grads_batched=True`, which kernels do not "
+            "support; use `torch.func.jacrev`, `jacfwd` or `vmap`"
+        )
     if is_transformed(tensor) or torch._is_functional_tensor(tensor):
         return f"is wrapped by a transform of `torch.func`; {_ONLY_INPUTS}"
     if needs_gradient(tensor):

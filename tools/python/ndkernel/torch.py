@@ -6,33 +6,30 @@ whose graph calls the operator `ndkernel::call`.
 
 from __future__ import annotations
 
-import functools
-import json
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import torch
 
-from . import _derivatives, _symbolic
+from . import _derivatives, _einsum, _torch_operator
 from ._derivatives import Call
 from ._errors import ArgumentError
 from ._kernel import Kernel, _identified
-from ._signature import is_literal, type_name
+from ._signature import Parameter, is_literal
 from ._torch_checks import is_traced, is_transformed, needs_gradient
+from ._torch_operator import tensors_among
 
 __all__: list[str] = []
 
 _PURPOSE = "a call that PyTorch records or traces"
 _IN_GRAPHS = (torch.Tensor, int, float, complex, str, list, tuple, torch.dtype, torch.device)
 _USUAL = (torch.Tensor, float, int)
-_SYMBOLS = _symbolic.Arithmetic(torch.sym_min, torch.sym_max, torch.broadcast_shapes)
 
 
 def _take_call(kernel: Kernel, arguments: list[Any], keywords: dict[str, Any]) -> tuple[Any] | None:
     """The result of a call that the kernel has refused, if it was for PyTorch to make."""
-    tensors = _tensors_among([*arguments, *keywords.values()])
-    if torch._C._is_tracing():
+    tensors = tensors_among([*arguments, *keywords.values()])
+    if torch._C._is_tracing() or any(map(torch._C._functorch.is_legacy_batchedtensor, tensors)):
         return None
     if not any(needs_gradient(each) or is_transformed(each) or is_traced(each) for each in tensors):
         return _take_autocast_call(kernel, arguments, keywords, tensors[0].device.type)
@@ -71,7 +68,7 @@ def _can_join_graph(kernel: Kernel, arguments: Sequence[Any], keywords: dict[str
     values = [*arguments, *given.values()]
     return (
         torch.compiler.is_compiling()
-        and len(_tensors_among(values)) > 0
+        and len(tensors_among(values)) > 0
         and all(isinstance(value, _IN_GRAPHS) for value in values)
         and len(kernel._results) > 0
         and not kernel._passes_outputs(given)
@@ -89,13 +86,14 @@ def _call_identified(identity: str, /, *arguments: Any, **keywords: Any) -> Any:
     return _record(*_identified(identity)._call_for(_PURPOSE, arguments, keywords))
 
 
-def _tensors_among(values: Sequence[Any]) -> list[Any]:
-    return [value for value in values if isinstance(value, torch.Tensor)]
+@torch.compiler.allow_in_graph  # type: ignore[untyped-decorator, unused-ignore]
+def _einsum_in_graph(*operands: Any, **keywords: Any) -> Any:
+    return _einsum.contract(*operands, **keywords)
 
 
 def _record(call: Call, inputs: list[Any]) -> Any:
     """Makes the call through a function that changes nothing, and then updates what is in place."""
-    inputs = _autocast(call.kernel, _as_tensors(call, inputs))
+    inputs = _autocast(call.kernel, _as_tensors(call, _without_float_symbols(call, inputs)))
     numbers = call.kernel._results
     # The backward pass needs the old values.
     kept = [value.clone() if k in numbers else value for k, value in enumerate(inputs)]
@@ -106,6 +104,23 @@ def _record(call: Call, inputs: list[Any]) -> Any:
             for k, result in zip(numbers, results, strict=True)
         ]
     )
+
+
+def _without_float_symbols(call: Call, inputs: list[Any]) -> list[Any]:
+    """A graph serves every value of a float only if it computes with it as a tensor."""
+    if not any(isinstance(value, torch.SymFloat) for value in inputs):
+        return inputs
+    pairs = list(zip(call.kernel.signature.inputs, inputs, strict=True))
+    bound = {p.dtype: value.dtype for p, value in pairs if isinstance(value, torch.Tensor)}
+
+    def converted(parameter: Parameter, value: Any) -> Any:
+        is_generic = parameter.dtype in call.kernel.signature.generics
+        dtype = bound.get(parameter.dtype) if is_generic else getattr(torch, parameter.dtype)
+        if not isinstance(value, torch.SymFloat) or not (dtype and dtype.is_floating_point):
+            return value
+        return (torch.ones((), dtype=torch.float64, device="cpu") * value).to(dtype)
+
+    return [converted(parameter, value) for parameter, value in pairs]
 
 
 def _as_tensors(call: Call, inputs: list[Any]) -> list[Any]:
@@ -123,7 +138,7 @@ def _as_tensors(call: Call, inputs: list[Any]) -> list[Any]:
         name, kind = parameters[foreign[0]].name, type(inputs[foreign[0]]).__name__
         raise ArgumentError(f"`{name}` is a {kind}, but {_PURPOSE} takes only tensors and numbers")
     types = call.kernel._types_of(inputs, call.keywords)
-    device = max(_tensors_among(inputs), key=torch.Tensor.dim).device
+    device = max(tensors_among(inputs), key=torch.Tensor.dim).device
     return [
         torch.tensor(value, dtype=getattr(torch, types[k].dtype), device=device)
         if k in others
@@ -156,7 +171,7 @@ def _autocast(kernel: Kernel, inputs: list[Any]) -> list[Any]:
 
 
 def _apply(call: Call, inputs: Sequence[Any]) -> Any:
-    tensors = _tensors_among(inputs)
+    tensors = tensors_among(inputs)
     if not any(needs_gradient(each) or is_transformed(each) for each in tensors):
         return _run(call, inputs)
     if torch._C._are_functorch_transforms_active():
@@ -165,20 +180,17 @@ def _apply(call: Call, inputs: Sequence[Any]) -> Any:
 
 
 def _run(call: Call, inputs: Sequence[Any]) -> tuple[Any, ...]:
-    tensors = _tensors_among(inputs)
+    tensors = tensors_among(inputs)
     if not any(map(is_traced, tensors)):
         return call.on_copies(inputs)
-    sizes: list[Any] = []
-    layout = json.dumps([inputs, call.keywords], default=functools.partial(_encoded, sizes))
-    with torch._C._AutoDispatchBelowAutograd():
-        return tuple(torch.ops.ndkernel.call(call.kernel._identity, layout, tensors, sizes))
+    return _torch_operator.call_in_graph(call, inputs)
 
 
 def _save(ctx: Any, call: Call, inputs: Sequence[Any], outputs: Sequence[Any]) -> None:
     ctx.call = call
     ctx.numbers = [None if isinstance(value, torch.Tensor) else value for value in inputs]
     ctx.has_derivative = [each.is_floating_point() or each.is_complex() for each in outputs]
-    tensors, is_own = _tensors_among(inputs), call.kernel._backward is not None
+    tensors, is_own = tensors_among(inputs), call.kernel._backward is not None
     ctx.save_for_backward(*tensors, *(outputs if is_own else ()))
     ctx.save_for_forward(*tensors)
     ctx.set_materialize_grads(is_own)
@@ -242,7 +254,7 @@ class _Transformed(torch.autograd.Function):
 
     @staticmethod
     def vmap(info: Any, dims: tuple[Any, ...], own: _Opaque, _: bool, *inputs: Any) -> Any:
-        if own.call.kernel._backward is not None:
+        if own.call.kernel._backward is not None and info.batch_size > 0:
             return _map_in_turn(own.call, inputs, dims[2:], info.batch_size), 0
 
         def repeat(value: Any) -> Any:
@@ -263,71 +275,13 @@ def _map_in_turn(
     return tuple(torch.stack(results) for results in zip(*each, strict=True))
 
 
-# The operator, for graphs. `layout` is JSON for the inputs and the keywords of the call.
-
-
-def _encoded(sizes: list[Any], value: Any) -> Any:
-    if isinstance(value, torch.Tensor):
-        return {"": "tensor"}
-    if isinstance(value, torch.SymInt):
-        sizes.append(value)
-        return {"": "size"}
-    if isinstance(value, torch.SymFloat | torch.SymBool):
-        return float(value) if isinstance(value, torch.SymFloat) else bool(value)
-    if isinstance(value, complex | np.complexfloating):
-        return {"": [float(value.real), float(value.imag)]}
-    if isinstance(value, np.generic):
-        return value.item()
-    if isinstance(value, torch.dtype | np.dtype | type | torch.device):
-        return str(value) if isinstance(value, torch.device) else type_name(value)
-    raise ArgumentError(f"a graph of PyTorch's cannot hold the argument {value!r}")
-
-
-_kernel_named = functools.lru_cache(maxsize=1024)(_identified)
-
-
-def _decoded(
-    kernel: str, layout: str, tensors: Sequence[Any], sizes: Sequence[Any]
-) -> tuple[Call, list[Any]]:
-    supplies = {"tensor": iter(tensors), "size": iter(sizes)}
-
-    def decode(fields: dict[str, Any]) -> Any:
-        if "" not in fields:
-            return fields
-        return complex(*fields[""]) if isinstance(fields[""], list) else next(supplies[fields[""]])
-
-    inputs, keywords = json.loads(layout, object_hook=decode)
-    return Call(_kernel_named(kernel), keywords), inputs
-
-
-def _call_operator(*arguments: Any) -> list[Any]:
-    call, inputs = _decoded(*arguments)
-    with torch.no_grad():
-        return list(call.on_copies(inputs))
-
-
-def _fake_operator(*arguments: Any) -> list[Any]:
-    call, inputs = _decoded(*arguments)
-    tensors = _tensors_among(inputs)
-    try:
-        if not arguments[3] and all(type(size) is int for each in tensors for size in each.shape):
-            raise _symbolic.NeedsNumbers
-        types = _symbolic.result_types(call, inputs, _SYMBOLS)
-    except _symbolic.NeedsNumbers:
-        call, inputs = _decoded(*arguments[:3], [int(size) for size in arguments[3]])
-        every = call.kernel._types_of(inputs, call.keywords)
-        types = [every[k] for k in call.kernel._results]
-    model = max(tensors, key=lambda each: each.dim() > 0 or not each.is_cpu)
-    return [model.new_empty(each.shape, dtype=getattr(torch, each.dtype)) for each in types]
-
-
 _LIBRARY = torch.library.Library("ndkernel", "DEF")  # type: ignore[no-untyped-call, unused-ignore]
 _LIBRARY.define("call(str kernel, str layout, Tensor[] tensors, SymInt[] sizes) -> Tensor[]")  # type: ignore[no-untyped-call, unused-ignore]
-torch.library.impl("ndkernel::call", "CompositeExplicitAutograd", _call_operator, lib=_LIBRARY)
+torch.library.impl("ndkernel::call", "CompositeExplicitAutograd", _torch_operator.run, lib=_LIBRARY)
 torch.library.impl(
     "ndkernel::call",
     "Autograd",
-    lambda *arguments: list(_apply(*_decoded(*arguments))),
+    lambda *arguments: list(_apply(*_torch_operator.decoded(*arguments))),
     lib=_LIBRARY,
 )
-torch.library.register_fake("ndkernel::call", _fake_operator, lib=_LIBRARY)
+torch.library.register_fake("ndkernel::call", _torch_operator.run_on_fakes, lib=_LIBRARY)
