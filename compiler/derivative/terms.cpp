@@ -40,7 +40,7 @@ std::vector<Term> Term::allOf(Draft& draft, const Stmt& stmt, ArrayId array) {
       if (!mentionsAny(index, own)) index = {};
     }
     auto group = std::ranges::find(groups, key, [](const auto& entry) { return entry.first; });
-    if (group == groups.end()) group = groups.insert(group, {std::move(key), {}});
+    if (group == groups.end()) group = groups.insert(group, {key, {}});
     group->second.insert(path.access->site);
   }
   std::vector<Term> terms;

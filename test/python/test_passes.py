@@ -28,9 +28,9 @@ def test_each_pass_has_a_folder_of_tests_that_look_at_it():
     [("--print-after=all", r"^// after (.*)"), ("--time-passes", r"^ *[\d.]+ ms  ([a-z-]+)$")],
 )
 def test_a_flag_shows_every_pass_and_changes_no_output(flag, pattern):
-    traced = ndkc("compile", "--emit=ir", flag)
+    traced = ndkc("compile", "--emit=ir", "--vjp", flag)
     assert set(re.findall(pattern, traced.stderr, re.MULTILINE)) == PASSES
-    assert (traced.returncode, traced.stdout) == (0, ndkc("compile", "--emit=ir").stdout)
+    assert (traced.returncode, traced.stdout) == (0, ndkc("compile", "--emit=ir", "--vjp").stdout)
 
 
 def test_a_pass_that_never_ran_gets_a_note():

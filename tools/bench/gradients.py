@@ -133,7 +133,7 @@ def time_operations(only: list[str], compiles: bool) -> None:
     for contest in (each for each in contests() if each.kernel in only):
         kernel, inputs = ndkernel.load(SOURCE)[contest.kernel], contest.inputs()
         cotangent = torch.randn_like(contest.formula(*inputs))
-        functions = [kernel.options(check="deferred"), contest.formula]
+        functions: list[Any] = [kernel.options(check="deferred"), contest.formula]
         functions += [torch.compile(contest.formula)] if compiles and contest.compiles else []
         runs = [functools.partial(both_ways, each, inputs, cotangent) for each in functions]
         check(contest.kernel, runs[0](), runs[1]())

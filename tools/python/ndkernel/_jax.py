@@ -128,7 +128,7 @@ def _differentiable(call: Call, given: Sequence[Any]) -> tuple[Any, ...]:
 
     function = jax.custom_vjp(run)
     function.defvjp(forward, backward, symbolic_zeros=True)
-    return function(*_arrays_among(numbers, given))
+    return tuple(function(*_arrays_among(numbers, given)))
 
 
 @jax.tree_util.register_static
@@ -168,11 +168,9 @@ def _pull_back(
 def _mappable(call: Call, given: Sequence[Any]) -> tuple[Any, ...]:
     numbers = [value if is_literal(value) else None for value in given]
 
-    @jax.custom_batching.custom_vmap
     def run(*arrays: Any) -> tuple[Any, ...]:
         return _custom_call(call, _with_arrays(numbers, arrays))
 
-    @run.def_vmap
     def run_batch(count: int, is_batched: Sequence[bool], *arrays: Any) -> tuple[Any, Any]:
         flags = _with_arrays(numbers, is_batched)
         dims = [
@@ -192,7 +190,9 @@ def _mappable(call: Call, given: Sequence[Any]) -> tuple[Any, ...]:
         )
         return moved, (True,) * len(moved)
 
-    return run(*_arrays_among(numbers, given))  # type: ignore[no-any-return, unused-ignore]
+    mappable = jax.custom_batching.custom_vmap(run)
+    mappable.def_vmap(run_batch)
+    return tuple(mappable(*_arrays_among(numbers, given)))
 
 
 def _custom_call(call: Call, inputs: Sequence[Any]) -> tuple[Any, ...]:

@@ -86,7 +86,7 @@ class Kernel(_core.Callable):
     _wrt: tuple[int, ...]
     _backward: Callable[..., Any] | None
     _identity: str  # Text from which `_identified` gives the kernel back.
-    _derivatives: dict[_Request, Kernel]
+    _derived_kernels: dict[_Request, Kernel]
     __name__: str
     __signature__: inspect.Signature
 
@@ -102,7 +102,7 @@ class Kernel(_core.Callable):
         kernel._names = kernel._inputs + outputs + signature.dummies + signature.generics
         kernel.__name__ = compiled.name
         kernel._set_gradient_options(**{name: defaults[name] for name in own if name in defaults})
-        kernel._identity, kernel._derivatives = _identity_of(kernel), {}
+        kernel._identity, kernel._derived_kernels = _identity_of(kernel), {}
         kernel.__signature__ = _signature_of(kernel)
         kernel.__doc__ = (
             f"{compiled.name}{kernel.__signature__}\n\n{compiled.text}\n\n"
@@ -188,15 +188,15 @@ class Kernel(_core.Callable):
         return _derivatives.Call(self, keywords), inputs
 
     def _derived(self, request: _Request) -> Kernel:
-        if request not in self._derivatives:
+        if request not in self._derived_kernels:
             code, defaults = self._code.derived(request), dict(self._defaults)
             if self._backward is not None:
                 del defaults["backward"]
             if len(self._wrt) < len(self._inputs):
                 seeds = code.signature.inputs[len(self._inputs) :]
                 defaults["wrt"] = [self._inputs[k] for k in self._wrt] + [p.name for p in seeds]
-            self._derivatives[request] = Kernel._make(code, defaults)
-        return self._derivatives[request]
+            self._derived_kernels[request] = Kernel._make(code, defaults)
+        return self._derived_kernels[request]
 
     def __repr__(self) -> str:
         defaults = "".join(f", {name}={value!r}" for name, value in self._defaults.items())
@@ -308,7 +308,7 @@ def _restored(source: _Source) -> dict[str, _Code]:
 
 def _identity_of(kernel: Kernel) -> str:
     """Exported PyTorch programs hold this text, so each version of it stays readable."""
-    defaults = {}
+    defaults: dict[str, Any] = {}
     for name, value in kernel._defaults.items():
         if name in kernel.signature.generics:
             defaults[name] = type_name(value)

@@ -75,15 +75,16 @@ def run(*arguments: Any) -> list[Any]:
         return list(call.on_copies(inputs))
 
 
-def run_on_fakes(*arguments: Any) -> list[Any]:
-    call, inputs = decoded(*arguments)
-    tensors = tensors_among(inputs)
+def run_on_fakes(
+    kernel: str, layout: str, tensors: Sequence[Any], sizes: Sequence[Any]
+) -> list[Any]:
+    call, inputs = decoded(kernel, layout, tensors, sizes)
     try:
-        if not arguments[3] and all(type(size) is int for each in tensors for size in each.shape):
+        if not sizes and all(type(size) is int for each in tensors for size in each.shape):
             raise _symbolic.NeedsNumbers
         types = _symbolic.result_types(call, inputs, _SYMBOLS)
     except _symbolic.NeedsNumbers:
-        call, inputs = decoded(*arguments[:3], [int(size) for size in arguments[3]])
+        call, inputs = decoded(kernel, layout, tensors, [int(size) for size in sizes])
         every = call.kernel._types_of(inputs, call.keywords)
         types = [every[k] for k in call.kernel._results]
     model = max(tensors, key=lambda each: each.dim() > 0 or not each.is_cpu)

@@ -81,12 +81,12 @@ def _call_in_graph(kernel: Kernel, arguments: Sequence[Any], keywords: dict[str,
     return _call_identified(kernel._identity, *arguments, **keywords)
 
 
-@torch.compiler.allow_in_graph  # type: ignore[untyped-decorator, unused-ignore]
+@torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
 def _call_identified(identity: str, /, *arguments: Any, **keywords: Any) -> Any:
     return _record(*_identified(identity)._call_for(_PURPOSE, arguments, keywords))
 
 
-@torch.compiler.allow_in_graph  # type: ignore[untyped-decorator, unused-ignore]
+@torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
 def _einsum_in_graph(*operands: Any, **keywords: Any) -> Any:
     return _einsum.contract(*operands, **keywords)
 
@@ -218,7 +218,7 @@ def _tangents(ctx: Any, *tangents: Any) -> tuple[Any, ...]:
     return tuple(_derivatives.push_forward(ctx.call, _saved(ctx)[0], wanted, tangents[2:]))
 
 
-class _Recorded(torch.autograd.Function):
+class _Recorded(torch.autograd.Function):  # type: ignore[misc]
     """Its derivatives are calls of kernels too, so they can be differentiated in turn."""
 
     @staticmethod
@@ -238,7 +238,7 @@ class _Opaque:
         self.call = call
 
 
-class _Transformed(torch.autograd.Function):
+class _Transformed(torch.autograd.Function):  # type: ignore[misc]
     """The same in the form that `torch.func` needs, which costs more."""
 
     @staticmethod
@@ -275,8 +275,8 @@ def _map_in_turn(
     return tuple(torch.stack(results) for results in zip(*each, strict=True))
 
 
-_LIBRARY = torch.library.Library("ndkernel", "DEF")  # type: ignore[no-untyped-call, unused-ignore]
-_LIBRARY.define("call(str kernel, str layout, Tensor[] tensors, SymInt[] sizes) -> Tensor[]")  # type: ignore[no-untyped-call, unused-ignore]
+_LIBRARY = torch.library.Library("ndkernel", "DEF")
+_LIBRARY.define("call(str kernel, str layout, Tensor[] tensors, SymInt[] sizes) -> Tensor[]")
 torch.library.impl("ndkernel::call", "CompositeExplicitAutograd", _torch_operator.run, lib=_LIBRARY)
 torch.library.impl(
     "ndkernel::call",
