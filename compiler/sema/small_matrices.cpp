@@ -51,9 +51,13 @@ class System {
   /// Makes the matrix upper triangular, and gives its determinant. Columns may move only if
   /// there is no right-hand side.
   Expr eliminate() {
-    Expr product = cx_.exprs.integer(1, type_), isOdd = cx_.exprs.boolean(false);
+    Expr isOdd = cx_.exprs.boolean(false), hasZeroColumn = isOdd;
     for (int k = 0; k < size(); ++k) {
-      if (k + 1 < size() && std::ssize(rows_[k]) == size()) isOdd = isOdd ^ deferIfZero(k);
+      if (k + 1 < size() && std::ssize(rows_[k]) == size()) {
+        const Expr isZero = deferIfZero(k);
+        isOdd = isOdd ^ isZero;
+        hasZeroColumn = hasZeroColumn | isZero;
+      }
       for (int i = k + 1; i < size(); ++i) isOdd = isOdd ^ raiseIfLarger(k, i);
       const Expr pivot = rows_[k][k], zero = cx_.exprs.integer(0, type_);
       for (int i = k + 1; i < size(); ++i) {
@@ -63,8 +67,8 @@ class System {
         for (std::size_t j = k + 1; j < rows_[i].size(); ++j)
           rows_[i][j] = cx_.out.let("a", rows_[i][j] - factor * rows_[k][j]);
       }
-      product = cx_.out.let("det", k == 0 ? pivot : product * pivot);
     }
+    const Expr product = productOfPivots(hasZeroColumn);
     return select(isOdd, -product, product);
   }
 
@@ -127,6 +131,17 @@ class System {
     isZero = cx_.out.let("zero", isZero);
     for (int i = k; i < size(); ++i) exchangeIf(isZero, rows_[i][k], rows_[i].back());
     return isZero;
+  }
+
+  /// A last pivot that `isLastZero` comes first, before the others can overflow.
+  Expr productOfPivots(Expr isLastZero) {
+    if (size() == 0) return cx_.exprs.integer(1, type_);
+    std::vector<Expr> pivots(rows_.size());
+    for (int k = 0; k < size(); ++k) pivots[k] = rows_[k][k];
+    if (size() > 2) exchangeIf(isLastZero, pivots.front(), pivots.back());
+    Expr product = pivots[0];
+    for (int k = 1; k < size(); ++k) product = cx_.out.let("det", product * pivots[k]);
+    return product;
   }
 
   void exchangeIf(Expr condition, Expr& a, Expr& b) {

@@ -318,6 +318,13 @@ def test_a_singular_matrix_has_its_cofactors(size):
         assert_matches_differences(kernel, a)
 
 
+@pytest.mark.parametrize("column", [0, 1])
+def test_a_zero_column_keeps_a_determinant_from_overflowing(column, device):
+    a = np.diag(np.full(8, 1e7, np.float32))
+    a[column, column] = 0
+    assert nd_kernel("(float32 y) << [] << (float32[8,8] a): y = det(a);")(a, device=device) == 0
+
+
 @pytest.mark.parametrize("kind", ["float64", "complex128"])
 def test_a_polynomial_at_zero(kind):
     kernel = nd_kernel(f"""({kind} y = 0) << [] << ({kind} x, float64[n] c):

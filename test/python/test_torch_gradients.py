@@ -184,6 +184,18 @@ def test_one_graph_serves_every_float(random):
     assert counter.frame_count == 1
 
 
+def test_a_float_in_a_graph_gets_the_type_that_autocast_chooses(random):
+    x, w = random(2, 3, dtype=torch.float32), random(3, dtype=torch.bfloat16)
+    compiled = torch.compile(lambda *x: NORM(*x), backend="aot_eager", fullgraph=True, dynamic=True)
+    with torch.autocast(x.device.type, torch.bfloat16):
+        torch.testing.assert_close(compiled(x, w, 1.003), NORM(x, w, 1.003))
+
+
+def test_einsum_of_a_list_breaks_the_graph():
+    compiled = torch.compile(lambda a: einsum("ij,j", a, [1.0, 2, 3]), backend="aot_eager")
+    assert compiled(torch.ones(2, 3)).tolist() == [6, 6]
+
+
 def test_einsum_joins_a_graph_and_vjp_breaks_it(random):
     a, b = random(2, 3), random(3)
     product = torch.compile(lambda *x: einsum("ij,j", *x), backend="aot_eager", fullgraph=True)

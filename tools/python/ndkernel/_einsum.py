@@ -36,9 +36,9 @@ def einsum(
     contracted in pairs, in a cheap order, unless `optimize` is false or gives the order.
     """
     if "torch" in sys.modules and sys.modules["torch"].compiler.is_dynamo_compiling():
-        from .torch import _einsum_in_graph
+        from .torch import _can_contract_in_graph, _einsum_in_graph
 
-        if out is None and stream is None:
+        if out is None and stream is None and _can_contract_in_graph(operands):
             return _einsum_in_graph(*operands, dtype=dtype, optimize=optimize, device=device)
     return contract(
         *operands, out=out, dtype=dtype, optimize=optimize, device=device, stream=stream

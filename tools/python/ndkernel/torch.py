@@ -86,6 +86,12 @@ def _call_identified(identity: str, /, *arguments: Any, **keywords: Any) -> Any:
     return _record(*_identified(identity)._call_for(_PURPOSE, arguments, keywords))
 
 
+def _can_contract_in_graph(operands: Sequence[Any]) -> bool:
+    """Subscripts come first, or after each array."""
+    arrays = operands[1:] if len(operands) > 0 and isinstance(operands[0], str) else operands[:-1:2]
+    return len(arrays) > 0 and len(tensors_among(arrays)) == len(arrays)
+
+
 @torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
 def _einsum_in_graph(*operands: Any, **keywords: Any) -> Any:
     return _einsum.contract(*operands, **keywords)
@@ -93,7 +99,7 @@ def _einsum_in_graph(*operands: Any, **keywords: Any) -> Any:
 
 def _record(call: Call, inputs: list[Any]) -> Any:
     """Makes the call through a function that changes nothing, and then updates what is in place."""
-    inputs = _autocast(call.kernel, _as_tensors(call, _without_float_symbols(call, inputs)))
+    inputs = _without_float_symbols(call, _autocast(call.kernel, _as_tensors(call, inputs)))
     numbers = call.kernel._results
     # The backward pass needs the old values.
     kept = [value.clone() if k in numbers else value for k, value in enumerate(inputs)]
