@@ -136,7 +136,7 @@ bool isOverItems(const Workspace& work, const Stmt& stmt) {
 std::set<ArrayId> arraysBetween(const Stmt& a, const Stmt& b) {
   std::set<ArrayId> arrays;
   for (const auto& [writer, user] : {std::pair(&a, &b), std::pair(&b, &a)}) {
-    for (const ArrayId array : outerArraysWritten(writer->body)) {
+    for (const ArrayId array : outerArraysWritten({*writer})) {
       if (touches(*user, array)) arrays.insert(array);
     }
   }

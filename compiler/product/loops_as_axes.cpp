@@ -25,6 +25,7 @@ bool endsInBranch(const Block& block) {
 
 /// Makes an axis of the loop that ends the item, if it has independent iterations with loops.
 bool promoteLastLoop(Workspace& work, Stage& stage) {
+  if (stage.body.empty()) return false;
   Block* block = &stage.body;
   while (endsInBranch(*block) && hasPlainStart(*block)) block = &block->back().body;
   const Stmt& loop = block->back();

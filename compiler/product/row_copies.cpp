@@ -16,7 +16,7 @@ constexpr std::size_t kMostStatementsOfElement = 6;
 bool fillsRow(const Workspace& work, const Stmt& loop, ArrayId row) {
   const Array& array = work[row];
   if (loop.kind != StmtKind::For || array.shape.size() != 1 || !loop.operands[0].is(0) ||
-      endOf(loop) != array.shape[0] || !loop.operands[2].is(1) ||
+      endOf(loop) != array.shape[0] || !loop.operands[2].is(1) || loop.body.empty() ||
       loop.body.size() > kMostStatementsOfElement)
     return false;
   const Stmt& store = loop.body.back();

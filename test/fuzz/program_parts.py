@@ -207,6 +207,15 @@ STATEMENTS = [
         "for [i in n] {{ T first = {M}(i, 0); for [j in m] {M}(i, j) -= first; }}",
         "{M}[...] = see({M} - {M}[:, :1])",
     ),
+    # A lone write between nests that could be fused.
+    (
+        "{M1} += {M2}; {M2}(n - 1, 0) {op} T({c}); {M3} -= x;",
+        "{M1} += {M2}; {M2}[-1, 0] {op} {c}; {M3} -= x; see({M1}); see({M2}); see({M3})",
+    ),
+    (
+        "{M1} = {M2}; {M2}(0, 0) = {S}; {M3} += {M1};",
+        "{M1}[...] = {M2}; {M2}[0, 0] = {S}; {M3} += {M1}; see({M3})",
+    ),
     # Accumulations.
     ("for [i in n, j in m] {S} += {e};", f"{{S}} = see({{S}} + spend({WHOLE}).sum())"),
     ("for (j in m) {S} -= {V}(j);", "{S} = see({S} - spend({V}).sum())"),

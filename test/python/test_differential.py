@@ -78,6 +78,10 @@ def test_random_gradients_agree_with_differences(first, device, workers):
         assert text is None, f"// seed {seed}\n{text}"
 
 
+def test_a_stage_with_nothing_left_to_do_is_no_product(workers):
+    assert gradients.examine(1918, workers.of(1918, ["cuda-sim"]), ["cuda-sim"])[0] is None
+
+
 def test_random_folds_agree_with_python(device, workers):
     for seed in range(120):
         text = problems.finding(random_fold, seed, [device], workers.of(seed, [device]))
