@@ -92,3 +92,12 @@ def run_checks(request, run_python):
         """
     variables = {"NDK_INSTRUCTION_SET": request.param, "NDK_TUNE": "records=1"}
     return lambda: run_python(script, NDK_NUM_THREADS=2, **variables)
+
+
+@pytest.fixture(params=["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
+def jax_device(request):
+    jax = pytest.importorskip("jax")
+    try:
+        return jax.devices(request.param)[0]
+    except RuntimeError:
+        pytest.skip("this JAX has no GPU support")

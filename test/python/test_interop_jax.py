@@ -10,13 +10,9 @@ jax = pytest.importorskip("jax")
 DOUBLE = nd_kernel("<T>(T[...] y) << [...] << (T[...] x): y(...) = 2 * x(...);")
 
 
-@pytest.fixture(params=["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
-def put(request):
-    try:
-        device = jax.devices(request.param)[0]
-    except RuntimeError:
-        pytest.skip("this JAX has no GPU support")
-    return lambda values: jax.device_put(np.float32(values), device)
+@pytest.fixture
+def put(jax_device):
+    return lambda values: jax.device_put(np.float32(values), jax_device)
 
 
 def test_each_result_is_a_new_jax_array_on_the_same_device(put):

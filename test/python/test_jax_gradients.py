@@ -26,14 +26,10 @@ def assert_close(found, expected):
         np.testing.assert_allclose(a, b, 2e-4, 1e-5)
 
 
-@pytest.fixture(params=["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
-def random(request):
-    try:
-        device = jax.devices(request.param)[0]
-    except RuntimeError:
-        pytest.skip("this JAX has no GPU support")
+@pytest.fixture
+def random(jax_device):
     values = np.random.default_rng(0)
-    with jax.default_device(device):
+    with jax.default_device(jax_device):
         yield lambda *shape: jnp.float32(values.uniform(0.1, 1, shape))
 
 

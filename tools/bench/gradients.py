@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from measure import microseconds
+from measure import batch_microseconds, microseconds
 from torch.nn import functional
 
 import ndkernel
@@ -112,18 +112,8 @@ def check(name: str, results: list[Any], expected: list[Any]) -> None:
 
 def queued_microseconds(run: Callable[[], Any], count: int = 4) -> float:
     """The GPU's own time: it is kept busy until the host has queued all the calls."""
-
-    def batch() -> float:
-        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-        torch.cuda._sleep(HEAD_START_CYCLES)
-        start.record()
-        for _ in range(count):
-            run()
-        end.record()
-        end.synchronize()
-        return float(start.elapsed_time(end)) * 1000 / count
-
-    return statistics.median(batch() for _ in range(3))
+    lead = functools.partial(torch.cuda._sleep, HEAD_START_CYCLES)
+    return statistics.median(batch_microseconds(run, count, lead=lead) for _ in range(3))
 
 
 def time_operations(only: list[str], compiles: bool) -> None:

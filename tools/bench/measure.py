@@ -19,19 +19,21 @@ BATCH_MICROSECONDS = 4000
 PEERS = ("PyTorch", "torch.compile", "JAX", "CuPy")
 
 
+def batch_microseconds(call: Callable[[], Any], count: int, *, lead: Callable[[], Any]) -> float:
+    """The mean of `count` calls, timed by events. `lead` keeps the GPU busy while they start."""
+    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    lead()
+    start.record()
+    for _ in range(count):
+        call()
+    end.record()
+    end.synchronize()
+    return float(start.elapsed_time(end)) * 1000 / count
+
+
 def microseconds(call: Callable[[], Any]) -> float:
-    """The median over batches of calls on the default stream, timed by events."""
-
-    def batch(count: int) -> float:
-        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-        call()  # Keeps the GPU busy while the first timed call is made.
-        start.record()
-        for _ in range(count):
-            call()
-        end.record()
-        end.synchronize()
-        return float(start.elapsed_time(end)) * 1000 / count
-
+    """The median over batches of calls on the default stream."""
+    batch = functools.partial(batch_microseconds, call, lead=call)
     once = batch(1)
     if once > BATCHES * BATCH_MICROSECONDS:
         return once
