@@ -31,17 +31,17 @@ class RaceChecker {
  public:
   explicit RaceChecker(Draft& draft) : draft_(draft) {}
 
-  void run(Block& block) {
+  /// `isRepeated` says that a plain loop lies between `block` and the axis around it.
+  void run(Block& block, bool isRepeated = false) {
     for (Stmt& stmt : std::exchange(block, {})) {
       const bool isNest = draft_.isNest(stmt);
       if (stmt.kind == StmtKind::Allocate) depths_[stmt.array] = nests_.size();
       if (stmt.isAccess()) check(stmt, block);
-      if (isNest) nests_.push_back({stmt.results[0], {}});
-      run(stmt.body);
-      run(stmt.otherwise);
+      if (isNest) nests_.push_back({stmt.results[0], isRepeated, writersIn(stmt.body)});
+      run(stmt.body, !isNest && (isRepeated || stmt.isLoop()));
+      run(stmt.otherwise, isRepeated);
       if (isNest) {
-        for (const auto& [array, claims] : nests_.back().claims)
-          block.push_back(makeAllocate(claims));
+        append(block, std::move(nests_.back().allocations));
         nests_.pop_back();
       }
       block.push_back(std::move(stmt));
@@ -49,10 +49,29 @@ class RaceChecker {
   }
 
  private:
+  /// The writes to one array that may race.
+  struct Writers {
+    int count = 0;
+    bool hasStore = false;
+    ArrayId claims = ArrayId::None;
+  };
+
   struct Axis {
     Expr index;
-    std::map<ArrayId, ArrayId> claims;  ///< For each array that its items write.
+    bool isRepeated = false;
+    std::map<ArrayId, Writers> writers;
+    Block allocations;
   };
+
+  std::map<ArrayId, Writers> writersIn(const Block& body) const {
+    std::map<ArrayId, Writers> writers;
+    forEachStmt(body, [&](const Stmt& stmt) {
+      if (!stmt.isAccess() || !draft_.racing.contains(stmt.site)) return;
+      ++writers[stmt.array].count;
+      writers[stmt.array].hasStore |= draft_.racing.at(stmt.site).isStore;
+    });
+    return writers;
+  }
 
   void check(const Stmt& access, Block& out) {
     const std::size_t depth = depths_[access.array];
@@ -64,18 +83,32 @@ class RaceChecker {
           "hand out slots in a plain loop, as in `if (keep(i)) y(count++) = x(i);`, which is also "
           "fast"};
     }
-    if (draft_.racing.contains(access.site)) claim(access, depth, out);
+    if (!draft_.racing.contains(access.site)) return;
+    for (std::size_t axis = depth; axis < nests_.size(); ++axis) {
+      if (needsClaims(axis, access.array)) claim(access, depth, axis, out);
+    }
   }
 
-  void claim(const Stmt& access, std::size_t depth, Block& out) {
-    const auto [claims, isNew] = nests_[depth].claims.try_emplace(access.array);
-    if (isNew) claims->second = draft_.addLocal("writer", Type::Int64, draft_[access.array].shape);
+  /// The claims of an axis also tell apart the items of the axes around it, up to a plain loop.
+  bool needsClaims(std::size_t axis, ArrayId array) const {
+    const Writers& writers = nests_[axis].writers.at(array);
+    return writers.hasStore && (axis + 1 == nests_.size() || nests_[axis + 1].isRepeated ||
+                                nests_[axis + 1].writers.at(array).count < writers.count);
+  }
+
+  void claim(const Stmt& access, std::size_t depth, std::size_t axis, Block& out) {
+    std::size_t first = axis;
+    while (first > depth && !nests_[first].isRepeated) --first;
+    ArrayId& claims = nests_[axis].writers.at(access.array).claims;
+    if (claims == ArrayId::None) {
+      claims = draft_.addLocal("writer", Type::Int64, draft_[access.array].shape);
+      nests_[first].allocations.push_back(makeAllocate(claims));
+    }
     Expr item = draft_.integer(0);
-    for (const Axis& axis : std::span(nests_).subspan(depth)) item = item * kMixer + axis.index;
+    for (std::size_t k = first; k <= axis; ++k) item = item * kMixer + nests_[k].index;
     const Expr own = claimOf(item, draft_.racing.at(access.site));
     const Expr old = draft_.newIndex("writer");
-    out.push_back(
-        makeAtomic(old, {claims->second, access.indices, access.site}, Combine::Or, {own}));
+    out.push_back(makeAtomic(old, {claims, access.indices, access.site}, Combine::Or, {own}));
     out.push_back(makeAssert(isHarmless(old | own), draft_.siteAt(access.site)));
     draft_[out.back().site].message =
         "several items store to one element, so its derivative is not defined";

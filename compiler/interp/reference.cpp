@@ -78,7 +78,7 @@ Block wholeCall(const ir::Kernel& kernel, const safety::Facts& facts) {
   // A load carries what lies outside its array as an operand, which gives that value a register.
   ir::forEachStmt(call, [&](ir::Stmt& stmt) {
     const Expr outside = stmt.kind == StmtKind::Load ? kernel.modesOf(stmt).outside : Expr();
-    if (outside) stmt.operands = {outside};
+    if (outside) stmt.operands = {convert(outside, stmt.results[0].type())};
   });
   return call;
 }

@@ -80,13 +80,34 @@ class Finder {
       const bool writes = hasEffects(stmt) && !outerArraysWritten({stmt}).empty();
       pending.push_back(std::move(stmt));
       if (!writes) continue;
+      ofNests_.merge(declaredIn(pending));
       if (const Obstacle obstacle = addNest(work_, kernel_, std::exchange(pending, {}), stencil_))
         return obstacle;
     }
     if (pending.empty()) return {};
-    if (!makePlain(work_, kernel_, pending) || hasEffects(pending))
-      return Remark{Remark::NoStencil};
-    stencil_.sweeps.push_back({.kind = Sweep::Kind::Uniform, .code = std::move(pending)});
+    return addUniform(std::move(pending));
+  }
+
+  /// Later sweeps may use any variable of `code`, even one that simplifying it does away with.
+  Obstacle addUniform(Block code) {
+    std::vector<Expr> variables;
+    for (const Stmt& stmt : code) {
+      if (!stmt.isLoop() && !stmt.results.empty()) variables.push_back(stmt.results[0]);
+    }
+    code.push_back({.kind = StmtKind::Keep, .operands = variables});
+    if (!makePlain(work_, kernel_, code)) return Remark{Remark::NoStencil};
+    const std::vector<Expr> values = std::move(code.back().operands);
+    code.pop_back();
+    if (hasEffects(code)) return Remark{Remark::NoStencil};
+    const ExprSet declared = declaredIn(code);
+    for (std::size_t k = 0; k < variables.size(); ++k) {
+      if (!declared.contains(variables[k])) {
+        code.push_back(makeLet(variables[k], values[k]));
+      } else if (variables[k].isMutable() && values[k] != variables[k]) {
+        code.push_back(makeAssign(variables[k], values[k]));
+      }
+    }
+    stencil_.sweeps.push_back({.kind = Sweep::Kind::Uniform, .code = std::move(code)});
     return {};
   }
 
@@ -113,8 +134,9 @@ class Finder {
   /// No sweep may use a variable of a nest before it, nor a nest change one of uniform code, nor
   /// uniform code load a field.
   bool keepsValuesApart() const {
-    ExprSet ofNests;
     for (const Sweep& sweep : stencil_.sweeps) {
+      ExprSet ofNests = ofNests_;
+      for (const Expr own : declaredIn(sweep.code)) ofNests.erase(own);
       const bool isNest = sweep.kind == Sweep::Kind::Nest;
       const bool mixes = anyStmt(sweep.code, [&](const Stmt& stmt) {
         return usesAny(stmt, ofNests) || (stmt.target && ofNests.contains(stmt.target)) ||
@@ -122,7 +144,6 @@ class Finder {
       });
       if (mixes || (isNest && !assignedBy(makeGroup(work_.context, sweep.code)).empty()))
         return false;
-      if (isNest) ofNests.merge(declaredIn(sweep.code));
     }
     return true;
   }
@@ -159,6 +180,7 @@ class Finder {
   Workspace& work_;
   const Kernel& kernel_;
   Stencil stencil_;
+  ExprSet ofNests_;  ///< The variables of the scalar code that has become nests.
 };
 
 }  // namespace

@@ -130,7 +130,8 @@ bool makePlain(Workspace& work, const Kernel& kernel, Block& code) {
   });
   return !anyStmt(code, [&](const Stmt& stmt) {
     if (stmt.kind == StmtKind::Load || stmt.kind == StmtKind::Store) return !cannotFail(stmt);
-    return stmt.kind != StmtKind::Let && stmt.kind != StmtKind::Assign && stmt.kind != StmtKind::If;
+    return stmt.kind != StmtKind::Let && stmt.kind != StmtKind::Assign &&
+           stmt.kind != StmtKind::If && stmt.kind != StmtKind::Keep;
   });
 }
 

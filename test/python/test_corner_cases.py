@@ -32,3 +32,22 @@ def test_a_joined_load_sees_a_store_that_was_joined_with_a_later_one(device):
         y(i, 1) += 1;""")
     rows = 1 << 18 if device == "cuda" else 4096
     assert np.array_equal(kernel(n=rows, device=device), np.tile([11, 1, 5, 5], (rows, 1)))
+
+
+def test_threads_that_share_a_row_all_follow_a_serial_loop(device):
+    kernel = nd_kernel("""(float64[n,m] y, float64[n,m] z) << [i in n] << (float64[n,m] x):
+        float64 s = 0;
+        for (k in m) { for (j in k) s = s / 2 + fmod(s, 3) + x(i, j); y(i, k) = s; }
+        for (k in m) z(i, k) = s * x(i, k);""")
+    x = np.ones((1, 40))
+    y, z = kernel(x, device=device)
+    np.testing.assert_allclose(y, kernel(x, device="interp")[0])
+    np.testing.assert_array_equal(z, y[0, -1] * x)
+
+
+def test_a_local_that_is_summed_into_keeps_its_constant(device):
+    kernel = nd_kernel("""(float32[n] y) << [] << (float32[n] x):
+        float32[n] b @constant(2);
+        for (i in n) b(i) += x(i);
+        for [i in n] y(i) = b(i + 1);""")
+    assert kernel(np.float32([5, 6]), device=device).tolist() == [6, 2]

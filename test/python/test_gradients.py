@@ -309,6 +309,23 @@ def test_nor_does_a_store_that_meets_another_kind_of_write(other, device):
         kernel.jvp(([1, -1], [0, 0]), ([5, 6], None))
 
 
+@pytest.mark.parametrize(
+    ("body", "gradient"),
+    [
+        ("for [j in m] y(at(i)) += x(i, j); y(at(i)) = 2 * y(at(i));", [[12, 12], [10, 10]]),
+        (
+            "for (t in m) for [j in m] z(i, at((j + t) % 2)) = x(i, j); y(i) = z(i, 0);",
+            [[5, 0], [6, 0]],
+        ),
+    ],
+)
+def test_writes_of_one_item_do_not_meet(body, gradient, device):
+    kernel = nd_kernel(f"""(float64[n] y = 0) << [i in n] << (float64[n,m] x, int32[n] at):
+        float64[n,m] z; {body}""").options(device=device)
+    found = kernel.vjp(np.ones((2, 2)), [1, 0])[1]([5, 6])[0]
+    assert found.tolist() == gradient
+
+
 @pytest.mark.parametrize("size", [2, 3, 4])
 def test_a_singular_matrix_has_its_cofactors(size):
     kernel = nd_kernel(f"(float64 y) << [] << (float64[{size},{size}] a): y = det(a);")

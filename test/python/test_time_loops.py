@@ -170,3 +170,18 @@ def test_resident_grids_share_a_gpu():
             kernel(y.fill_(1))
     torch.cuda.synchronize()
     assert all((y == 2).all() for y in arrays)
+
+
+@pytest.mark.parametrize(
+    "start", ["float64 s = g;", "float64 s = 0; for (k in 2) s += w(k) * g / (w(0) + w(1));"]
+)
+def test_a_step_may_start_with_scalar_code(start, device, tuned):
+    kernel = tuned(
+        f"""(float64[n] u) << [] << (float64[n] u, float64[2] w):
+            float64 g = w(0);
+            for (t in 5) {{ {start} for [i in n] u(i) = 2 * u(i) + s; }}""",
+        SMALL_TILES,
+    )
+    u, w = np.arange(300.0), np.array([3.0, 1.0])
+    assert has_remark(kernel, "TimeTiles", u, w)
+    np.testing.assert_array_equal(kernel(u.copy(), w, device=device), 32 * u + 31 * 3)

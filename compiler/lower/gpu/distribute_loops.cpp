@@ -5,6 +5,7 @@
 
 #include "compiler/analysis/loops.h"
 #include "compiler/lower/gpu/share_scan.h"
+#include "compiler/plan/gpu/reduction_group.h"
 #include "compiler/transform/jam.h"
 
 namespace ndk::middle {
@@ -24,7 +25,7 @@ class LoopDistributor {
       const auto shared = stmt.kind == StmtKind::For
                               ? std::ranges::find(group_.loops, stmt.results[0], &SharedLoop::root)
                               : group_.loops.end();
-      if (shared == group_.loops.end() && containsSharedLoop(stmt)) {
+      if (shared == group_.loops.end() && needsEveryLane(stmt)) {
         repeatTogether(std::move(stmt), out);
         continue;
       }
@@ -43,14 +44,16 @@ class LoopDistributor {
   }
 
  private:
-  bool containsSharedLoop(const Stmt& stmt) const {
+  bool needsEveryLane(const Stmt& stmt) const {
+    if (stmt.kind == StmtKind::For && !suitsWholeGroup(work_, stmt)) return true;
     return anyStmt(stmt.body, [&](const Stmt& inner) {
       return inner.kind == StmtKind::For &&
              std::ranges::count(group_.loops, inner.results[0], &SharedLoop::root) != 0;
     });
   }
 
-  /// Every lane runs all the iterations of a loop around shared ones.
+  /// Every lane runs all the iterations of a loop around shared ones, or of one whose values
+  /// they all need.
   void repeatTogether(Stmt loop, Block& out) {
     if (!reads_.empty() || !writes_.empty()) wait(out);
     loop.body = run(std::move(loop.body));

@@ -17,16 +17,6 @@ namespace {
 
 using namespace ir;
 
-/// True if every thread of a group may run `stmt` while only one makes its writes.
-bool suitsWholeGroup(Workspace& work, const Stmt& stmt) {
-  if (stmt.isAtomic()) return stmt.results.empty();
-  // Each lane keeps its own copy of a local.
-  if (!hasOuterEffects(work, stmt)) return mayRunUnmasked(work, stmt) && !leavesEarly(stmt);
-  const auto changesLocal = [&](ArrayId id) { return work[id].space == Space::Local; };
-  return stmt.kind != StmtKind::Scope && assignedBy(stmt).empty() &&
-         std::ranges::none_of(outerArraysWritten({stmt}), changesLocal);
-}
-
 class GroupFinder {
  public:
   GroupFinder(Workspace& work, const Stage& stage, Traffic& traffic)
@@ -239,6 +229,15 @@ int lanesFor(Workspace& work, const Stage& stage, const ReductionGroup& group, i
 }
 
 }  // namespace
+
+bool suitsWholeGroup(Workspace& work, const Stmt& stmt) {
+  if (stmt.isAtomic()) return stmt.results.empty();
+  // Each lane keeps its own copy of a local.
+  if (!hasOuterEffects(work, stmt)) return mayRunUnmasked(work, stmt) && !leavesEarly(stmt);
+  const auto changesLocal = [&](ArrayId id) { return work[id].space == Space::Local; };
+  return stmt.kind != StmtKind::Scope && assignedBy(stmt).empty() &&
+         std::ranges::none_of(outerArraysWritten({stmt}), changesLocal);
+}
 
 ReductionGroup findReductionGroup(Workspace& work, const Stage& stage, Traffic& traffic) {
   return GroupFinder(work, stage, traffic).run();

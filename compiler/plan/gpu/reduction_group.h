@@ -22,4 +22,7 @@ bool wantsInnermostGroup(Workspace& work, const Stage& stage);
 bool isSearchWorthSharing(Workspace& work, const Stage& stage, const ir::Stmt& loop,
                           ir::Expr iterations);
 
+/// True if every thread of a group may run `stmt`, or one thread alone if it has effects.
+bool suitsWholeGroup(Workspace& work, const ir::Stmt& stmt);
+
 }  // namespace ndk::middle
