@@ -6,6 +6,7 @@
 #include "compiler/product/gpu_product.h"
 #include "compiler/product/multiplier.h"
 #include "compiler/product/pipeline.h"
+#include "compiler/product/running_scale.h"
 #include "compiler/transform/jam.h"
 
 namespace ndk::middle {
@@ -51,14 +52,17 @@ class Weigher {
   void addColumn(ExprMap& values, Block& out) {
     out.push_back(makeLet(values[plan_.weight] = weights_.emplace_back(variable("weight")),
                           work_.context.integer(0, one_.type())));
-    if (plan_.keep)
+    if (plan_.keep && !keepOfTile_)
       out.push_back(makeLet(values[plan_.keep] = keeps_.emplace_back(variable("keep")), one_));
   }
+
+  /// Takes one `keep` that comes before all the columns of the tile, in place of theirs.
+  void scaleFirst(Expr keep) { keepOfTile_ = keep; }
 
   /// `columns` are the present tiles of the other factors.
   Block multiply(const std::vector<TileView>& columns) {
     Block out;
-    Expr later = one_;
+    Expr later = keepOfTile_ ? keepOfTile_ : one_;
     for (std::size_t k = keeps_.size(); k-- > 0;) {
       weights_[k] = define(out, "weight", weights_[k] * later);
       later = define(out, "later", later * keeps_[k]);
@@ -131,6 +135,7 @@ class Weigher {
   Expr growth_ = variable("growth");  ///< The largest of them.
   std::vector<Expr> weights_;
   std::vector<Expr> keeps_;
+  Expr keepOfTile_;
   Block restart_;  ///< Gives the carried variables their first values again.
 };
 
@@ -213,8 +218,7 @@ class Builder {
   Block followTile(Expr tile) {
     const int count = weigher_ ? length_ : kColumnsAtOnce;
     const Expr part = weigher_ ? work_.integer(0) : work_.newIndex("part");
-    const Block item = finishedItem(work_, product_);
-    const bool isWhole = work_.isMultiple(column_.extent, length_);
+    Block item = finishedItem(work_, product_);
     Block out;
     std::vector<ExprMap> values(count);
     for (int sum = 0; sum < std::ssize(product_.sums); ++sum) {
@@ -225,11 +229,11 @@ class Builder {
       const std::vector<Expr> totals = memory_.load(out, word, count, product_.type());
       for (int k = 0; k < count; ++k) values[k][product_.sums[sum].total] = totals[k];
     }
-    for (int k = 0; k < count; ++k) {
-      const Expr column = values[k][column_.index] = tile * length_ + part * count + k;
-      if (weigher_) weigher_->addColumn(values[k], out);
-      out.push_back(makeIf(work_.context.boolean(isWhole) | lt(column, column_.extent),
-                           freshCopy(work_.context, item, values[k])));
+    for (int k = 0; k < count; ++k) values[k][column_.index] = tile * length_ + part * count + k;
+    if (plan_.second && plan_.second->keep) rescaleOnce(item, values, out);
+    for (ExprMap& column : values) {
+      if (weigher_) weigher_->addColumn(column, out);
+      out.push_back(forColumn(item, column));
     }
     if (weigher_) return out;
     Stmt loop = makeFor(part, work_.integer(0), work_.integer(length_ / count), work_.integer(1),
@@ -237,6 +241,27 @@ class Builder {
     loop.unroll = 1;
     loop.isOfProduct = true;
     return {makeIf(row_.exists, {std::move(loop)})};
+  }
+
+  Stmt forColumn(const Block& code, const ExprMap& values) {
+    const Expr isWhole = work_.context.boolean(work_.isMultiple(column_.extent, length_));
+    return makeIf(isWhole | lt(values.at(column_.index), column_.extent),
+                  freshCopy(work_.context, code, values));
+  }
+
+  /// If `item` has a running scale, moves that to the tile's maximum, and leaves the rest of it.
+  void rescaleOnce(Block& item, const std::vector<ExprMap>& columns, Block& out) {
+    std::optional<RunningScale> scale =
+        findRunningScale(work_, item, plan_.second->weight, plan_.second->keep);
+    if (!scale) return;
+    work_.remark({Remark::RunningScale, plan_.loop.site, scale->top.name()});
+    const Expr before = define(out, "before", scale->top);
+    out.push_back(makeLet(scale->check, work_.context.integer(0, scale->top.type())));
+    for (const ExprMap& column : columns) out.push_back(forColumn(scale->raise, column));
+    const Expr keep = define(out, "keep", scale->factorSince(before));
+    for (const Expr sum : scale->sums) out.push_back(makeAssign(sum, sum * keep));
+    weigher_->scaleFirst(keep);
+    item = std::move(scale->add);
   }
 
   Workspace& work_;

@@ -25,7 +25,7 @@ namespace ndk::middle {
   X(FitsInCache) X(FewSteps)                                                                      \
   /* Of a product. */                                                                             \
   X(TiledProduct) X(OnMatrixUnits) X(ByWarpGroups) X(SplitFactor) X(PackedFactor) X(SkipsTiles)   \
-  X(Symmetric) X(RowsFollow) X(SecondProduct) X(StageForEachNest)                                 \
+  X(Symmetric) X(RowsFollow) X(SecondProduct) X(RunningScale) X(StageForEachNest)                 \
   /* Of a local array. */                                                                         \
   X(InBuffer) X(InTarget) X(InVariable) X(Recomputed) X(InItemMemory) X(InBufferPerItem) X(InSharedMemory)      \
   X(Workers)                                                                                      \
@@ -50,7 +50,7 @@ namespace ndk::middle {
   /* Obstacles to running iterations in any order. */                                             \
   X(CarriedValue) X(OrderedSum) X(OrderedProduct) X(SharedElement) X(EndsEarly) X(Prints)         \
   /* Obstacles to wide accesses on a GPU. */                                                      \
-  X(DivergentExits) X(IndexedLocal) X(RaggedLoop) X(UnalignedRows)                                \
+  X(DivergentExits) X(IndexedLocal) X(RaggedLoop) X(UnalignedRows) X(IrregularIndex)              \
   /* Obstacles to vectors on a CPU. */                                                            \
   X(MakesAtomics) X(UnknownStrides) X(Strided) X(Interleaved) X(InnerLoopIsContiguous)            \
   X(ItemLoopIsContiguous) X(AxisOfChunks) X(ShortAxis) X(Overridden) X(IndivisibleValue)          \

@@ -197,11 +197,28 @@ class Rows(Product):
         )
         scale = self.pick(["", "", "", "o *= keep;", "if (s > 0) o = keep * o;"])
         update = self.pick([scale + update, update + scale])
-        self.body = f"T[{length}] o; o(1) = 3; T total = 0; {loop}T keep = {keep}; "
-        self.body += f"T e = fmod(s, 5) * {self.pick([1, 1, 1 if self.attributes else 257])}; "
-        self.body += f"total += e; {update} }} {out} = total; "
+        weights = f"T keep = {keep}; "
+        weights += f"T e = fmod(s, 5) * {self.pick([1, 1, 1 if self.attributes else 257])}; "
+        weights += "total += e;"
+        if self.chance(0.5):
+            weights = self.running_scale()
+            plain = f"for (q in {length}) o(q) = {v} * e + keep * o(q);"
+            update = self.pick([plain, plain, update])
+        start = self.pick(["-5000", "0", "-5000" if self.attributes else "-inf"])
+        self.body = f"T[{length}] o; o(1) = 3; T total = 1, top = {start}; {loop}{weights} "
+        self.body += f"{update} }} {out} = total + top; "
         self.body += f"for (q in {length}) {self.output(self.type, 'h,n,d')}(g, i, q) = o(q);"
         self.body = self.body.replace("T", self.type)
+
+    def running_scale(self):
+        """The scores lie so far apart that each exponential is 0 or 1."""
+        masks = ["", "", "" if self.attributes else "(i + j) % 9 == 0 ? -inf : "]
+        code = f"T t = {self.pick(masks)}1024 * fmod(s, 3); "
+        code += f"T next = {self.pick(['max(top, t)', 'fmax(t, top)', 'max(top, t) + 0 * s'])}; "
+        code += (
+            f"T keep = exp(top - next), e = exp(t - next){self.pick(['', '', ' * s', ' + 1'])}; "
+        )
+        return code + f"top = next; total = total * keep + {self.pick(['e', '2 * e', 'e', 's'])};"
 
 
 class Batches(Product):

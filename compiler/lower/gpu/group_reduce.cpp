@@ -11,6 +11,19 @@ namespace {
 
 using namespace ir;
 
+/// With more warps in a group, a butterfly is shorter than a load for each.
+constexpr int kMostWarpsToAddUp = 8;
+
+/// Combines the lanes that lie `stride` apart in each run of `span`. All get the same bits.
+Expr butterfly(Workspace& work, Combine combine, Expr value, int stride, int span, Block& out) {
+  for (int distance = stride; distance < span; distance *= 2) {
+    const Expr other = work.context.variable("other", value.type());
+    out.push_back(makeShuffle(other, value, (work.context.threadIndex() & (kWarp - 1)) ^ distance));
+    value = define(out, value.name(), combined(combine, value, other));
+  }
+  return value;
+}
+
 class SumCombiner {
  public:
   SumCombiner(Workspace& work, const GpuSchedule& schedule, const ThreadMap& map)
@@ -39,16 +52,9 @@ class SumCombiner {
   }
 
  private:
-  /// A butterfly, after which every lane has the same bits.
   Expr withinWarp(const Stmt& sum, Block& out) {
-    Expr value = define(out, sum.results[0].name(), sum.operands[0]);
-    for (int distance = laneStride_; distance < std::min(span_, kWarp); distance *= 2) {
-      const Expr other = work_.context.variable("other", value.type());
-      out.push_back(
-          makeShuffle(other, value, (work_.context.threadIndex() & (kWarp - 1)) ^ distance));
-      value = define(out, value.name(), combined(sum.combine, value, other));
-    }
-    return value;
+    const Expr value = define(out, sum.results[0].name(), sum.operands[0]);
+    return butterfly(work_, sum.combine, value, laneStride_, std::min(span_, kWarp), out);
   }
 
   void acrossWarps(Block sums, bool isRepeated, Block& out) {
@@ -88,14 +94,18 @@ class SumCombiner {
       out.push_back(makeStore(slot(k, thread), bitcast(sums[k].operands[0], stored)));
     }
     out.push_back(makeBarrier());
-    const Expr first =
-        thread % warpStride_ + (span_ == threads_ ? work_.integer(0) : thread / span_ * span_);
+    const int warps = span_ / warpStride_;
+    // The lanes of a warp each load another warp's sum, and from another bank.
+    const bool shares = laneStride_ == 1 && warps > kMostWarpsToAddUp;
+    const Expr first = (shares ? thread % warps * (kWarp + 1) : thread % warpStride_) +
+                       (span_ == threads_ ? work_.integer(0) : thread / span_ * span_);
     for (std::int64_t k = 0; k < std::ssize(sums); ++k) {
       Expr total;
-      for (int offset = 0; offset < span_; offset += warpStride_) {
-        const Expr part = bitcast(load(work_, out, slot(k, first + offset)), type);
+      for (int warp = 0; warp < (shares ? 1 : warps); ++warp) {
+        const Expr part = bitcast(load(work_, out, slot(k, first + warp * warpStride_)), type);
         total = define(out, "sum", total ? combined(sums[k].combine, total, part) : part);
       }
+      if (shares) total = butterfly(work_, sums[k].combine, total, 1, warps, out);
       out.push_back(makeLet(sums[k].results[0], total));
     }
     exchange.used = isRepeated ? room : exchange.used + std::ssize(sums);
@@ -119,13 +129,7 @@ class SumCombiner {
 }  // namespace
 
 Expr combineInWarp(Workspace& work, Combine combine, Expr value, Block& out) {
-  Expr sum = define(out, "sum", value);
-  for (int distance = 1; distance < kWarp; distance *= 2) {
-    const Expr other = work.context.variable("other", sum.type());
-    out.push_back(makeShuffle(other, sum, (work.context.threadIndex() & (kWarp - 1)) ^ distance));
-    sum = define(out, "sum", combined(combine, sum, other));
-  }
-  return sum;
+  return butterfly(work, combine, define(out, "sum", value), 1, kWarp, out);
 }
 
 void combineSums(Workspace& work, const GpuSchedule& schedule, const ThreadMap& map, Block& body) {

@@ -132,7 +132,9 @@ class Planner {
                                  work_.assume.prefer(le(workToReach(work_, enough), items));
     if (canTile(last.index) && hasItemsToSpare) {
       tile.adjacent = vectorWidth(work_, traffic_, traffic_.heavy(), last.index, work_.integer(0));
-      if (updatesSideBySide(last.index)) tile.adjacent = 1;
+      if (updatesSideBySide(last.index) ||
+          (scatters(last.index) && tile.adjacent <= kWidestAccessBytes / kRegisterBytes))
+        tile.adjacent = 1;
       tile.adjacent = tuned("adjacent", std::min(tile.adjacent, mostItems_));
       if (schedule_.scansCounter && !work_.isMultiple(last.extent, tile.adjacent))
         tile.adjacent = 1;
@@ -226,6 +228,14 @@ class Planner {
     return std::ranges::any_of(traffic_.accesses(), [&](const Access& access) {
       return access.isWrite() && access.stmt->kind != StmtKind::Store &&
              traffic_.denseStride(access, axis) == 1;
+    });
+  }
+
+  /// True if items make atomic updates at places that data gives. Neighbours' are often side by
+  /// side too, as in resampling.
+  bool scatters(Expr axis) {
+    return std::ranges::any_of(traffic_.accesses(), [&](const Access& access) {
+      return access.stmt->kind == StmtKind::Accumulate && !traffic_.strideOf(access, axis);
     });
   }
 
