@@ -16,6 +16,7 @@ struct GpuOptions {
   int architecture = 90;  ///< As in sm_90; lowered to the newest that LLVM knows.
   /// The path of libdevice.10.bc; if empty, `findLibdevice` is asked when a function needs it.
   std::string libdevice;
+  bool isExact = false;  ///< Marks the code as for this architecture alone, which must be sm_90.
 };
 
 /// The path of NVIDIA's math library, libdevice.10.bc, or empty if it is not installed. The

@@ -56,6 +56,7 @@ rt::Signature batchedSignatureOf(rt::Signature signature, const std::vector<int>
       throw ArgumentError(
           fmt::format("`{}` cannot be mapped over, since it gives a size", parameter.name));
     parameter.dims.insert(parameter.dims.begin(), batch);
+    parameter.defaultBits.clear();
   }
   return signature;
 }
@@ -81,6 +82,7 @@ rt::Signature signatureOf(const rt::Signature& original, const Request& request)
     rt::Parameter parameter = models[model];
     parameter.name = unusedName(signature, parameter.name + suffix);
     parameter.role = role;
+    parameter.defaultBits.clear();
     parameter.initialised = role == rt::Role::Output;
     signature.parameters.push_back(std::move(parameter));
   };

@@ -1,7 +1,8 @@
 #include "compiler/derivative/rules.h"
 
-#include <array>
 #include <numbers>
+
+#include "compiler/ir/floats.h"
 
 namespace ndk::derivative {
 namespace {
@@ -9,12 +10,6 @@ namespace {
 using namespace ir;
 using enum MathFunction;
 
-template <class... Exprs>
-Expr call(MathFunction function, Exprs... operands) {
-  return math(function, std::array{operands...});
-}
-
-Expr like(Expr model, double value) { return model.context().real(value, model.type()); }
 Expr times(Expr tangent, Expr factor) { return tangent ? tangent * factor : tangent; }
 Expr over(Expr tangent, Expr divisor) { return tangent ? tangent / divisor : tangent; }
 Expr differenceOf(Expr a, Expr b) { return !b ? a : a ? a - b : -b; }
@@ -27,24 +22,60 @@ Expr choiceOf(Expr condition, Expr a, Expr b) {
 Expr signOf(Expr x) { return select(lt(0, x), like(x, 1), select(lt(x, 0), like(x, -1), x - x)); }
 Expr nonZero(Expr x) { return select(eq(x, 0), like(x, 1), x); }
 
-/// By reflection, ten steps of its recurrence, and Stirling's series.
-Expr digamma(Expr x) {
+/// The slope of `digamma`: by reflection, ten steps of its recurrence, and Stirling's series.
+Expr trigamma(Expr x) {
   constexpr int kSteps = 10;
-  constexpr double kSeries[] = {1. / 12,  -691. / 32760, 1. / 132, -1. / 240,
-                                1. / 252, -1. / 120,     1. / 12};
-  const Expr isReflected = lt(x, 0), pi = like(x, std::numbers::pi);
-  const Expr start = select(isReflected, 1 - x, x), far = start + kSteps;
-  const Expr inverseSquare = 1 / (far * far);
-  Expr rest = like(x, 0);
-  for (const double coefficient : kSeries) rest = (rest + like(x, coefficient)) * inverseSquare;
-  rest = rest + like(x, 0.5) / far;
-  for (int step = kSteps - 1; step >= 0; --step) rest = rest + 1 / (start + step);
-  const Expr reflection = pi / call(Tan, pi * (x - call(Rint, x)));
-  return call(Log, far) - rest - select(isReflected, reflection, like(x, 0));
+  constexpr double kSeries[] = {7. / 6, -691. / 2730, 5. / 66, -1. / 30, 1. / 42, -1. / 30, 1. / 6};
+  const Expr isReflected = lt(x, 0), start = select(isReflected, 1 - x, x);
+  const Expr inverse = 1 / (start + kSteps);
+  Expr sum = like(x, 0);
+  for (const double coefficient : kSeries) sum = (sum + like(x, coefficient)) * inverse * inverse;
+  sum = (sum + inverse * like(x, 0.5) + 1) * inverse;
+  for (int step = kSteps - 1; step >= 0; --step) sum = sum + 1 / ((start + step) * (start + step));
+  const Expr ratio = like(x, std::numbers::pi) / call(Sinpi, select(isReflected, x, like(x, 0.5)));
+  return select(isReflected, ratio * ratio - sum, sum);
+}
+
+/// `y / x`, where `y` starts from 0 as `x / 2 + cubic * x^3` does.
+Expr overArgument(Expr y, Expr x, double cubic) {
+  return select(eq(x, 0), like(x, 0.5) + like(x, cubic) * x * x, y / nonZero(x));
+}
+
+/// Far out the two terms of `2 x y - 2 / sqrt(pi)` cancel, so a series takes over.
+Expr slopeOfErfcx(Expr x, Expr y) {
+  const Expr isFar = lt(x.type() == Type::Float32 ? 10 : 100, x);
+  const Expr far = select(isFar, x, like(x, 1)), u = like(x, 0.5) / (far * far);
+  const Expr series = -u * (1 - 3 * u * (1 - 5 * u * (1 - 7 * u)));
+  const Expr factor = like(x, 2 * std::numbers::inv_sqrtpi);
+  return select(isFar, factor * series, 2 * x * y - factor);
+}
+
+Expr slopeOfSpecial(Expr y) {
+  using std::numbers::inv_sqrtpi, std::numbers::pi;
+  const Expr x = y[0];
+  switch (y.function()) {
+    case J0: return -call(J1, x);
+    case J1: return call(J0, x) - overArgument(y, x, -1. / 16);
+    case Y0: return -call(Y1, x);
+    case Y1: return call(Y0, x) - y / x;
+    case Erfinv: return like(x, 0.5 / inv_sqrtpi) * call(Exp, y * y);
+    case Erfcinv: return like(x, -0.5 / inv_sqrtpi) * call(Exp, y * y);
+    case Erfcx: return slopeOfErfcx(x, y);
+    case Normcdf:
+      return like(x, inv_sqrtpi / std::numbers::sqrt2) * call(Exp, like(x, -0.5) * x * x);
+    case Sinpi: return like(x, pi) * call(Cospi, x);
+    case Cospi: return like(x, -pi) * call(Sinpi, x);
+    case Digamma: return trigamma(x);
+    case I0e: return call(I1e, x) - signOf(x) * y;
+    case I1e: return call(I0e, x) - signOf(x) * y - overArgument(y, x, 0);
+    case K0: return -call(K1, x);
+    default: return -call(K0, x) - y / x;
+  }
 }
 
 Expr tangentOfUnary(Expr y, Expr dx) {
   const Expr x = y[0];
+  if (y.function() >= J0 && y.function() <= K1) return dx * slopeOfSpecial(y);
   const auto gaussian = [&] { return like(x, 2 * std::numbers::inv_sqrtpi) * call(Exp, -x * x); };
   switch (y.function()) {
     case Abs: return dx * signOf(x);
@@ -73,8 +104,8 @@ Expr tangentOfUnary(Expr y, Expr dx) {
     case Atanh: return dx / ((1 - x) * (1 + x));
     case Erf: return dx * gaussian();
     case Erfc: return dx * -gaussian();
-    case Tgamma: return dx * (y * digamma(x));
-    case Lgamma: return dx * digamma(x);
+    case Tgamma: return dx * (y * call(Digamma, x));
+    case Lgamma: return dx * call(Digamma, x);
     case FrexpFraction: return dx * call(Ldexp, like(x, 1), -call(FrexpExponent, x));
     default: return {};
   }

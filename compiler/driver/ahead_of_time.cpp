@@ -39,8 +39,9 @@ std::vector<Analysed> analyseEach(Compilation& compilation, std::size_t kernel,
 std::string commentAbove(const SourceFile& file, SourceRange range) {
   std::vector<std::string_view> lines;
   bool inBlock = false;
-  for (int number = file.positionOf(range.begin).line - 1; number >= 1; --number) {
-    std::string_view line = trimmed(file.line(number));
+  for (range = file.lineAt(range.begin); range.begin > 0;) {
+    range = file.lineAt(range.begin - 1);
+    std::string_view line = trimmed(file.textOf(range));
     if (lines.empty() && !line.starts_with("//") && line.ends_with("*/")) {
       inBlock = true;
       line.remove_suffix(2);
@@ -68,8 +69,9 @@ void checkNames(const Compilation& compilation, const BuildOptions& options) {
 
 /// Differs between any two builds that could meet in one program.
 std::size_t fingerprint(const SourceFile& file, const BuildOptions& options) {
-  std::string text = fmt::format("{}\n{}\n{}", file.name(), file.text(), options.architecture);
-  if (options.isExact) text += 'a';
+  std::string text = fmt::format("{}\n{}\n", file.name(), file.text());
+  for (const auto& [number, isExact] : options.architectures)
+    text += fmt::format("{}{}", number, isExact ? "a" : "");
   for (const Target target : options.targets) text += nameOf(target);
   for (const auto& [name, value] : options.definitions) text += fmt::format(" {}={}", name, value);
   return std::hash<std::string>()(text);
@@ -87,13 +89,21 @@ Build::Build(Compilation& compilation, BuildOptions options)
     kernel.symbol = fmt::format("{}_{:016x}", compilation.symbolOf(index), build);
     kernel.instances = analyseEach(compilation, index, defined);
     for (const Target kind : options_.targets) {
-      const middle::TargetInfo target =
-          kind == Target::Cpu ? middle::cpuTarget(rt::InstructionSet::Baseline)
-                              : middle::gpuTarget(kind, options_.architecture, options_.isExact);
-      for (const Analysed& analysed : kernel.instances)
-        planAhead({compilation, index, analysed, defined, target, kernel.symbol}, kernel.variants);
+      if (kind == Target::Cpu) {
+        plan(kernel, defined, middle::cpuTarget(rt::InstructionSet::Baseline));
+        continue;
+      }
+      for (const auto& [number, isExact] : options_.architectures)
+        plan(kernel, defined, middle::gpuTarget(kind, number, isExact));
     }
   }
+}
+
+void Build::plan(Planned& kernel, const Defined& defined, const middle::TargetInfo& target) const {
+  for (const Analysed& analysed : kernel.instances)
+    planAhead({compilation_, kernel.index, analysed, defined, target, kernel.symbol},
+              kernel.variants);
+  kernel.architectures.resize(kernel.variants.size(), {target.architecture, target.isExact});
 }
 
 std::vector<ir::Function> Build::functionsFor(Target target) const {
@@ -107,8 +117,8 @@ std::vector<ir::Function> Build::functionsFor(Target target) const {
   return functions;
 }
 
-codegen::GpuOptions Build::gpuOptions() const {
-  return {options_.architecture, compilation_.options().libdevice};
+codegen::GpuOptions Build::gpuOptions(Architecture architecture) const {
+  return {architecture.number, compilation_.options().libdevice, architecture.isExact};
 }
 
 std::string Build::printIr() const {
@@ -124,7 +134,8 @@ std::string Build::printIr() const {
 
 std::string Build::printCode(Target target, codegen::Form form) const {
   const std::vector<ir::Function> functions = functionsFor(target);
-  if (target == Target::Cuda) return codegen::compileForGpu(functions, gpuOptions(), form);
+  if (target == Target::Cuda)
+    return codegen::compileForGpu(functions, gpuOptions(options_.architectures[0]), form);
   return codegen::compileForCpu(functions, {.forThisMachine = false}, form);
 }
 
@@ -135,10 +146,12 @@ Build::Files Build::link() const {
   for (std::size_t i = 0; i < kernels_.size(); ++i) {
     const sema::KernelInfo& info = compilation_.info(kernels_[i].index);
     descriptors[i].signature = info.signature;
-    for (const middle::Lowered& planned : kernels_[i].variants) {
+    for (std::size_t v = 0; v < kernels_[i].variants.size(); ++v) {
+      const middle::Lowered& planned = kernels_[i].variants[v];
       rt::Variant& variant = descriptors[i].variants.emplace_back(planned.variant);
       if (variant.target != Target::Cuda) continue;
-      variant.code = codegen::compileForGpu(planned.functions, gpuOptions());
+      variant.code =
+          codegen::compileForGpu(planned.functions, gpuOptions(kernels_[i].architectures[v]));
     }
     const std::string symbol = kernels_[i].symbol + "_descriptor";
     object.data.push_back({symbol, rt::serialise(descriptors[i])});

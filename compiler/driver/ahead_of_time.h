@@ -6,11 +6,16 @@
 
 namespace ndk::driver {
 
+struct Architecture {
+  int number = middle::kDefaultArchitecture;  ///< As in sm_90.
+  bool isExact = false;                       ///< The code runs on no later architecture.
+};
+
 struct BuildOptions {
   std::vector<std::size_t> kernels;
   std::vector<rt::Target> targets;
-  int architecture = middle::kDefaultArchitecture;
-  bool isExact = false;  ///< The code need not run on any later architecture.
+  std::vector<Architecture> architectures = {
+      {}};  ///< The newest first. Code as text needs just one.
   /// Types for generics, integers for `@static` values and likely dummies, and the rank of `...`.
   Definitions definitions;
 };
@@ -39,10 +44,12 @@ class Build {
     std::string symbol;
     std::vector<Analysed> instances;
     std::vector<middle::Lowered> variants;
+    std::vector<Architecture> architectures;  ///< One for each variant.
   };
 
+  void plan(Planned& kernel, const Defined& defined, const middle::TargetInfo& target) const;
   std::vector<ir::Function> functionsFor(rt::Target target) const;
-  codegen::GpuOptions gpuOptions() const;
+  codegen::GpuOptions gpuOptions(Architecture architecture) const;
 
   Compilation& compilation_;
   BuildOptions options_;

@@ -7,8 +7,8 @@
 #include <cstdlib>
 #include <utility>
 
+#include "compiler/driver/import_reader.h"
 #include "compiler/driver/instance.h"
-
 #include "runtime/support/fork_delay.h"
 
 namespace ndk::driver {
@@ -46,6 +46,16 @@ void append(Diagnostics& diagnostics, const Diagnostic& one) {
   diagnostics.warning(one.name, {}, {}) = one;
 }
 
+/// Reads from `files`, unless that is empty: then it reads from the disk, into `files`.
+syntax::FileReader readerFor(std::vector<syntax::ImportedFile>& files) {
+  return [&files, opens = files.empty()](const std::string& path) {
+    const auto known = std::ranges::find(files, path, &syntax::ImportedFile::path);
+    if (known != files.end()) return *known;
+    if (!opens) throw std::runtime_error("it was not stored with the kernel");
+    return files.emplace_back(readImport(path));
+  };
+}
+
 bool isPastLimit(const Diagnostics& diagnostics) {
   return std::ranges::count(diagnostics.all(), "limit", &Diagnostic::name) > 0;
 }
@@ -60,8 +70,10 @@ Compilation::Compilation(std::string fileName, std::string text, Options options
     cache_ = DiskCache::fromEnvironment();
     buildId_ = *id;
   }
-  file_.source = std::make_shared<const SourceFile>(std::move(fileName), std::move(text));
+  const auto source = std::make_shared<SourceFile>(std::move(fileName), std::move(text));
+  file_.source = source;
   Diagnostics diagnostics;
+  if (!syntax::addImports(*source, readerFor(options_.imports), diagnostics)) fail(diagnostics);
   std::optional<sema::CheckedFile> checked;
   runner_.time("(parse and check)", [&] { checked = sema::check(file_.source, diagnostics); });
   if (!checked) fail(diagnostics);
@@ -124,8 +136,11 @@ std::string Compilation::cacheKey(std::size_t kernel, const sema::Instance& inst
   if (!cache_.isOn()) return {};
   std::string key = buildId_;
   const auto add = [&](std::string_view part) { key += fmt::format("\n{}:{}", part.size(), part); };
-  add(source().name());
-  add(source().text());
+  for (const SourceFile::File& file : source().files()) {
+    add(file.name);
+    add(source().textOf(file.range));
+    add(fmt::format("{}", fmt::join(file.visible, " ")));
+  }
   add(fmt::format("{} {}", keyOf(kernel), describe(info(kernel), instance)));
   for (const bool parallel : options_.axes) add(parallel ? "parallel" : "serial");
   for (const auto& [name, value] : tuning_) add(fmt::format("{}={}", name, value));

@@ -42,6 +42,7 @@ class Compilation {
   /// The number of that derivative. Whether it can be made shows when it is analysed.
   std::size_t derive(std::size_t kernel, const derivative::Request& request);
   const SourceFile& source() const { return *file_.source; }
+  /// Its `imports` are the files that were read.
   const Options& options() const { return options_; }
   const DiskCache& cache() const { return cache_; }
   /// Holds everything that shapes an instance's code, but for the target.

@@ -17,6 +17,7 @@ std::optional<std::int64_t> integerFor(std::string_view name, const Definitions&
   const auto found = definitions.find(name);
   if (found == definitions.end()) return std::nullopt;
   const std::string_view text = found->second;
+  if (greatest == 1 && (text == "true" || text == "false")) return text == "true";
   std::int64_t value = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
   if (error != std::errc() || end != text.end() || value < least || value > greatest) {
@@ -74,6 +75,8 @@ Defined::Defined(const sema::KernelInfo& kernel, const Definitions& definitions)
       const rt::Parameter& input = signature.parameters[leaf.a];
       const DType type = input.generic < 0 ? input.type : DType::Int64;
       value = integerFor(name, definitions, minOf(type), maxOf(type));
+      if (!value && !input.defaultBits.empty())
+        value = static_cast<std::int64_t>(input.defaultBits[0]);
       arguments_[leaf.a] = rt::Argument::of(rt::Number::ofInteger(value.value_or(0)));
     }
     if (!value) {

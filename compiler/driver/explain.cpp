@@ -40,14 +40,24 @@ std::string_view withoutIndent(std::string_view line) {
   return line.substr(std::min(line.find_first_not_of(" \t"), line.size()));
 }
 
+std::string lineLabel(const SourceFile& source, std::uint32_t offset) {
+  const SourceFile::File& file = source.fileAt(offset);
+  return fmt::format("line {}{}: ", source.positionOf(offset).line,
+                     file.range.begin == 0 ? "" : " of " + printable(file.name));
+}
+
 std::string report(const Analysed& analysed, const middle::Lowered& planned,
                    const middle::Request& request) {
   const SourceFile& file = request.file;
   // Tests of plans match records, so that the words are free to change.
-  const auto spell = request.tuning.contains("records") ? middle::printRecord : inWords;
-  std::map<int, std::vector<std::string>> byLine;
+  const auto spell = [&](const middle::Remark& remark) {
+    if (request.tuning.contains("records")) return middle::printRecord(remark);
+    if (remark.site == ir::SiteId::None) return inWords(remark, "a sum");
+    return inWords(remark, fmt::format("`{}`", file.textOf(analysed.kernel[remark.site].range)));
+  };
+  std::map<std::uint32_t, std::vector<std::string>> byLine;
   const auto add = [&](SourceRange range, const std::string& sentence) {
-    auto& sentences = byLine[file.positionOf(range.begin).line];
+    auto& sentences = byLine[file.lineAt(range.begin).begin];
     if (std::ranges::find(sentences, sentence) == sentences.end()) sentences.push_back(sentence);
   };
   for (const auto& [range, sentence] : safety::explain(analysed.kernel, analysed.facts, file)) {
@@ -58,8 +68,7 @@ std::string report(const Analysed& analysed, const middle::Lowered& planned,
     if (const char* advice = adviceOn(remark)) {
       const SourceRange range =
           remark.site != ir::SiteId::None ? analysed.kernel[remark.site].range : SourceRange{};
-      const std::string place =
-          range.end != 0 ? fmt::format("line {}: ", file.positionOf(range.begin).line) : "";
+      const std::string place = range.end != 0 ? lineLabel(file, range.begin) : "";
       slow += fmt::format("  - {}{}\n    hint: {}\n", place, printable(spell(remark)), advice);
     } else if (remark.site != ir::SiteId::None) {
       add(analysed.kernel[remark.site].range, spell(remark));
@@ -70,7 +79,8 @@ std::string report(const Analysed& analysed, const middle::Lowered& planned,
   }
   std::string text = slow.empty() ? "" : "\nslow:\n" + slow;
   for (const auto& [line, sentences] : byLine) {
-    text += fmt::format("\nline {}: {}\n", line, printable(withoutIndent(file.line(line))));
+    text += fmt::format("\n{}{}\n", lineLabel(file, line),
+                        printable(withoutIndent(file.textOf(file.lineAt(line)))));
     for (const std::string& sentence : sentences)
       text += fmt::format("  - {}\n", printable(sentence));
   }

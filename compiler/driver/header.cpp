@@ -173,6 +173,17 @@ class KernelWriter {
     return sizes;
   }
 
+  /// C++ lets only the last parameters have defaults.
+  void addDefaults(const CallForm& form, Strings& parameters) const {
+    if (form.takesShape || !form.dummies.empty()) return;
+    auto last = parameters.rbegin();
+    for (int p = static_cast<int>(names_.size()); p-- > 0;) {
+      if (!form.passes(parameter(p))) continue;
+      if (parameter(p).defaultBits.empty()) return;
+      *last++ += " = ndk::detail::LeftOut()";
+    }
+  }
+
   std::string cppTypeOf(int p, const CallForm& form) const {
     const rt::Parameter& declared = parameter(p);
     if (declared.isScalarInput()) return format("ndk::Scalar<{}>", elementOf(p));
@@ -256,6 +267,7 @@ class KernelWriter {
     if (form.takesShape)
       parameters.push_back(format("const int64_t (&{})[{}]", shape_, shapeLength_));
     const Strings sizes = addDummies(form, parameters);
+    addDefaults(form, parameters);
     parameters.emplace_back("const ndk::Options& options = {}");
 
     // A template's result types are known only inside it.

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "compiler/syntax/imports.h"
 #include "runtime/descriptor/descriptor.h"
 
 namespace ndk::rt {
@@ -27,6 +28,8 @@ struct Options {
   std::string libdevice;
   bool colour = false;  ///< Of diagnostics.
   bool useDiskCache = true;
+  /// Those that an earlier module of the same source has read. If any, no file is opened.
+  std::vector<syntax::ImportedFile> imports;
   middle::Trace* trace = nullptr;  ///< If set, it outlives the module, and one thread uses that.
 };
 

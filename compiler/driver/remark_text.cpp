@@ -67,6 +67,7 @@ constexpr Phrase kPhrases[] = {
     {Symmetric, "the product is symmetric, so only half of it is computed"},
     {RowsFollow, "each thread takes the sums of one row in order, a tile at a time"},
     {SecondProduct, "this loop is a second product, whose weights never leave the block"},
+    {RunningScale, "the sums are rescaled once for a tile, by its maximum of `{subject}`"},
     {StageForEachNest, "an item has a large product, so each of its nests is a launch for all the items"},
     {InBuffer, "`{subject}` lies in working buffer {count}"},
     {InTarget, "`{subject}` needs no memory: it is written where it is assigned to"},
@@ -77,26 +78,26 @@ constexpr Phrase kPhrases[] = {
     {InSharedMemory, "`{subject}` lies in shared memory, where it takes {count} bytes"},
     {Workers, "the locals are large, so a fixed number of workers take the items in turn"},
     {CheckDropped, "at these sizes the check cannot fail, so it is left out"},
-    {PromotedUpdate, "accumulated in a register, and written once after the loop"},
-    {FoldedFill, "starts from the initial value, so the output needs no fill"},
-    {ReductionTree, "accumulated by a reduction tree, in a fixed order and without atomics"},
-    {PrivateCopies, "accumulated in private copies, which are then combined in order"},
-    {AtomicUpdates, "accumulated by an atomic for each update"},
-    {Shadow, "accumulated in a {subject} copy, and rounded once"},
+    {PromotedUpdate, "{access} is accumulated in a register, and written once after the loop"},
+    {FoldedFill, "{access} takes in the initial value, which saves a launch to fill the output"},
+    {ReductionTree, "{access} is accumulated by a reduction tree, in a fixed order and without atomics"},
+    {PrivateCopies, "{access} is accumulated in private copies, which are then combined in order"},
+    {AtomicUpdates, "{access} is accumulated by an atomic for each update"},
+    {Shadow, "{access} is accumulated in a {subject} copy, and rounded once"},
     {WideLocalSum, "this sum may be long, so it is carried in float64"},
     {Dithered, "this sum may be long, so its rounding errors are made to cancel"},
-    {CarriedElement, "kept in a register from one iteration to the next"},
+    {CarriedElement, "{access} is kept in a register from one iteration to the next"},
     {MergedRuns, "up to {count} neighbours with the same index are combined before the atomic"},
     {WarpCopies, "each warp sums its terms into a private copy, and those are combined in order"},
     {LoopAsAxis, "the iterations of this loop are independent, so it runs as an axis"},
-    {SplitReduction, "there are few items, so the loop over {subject} is split into chunks"},
+    {SplitReduction, "there are too few results to fill the device, so the loop over {subject} is split into chunks"},
     {RunsBeforeSplit, "this loop runs once, before the chunks of a later one"},
     {BlockedSum, "a sum in this loop may be long, so it is made in blocks"},
     {Scan, "`{subject}` is carried as a scan, so the iterations can be regrouped"},
     {GuardedScan,
      "`{subject}` is carried as a scan, so the iterations can be regrouped, "
      "but they run in order where its factors would make it grow"},
-    {SplitScan, "there are few items, so the scan over {subject} is split into chunks"},
+    {SplitScan, "there are too few scans to fill the device, so the one over {subject} is split into chunks"},
     {SharedWork, "this loop does not depend on {subject}, so it runs once for all the items along it"},
     {LongRows, "rows that are far longer than the rest are cut into pieces, which all threads share"},
     {StagedRows, "each thread walks its own row, {count} elements at a time through shared memory"},
@@ -148,6 +149,7 @@ constexpr Phrase kPhrases[] = {
     {RaggedLoop, "a loop's length differs between items"},
     {UnalignedRows, "rows do not start on 16-byte boundaries; "
      "padding the last dim to 16 bytes would allow it"},
+    {IrregularIndex, "an index does not move in even steps from one item to the next"},
     {MakesAtomics, "it makes atomic updates"},
     {UnknownStrides,
      "this variant serves any strides of `{subject}`, and there is little arithmetic"},
@@ -227,14 +229,16 @@ const char* adviceOn(const Remark& remark) {
   }
 }
 
-std::string inWords(const Remark& remark) {
+std::string inWords(const Remark& remark, std::string_view access) {
   const Phrase& phrase = kPhrases[size_t(remark.kind)];
   const bool isOne = remark.count == 1 || remark.subject == "1";
-  std::string text = fmt::format(fmt::runtime(phrase.text), fmt::arg("subject", remark.subject),
-                                 fmt::arg("count", remark.count), fmt::arg("s", isOne ? "" : "s"),
-                                 fmt::arg("ies", isOne ? "y" : "ies"));
+  std::string text =
+      fmt::format(fmt::runtime(phrase.text), fmt::arg("subject", remark.subject),
+                  fmt::arg("access", access), fmt::arg("count", remark.count),
+                  fmt::arg("s", isOne ? "" : "s"), fmt::arg("ies", isOne ? "y" : "ies"));
   for (const Remark& part : remark.parts)
-    text += (&part == &remark.parts.front() ? phrase.lead : phrase.separator) + inWords(part);
+    text +=
+        (&part == &remark.parts.front() ? phrase.lead : phrase.separator) + inWords(part, access);
   if (remark.role == Role::Main) return text;
   return fmt::format("a launch for {}: {}",
                      fmt::format(fmt::runtime(purposeOf(remark.role)), remark.subject), text);

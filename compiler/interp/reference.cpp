@@ -135,7 +135,8 @@ struct Reference {
   std::vector<Input> inputs;
   std::vector<Value> item;
   std::vector<safety::SiteFacts> sites;
-  std::vector<ir::Modes> modes;  ///< For each site.
+  std::vector<ir::Modes> modes;                ///< For each site.
+  std::vector<std::vector<Value>> axesAround;  ///< For each site.
   Observer observer;
 };
 
@@ -212,6 +213,40 @@ Input describe(Expr leaf, Register place, WordList& words) {
   return {value, word, true};
 }
 
+/// Visits each statement with the axes around it: those given, and then those of written nests.
+void forEachWithAxes(const ir::Kernel& kernel, const Block& block, std::vector<Expr> axes,
+                     const std::function<void(const ir::Stmt&, const std::vector<Expr>&)>& visit) {
+  for (const ir::Stmt& stmt : block) {
+    visit(stmt, axes);
+    const bool isAxis =
+        kernel.nestOf(stmt) != 0 && !kernel[stmt.site].isImplied && axes.size() < kMaxRank;
+    if (isAxis) axes.push_back(stmt.results[0]);
+    forEachWithAxes(kernel, stmt.body, axes, visit);
+    forEachWithAxes(kernel, stmt.otherwise, axes, visit);
+    if (isAxis) axes.pop_back();
+  }
+}
+
+void describeSites(const ir::Kernel& kernel, const Translation& translation, Reference& reference,
+                   rt::Variant& variant) {
+  reference.modes.resize(kernel.sites.size());
+  reference.axesAround.resize(kernel.sites.size());
+  variant.sites.resize(kernel.sites.size());
+  std::vector<Expr> own;
+  for (const ir::Axis& axis : kernel.axes) own.push_back(axis.index);
+  forEachWithAxes(kernel, kernel.body, own,
+                  [&](const ir::Stmt& stmt, const std::vector<Expr>& axes) {
+                    if (stmt.site == SiteId::None) return;
+                    const auto site = static_cast<std::size_t>(stmt.site);
+                    if (stmt.isAccess()) reference.modes[site] = kernel.modesOf(stmt);
+                    if (!variant.sites[site].axes.empty()) return;
+                    for (const Expr axis : axes) {
+                      reference.axesAround[site].push_back({translation.places.at(axis)});
+                      variant.sites[site].axes.push_back(axis.name());
+                    }
+                  });
+}
+
 // One run.
 
 class Run final : public Host {
@@ -256,7 +291,7 @@ class Run final : public Host {
   void perform(const Effect& effect, Thread& thread) override {
     if (effect.kind == StmtKind::Print) return print(effect, thread);
     if (effect.kind == StmtKind::Assert) {
-      if (thread.integer(effect.operands[0]) == 0) sink_.report(static_cast<int>(effect.site), {});
+      if (thread.integer(effect.operands[0]) == 0) report(effect.site, {});
       return;
     }
     Memory& memory = arrays_[static_cast<std::size_t>(effect.array)];
@@ -362,7 +397,16 @@ class Run final : public Host {
       values.push_back(thread_.integer(effect.indices[d]));
       values.push_back(memory.dims[d].extent);
     }
-    sink_.report(static_cast<int>(effect.site), values);
+    report(effect.site, values);
+  }
+
+  void report(SiteId site, const std::vector<std::int64_t>& details) {
+    std::vector<std::int64_t> values;
+    for (const Value axis : reference_.axesAround[static_cast<std::size_t>(site)])
+      values.push_back(thread_.integer(axis));
+    const std::int64_t axes = std::ssize(values);
+    values.insert(values.end(), details.begin(), details.end());
+    sink_.report(static_cast<int>(site) + axes * rt::Failure::kPerAxis, values);
   }
 
   void observe(const Effect& effect, const Memory& memory) {
@@ -407,11 +451,7 @@ void attachReference(const ir::Kernel& written, const safety::Facts& facts, rt::
   }
   reference->program = std::move(translation.program);
   reference->sites = facts.sites;
-  reference->modes.resize(kernel.sites.size());
-  ir::forEachStmt(kernel.body, [&](const ir::Stmt& stmt) {
-    if (stmt.isAccess() && stmt.site != SiteId::None)
-      reference->modes[static_cast<std::size_t>(stmt.site)] = kernel.modesOf(stmt);
-  });
+  describeSites(kernel, translation, *reference, variant);
   reference->observer = std::move(observer);
 
   // The reference trusts no proof: any access may fail, and every output starts as promised.

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <limits>
 
+#include "compiler/ir/special_functions.h"
 #include "compiler/support/invariant.h"
 
 namespace ndk::ir {
@@ -198,6 +199,10 @@ Word lowBitsOf(Word bits, Type type) { return bits & (~Word{0} >> (64 - bitsOf(t
 
 double libraryFunction(MathFunction function, double x, double y) {
   using enum MathFunction;
+  if (hasExpansion(function)) {
+    Context context;
+    return realOf(expansionOf(function, context.real(x, Type::Float64)).bits().real, Type::Float64);
+  }
   int unused = 0;
   switch (function) {
     case Fmin: return std::isnan(y) ? x : lesser(x, y);
@@ -237,6 +242,10 @@ double libraryFunction(MathFunction function, double x, double y) {
     case Atanh: return std::atanh(x);
     case Erf: return std::erf(x);
     case Erfc: return std::erfc(x);
+    case J0: return ::j0(x);
+    case J1: return ::j1(x);
+    case Y0: return ::y0(x);
+    case Y1: return ::y1(x);
     case Tgamma: return static_cast<double>(std::tgamma(static_cast<long double>(x)));
     case Lgamma: return ::lgamma_r(x, &unused);  // `lgamma` writes a global.
     case Fmod: return std::fmod(x, y);

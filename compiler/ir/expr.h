@@ -63,7 +63,10 @@ enum class MathFunction : std::uint8_t {
   Product,  ///< Rounded by itself: it is never fused with a sum.
   Floor, Ceil, Trunc, Round, Rint, Sqrt, Rsqrt, Cbrt, Exp, Exp2, Exp10, Expm1,
   Log, Log2, Log10, Log1p, Pow, Hypot, Sin, Cos, Tan, Asin, Acos, Atan, Atan2, Sinh, Cosh, Tanh,
-  Asinh, Acosh, Atanh, Erf, Erfc, Tgamma, Lgamma, Fma, Fmod, Copysign,
+  Asinh, Acosh, Atanh, Erf, Erfc, J0, J1, Y0, Y1,
+  Erfinv, Erfcinv, Erfcx, Normcdf, Sinpi, Cospi,  ///< Only libdevice has these.
+  Digamma, I0e, I1e, K0, K1,                      ///< No library has these.
+  Tgamma, Lgamma, Fma, Fmod, Copysign,
   Ldexp,          ///< The second operand is `int32`.
   FrexpFraction,
   FrexpExponent,  ///< Gives `int32`: 0 for zero, infinity and NaN.

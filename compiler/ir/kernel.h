@@ -110,6 +110,8 @@ struct Kernel {
   /// `@static` dummy has its value, for one.
   std::vector<Expr> given;
   std::vector<Site> sites;
+  /// Where a `float64` that is computed from literals and integers alone becomes a narrower float.
+  std::vector<SourceRange> literalWork;
   std::vector<UserOperator> operators;
   Attributes attributes;
   std::vector<Attributes> callees;  ///< Those of each call of a kernel that was inlined.

@@ -22,8 +22,9 @@ constexpr const char* kMathNames[] = {
     "abs", "fmin", "fmax", "product", "floor", "ceil", "trunc", "round", "rint", "sqrt", "rsqrt", "cbrt",
     "exp", "exp2", "exp10", "expm1", "log", "log2", "log10", "log1p", "pow", "hypot", "sin", "cos",
     "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh",
-    "erf", "erfc", "tgamma", "lgamma", "fma", "fmod", "copysign", "ldexp", "frexp_fraction",
-    "frexp_exponent", "popcount", "clz", "ctz"};
+    "erf", "erfc", "j0", "j1", "y0", "y1", "erfinv", "erfcinv", "erfcx", "normcdf", "sinpi", "cospi",
+    "digamma", "i0e", "i1e", "k0", "k1", "tgamma", "lgamma", "fma", "fmod", "copysign", "ldexp",
+    "frexp_fraction", "frexp_exponent", "popcount", "clz", "ctz"};
 constexpr const char* kCombineNames[] = {
     "add", "mul", "min", "max", "fmin", "fmax", "and", "or", "xor", "user", "exchange",
     "compare_exchange", "increment", "decrement"};

@@ -71,11 +71,13 @@ enum class StmtKind : std::uint8_t {
   /// `results[0]` runs over `operands`: begin, end and step, evaluated once, as Python's range.
   /// In a `Function` the type may be `int32`, the step is positive and adding it never wraps.
   For,
-  Loop,    ///< Repeats `body` until an `Exit` leaves it, or an item has failed.
-  Scope,   ///< Runs `body`, which an `Exit` with the same `label` leaves.
-  Exit,    ///< `break`, `continue` and `return`.
-  Assert,  ///< Fails the call at `site` unless `operands[0]`. No `Function` has one.
-  Print,   ///< `text` is a C format whose `operands` are `int64`, `uint64` or `float64`.
+  Loop,   ///< Repeats `body` until an `Exit` leaves it, or an item has failed.
+  Scope,  ///< Runs `body`, which an `Exit` with the same `label` leaves.
+  Exit,   ///< `break`, `continue` and `return`.
+  /// Fails the call at `site` unless `operands[0]`. It may have the number of its item as well. No
+  /// `Function` has one.
+  Assert,
+  Print,  ///< `text` is a C format whose `operands` are `int64`, `uint64` or `float64`.
   // Only in a partitioned `Kernel`, whose other statements run on the host.
   /// `body` is a nest, a time loop or a run of scalar code, which gets launches. It opens no scope.
   Part,
@@ -83,7 +85,9 @@ enum class StmtKind : std::uint8_t {
   /// too.
   Swap,
   // Only in a `Stage`.
-  Keep,  ///< Uses `operands[0]`, so that a load which may fail stays until it has its check.
+  /// Uses `operands[0]`, so that a load which may fail stays until it has its check. With a `text`,
+  /// it holds the number of the item for those checks.
+  Keep,
   /// `results[0]` is `operands[0]` of all the threads of a reduction group, under `combine`.
   GroupReduce,
   /// `body` runs once for each thread, however many items it has. It opens no scope.

@@ -306,7 +306,10 @@ class Verifier {
         return locals_.push_back(stmt.array);
       case StmtKind::Assert:
         require(function_ == nullptr, "an assertion was not lowered");
-        return require(areExactly(operands, 1, Type::Bool), "an assertion takes one bool");
+        return require(!operands.empty() && operands[0].type() == Type::Bool &&
+                           (operands.size() == 1 ||
+                            areExactly({operands.begin() + 1, operands.end()}, 1, Type::Int64)),
+                       "an assertion takes one bool, and perhaps an item");
       case StmtKind::Print:
         for (const Expr operand : operands) {
           require(sizeOf(operand.type()) == 8 && !isComplex(operand.type()),
@@ -316,7 +319,7 @@ class Verifier {
       case StmtKind::Report:
         require(kernel_ == nullptr, "only lowering makes a report");
         if (function_ != nullptr) requireLatch();
-        return require(!operands.empty() && operands.size() <= 1 + 2 * kMaxRank &&
+        return require(!operands.empty() && operands.size() <= 1 + 3 * kMaxRank &&
                            allAre(operands, Type::Int64),
                        "a report takes a site and its values, all int64");
       case StmtKind::Shuffle:

@@ -35,6 +35,10 @@ std::vector<rt::Step> appendPart(rt::Variant& whole, rt::Variant part,
     whole.sizes.push_back(node);
   }
   whole.functions.insert(whole.functions.end(), part.functions.begin(), part.functions.end());
+  whole.sites.resize(std::max(whole.sites.size(), part.sites.size()));
+  for (std::size_t k = 0; k < part.sites.size(); ++k) {
+    if (whole.sites[k].axes.empty()) whole.sites[k].axes = std::move(part.sites[k].axes);
+  }
   whole.canFail |= part.canFail;
   whole.prints |= part.prints;
   for (rt::Step& step : part.steps) renumbering.apply(step);

@@ -35,8 +35,13 @@ void PartKernel::takeNest(const Stmt& nest) {
     facts.axes.push_back(*facts[loop->site].axis);
     if (facts.axes.back().isSerial())
       facts.serialOrder.push_back(static_cast<int>(kernel.axes.size()));
-    kernel.axes.push_back(
-        {loop->results[0], loop->operands[0], loop->operands[1], loop->operands[2]});
+    const Site& site = kernel[loop->site];
+    kernel.axes.push_back({loop->results[0],
+                           loop->operands[0],
+                           loop->operands[1],
+                           loop->operands[2],
+                           {},
+                           site.isImplied ? SourceRange() : site.range});
     isFixed &= std::ranges::all_of(loop->operands, isSizeExpr);
     item.insert(item.end(), loop->body.begin(), loop->body.end() - (loop == loops.back() ? 0 : 1));
   }

@@ -1,6 +1,7 @@
 #include "compiler/pipeline/describe_checks.h"
 
 #include <map>
+#include <utility>
 
 #include "compiler/analysis/traffic.h"
 #include "compiler/ir/user_operators.h"
@@ -36,19 +37,24 @@ std::vector<rt::Site> sitesOf(const Kernel& kernel, std::span<const safety::Laun
     sites.push_back(
         {.kind = rt::Site::Kind::Assertion, .line = position.line, .column = position.column});
   }
+  const auto withText = [&](SiteId id) -> rt::Site& {
+    rt::Site& site = sites[static_cast<std::size_t>(id)];
+    const std::uint32_t offset = kernel[id].range.begin;
+    site.sourceLine = printable(file.textOf(file.lineAt(offset)).substr(0, 1024));
+    if (file.fileAt(offset).range.begin != 0) site.file = printable(file.fileAt(offset).name);
+    return site;
+  };
   for (const safety::LaunchCheck& check : checks) {
     if (check.array != ArrayId::None) continue;
-    rt::Site& site = sites[static_cast<std::size_t>(check.site)];
+    rt::Site& site = withText(check.site);
     site.kind = rt::Site::Kind::Shape;
-    site.sourceLine = printable(file.line(site.line).substr(0, 1024));
     site.subject = kernel[check.site].isAboutSizes ? printable(kernel[check.site].message)
                                                    : "a size of this array does not fit in 64 bits";
   }
   // Only a site that can fail needs its text.
   anyStmtOrOperator(kernel, [&](const Stmt& stmt) {
     if (!stmt.isAccess() && stmt.kind != StmtKind::Assert) return false;
-    rt::Site& site = sites[static_cast<std::size_t>(stmt.site)];
-    site.sourceLine = printable(file.line(site.line).substr(0, 1024));
+    rt::Site& site = withText(stmt.site);
     site.subject = stmt.isAccess() ? kernel[stmt.array].name : printable(kernel[stmt.site].message);
     site.rank = static_cast<int>(stmt.indices.size());
     if (stmt.isAccess()) site.kind = rt::Site::Kind::Access;
@@ -71,12 +77,19 @@ bool isOpenEnded(const Kernel& kernel) {
 void describeChecks(Workspace& work) {
   const Kernel& kernel = work.request.kernel;
   rt::Variant& variant = work.variant;
-  variant.sites = sitesOf(kernel, work.facts.launchChecks, work.request.file);
+  std::vector<rt::Site> named =
+      std::exchange(variant.sites, sitesOf(kernel, work.facts.launchChecks, work.request.file));
+  for (std::size_t k = 0; k < std::min(named.size(), variant.sites.size()); ++k)
+    variant.sites[k].axes = std::move(named[k].axes);
   for (const safety::LaunchCheck& check : work.facts.launchChecks) {
     rt::LaunchCheck& described = variant.checks.emplace_back();
     described.site = static_cast<int>(check.site);
     described.holds = work.sizes.add(check.holds);
     for (const Expr index : check.index) described.index.push_back(work.sizes.add(index));
+    for (const auto& [axis, value] : check.item) {
+      described.axes.push_back(axis.name());
+      described.item.push_back(work.sizes.add(value));
+    }
     if (check.array == ArrayId::None) continue;
     for (const Expr extent : kernel[check.array].shape)
       described.shape.push_back(work.sizes.add(extent));

@@ -7,6 +7,7 @@
 #include "compiler/ir/simplify.h"
 #include "compiler/lower/common/block_long_sums.h"
 #include "compiler/lower/common/dither_atomics.h"
+#include "compiler/lower/common/expand_functions.h"
 #include "compiler/lower/common/launch.h"
 #include "compiler/lower/common/make_atomics.h"
 #include "compiler/lower/common/outline.h"
@@ -38,6 +39,7 @@
 #include "compiler/lower/gpu/privatise_bins.h"
 #include "compiler/lower/gpu/reshape_thin_axes.h"
 #include "compiler/lower/gpu/share_nests.h"
+#include "compiler/lower/gpu/split_low_bits.h"
 #include "compiler/lower/gpu/split_tail.h"
 #include "compiler/lower/gpu/stage_rows.h"
 #include "compiler/lower/gpu/strip_mine.h"
@@ -269,6 +271,8 @@ constexpr Pass<Workspace, GpuLaunch> kGpuLowering[] = {
     {"unroll-and-jam",          unrollAndJam},
     {"lower-collectives",       lowerCollectives},
     {"inline-operators",        onLaunch<inlineUserOperators>},
+    {"expand-functions",        onLaunch<expandFunctions>},
+    {"split-low-bits",          onLaunch<splitLowBits>},
     {"privatise-bins",          privatiseBins},
     {"make-atomics",            onLaunch<makeAtomics>},
     {"simplify",                onLaunch<simplifyStage>},
@@ -300,6 +304,7 @@ constexpr Pass<Workspace, CpuLaunch> kCpuLowering[] = {
     {"make-tasks",              makeTasks},
     {"simplify",                onLaunch<simplifyStage>},
     {"dither-atomics",          onLaunch<ditherAtomics>},
+    {"expand-functions",        onLaunch<expandFunctions>},
     {"narrow-values",           onLaunch<narrowValues>},
     {"prefetch",                addPrefetches},
     {"block-long-sums",         onLaunch<sumInBlocks>},

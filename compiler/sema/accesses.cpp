@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "compiler/ir/floats.h"
 #include "compiler/sema/arithmetic.h"
 #include "compiler/sema/array_expressions.h"
 #include "compiler/sema/array_library.h"
 #include "compiler/sema/expressions.h"
-#include "compiler/sema/floats.h"
 #include "compiler/sema/hints.h"
 #include "compiler/sema/library.h"
 #include "compiler/sema/ranks.h"
@@ -41,7 +41,7 @@ void refuseAsValue(Context& cx, const Node& node) {
                                                       "it, as in `sum({0})` or `any({0} > 0)`",
                                                       name));
   } else if (symbol != nullptr || syntax::builtinType(name)) {
-    refuse("a type");
+    refuse(symbol != nullptr && symbol->kind == Symbol::Kind::Function ? "a function" : "a type");
   } else if (cx.unit.funcs.contains(name) || findBuiltin(name) != nullptr ||
              findArrayBuiltin(name) != nullptr) {
     refuse("a function");

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 
+#include "compiler/ir/floats.h"
 #include "compiler/sema/complex_math.h"
-#include "compiler/sema/floats.h"
 #include "compiler/sema/integer_powers.h"
+#include "compiler/sema/literal_traps.h"
 
 namespace ndk::sema {
 namespace {
@@ -176,6 +177,7 @@ Diagnostic& refuseType(const Operation& at, std::string_view wanted, Type found)
 
 Expr convertImplicitly(Reporter& reporter, Value value, MaybeType type, SourceRange range) {
   if (!value || !type) return {};
+  checkConversion(reporter, value, *type, range);
   if (isComplex(value.type()) && !isComplex(*type) && *type != Type::Bool) {
     reporter
         .warning("discarded-imaginary", range, "converting {} to {} drops the imaginary part",
@@ -199,6 +201,7 @@ Value applyUnary(Operator op, Value a, const Operation& at) {
 Value applyBinary(Operator op, Value a, Value b, const Operation& at) {
   const Op operation = operationOf(op);
   const Kind kind = commonKind(kindOf(a), kindOf(b));
+  checkLiterals(std::array{a, b}, kind.type, at);
   switch (operation) {
     case Op::Add:
     case Op::Sub:

@@ -1,15 +1,16 @@
 #include "compiler/sema/array_expressions.h"
 
 #include "compiler/ir/algebra.h"
+#include "compiler/ir/floats.h"
 #include "compiler/sema/arithmetic.h"
 #include "compiler/sema/array_assignments.h"
 #include "compiler/sema/array_library.h"
 #include "compiler/sema/calls.h"
 #include "compiler/sema/expressions.h"
-#include "compiler/sema/floats.h"
 #include "compiler/sema/funcs.h"
 #include "compiler/sema/kernel_calls.h"
 #include "compiler/sema/library.h"
+#include "compiler/sema/literal_traps.h"
 #include "compiler/sema/local_arrays.h"
 #include "compiler/sema/nests.h"
 #include "compiler/sema/ranks.h"
@@ -112,6 +113,7 @@ ArrayValue binary(Context& cx, const Node& node) {
                                 : converted(cx, node, node[1], Type::Bool);
     });
   }
+  checkComparison(cx.reporter, node);
   return mapElements(cx, lowerArrays(cx, node.operands), node, [&cx, &node](Values x) {
     return applyBinary(node.op, x[0], x[1], operationAt(cx, node.word));
   });
@@ -129,9 +131,10 @@ ArrayValue application(Context& cx, const Node& node) {
   }
   const Builtin* builtin = callee.builtin;
   if (builtin == nullptr) return valueOf(cx, lowerView(cx, node), node.range);
-  if (!hasArity(cx, node, builtin->arity)) return {};
-  return mapElements(cx, lowerArrays(cx, arguments), node, [&cx, &node, builtin](Values x) {
-    return builtin->apply(*builtin, x, operationAt(cx, node[0].word));
+  const std::optional<Operation> at = checkCall(cx, node, *builtin);
+  if (!at) return {};
+  return mapElements(cx, lowerArrays(cx, arguments), node, [&node, builtin, at = *at](Values x) {
+    return applyBuiltin(node, *builtin, x, at);
   });
 }
 

@@ -2,13 +2,15 @@
 
 #include <limits>
 
+#include "compiler/ir/floats.h"
 #include "compiler/sema/arithmetic.h"
 #include "compiler/sema/array_expressions.h"
 #include "compiler/sema/calls.h"
-#include "compiler/sema/floats.h"
+#include "compiler/sema/expressions.h"
 #include "compiler/sema/library.h"
 #include "compiler/sema/local_arrays.h"
 #include "compiler/sema/nests.h"
+#include "compiler/sema/random.h"
 #include "compiler/sema/ranks.h"
 #include "compiler/sema/small_matrices.h"
 #include "compiler/sema/views.h"
@@ -136,7 +138,7 @@ ArrayValue norm(Context& cx, const Node& call, Arguments arguments) {
         as(element, isIntegral(element.type()) ? Type::Float64 : promoted(element.type()));
     return isComplex(x.type()) ? realOf(x) * realOf(x) + imagOf(x) * imagOf(x) : x * x;
   });
-  return scalarValue({squares ? sema::call(ir::MathFunction::Sqrt, squares) : Expr()});
+  return scalarValue({squares ? ir::call(ir::MathFunction::Sqrt, squares) : Expr()});
 }
 
 ArrayValue cross(Context& cx, const Node& call, Arguments arguments) {
@@ -224,6 +226,31 @@ ArrayValue makeVector(Context& cx, const Node& call, Arguments arguments) {
   return stack(cx, std::move(parts), call);
 }
 
+/// The entries of `value`, which must be a vector of `Count` integers. One is null after an error.
+template <std::size_t Count>
+std::array<Expr, Count> wordsOf(Context& cx, const Node& call, const ArrayValue& value) {
+  std::array<Expr, Count> words;
+  if (!hasRank(cx, call, value, 1, 1) ||
+      !requireEqualSizes(cx, cx.exprs.integer(Count), value.shape[0], call.range))
+    return words;
+  for (std::size_t k = 0; k < Count; ++k) {
+    const Value word = value.at(std::array{cx.exprs.integer(static_cast<std::int64_t>(k))});
+    if (requireInteger(cx, word, call, "type-mismatch", "each word of `philox`"))
+      words[k] = cx.out.freeze(as(word, Type::UInt32));
+  }
+  return words;
+}
+
+ArrayValue philoxWords(Context& cx, const Node& call, Arguments arguments) {
+  const auto counter = wordsOf<4>(cx, call, arguments[0]);
+  const auto key = wordsOf<2>(cx, call, arguments[1]);
+  if (std::ranges::count(counter, Expr()) + std::ranges::count(key, Expr()) != 0) return {};
+  std::vector<ArrayValue> words;
+  for (const Expr word : philox(counter, key))
+    words.push_back(scalarValue(finishValue(cx, {word}, call)));
+  return stack(cx, std::move(words), call);
+}
+
 constexpr ArrayBuiltin kArrayFunctions[] = {
     {"sum", 1, Rank::Scalar, reduce<Combine::Add>},
     {"prod", 1, Rank::Scalar, reduce<Combine::Mul>},
@@ -242,6 +269,7 @@ constexpr ArrayBuiltin kArrayFunctions[] = {
     {"det", 1, Rank::Scalar, determinant},
     {"inverse", 1, Rank::Matrix, inverse},
     {"solve", 2, Rank::OfLast, solve},
+    {"philox", 2, Rank::Vector, philoxWords},
     {"swap", 2},
 };
 

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <ranges>
 
+#include "compiler/ir/floats.h"
 #include "compiler/ir/queries.h"
 #include "compiler/sema/accesses.h"
 #include "compiler/sema/arithmetic.h"
 #include "compiler/sema/array_assignments.h"
 #include "compiler/sema/expressions.h"
-#include "compiler/sema/floats.h"
 #include "compiler/sema/integer_powers.h"
 #include "compiler/sema/kernel_calls.h"
 #include "compiler/sema/ranks.h"

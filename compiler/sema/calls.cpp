@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/ir/floats.h"
 #include "compiler/sema/accesses.h"
 #include "compiler/sema/arithmetic.h"
 #include "compiler/sema/array_assignments.h"
@@ -9,10 +10,10 @@
 #include "compiler/sema/array_library.h"
 #include "compiler/sema/assignments.h"
 #include "compiler/sema/expressions.h"
-#include "compiler/sema/floats.h"
 #include "compiler/sema/format.h"
 #include "compiler/sema/funcs.h"
 #include "compiler/sema/kernel_calls.h"
+#include "compiler/sema/literal_traps.h"
 #include "compiler/sema/ranks.h"
 #include "compiler/sema/views.h"
 #include "compiler/support/text.h"
@@ -60,6 +61,17 @@ void skim(Context& cx, Nodes arguments) {
                       "`{}` takes one list of arguments, in parentheses", name);
   } else if (isNamed && !namedLiteral(name, cx.exprs)) {
     cx.scopes.reportUnknown(base.word);
+  } else if (base.kind == ExprKind::Member && !lowerExpr(cx, base)) {
+    return;
+  } else if (base.kind == ExprKind::Member ||
+             (isNamed && (name != "pi" || node.operands.size() == 1))) {
+    Diagnostic& error =
+        cx.reporter.error("not-callable", node.range, "`{}` is a value, not a function", name);
+    if (name == "size" && node.operands.size() > 1) {
+      error.hint("the size of one dim is `x.shape[0]`");
+    } else if (node.operands.size() == 1 || node[1].kind == ExprKind::String) {
+      error.hint("leave out the parentheses");
+    }
   } else if (base.kind == ExprKind::Instantiate || lowerExpr(cx, base)) {
     cx.reporter.error("not-callable", node.range, "a number cannot be called or indexed")
         .hint("a product needs its `*`");
@@ -87,14 +99,8 @@ void skim(Context& cx, Nodes arguments) {
   return results[0];
 }
 
-[[gnu::noinline]] Value bitcast(Context& cx, const Node& node) {
+[[gnu::noinline]] Value bitcast(Context& cx, const Node& node, MaybeType type) {
   Value x = lowerExpr(cx, node[1]);
-  if (node[0].operands.size() != 1) {
-    cx.reporter.error("argument-count", node[0].range, "`bitcast` takes 1 type")
-        .hint("write `bitcast<uint32>(x)`");
-    return {};
-  }
-  const MaybeType type = cx.scopes.typeNamed(node[0][0].word);
   if (!x || !type) return {};
   // A literal takes the float type of the size that is asked for.
   if (x.isWeak && isFloat(x.type()) && sizeOf(*type) == 4) x = {as(x, Type::Float32)};
@@ -128,26 +134,31 @@ void skim(Context& cx, Nodes arguments) {
   if (auto stmt = lowerPrint(node[1], arguments, cx.reporter)) cx.out.emit(std::move(*stmt));
 }
 
+[[gnu::noinline]] void check(Context& cx, const Node& node) {
+  const bool hasMessage = node.operands.size() == 3;
+  if (hasMessage && node[2].kind != ExprKind::String)
+    cx.reporter.error("type-mismatch", node[2].range,
+                      "the message of `assert` is a string literal");
+  const std::string message = hasMessage ? std::string(node[2].word.text)
+                                         : syntax::onOneLine(cx.unit.source, node[1].range);
+  cx.out.check(lowerCondition(cx, node[1]), node.range, "assertion failed: " + message);
+}
+
 [[gnu::noinline]] Value callBuiltin(Context& cx, const Node& node, const Builtin& builtin,
                                     Use use) {
-  if (node[0].kind == ExprKind::Instantiate && builtin.form != Form::Bitcast) {
-    cx.reporter.error("argument-count", node[0].range, "`{}` takes no types", builtin.name);
-    return {};
-  }
-  if (builtin.form != Form::Printf && !hasArity(cx, node, builtin.arity)) return {};
+  const std::optional<Operation> at = checkCall(cx, node, builtin);
+  if (!at) return {};
   switch (builtin.form) {
     case Form::Pure: {
       const std::vector<Value> arguments = lowerExprs(cx, argumentsOf(node));
       const bool areKnown = std::ranges::all_of(arguments, [](Value one) { return bool(one); });
-      return areKnown ? builtin.apply(builtin, arguments, operationAt(cx, node[0].word)) : Value{};
+      return areKnown ? applyBuiltin(node, builtin, arguments, *at) : Value{};
     }
+    case Form::Limit: return at->type ? limitOf(builtin, *at->type, cx.exprs, *at) : Value{};
     case Form::Split: return callSplit(cx, node, builtin, use);
     case Form::Atomic: return lowerAtomic(cx, node, builtin, use);
-    case Form::Bitcast: return bitcast(cx, node);
-    case Form::Assert:
-      cx.out.check(lowerCondition(cx, node[1]), node.range,
-                   "assertion failed: " + syntax::onOneLine(cx.unit.source, node[1].range));
-      break;
+    case Form::Bitcast: return bitcast(cx, node, at->type);
+    case Form::Assert: check(cx, node); break;
     case Form::Printf: print(cx, node); break;
   }
   requireUnused(cx, node, use);
@@ -209,15 +220,44 @@ Value construct(Context& cx, const Node& call, std::span<const Value> parts) {
   return {complexOf(as(parts[0], partOf(*type)), as(parts[1], partOf(*type)))};
 }
 
-bool hasArity(Context& cx, const Node& call, std::size_t arity) {
+std::optional<Operation> checkCall(Context& cx, const Node& call, const Builtin& builtin) {
+  using Typed = Builtin::Typed;
+  Operation at = operationAt(cx, call[0].word);
+  const Nodes types = call[0].operands;
+  if (builtin.typed == Typed::Never && !types.empty()) {
+    cx.reporter.error("argument-count", call[0].range, "`{}` takes no types", at.name);
+    return std::nullopt;
+  }
+  if (types.size() > 1 || (builtin.typed == Typed::Always && types.empty())) {
+    cx.reporter.error("argument-count", call[0].range, "`{}` takes 1 type", at.name)
+        .hint(fmt::format("write `{}<{}>(...)`", at.name,
+                          builtin.form == Form::Bitcast ? "uint32" : "float32"));
+    return std::nullopt;
+  }
+  if (builtin.form != Form::Printf && !hasArity(cx, call, builtin.arity, builtin.optional))
+    return std::nullopt;
+  if (!types.empty()) at.type = cx.scopes.typeNamed(types[0]->word);
+  return at;
+}
+
+Value applyBuiltin(const Node& call, const Builtin& builtin, std::span<const Value> arguments,
+                   const Operation& at) {
+  if (!call[0].operands.empty() && !at.type) return {};
+  const Value result = builtin.apply(builtin, arguments, at);
+  if (result && !at.type) checkLiterals(arguments, result.type(), at);
+  return result;
+}
+
+bool hasArity(Context& cx, const Node& call, std::size_t arity, std::size_t optional) {
   const std::size_t given = argumentsOf(call).size();
-  if (given == arity) return true;
+  if (arity <= given && given <= arity + optional) return true;
   const std::string_view name = call[0].word.text;
   Diagnostic& error =
-      cx.reporter.error("argument-count", call.range, "`{}` takes {} but is given {}", name,
-                        counted(arity, "argument"), given);
-  if (const auto func = cx.unit.funcs.find(name); func != cx.unit.funcs.end()) {
-    error.note(func->second->name.range, fmt::format("`{}` is declared here", name));
+      cx.reporter.error("argument-count", call.range, "`{}` takes {}{} but is given {}", name,
+                        optional > 0 ? fmt::format("{} to ", arity) : "",
+                        counted(arity + optional, "argument"), given);
+  if (const auto* func = cx.unit.funcs.find(name)) {
+    error.note((*func)->name.range, fmt::format("`{}` is declared here", name));
   }
   skim(cx, argumentsOf(call));
   return false;

@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <numbers>
 
-#include "compiler/sema/floats.h"
+#include "compiler/ir/floats.h"
 
 // These are differentiated as they are written, so a special case must keep the general slope.
 namespace ndk::sema {
@@ -58,18 +58,23 @@ Hyperbolic hyperbolicOf(Expr b) {
   return {cosh, call(Sinh, part), select(isLarge, cosh + cosh, like(b, 1))};
 }
 
+/// `i * conj(z)`. Between two of these, an odd function becomes its hyperbolic twin, or back.
+Expr swapped(Expr z) { return complexOf(imagOf(z), realOf(z)); }
+
+Expr rootOf(Expr real, Expr imag) { return complexSqrt(complexOf(real, imag)); }
+
 }  // namespace
 
 // Smith's method: dividing through by the larger part of `w` avoids its square.
 Expr complexDivide(Expr z, Expr w) {
   const Expr x = scaled(z, safeScale(z)), y = scaled(w, safeScale(w));
   const Expr a = realOf(x), b = imagOf(x), c = realOf(y), d = imagOf(y);
-  const Expr swapped = lt(magnitude(c), magnitude(d));
-  const Expr major = select(swapped, d, c), minor = select(swapped, c, d);
-  const Expr first = select(swapped, b, a), second = select(swapped, a, b);
+  const Expr isSteep = lt(magnitude(c), magnitude(d));
+  const Expr major = select(isSteep, d, c), minor = select(isSteep, c, d);
+  const Expr first = select(isSteep, b, a), second = select(isSteep, a, b);
   const Expr ratio = minor / select(eq(major, 0), like(major, 1), major);
   const Expr divisor = major + minor * ratio;
-  const Expr imag = select(swapped, first * ratio - second, second - first * ratio);
+  const Expr imag = select(isSteep, first * ratio - second, second - first * ratio);
   const Expr undo = safeScale(w) * bySize(z, 0x1p2, 0x1p-60);
   return scaled(complexOf((first + second * ratio) / divisor, imag / divisor), undo);
 }
@@ -107,7 +112,7 @@ Expr complexSqrt(Expr z) {
   const Expr a = realOf(z), b = imagOf(z);
   const Expr w = scaled(z, safeScale(z));
   const Expr undo = bySize(z, 0x1p1, 0x1p-30);
-  const Expr isLeft = lt(a, 0), side = call(Copysign, like(b, 1), b);
+  const Expr isLeft = lt(a, 0), side = sideOf(b);
   const Expr real = select(isLeft, -realOf(w), realOf(w));
   const Expr major = call(Sqrt, (real + complexAbs(w)) * like(a, 0.5)) * undo;
   const Expr minor = b / select(eq(major, 0), like(major, 1), major + major);
@@ -126,7 +131,57 @@ Expr complexCos(Expr z) {
   const Expr a = realOf(z), b = imagOf(z);
   const auto [cosh, sinh, rest] = hyperbolicOf(b);
   return complexOf(call(Cos, a) * cosh * rest,
-                   -orZero(call(Sin, a) * sinh * rest, a, a * call(Copysign, like(b, 1), b)));
+                   -orZero(call(Sin, a) * sinh * rest, a, a * sideOf(b)));
+}
+
+Expr complexSinh(Expr z) { return swapped(complexSin(swapped(z))); }
+Expr complexCosh(Expr z) { return complexCos(complexOf(-imagOf(z), realOf(z))); }
+Expr complexTan(Expr z) { return swapped(complexTanh(swapped(z))); }
+Expr complexAsinh(Expr z) { return swapped(complexAsin(swapped(z))); }
+Expr complexAtan(Expr z) { return swapped(complexAtanh(swapped(z))); }
+
+Expr complexLog2(Expr z) { return scaled(complexLog(z), like(realOf(z), std::numbers::log2e)); }
+Expr complexLog10(Expr z) { return scaled(complexLog(z), like(realOf(z), std::numbers::log10e)); }
+
+// This and the inverse functions follow Kahan, "Branch cuts for complex elementary functions".
+Expr complexTanh(Expr z) {
+  const Expr a = realOf(z), tangent = call(Tan, imagOf(z)), growth = 1 + tangent * tangent;
+  const Expr isFar = lt(like(a, isSingle(a) ? 10 : 22), magnitude(a));
+  const Expr sinh = call(Sinh, select(isFar, like(a, 0), a)), divisor = 1 + growth * sinh * sinh;
+  const Expr real = growth * call(Sqrt, 1 + sinh * sinh) * sinh / divisor;
+  return select(isFar, complexOf(sideOf(a), 4 * tangent / growth * call(Exp, -2 * magnitude(a))),
+                complexOf(real, tangent / divisor));
+}
+
+Expr complexAsin(Expr z) {
+  const Expr a = realOf(z), b = imagOf(z), p = rootOf(1 - a, -b), q = rootOf(1 + a, b);
+  return complexOf(call(Atan2, a, realOf(p) * realOf(q) - imagOf(p) * imagOf(q)),
+                   call(Asinh, realOf(p) * imagOf(q) - imagOf(p) * realOf(q)));
+}
+
+Expr complexAcos(Expr z) {
+  const Expr a = realOf(z), b = imagOf(z), p = rootOf(1 - a, -b), q = rootOf(1 + a, b);
+  return complexOf(2 * call(Atan2, realOf(p), realOf(q)),
+                   call(Asinh, realOf(q) * imagOf(p) - imagOf(q) * realOf(p)));
+}
+
+Expr complexAcosh(Expr z) {
+  const Expr a = realOf(z), b = imagOf(z), p = rootOf(a - 1, b), q = rootOf(a + 1, b);
+  return complexOf(call(Asinh, realOf(p) * realOf(q) + imagOf(p) * imagOf(q)),
+                   2 * call(Atan2, imagOf(p), realOf(q)));
+}
+
+Expr complexAtanh(Expr z) {
+  const Expr side = sideOf(realOf(z)), a = realOf(z) * side, b = imagOf(z);
+  const Expr distance = call(Hypot, 1 - a, b);
+  // The square of a distance could overflow or underflow, at either end.
+  const Expr twice =
+      select(lt(distance, like(a, 0x1p-20)), call(Log, call(Hypot, 1 + a, b)) - call(Log, distance),
+             like(a, 0.5) * call(Log1p, a / distance * 4 / distance));
+  const Expr scale = select(lt(like(a, 0x1p60), distance), 1 / distance, like(a, 1));
+  const Expr angle = call(Atan2, b * scale * 2 * scale,
+                          (1 - a) * scale * ((1 + a) * scale) - b * scale * (b * scale));
+  return scaled(complexOf(twice * side, angle), like(a, 0.5));
 }
 
 Expr complexPow(Expr z, Expr w) {

@@ -3,7 +3,7 @@
 #include "compiler/sema/value.h"
 
 /// Complex functions as expressions over the parts. Operands have one complex type. No step
-/// overflows where the result is finite, except in `sin`, `cos` and `pow`.
+/// overflows where the result is finite, except in `pow` and the sines and cosines.
 namespace ndk::sema {
 
 Expr complexDivide(Expr z, Expr w);
@@ -14,6 +14,19 @@ Expr complexLog(Expr z);
 Expr complexSqrt(Expr z);
 Expr complexSin(Expr z);
 Expr complexCos(Expr z);
+Expr complexTan(Expr z);
+Expr complexSinh(Expr z);
+Expr complexCosh(Expr z);
+Expr complexTanh(Expr z);
+Expr complexLog2(Expr z);
+Expr complexLog10(Expr z);
+/// These have C's branch cuts, on which the sign of a zero picks the side.
+Expr complexAsin(Expr z);
+Expr complexAcos(Expr z);
+Expr complexAtan(Expr z);
+Expr complexAsinh(Expr z);
+Expr complexAcosh(Expr z);
+Expr complexAtanh(Expr z);
 Expr complexPow(Expr z, Expr w);
 /// By repeated multiplication, which is exact where the result can be.
 Expr complexPow(Expr z, int exponent);

@@ -2,12 +2,13 @@
 
 #include <algorithm>
 
+#include "compiler/ir/floats.h"
 #include "compiler/sema/accesses.h"
 #include "compiler/sema/arithmetic.h"
 #include "compiler/sema/assignments.h"
 #include "compiler/sema/calls.h"
-#include "compiler/sema/floats.h"
 #include "compiler/sema/integer_powers.h"
+#include "compiler/sema/literal_traps.h"
 #include "compiler/support/limits.h"
 
 namespace ndk::sema {
@@ -56,7 +57,7 @@ Value pairwise(const std::array<Value, 2>& arms, Kind kind, const Join& join) {
       reporter.error("shape-mismatch", node.range, "expected one value, found a list");
       return;
     case ExprKind::String:
-      reporter.error("not-a-value", node.range, "only `printf` takes a string");
+      reporter.error("not-a-value", node.range, "only `printf` and `assert` take a string");
       return;
     default: reporter.error("not-a-value", node.range, "`{}` must be called", node.word.text);
   }
@@ -76,7 +77,9 @@ Value pairwise(const std::array<Value, 2>& arms, Kind kind, const Join& join) {
     return {cx.exprs.integer(std::numeric_limits<std::int64_t>::min())};
   }
   const Value operand = lowerExpr(cx, node[0]);
-  return operand ? applyUnary(node.op, operand, operationAt(cx, node.word)) : Value{};
+  if (!operand) return {};
+  return withTruncation(node, {&operand, 1},
+                        applyUnary(node.op, operand, operationAt(cx, node.word)));
 }
 
 [[gnu::noinline]] Value logical(Context& cx, const Node& node, Value left, Use use) {
@@ -107,12 +110,14 @@ Value pairwise(const std::array<Value, 2>& arms, Kind kind, const Join& join) {
 [[gnu::noinline]] Value binary(Context& cx, const Node& node, Value left, Use use) {
   if (node.op == Operator::Comma) return lowerExpr(cx, node[1], use);
   if (isLogical(node.op)) return logical(cx, node, left, use);
+  checkComparison(cx.reporter, node);
   const Emitter::Point point = cx.out.here();
   const Value right = lowerExpr(cx, node[1]);
   if (!left || !right) return {};
   left = cx.out.valueAt(point, left);
   const Value result = applyBinary(node.op, left, right, operationAt(cx, node.word));
-  if (cx.mode != Mode::Size || !overflows(node.op, left, right, result)) return result;
+  if (cx.mode != Mode::Size || !overflows(node.op, left, right, result))
+    return withTruncation(node, std::array{left, right}, result);
   cx.reporter.error("invalid-shape", node.range, "this size does not fit in 64 bits");
   return {};
 }

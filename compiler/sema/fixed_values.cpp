@@ -25,6 +25,21 @@ Expr lowerFixedValue(Context& cx, const Node& node, MaybeType type, std::string_
   return {};
 }
 
+Value lowerDefault(Context& cx, const syntax::Variable& input) {
+  if (input.value == nullptr || !input.shape.empty()) return {};
+  const Scopes::Guard scope(cx.scopes, Scopes::Kind::Func);
+  const Mode outer = std::exchange(cx.mode, Mode::Fixed);
+  const auto [value, effects] = lowerDetached(cx, *input.value);
+  cx.mode = outer;
+  if (value && (!effects.empty() || value.expr.op() != ir::Op::Constant)) {
+    cx.reporter.error("invalid-initial-value", input.value->range,
+                      "a default value may use only literals and constants");
+    return {};
+  }
+  const MaybeType type = syntax::builtinType(input.type.text);
+  return type ? Value{convertImplicitly(cx.reporter, value, type, input.value->range)} : value;
+}
+
 std::optional<std::int64_t> lowerConstantInteger(Context& cx, const Node& node,
                                                  std::string_view what) {
   const auto [result, effects] = lowerDetached(cx, node);

@@ -16,4 +16,8 @@ Expr lowerFixedValue(Context& cx, const Node& node, MaybeType type, std::string_
 std::optional<std::int64_t> lowerConstantInteger(Context& cx, const Node& node,
                                                  std::string_view what);
 
+/// The default of a kernel's input: a constant, of the input's type unless that is generic. It is
+/// null if there is none.
+Value lowerDefault(Context& cx, const syntax::Variable& input);
+
 }  // namespace ndk::sema

@@ -17,6 +17,11 @@ namespace {
 
 using CallGraph = std::unordered_map<const syntax::Func*, std::vector<CallSite>>;
 
+/// False of an imported kernel.
+bool isOwn(const Unit& unit, const syntax::Kernel& kernel) {
+  return kernel.range.begin < unit.source.files()[0].range.end;
+}
+
 void checkItemNames(Unit& unit) {
   const syntax::File& file = unit.file;
   std::vector<syntax::Name> names;
@@ -25,19 +30,23 @@ void checkItemNames(Unit& unit) {
   for (const syntax::Kernel& kernel : file.kernels) {
     if (!kernel.name.text.empty()) {
       names.push_back(kernel.name);
-    } else if (file.kernels.size() > 1) {
+    } else if (isOwn(unit, kernel) && file.kernels.size() > 1 && isOwn(unit, file.kernels[1])) {
       unit.reporter
           .error("unnamed-kernel", kernel.signature,
                  "each kernel of a file with several needs a name")
           .hint("write `kernel name` before the signature");
     }
   }
-  std::ranges::sort(names, {}, [](const syntax::Name& name) { return name.range.begin; });
+  std::ranges::sort(names, {}, [&](const syntax::Name& name) {
+    return std::pair(unit.source.fileAt(name.range.begin).visible.size(), name.range.begin);
+  });
   std::unordered_map<std::string_view, SourceRange> seen;
   for (const syntax::Name& name : names) {
     if (const auto [first, isNew] = seen.emplace(name.text, name.range); !isNew) {
+      const SourceFile::File& home = unit.source.fileAt(first->second.begin);
       unit.reporter
-          .error("redefinition", name.range, "`{}` is already defined in this file", name.text)
+          .error("redefinition", name.range, "`{}` is already defined in {}", name.text,
+                 &home == &unit.source.fileAt(name.range.begin) ? "this file" : home.name)
           .note(first->second, "defined here");
     }
   }
@@ -82,14 +91,15 @@ void declareCallees(Unit& unit) {
                               "`{}` is past the limit of {} parameters", func.name.text,
                               kMaxParameters);
     }
-    unit.funcs.emplace(func.name.text, &func);
+    unit.funcs.add(func.name.text, &func);
+    for (const syntax::Expr* call : indirectCallsOf(func)) unit.callees.indirect.insert(call);
   }
   for (const syntax::Kernel& kernel : unit.file.kernels)
-    unit.callees.kernels.emplace(kernel.name.text, &kernel);
+    unit.callees.kernels.add(kernel.name.text, &kernel);
 }
 
 void declareConstant(Unit& unit, const syntax::Variable& constant) {
-  unit.constants.emplace(constant.name.text, lowerConstant(unit, constant));
+  unit.constants.add(constant.name.text, lowerConstant(unit, constant));
 }
 
 /// A depth-first search with a stack of its own, since a chain of calls can be very long.
@@ -141,9 +151,11 @@ std::optional<CheckedFile> check(std::shared_ptr<const SourceFile> source,
     for (const syntax::Variable& constant : unit.file.constants) declareConstant(unit, constant);
     checkFuncs(unit);
     for (const syntax::Kernel& kernel : checked.tree->kernels) {
-      checked.kernels.push_back(checkKernel(unit, kernel));
+      KernelInfo info = checkKernel(unit, kernel);
+      if (isOwn(unit, kernel)) checked.kernels.push_back(std::move(info));
     }
-    if (checked.kernels.empty() && unit.reporter.errorCount() == 0) {
+    const bool servesImports = !unit.file.funcs.empty() || !unit.file.constants.empty();
+    if (checked.kernels.empty() && !servesImports && unit.reporter.errorCount() == 0) {
       unit.reporter.error("no-kernel", {}, "the file holds no kernel")
           .hint("a kernel looks like `(float32[n] y) << [i in n] << (float32[n] x): y(i) = x(i);`");
     }
@@ -166,6 +178,7 @@ std::optional<ir::Kernel> lower(const CheckedFile& checked, std::size_t kernel,
     for (const std::size_t constant : constantsWithinReach(checked, written))
       declareConstant(unit, unit.file.constants[constant]);
     ir::Kernel result = lowerKernel(unit, written, checked.kernels.at(kernel), instance);
+    result.literalWork = std::move(unit.reporter.literalWork);
     if (unit.reporter.errorCount() == 0) return result;
   } catch (const Abandoned&) {
     return std::nullopt;

@@ -42,7 +42,7 @@ struct KernelInfo {
 struct CheckedFile {
   std::shared_ptr<const SourceFile> source;
   std::shared_ptr<const syntax::File> tree;
-  std::vector<KernelInfo> kernels;
+  std::vector<KernelInfo> kernels;  ///< Not the imported ones.
 
   /// A kernel, a func or a constant.
   struct Item {

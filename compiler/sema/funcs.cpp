@@ -40,6 +40,23 @@ std::optional<std::size_t> lowerArrayArgument(Context& cx, const Node& node, boo
   return value.rank();
 }
 
+/// The name of the func or built-in that `call` gives to parameter `k`; or nothing.
+std::string_view functionGiven(Context& cx, const Node& call, const syntax::Func& func,
+                               std::size_t k) {
+  const Variable& parameter = func.parameters[k];
+  const Node& node = call[k + 1];
+  if (node.kind != ExprKind::Name || !parameter.shape.empty() || parameter.isReference ||
+      std::ranges::count(func.generics, parameter.type.text, &syntax::Name::text) == 0)
+    return {};
+  if (const Symbol* symbol = cx.scopes.find(node)) return symbol->function;
+  if (const auto* given = cx.unit.funcs.find(node.word.text)) {
+    if (!cx.unit.inlines) cx.calls.push_back({*given, node.range});
+    return node.word.text;
+  }
+  const Builtin* builtin = findBuiltin(node.word.text);
+  return builtin != nullptr && builtin->form == Builtin::Form::Pure ? node.word.text : "";
+}
+
 [[gnu::noinline]] std::vector<Argument> lowerArguments(Context& cx, const Node& call,
                                                        const syntax::Func& func) {
   std::vector<Argument> given;
@@ -50,7 +67,9 @@ std::optional<std::size_t> lowerArrayArgument(Context& cx, const Node& node, boo
       if (earlier.elements && mayChange(cx.scopes, *earlier.source, written))
         earlier.elements = materialise(cx, earlier.elements, earlier.source->range);
     }
-    given.push_back(lowerArgument(cx, call[k + 1], func.parameters[k]));
+    const std::string_view function = functionGiven(cx, call, func, k);
+    given.push_back(function.empty() ? lowerArgument(cx, call[k + 1], func.parameters[k])
+                                     : Argument{.source = &call[k + 1], .function = function});
   }
   return given;
 }
@@ -59,7 +78,7 @@ Argument placeholder(Context& cx, const Variable& parameter) {
   limitRank(parameter, 0, cx.reporter);
   if (parameter.value != nullptr) {
     cx.reporter.error("invalid-initial-value", parameter.value->range,
-                      "a parameter has no default value");
+                      "a func's parameter has no default value");
   }
   const MaybeType type = syntax::builtinType(parameter.type.text);
   Argument result;
@@ -114,9 +133,10 @@ ArrayValue mapFunc(Context& cx, const Node& node, const syntax::Func& func) {
   std::vector<const Node*> mapped;
   for (std::size_t k = 0; k < func.parameters.size(); ++k) {
     const bool isScalar = func.parameters[k].shape.empty();
-    if (isScalar) mapped.push_back(node.operands[k + 1]);
+    const std::string_view function = functionGiven(cx, node, func, k);
+    if (isScalar && function.empty()) mapped.push_back(node.operands[k + 1]);
     Argument& argument =
-        given.emplace_back(isScalar ? Argument{node.operands[k + 1]}
+        given.emplace_back(isScalar ? Argument{.source = &node[k + 1], .function = function}
                                     : lowerArgument(cx, node[k + 1], func.parameters[k]));
     const auto type = syntax::builtinType(func.parameters[k].type.text);
     if (argument.elements)
@@ -127,7 +147,7 @@ ArrayValue mapFunc(Context& cx, const Node& node, const syntax::Func& func) {
     std::vector<Argument> arguments = given;
     auto next = elements.begin();
     for (std::size_t k = 0; k < arguments.size(); ++k) {
-      if (func.parameters[k].shape.empty())
+      if (func.parameters[k].shape.empty() && arguments[k].function.empty())
         arguments[k].value = (next++)->mapped([&](Expr part) { return cx.out.freeze(part); });
     }
     return inlineCall(cx, node, func, arguments, cx.reporter.errorCount()).first;
@@ -223,7 +243,8 @@ std::vector<CallSite> checkFunc(Unit& unit, const syntax::Func& func) {
   const MaybeType resultType = bindParameters(cx, func, generics, given);
   const View resultArray = newResult(cx, func, resultType);
   checkFuncAttributes(cx, {func, generics, resultType, resultArray});
-  lowerFuncBody(cx, func, resultType, resultArray);
+  // Not even the ranks in such a body are known before it is given its functions.
+  if (indirectCallsOf(func).empty()) lowerFuncBody(cx, func, resultType, resultArray);
   if (!isVoid(func) && mayFallThrough(*func.body)) {
     const std::uint32_t end = func.body->range.end;
     cx.reporter.error("missing-return", {end - 1, end}, "`{}` can reach its end without a `return`",

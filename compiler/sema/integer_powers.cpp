@@ -1,6 +1,6 @@
 #include "compiler/sema/integer_powers.h"
 
-#include "compiler/sema/floats.h"
+#include "compiler/ir/floats.h"
 
 namespace ndk::sema {
 namespace {

@@ -61,9 +61,9 @@ class InterfaceReader {
   }
 
   void addInput(const Variable& input) {
-    if (input.value != nullptr) {
+    if (input.value != nullptr && (!input.shape.empty() || isInPlace(kernel_, input))) {
       reporter_.error("invalid-initial-value", input.value->range,
-                      "only an output has an initial value");
+                      "only a scalar input that is not updated in place has a default value");
     }
     add({.input = &input});
   }

@@ -103,7 +103,9 @@ class Inliner {
       cx_.reporter.error("recursion", call_.range, "`{}` calls itself", name)
           .hint("a kernel is inlined, so it cannot recurse: write a loop");
     } else {
-      return hasArity(cx_, call_, inputs_.size());
+      std::size_t needed = inputs_.size();
+      while (needed > 0 && inputs_[needed - 1].value != nullptr) --needed;
+      return hasArity(cx_, call_, needed, inputs_.size() - needed);
     }
     return false;
   }
@@ -112,6 +114,7 @@ class Inliner {
   Argument lowerInput(std::size_t k) {
     Variable& parameter = inputs_[k];
     parameter.isReference = isInPlace(kernel_, parameter);
+    if (k + 1 >= call_.operands.size()) return {&call_, lowerDefault(cx_, parameter)};
     const Node& node = call_[k + 1];
     if (parameter.shape.empty()) return lowerArgument(cx_, node, parameter);
     const bool writes = parameter.isReference && (rankOf(cx_, node) > 0 || takesPart(cx_, node) ||
@@ -225,7 +228,7 @@ class Inliner {
 
   bool bindDummies(std::span<const View> targets) {
     std::vector<GivenDim> given, assigned;
-    for (std::size_t k = 0; k < inputs_.size(); ++k)
+    for (std::size_t k = 0; k + 1 < call_.operands.size(); ++k)
       addDims(given, inputs_[k], arguments_[k].shape(), call_[k + 1]);
     bindDims(cx_, kernel_.name.text, true, std::move(given));
     broadcasts_ = broadcastDimsOf(cx_.unit, kernel_, interface_);

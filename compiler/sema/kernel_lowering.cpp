@@ -22,6 +22,16 @@ using rt::SizeOp;
 using syntax::ExprKind;
 using syntax::Variable;
 
+void setDefault(rt::Parameter& parameter, Expr value) {
+  const Type type = value.type();
+  parameter.defaultType = isComplex(type)    ? Type::Complex128
+                          : isFloat(type)    ? Type::Float64
+                          : isUnsigned(type) ? Type::UInt64
+                                             : Type::Int64;
+  const Bits bits = convert(value, parameter.defaultType).bits();
+  parameter.defaultBits = {bits.real, bits.imag};
+}
+
 /// Turns a signature into symbols, arrays and axes, and has the body lowered among them.
 /// Without an instance it only checks: generics are unknown, and there are no leading dims.
 class KernelLowering {
@@ -39,6 +49,7 @@ class KernelLowering {
   void run() {
     kernel_.name = kernelName(source_, cx_.unit.source);
     cx_.kernels.push_back(&source_);
+    for (const Variable& input : source_.inputs) defaults_.push_back(lowerDefault(cx_, input));
     declareGenerics();
     declareScalars();
     checkStaticNames();
@@ -137,7 +148,7 @@ class KernelLowering {
            .isInPlace = parameter.output != nullptr && parameter.input != nullptr});
       if (!parameter.isScalarInput()) continue;
       Expr value = type ? cx_.exprs.scalar(static_cast<int>(k), *type) : Expr();
-      if (parameter.isIntegerInput()) {
+      if (parameter.isIntegerInput() || variable.type.text == "bool") {
         value = specialised(variable.name, value, {SizeOp::Scalar, static_cast<std::int64_t>(k)});
       }
       cx_.scopes.declare(variable.name, {Symbol::Kind::Value, "an input", {}, {value}});
@@ -156,7 +167,7 @@ class KernelLowering {
       if (staticLeaves_.contains(name.text)) continue;
       Diagnostic& error =
           cx_.reporter.error("invalid-attribute", name.range,
-                             "`{}` is neither a dummy nor an integer input", name.text);
+                             "`{}` is neither a dummy nor an integer or bool input", name.text);
       const std::vector<std::string_view> dummies(kernel_.dummies.begin(), kernel_.dummies.end());
       suggestSpelling(error, name.text, dummies);
     }
@@ -377,6 +388,7 @@ class KernelLowering {
                      : array.isOutput       ? rt::Role::Output
                                             : rt::Role::Input;
     parameter.initialised = source.output != nullptr && source.output->value != nullptr;
+    if (k < defaults_.size() && defaults_[k]) setDefault(parameter, defaults_[k].expr);
     const auto generic =
         std::ranges::find(source_.generics, source.variable().type.text, &syntax::Name::text);
     if (generic != source_.generics.end()) {
@@ -409,6 +421,7 @@ class KernelLowering {
   std::vector<std::shared_ptr<ArrayView>> views_;
   std::unordered_map<std::string_view, rt::SizeNode> staticLeaves_;
   std::set<std::size_t> scratch_;
+  std::vector<Value> defaults_;  ///< One for each input.
 };
 
 }  // namespace

@@ -17,6 +17,7 @@ struct Builtin {
     Split,  ///< Stores further results through all its arguments but the first.
     Atomic,
     Bitcast,
+    Limit,
     Assert,
     Printf,
   };
@@ -25,18 +26,27 @@ struct Builtin {
                           const Operation& at);
 
   std::string_view name;
-  std::size_t arity = 1;  ///< The least, for `printf`.
+  std::size_t arity = 1;  ///< The least, for `printf` and where `optional` is not 0.
   Apply apply = nullptr;  ///< For `Pure`.
   ir::MathFunction function = ir::MathFunction::Abs;
   Form form = Form::Pure;
   ir::Combine combine = ir::Combine::Add;
+  std::size_t optional = 0;  ///< How many more arguments it may have.
+  /// Whether a type in angle brackets follows its name, which `apply` finds in its `Operation`.
+  enum class Typed : std::uint8_t { Never, Optionally, Always } typed = Typed::Never;
 };
 
 /// Knows C's names too, such as `sqrtf`. Null if there is none.
 const Builtin* findBuiltin(std::string_view name);
 
+/// True if a call of `name` means the built-in even in a file that has a kernel of that name. That
+/// holds of the oldest ones alone, so that a new one changes the meaning of no source.
+bool hidesKernels(std::string_view name);
+
 /// The results of a `Split` function: its own, which is null for `sincos`, then those it stores.
 std::vector<Value> split(const Builtin& builtin, Value x, const Operation& at);
+
+Value limitOf(const Builtin& builtin, Type type, ir::Context& context, const Operation& at);
 
 /// The value of `pi`, `true` and their like, or null.
 Value namedLiteral(std::string_view name, ir::Context& context);

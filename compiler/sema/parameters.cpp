@@ -105,6 +105,8 @@ void copyWrittenValues(Context& cx, const syntax::Func& func) {
 }  // namespace
 
 Symbol bindParameter(Context& cx, const Variable& parameter, const Argument& argument) {
+  if (!argument.function.empty())
+    return {.kind = Symbol::Kind::Function, .role = "a function", .function = argument.function};
   const MaybeType type = cx.scopes.typeNamed(parameter.type);
   const SourceRange range = argument.source != nullptr ? argument.source->range : SourceRange{};
   Symbol symbol{.role = parameter.isConst ? "const" : "a parameter"};
@@ -202,6 +204,10 @@ void declareGenerics(Context& cx, std::span<const syntax::Name> names,
 MaybeType bindParameters(Context& cx, const syntax::Func& func, std::span<const MaybeType> generics,
                          std::span<const Argument> arguments) {
   declareGenerics(cx, func.generics, generics);
+  for (std::size_t k = 0; k < arguments.size(); ++k) {
+    if (!arguments[k].function.empty())
+      cx.scopes.innermost(func.parameters[k].type.text).kind = Symbol::Kind::Function;
+  }
   const MaybeType resultType = isVoid(func) ? MaybeType() : cx.scopes.typeNamed(func.result);
   for (std::size_t k = 0; k < arguments.size(); ++k) {
     cx.budget.countWork(func.parameters[k].name.range);

@@ -14,7 +14,8 @@ struct Argument {
   int axis = -1;
   Place place;
   View array;
-  ArrayValue elements;  ///< An array that is not in memory yet.
+  ArrayValue elements;        ///< An array that is not in memory yet.
+  std::string_view function;  ///< As in `Symbol`.
 
   std::span<const Expr> shape() const { return array ? array->shape : elements.shape; }
   /// The type, unless it is passed by value and so can be converted.

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "compiler/ir/floats.h"
 #include "compiler/sema/arithmetic.h"
-#include "compiler/sema/floats.h"
 
 namespace ndk::sema {
 namespace {

@@ -21,17 +21,41 @@ void addRoot(const syntax::Expr* expr, Names& names) {
   if (expr->kind == ExprKind::Name) names.insert(expr->word.text);
 }
 
-bool writesArgument(std::string_view callee, std::size_t position, const Callees& callees) {
-  if (const auto func = callees.funcs.find(callee); func != callees.funcs.end()) {
-    const std::vector<syntax::Variable>& parameters = func->second->parameters;
-    return position < parameters.size() && parameters[position].isReference;
+bool writesArgument(const syntax::Func& func, std::size_t position) {
+  return position < func.parameters.size() && func.parameters[position].isReference;
+}
+
+bool writesArgument(const syntax::Expr& call, std::size_t position, const Callees& callees) {
+  if (callees.indirect.contains(&call)) {
+    return std::ranges::any_of(callees.funcs.all(), [&](const auto& entry) {
+      return writesArgument(*entry.second, position);
+    });
   }
-  if (const Builtin* builtin = findBuiltin(callee))
-    return builtin->form == (position == 0 ? Builtin::Form::Atomic : Builtin::Form::Split);
-  if (callee == "swap") return true;
-  const auto kernel = callees.kernels.find(callee);
-  return kernel != callees.kernels.end() && position < kernel->second->inputs.size() &&
-         isInPlace(*kernel->second, kernel->second->inputs[position]);
+  const std::string_view name = call[0].word.text;
+  if (const auto* func = callees.funcs.find(name)) return writesArgument(**func, position);
+  const Builtin* builtin = findBuiltin(name);
+  if (builtin != nullptr &&
+      builtin->form == (position == 0 ? Builtin::Form::Atomic : Builtin::Form::Split))
+    return true;
+  const auto* kernel = callees.kernels.find(name);
+  return name == "swap" || (kernel != nullptr && position < (*kernel)->inputs.size() &&
+                            isInPlace(**kernel, (*kernel)->inputs[position]));
+}
+
+void collectCalls(const syntax::Expr* expr, const Names& callees,
+                  std::vector<const syntax::Expr*>& calls) {
+  if (expr == nullptr) return;
+  if (expr->kind == ExprKind::Call && (*expr)[0].kind == ExprKind::Name &&
+      callees.contains((*expr)[0].word.text))
+    calls.push_back(expr);
+  for (const syntax::Expr* operand : expr->operands) collectCalls(operand, callees, calls);
+}
+
+void collectCalls(const Stmt& stmt, const Names& callees, std::vector<const syntax::Expr*>& calls) {
+  for (const syntax::Expr* expr : stmt.exprs) collectCalls(expr, callees, calls);
+  for (const syntax::Variable& variable : stmt.variables)
+    collectCalls(variable.value, callees, calls);
+  for (const Stmt* child : stmt.children) collectCalls(*child, callees, calls);
 }
 
 bool isLiterally(const syntax::Expr* expr, bool truth) {
@@ -46,7 +70,7 @@ void collectWrites(const syntax::Expr& expr, const Callees& callees, Names& name
     addRoot(expr.operands[0], names);
   }
   for (std::size_t i = 0; i < expr.operands.size(); ++i) {
-    if (expr.kind == ExprKind::Call && i > 0 && writesArgument(expr[0].word.text, i - 1, callees)) {
+    if (expr.kind == ExprKind::Call && i > 0 && writesArgument(expr, i - 1, callees)) {
       addRoot(expr.operands[i], names);
     }
     collectWrites(expr[i], callees, names);
@@ -64,6 +88,18 @@ void collectWrites(const Stmt& stmt, const Callees& callees, Names& names) {
 }
 
 }  // namespace
+
+std::vector<const syntax::Expr*> indirectCallsOf(const syntax::Func& func) {
+  Names callable;
+  for (const syntax::Variable& parameter : func.parameters) {
+    if (parameter.shape.empty() && !parameter.isReference &&
+        std::ranges::count(func.generics, parameter.type.text, &syntax::Name::text) != 0)
+      callable.insert(parameter.name.text);
+  }
+  std::vector<const syntax::Expr*> calls;
+  if (!callable.empty()) collectCalls(*func.body, callable, calls);
+  return calls;
+}
 
 bool isInPlace(const syntax::Kernel& kernel, const syntax::Variable& parameter) {
   const auto isNamed = [&](const auto& other) { return other.name.text == parameter.name.text; };

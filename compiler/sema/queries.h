@@ -11,13 +11,39 @@
 namespace ndk::sema {
 
 using Names = std::unordered_set<std::string_view>;
-using Funcs = std::unordered_map<std::string_view, const syntax::Func*>;
 
-/// What a file defines that can be called.
-struct Callees {
-  Funcs funcs;
-  std::unordered_map<std::string_view, const syntax::Kernel*> kernels;
+/// Items by name. Every name is a view of the source, and finds only what its own file sees.
+template <class Item>
+class ItemTable {
+ public:
+  explicit ItemTable(const SourceFile& source) : source_(source) {}
+
+  void add(std::string_view name, Item item) { items_.emplace(name, std::move(item)); }
+  /// Null if there is none.
+  const Item* find(std::string_view name) const {
+    const auto found = items_.find(name);
+    return found != items_.end() && source_.sees(name, found->first) ? &found->second : nullptr;
+  }
+  bool contains(std::string_view name) const { return find(name) != nullptr; }
+  const auto& all() const { return items_; }
+
+ private:
+  const SourceFile& source_;
+  std::unordered_map<std::string_view, Item> items_;
 };
+
+/// What a source defines that can be called.
+struct Callees {
+  explicit Callees(const SourceFile& source) : funcs(source), kernels(source) {}
+
+  ItemTable<const syntax::Func*> funcs;
+  ItemTable<const syntax::Kernel*> kernels;
+  /// The calls of a func's parameter, which may stand for any func.
+  std::unordered_set<const syntax::Expr*> indirect;
+};
+
+/// The calls that `func` makes of its parameters.
+std::vector<const syntax::Expr*> indirectCallsOf(const syntax::Func& func);
 
 bool isInPlace(const syntax::Kernel& kernel, const syntax::Variable& parameter);
 /// True of `:` and of a range.

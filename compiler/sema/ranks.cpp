@@ -62,24 +62,25 @@ std::size_t rankOfApplication(const Context& cx, const Node& node) {
 Callee calleeOf(const Context& cx, const Node& call) {
   if (call.kind != ExprKind::Call) return {};
   if (call[0].kind != ExprKind::Name && call[0].kind != ExprKind::Instantiate) return {};
-  const std::string_view name = call[0].word.text;
+  std::string_view name = call[0].word.text;
   const bool isBare = call[0].kind == ExprKind::Name;
-  if (const Symbol* symbol = cx.scopes.find(name))
-    return {.isType = isBare && symbol->kind == Symbol::Kind::Generic};
-  if (const auto func = cx.unit.funcs.find(name); func != cx.unit.funcs.end())
-    return {.func = func->second};
+  if (const Symbol* symbol = cx.scopes.find(name)) {
+    if (symbol->function.empty())
+      return {.isType = isBare && symbol->kind == Symbol::Kind::Generic};
+    name = symbol->function;
+  }
+  if (const auto* func = cx.unit.funcs.find(name)) return {.func = *func};
 
   const ArrayBuiltin* onArrays = findArrayBuiltin(name);
-  if (const Builtin* builtin = findBuiltin(name)) {
-    const bool reduces = onArrays != nullptr && call.operands.size() == 2;
-    return reduces ? Callee{.arrayBuiltin = onArrays} : Callee{.builtin = builtin};
-  }
-  if (const auto found = cx.unit.callees.kernels.find(name);
-      found != cx.unit.callees.kernels.end()) {
-    const SourceRange text = found->second->range;
+  const Builtin* builtin = findBuiltin(name);
+  if (const auto* kernel = cx.unit.callees.kernels.find(name);
+      kernel != nullptr && !hidesKernels(name)) {
+    const SourceRange text = (*kernel)->range;
     const bool isInOwnBody = text.begin <= call.range.begin && call.range.end <= text.end;
-    if (!isInOwnBody || onArrays == nullptr) return {.kernel = found->second};
+    if (!isInOwnBody || (onArrays == nullptr && builtin == nullptr)) return {.kernel = *kernel};
   }
+  if (builtin != nullptr && (onArrays == nullptr || call.operands.size() != 2))
+    return {.builtin = builtin};
   return {.arrayBuiltin = onArrays, .isType = isBare && syntax::builtinType(name)};
 }
 

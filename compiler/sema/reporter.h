@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "compiler/support/diagnostics.h"
+#include "runtime/support/types.h"
 
 namespace ndk::sema {
 
@@ -44,6 +45,7 @@ class Reporter {
 
   /// The call in a kernel that is being inlined; each report gets a note there.
   std::optional<SourceRange> call;
+  std::vector<SourceRange> literalWork;  ///< For the `ir::Kernel`.
 
  private:
   Diagnostic& report(Severity severity, std::string_view name, SourceRange range,
@@ -61,6 +63,7 @@ struct Operation {
   Reporter& reporter;
   std::string_view name;
   SourceRange range;
+  std::optional<DType> type;  ///< The one in angle brackets after the name.
 };
 
 }  // namespace ndk::sema

@@ -33,8 +33,7 @@ const Symbol* Scopes::find(std::string_view name) const {
   for (std::size_t k = scopes_.size(); k-- > first_;) {
     if (const auto found = scopes_[k].find(name); found != scopes_[k].end()) return &found->second;
   }
-  const auto found = unit_.constants.find(name);
-  return found == unit_.constants.end() ? nullptr : &found->second;
+  return unit_.constants.find(name);
 }
 
 const Symbol* Scopes::find(const syntax::Expr& node) const {
@@ -55,6 +54,11 @@ MaybeType Scopes::typeNamed(const syntax::Name& name) {
   if (const MaybeType builtin = syntax::builtinType(name.text)) return builtin;
   const Symbol* symbol = find(name.text);
   if (symbol != nullptr && symbol->kind == Symbol::Kind::Generic) return symbol->type;
+  if (symbol != nullptr && symbol->kind == Symbol::Kind::Function) {
+    reporter_.error("unknown-type", name.range, "`{}` stands for a function here, not for a type",
+                    name.text);
+    return std::nullopt;
+  }
   std::vector<std::string_view> generics;
   for (const auto& [text, known] : scopes_[first_]) {
     if (known.kind == Symbol::Kind::Generic) generics.push_back(text);
@@ -67,7 +71,9 @@ MaybeType Scopes::typeNamed(const syntax::Name& name) {
 void Scopes::reportUnknown(const syntax::Name& name) {
   if (!unknownNames_.insert(name.text).second) return;
   const auto& constants = unit_.file.constants;
-  const auto isNamed = [&](const auto& item) { return item.name.text == name.text; };
+  const auto isNamed = [&](const auto& item) {
+    return item.name.text == name.text && unit_.source.sees(name.text, item.name.text);
+  };
   if (const auto later = std::ranges::find_if(constants, isNamed); later != constants.end()) {
     reporter_.error("unknown-name", name.range, "`{}` is used before its definition", name.text)
         .note(later->name.range, "defined here");
@@ -78,8 +84,16 @@ void Scopes::reportUnknown(const syntax::Name& name) {
     for (std::size_t k = first_; k < scopes_.size(); ++k) {
       for (const auto& entry : scopes_[k]) known.push_back(entry.first);
     }
-    for (const auto& entry : unit_.constants) known.push_back(entry.first);
-    for (const auto& entry : unit_.funcs) known.push_back(entry.first);
+    for (const auto& entry : unit_.constants.all()) known.push_back(entry.first);
+    for (const auto& entry : unit_.funcs.all()) known.push_back(entry.first);
+    if (const auto unseen = std::ranges::find(known, name.text); unseen != known.end()) {
+      const auto offset = static_cast<std::uint32_t>(unseen->data() - unit_.source.text().data());
+      reporter_
+          .error("unknown-name", name.range, "`{}` is in a file that this one does not import",
+                 name.text)
+          .note({offset, offset}, "defined here");
+      return;
+    }
     reportUnknownName(name, std::move(known), reporter_);
   }
 }

@@ -1,9 +1,9 @@
 #include "compiler/sema/small_matrices.h"
 
+#include "compiler/ir/floats.h"
 #include "compiler/sema/arithmetic.h"
 #include "compiler/sema/array_expressions.h"
 #include "compiler/sema/array_library.h"
-#include "compiler/sema/floats.h"
 #include "compiler/sema/local_arrays.h"
 
 namespace ndk::sema {
@@ -175,7 +175,7 @@ ArrayValue determinant(Context& cx, const Node& call, std::span<const ArrayValue
   if (!system.read(arguments)) return {};
   const Expr product = system.eliminate();
   const bool isWhole = isIntegral(*elementType(cx, arguments[0]));
-  return scalarValue({isWhole ? sema::call(ir::MathFunction::Rint, product) : product});
+  return scalarValue({isWhole ? ir::call(ir::MathFunction::Rint, product) : product});
 }
 
 ArrayValue inverse(Context& cx, const Node& call, std::span<const ArrayValue> arguments) {

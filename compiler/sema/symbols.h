@@ -65,7 +65,8 @@ struct Symbol {
     Place,  ///< A scalar that can be written.
     Array,  ///< A scalar output too.
     Generic,
-    Invalid,  ///< Its declaration had an error, so no use of it is reported.
+    Function,  ///< A parameter that was given one, or the generic that it was declared with.
+    Invalid,   ///< Its declaration had an error, so no use of it is reported.
   };
 
   Kind kind = Kind::Invalid;
@@ -74,8 +75,9 @@ struct Symbol {
   Value value;
   Place place;
   std::shared_ptr<const ArrayView> array;
-  MaybeType type;  ///< Of a `Generic`.
-  int axis = -1;   ///< The axis of the signature whose bare index this is.
+  MaybeType type;             ///< Of a `Generic`.
+  int axis = -1;              ///< The axis of the signature whose bare index this is.
+  std::string_view function;  ///< The name of a func or a built-in, where a caller wrote it.
 };
 
 using Scope = std::unordered_map<std::string_view, Symbol>;

@@ -11,7 +11,7 @@
 
 namespace ndk::sema {
 
-/// What the kernels and funcs of one file share while they are lowered.
+/// What the kernels and funcs of one source share while they are lowered.
 struct Unit {
   Unit(const SourceFile& sourceFile, const syntax::File& tree, Diagnostics& diagnostics)
       : source(sourceFile), file(tree), reporter(diagnostics) {}
@@ -21,12 +21,12 @@ struct Unit {
   Reporter reporter;
   std::shared_ptr<ir::Context> context = std::make_shared<ir::Context>();
 
-  Callees callees;
-  Funcs& funcs = callees.funcs;
+  Callees callees{source};
+  ItemTable<const syntax::Func*>& funcs = callees.funcs;
   WriteSets writes{callees};
   /// The signatures of the kernels that have been called, if they are valid.
   std::unordered_map<const syntax::Kernel*, std::optional<rt::Signature>> signatures;
-  Scope constants;
+  ItemTable<Symbol> constants{source};
   std::size_t constantElements = 0;
   /// False until the funcs are known to be valid. A call is then only checked, and recorded.
   bool inlines = false;

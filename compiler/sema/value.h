@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "compiler/ir/expr.h"
+#include "compiler/support/source.h"
 
 namespace ndk::sema {
 
@@ -22,13 +23,16 @@ struct Value {
   /// true value modulo 2^64, as a `uint64`. It is right where the `bool` `isWhole` holds.
   Expr exact;
   Expr isWhole;
+  /// If not empty: a division of integer literals that made this value, and dropped a remainder.
+  SourceRange truncation;
 
   explicit operator bool() const { return static_cast<bool>(expr); }
   Type type() const { return expr.type(); }
   /// This value with `map` applied to each of its expressions.
   template <class Map>
   Value mapped(const Map& map) const {
-    return exact ? Value{map(expr), isWeak, map(exact), map(isWhole)} : Value{map(expr), isWeak};
+    return {map(expr), isWeak, exact ? map(exact) : exact, exact ? map(isWhole) : isWhole,
+            truncation};
   }
 };
 

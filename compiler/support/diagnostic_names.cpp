@@ -13,6 +13,7 @@ std::vector<std::string_view> diagnosticNames() {
       "cuda-construct",
       "limit",
       // Files and signatures.
+      "import",
       "no-kernel",
       "unnamed-kernel",
       "redefinition",
@@ -37,6 +38,9 @@ std::vector<std::string_view> diagnosticNames() {
       "index-type",
       "type-mismatch",
       "discarded-imaginary",
+      "literal-range",
+      "integer-division",
+      "chained-comparison",
       "argument-count",
       "unbound-generic",
       "recursion",
@@ -49,6 +53,7 @@ std::vector<std::string_view> diagnosticNames() {
       // Analysis.
       "race",
       "possible-race",
+      "overwritten",
       "out-of-bounds",
       "no-initial-value",
       "float-into-integer",

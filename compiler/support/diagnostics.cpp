@@ -51,14 +51,15 @@ class Renderer {
 
   std::string place(SourceRange range) const {
     const SourcePosition position = file_.positionOf(range.begin);
-    return painted(
-        fmt::format("{}:{}:{}:", printable(file_.name()), position.line, position.column), kBold);
+    return painted(fmt::format("{}:{}:{}:", printable(file_.fileAt(range.begin).name),
+                               position.line, position.column),
+                   kBold);
   }
 
   /// The line on which `range` begins, and a caret under it.
   std::string excerpt(SourceRange range) const {
     const SourcePosition position = file_.positionOf(range.begin);
-    std::string_view rest = file_.line(position.line);
+    std::string_view rest = file_.textOf(file_.lineAt(range.begin));
     const auto caret = static_cast<std::size_t>(position.column - 1);
     const std::size_t end = caret + countCharacters(file_.textOf(range));
     const std::size_t first = caret < kWidestLine ? 0 : caret - kWidestLine / 2;

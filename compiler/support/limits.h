@@ -6,6 +6,7 @@
 namespace ndk {
 
 constexpr std::size_t kMaxSourceBytes = std::size_t{4} << 20;
+constexpr std::size_t kMaxImports = 256;
 constexpr int kMaxNesting = 256;
 constexpr int kMaxExpressionDepth = 4096;
 constexpr std::size_t kMaxParameters = 64;

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "compiler/support/limits.h"
+#include "compiler/syntax/c_types.h"
 #include "compiler/syntax/literals.h"
 #include "compiler/syntax/scanner.h"
 #include "runtime/support/types.h"
@@ -57,7 +58,7 @@ std::vector<T> takeFrom(std::vector<T>& stack, std::size_t size) {
 }  // namespace
 
 std::uint32_t Builder::offsetOf(const char* at) const {
-  return static_cast<std::uint32_t>(at - source_.text().data());
+  return static_cast<std::uint32_t>(at - text_.data());
 }
 
 Builder::Mark Builder::mark(const char* at) const {
@@ -78,8 +79,16 @@ void Builder::pushToken(const char* begin, const char* end) {
   tokens_.push_back({{begin, end}, {offsetOf(begin), offsetOf(end)}});
 }
 
+bool Builder::isGeneric(std::string_view word) const {
+  return std::ranges::find(generics_, word, &Name::text) != generics_.end();
+}
+
 bool Builder::isType(std::string_view word) const {
-  return builtinType(word) || std::ranges::find(generics_, word, &Name::text) != generics_.end();
+  return builtinType(word) || isGeneric(word) || typesOfC_.contains(word);
+}
+
+void Builder::translateTypeOfC(Name& type) const {
+  if (const auto own = typeOfC(type.text); own && !isGeneric(type.text)) type.text = nameOf(*own);
 }
 
 bool Builder::follows(std::string_view name) const {
@@ -105,7 +114,7 @@ void Builder::recover(const SyntaxError& error, const Mark& mark) {
   // A brace that is missing after an error was most likely skipped with it.
   const bool isCascade =
       lastFailure_ == error.offset || (lastFailure_ > mark.offset && error.expected == "`}`");
-  if (!isCascade) report(error, mark.offset, source_, diagnostics_);
+  if (!isCascade) report(error, mark.offset, text_, diagnostics_);
   lastFailure_ = error.offset;
   if (diagnostics_.all().size() >= earlierDiagnostics_ + kMaxErrors) throw ParseAbandoned{};
   rewind(mark);
@@ -113,14 +122,14 @@ void Builder::recover(const SyntaxError& error, const Mark& mark) {
 
 const char* Builder::recoverStatement(const SyntaxError& error, const Mark& mark) {
   recover(error, mark);
-  return source_.text().data() + endOfBrokenStatement(source_.text(), mark.offset, error.offset);
+  return text_.data() + endOfBrokenStatement(text_, mark.offset, error.offset);
 }
 
 const char* Builder::recoverItem(const SyntaxError& error, const Mark& mark) {
   recover(error, mark);
   generics_.clear();
   funcAttributes_.clear();
-  return source_.text().data() + endOfBrokenItem(source_.text(), mark.offset, error.offset);
+  return text_.data() + endOfBrokenItem(text_, mark.offset, error.offset);
 }
 
 std::vector<Name> Builder::takeTokens(const Mark& mark) { return takeFrom(tokens_, mark.tokens); }
@@ -180,7 +189,8 @@ void Builder::string(const Mark& mark) {
 }
 
 void Builder::name(const Mark& mark) {
-  const Name token = takeTokens(mark)[0];
+  Name token = takeTokens(mark)[0];
+  if (isType(wordAt(token.text))) translateTypeOfC(token);
   push(ExprKind::Name, token.range, token, {});
 }
 
@@ -205,11 +215,12 @@ void Builder::instantiate(const Mark& mark) {
 
 void Builder::prefixes(const Mark& mark) {
   for (; tokens_.size() > mark.tokens; tokens_.pop_back()) {
-    const Name token = tokens_.back();
+    Name token = tokens_.back();
     const ExprKind kind = kindOfPrefix(token.text);
     SourceRange range = {token.range.begin, previousEnd_};
     if (kind == ExprKind::Cast) {
-      range.begin = static_cast<std::uint32_t>(source_.text().rfind('(', range.begin));
+      range.begin = static_cast<std::uint32_t>(text_.rfind('(', range.begin));
+      translateTypeOfC(token);
     }
     push(kind, range, token, {pop()}).op = operatorSpelled(token.text.substr(0, 1));
   }
@@ -262,7 +273,7 @@ void Builder::typeName(const Mark& mark) {
 void Builder::variableType(const Mark& mark) {
   declared_ = {.shape = takeExprs(mark)};
   for (const Name& token : takeTokens(mark)) {
-    if (token.text == "const") {
+    if (token.text == "const" || token.text == "constexpr") {
       declared_.isConst = true;
     } else {
       declared_.type = token;
@@ -272,6 +283,7 @@ void Builder::variableType(const Mark& mark) {
 }
 
 void Builder::expandVectorType(Name& type, std::vector<const Expr*>& shape) {
+  translateTypeOfC(type);
   const std::optional<VectorType> vector = vectorType(type.text);
   if (!vector || isType(type.text)) return;
   const Name digit{type.text.substr(type.text.size() - 1), {type.range.end - 1, type.range.end}};

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "compiler/support/diagnostics.h"
@@ -29,8 +30,10 @@ class Builder {
   };
   enum class Nesting : std::uint8_t { Brackets, Statements };
 
-  Builder(const SourceFile& source, File& file, Diagnostics& diagnostics)
-      : source_(source), file_(file), diagnostics_(diagnostics) {}
+  /// `text` ends where the file does. `typesOfC` are the names of C that can only be types.
+  Builder(std::string_view text, const std::set<std::string_view>& typesOfC, File& file,
+          Diagnostics& diagnostics)
+      : text_(text), typesOfC_(typesOfC), file_(file), diagnostics_(diagnostics) {}
 
   Mark mark(const char* at) const;
   void rewind(const Mark& mark);
@@ -85,6 +88,7 @@ class Builder {
 
   // Items.
   void generics(const Mark& mark);
+  void import(const Mark& mark) { rewind(mark); }
   void constant(const Mark& mark);
   void func(const Mark& mark);
   void outputs(const Mark& mark) { kernel_.outputs = takeVariables(mark); }
@@ -107,12 +111,15 @@ class Builder {
 
   Expr& push(ExprKind kind, SourceRange range, Name word, std::vector<const Expr*> operands);
   void suffix(ExprKind kind, const Mark& mark);
+  bool isGeneric(std::string_view word) const;
+  void translateTypeOfC(Name& type) const;
   void expandVectorType(Name& type, std::vector<const Expr*>& shape);
   void applyOperator(const Name& token);
   void pushStatement(StmtKind kind, const Mark& mark);
   void recover(const SyntaxError& error, const Mark& mark);
 
-  const SourceFile& source_;
+  std::string_view text_;
+  const std::set<std::string_view>& typesOfC_;
   File& file_;
   Diagnostics& diagnostics_;
   std::size_t earlierDiagnostics_ = diagnostics_.all().size();

@@ -11,7 +11,8 @@ using B = Builder;
 
 // Tokens. Each skips the blanks after it, so that an error lands on the token at fault.
 
-struct LineComment : seq<Spelled<"//">, star<peg::not_one<'\n'>>> {};
+struct LineComment : seq<sor<Spelled<"//">, Spelled<"#pragma unroll">>, star<peg::not_one<'\n'>>> {
+};
 struct BlockComment : seq<Spelled<"/*">, peg::until<Spelled<"*/">>> {};
 struct Skip : star<sor<peg::space, LineComment, BlockComment>> {};
 
@@ -122,7 +123,9 @@ struct Sequence : Build<&B::operators, Expression, star<Kept<one<','>>, Value>> 
 
 // Variables.
 
-struct Const : Kept<AnyOf<"const">> {};
+/// `constexpr` is a name unless a type follows it.
+struct Constexpr : seq<AnyOf<"constexpr">, at<Skip, sor<WordWhere<isType>, AnyOf<"auto">>>> {};
+struct Const : Kept<sor<AnyOf<"const">, Constexpr>> {};
 struct VariableType : Build<&B::variableType, opt<Const>, Expect<"a type", Type>, opt<Const>,
                             opt<Squares<List<Dim>>>> {};
 struct VariableName : Build<&B::variableName, NewName> {};
@@ -151,7 +154,9 @@ template <StmtKind Kind, class... Rules>
 struct Stmt : Build<&B::statement<Kind>, Rules...> {};
 
 struct Statement;
-struct ItemKeyword : seq<Token<AnyOf<"kernel", "func", "constant">>, peg::identifier_first> {};
+struct ImportStart : seq<Keyword<"import">, at<one<'"'>>> {};
+struct ItemKeyword
+    : sor<seq<Token<AnyOf<"kernel", "func", "constant">>, peg::identifier_first>, ImportStart> {};
 template <class End>
 struct StatementsUntil
     : star<not_at<sor<peg::eof, ItemKeyword, End>>, Recover<&B::recoverStatement, Statement>> {};
@@ -164,7 +169,7 @@ struct Condition : Expect<"`(`", Parens<Values>> {};
 
 /// Two words in a row can only be a declaration, even if the first is no known type.
 struct DeclarationStart
-    : sor<AnyOf<"const", "auto", "void">, seq<KnownType, not_at<one<'('>>>,
+    : sor<AnyOf<"const", "auto", "void">, Constexpr, seq<KnownType, not_at<one<'('>>>,
           seq<not_at<AnyOf<"not">>, Type,
               opt<one<'['>, star<peg::not_one<'[', ']', ';'>>, Sign<"]">>, WordWhere<isName>>> {};
 struct Declaration : Stmt<StmtKind::Declaration, at<DeclarationStart>, VariableType, Declarator,
@@ -213,6 +218,9 @@ struct Statement
 
 struct Generics : Build<&B::generics, Sign<"<">, List<NewName>, Expect<"`>`", Sign<">">>> {};
 
+/// Its file has been added to the source before parsing.
+struct Import : Build<&B::import, ImportStart, Build<&B::string, Kept<Quoted<'"'>>>, Semicolon> {};
+
 struct Constant : Build<&B::constant, Keyword<"constant">, VariableType, VariableName,
                         Expect<"`=`", VariableValue>, Semicolon> {};
 
@@ -231,7 +239,7 @@ struct SignatureStart : sor<seq<Sign<"<">, Identifier, one<'>', ','>>,
 struct Kernel : Build<&B::kernel, sor<seq<Keyword<"kernel">, NewName>, at<one<'(', '<'>>>,
                       Signature, Colon, StatementsUntil<SignatureStart>> {};
 
-struct Item : Expect<"a kernel, a `func` or a `constant`", sor<Constant, Func, Kernel>> {};
+struct Item : Expect<"a kernel, a `func` or a `constant`", sor<Import, Constant, Func, Kernel>> {};
 struct File : seq<Skip, peg::until<peg::eof, Recover<&B::recoverItem, Item>>> {};
 
 }  // namespace ndk::syntax::grammar

@@ -1,21 +1,44 @@
 #include "compiler/syntax/parser.h"
 
+#include "compiler/syntax/c_types.h"
 #include "compiler/syntax/grammar.h"
 #include "compiler/syntax/scanner.h"
 
 namespace ndk::syntax {
 
-std::unique_ptr<File> parse(const SourceFile& source, Diagnostics& diagnostics) {
-  if (!checkCharacters(source, diagnostics)) return nullptr;
-  auto file = std::make_unique<File>();
-  Builder builder(source, *file, diagnostics);
-  tao::pegtl::memory_input<tao::pegtl::tracking_mode::lazy> input(source.text(), "");
+namespace {
+
+bool parseFile(const SourceFile& source, SourceRange range, Builder&& builder) {
+  const char* text = source.text().data();
+  tao::pegtl::memory_input<tao::pegtl::tracking_mode::lazy> input(text + range.begin,
+                                                                  text + range.end, "");
   try {
     tao::pegtl::parse<grammar::File>(input, builder);
   } catch (const ParseAbandoned&) {
-    return nullptr;
+    return false;
   }
-  return builder.hasFailed() ? nullptr : std::move(file);
+  return !builder.hasFailed();
+}
+
+}  // namespace
+
+std::unique_ptr<File> parse(const SourceFile& source, Diagnostics& diagnostics) {
+  // A file sees more than any that it imports, so this puts it after them.
+  std::vector<SourceFile::File> files = source.files();
+  std::ranges::sort(
+      files, {}, [](const auto& file) { return std::pair(file.visible.size(), file.range.begin); });
+  for (const SourceFile::File& file : files) {
+    if (!checkCharacters(source, file.range, diagnostics)) return nullptr;
+  }
+  auto tree = std::make_unique<File>();
+  const std::set<std::string_view> typesOfC = undeclaredTypesOfC(source.text());
+  for (const SourceFile::File& file : files) {
+    if (!parseFile(source, file.range,
+                   {source.textUpTo(file.range.end), typesOfC, *tree, diagnostics}))
+      return nullptr;
+  }
+  std::ranges::sort(tree->kernels, {}, [](const Kernel& kernel) { return kernel.range.begin; });
+  return tree;
 }
 
 }  // namespace ndk::syntax

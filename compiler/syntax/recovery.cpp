@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "compiler/syntax/c_types.h"
 #include "compiler/syntax/scanner.h"
 
 namespace ndk::syntax {
@@ -29,9 +30,12 @@ constexpr Advice kForeignStarts[] = {
     {"def", "write `func float32 f(float32 x) { ... }`"},
     {"elif", "write `else if`"},
     {"goto", "there is no `goto`: use `break`, `continue` or `return`"},
-    {"import", "remove it: the math functions are built in"},
+    {"complex", "write `complex64` or `complex128`"},
+    {"volatile", "remove it: items cannot wait for each other, and nothing else changes a value"},
+    {"register", "remove it: the compiler decides what lies in registers"},
+    {"import", "write `import \"file.ndk\";`, outside any func; the math functions are built in"},
     {"inline", "write `func float32 f(float32 x) { ... }`, which is always inlined"},
-    {"static", "a value that never changes is a `constant`, outside the kernel"},
+    {"static", "remove it: write `const` for a local, and `constant` or `func` outside a kernel"},
     {"struct", "there are no structs: pass an array for each field"},
     {"template", "write generics as `func T f<T>(T x)` or `kernel k<T>(...)`"},
     {"typedef", "there are no type aliases: use a generic `<T>`"},
@@ -56,8 +60,9 @@ bool isItemKeyword(std::string_view word) {
 
 /// True of `kernel`, `func` or `constant` where it is not a name by mistake.
 bool startsItem(std::string_view text, const Name& token) {
-  if (!isItemKeyword(token.text)) return false;
+  if (!isItemKeyword(token.text) && token.text != "import") return false;
   const Name next = tokenAt(text, token.range.end);
+  if (token.text == "import") return next.text.starts_with('"');
   return !next.text.empty() && isLetter(next.text[0]);
 }
 
@@ -132,12 +137,38 @@ class Scene {
                        found_.text[0] == '\'' ? "'" : found_.text);
   }
 
+  /// For the forms in which C declares a function, a global, or a variable's first value.
+  std::string_view hintOnDeclaration() const {
+    const auto isType = [](std::string_view word) {
+      return builtinType(word) || vectorType(word) || typeOfC(word) || word == "const" ||
+             word == "constexpr" || word == "void";
+    };
+    if (!isType(first_.text)) return "";
+    constexpr std::string_view kFunc =
+        "a function starts with `func`, and stands outside any kernel";
+    if (error_.expected.starts_with("a kernel")) {
+      const std::string_view rest = text_.substr(first_.range.begin);
+      return rest.find('(') < rest.find_first_of("=;")
+                 ? kFunc
+                 : "a value outside a kernel is written `constant float32 w = 2;`";
+    }
+    const std::string_view next = tokenAt(text_, found_.range.end).text;
+    if (error_.expected != "`;`" || (found_.text != "(" && found_.text != "{")) return "";
+    return found_.text == "(" && (isType(next) || next == ")")
+               ? kFunc
+               : "a first value follows `=`, as in `float32 a = 1;` or `float3 v = {1, 2, 3};`";
+  }
+
   std::string_view hint() const {
     const std::string_view expected = error_.expected;
     if (const auto advice = adviceFor(kForeignStarts, first_.text); !advice.empty()) return advice;
     if (isPower()) return "write `pow(x, y)` for a power";
     if (dividesWithComment()) return "`//` starts a comment: write `floor_div(a, b)` to divide";
-    if (previous_.text == "std") return "call math functions by their bare names, as `sin(x)`";
+    if (const auto advice = hintOnDeclaration(); !advice.empty()) return advice;
+    if (previous_.text == "std" || previous_.text == "thrust" || previous_.text == "cuda") {
+      return "leave out the namespace, as in `sin(x)`; the complex types are `complex64` and "
+             "`complex128`";
+    }
     if (previous_.text == "not") return "write `!`";
     if (first_.text == "for" && previous_.text == "]" && found_.text == ":")
       return "a nest has no colon: write `for [i in n] { ... }`";
@@ -185,9 +216,9 @@ class Scene {
 
 }  // namespace
 
-void report(const SyntaxError& error, std::uint32_t start, const SourceFile& source,
+void report(const SyntaxError& error, std::uint32_t start, std::string_view text,
             Diagnostics& diagnostics) {
-  Scene(error, start, source.text()).report(diagnostics);
+  Scene(error, start, text).report(diagnostics);
 }
 
 std::uint32_t endOfBrokenStatement(std::string_view text, std::uint32_t start,

@@ -17,7 +17,7 @@ struct SyntaxError {
 
 /// Reports `error`, which lies in the statement or item that begins at `start`. Where the text
 /// looks like CUDA or Python, it says what to write instead.
-void report(const SyntaxError& error, std::uint32_t start, const SourceFile& source,
+void report(const SyntaxError& error, std::uint32_t start, std::string_view text,
             Diagnostics& diagnostics);
 
 /// Where the next statement may begin, after one from `start` that failed at `failure`.

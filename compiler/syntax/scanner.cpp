@@ -62,7 +62,7 @@ std::size_t skipBlanks(std::string_view text, std::size_t at) {
     const std::string_view rest = text.substr(at);
     if (isBlank(rest[0])) {
       ++at;
-    } else if (rest.starts_with("//")) {
+    } else if (rest.starts_with("//") || rest.starts_with("#pragma unroll")) {
       at = endOfLine(text, at);
     } else if (const auto end = rest.starts_with("/*") ? rest.find("*/", 2) : rest.npos;
                end != rest.npos) {
@@ -99,13 +99,14 @@ std::string_view wideEncodingOf(std::string_view text) {
   return alternates ? "UTF-16" : "";
 }
 
-bool checkEncoding(std::string_view text, Diagnostics& diagnostics) {
-  if (const std::string_view encoding = wideEncodingOf(text); !encoding.empty()) {
-    diagnostics.error("encoding", {}, fmt::format("the file is encoded as {}", encoding))
+bool checkEncoding(std::string_view text, std::uint32_t begin, Diagnostics& diagnostics) {
+  if (const std::string_view encoding = wideEncodingOf(text.substr(begin)); !encoding.empty()) {
+    diagnostics
+        .error("encoding", {begin, begin}, fmt::format("the file is encoded as {}", encoding))
         .hint("save it as UTF-8");
     return false;
   }
-  for (std::uint32_t at = 0; at < text.size();) {
+  for (std::uint32_t at = begin; at < text.size();) {
     const std::optional<Character> character = firstCharacter(text.substr(at));
     if (!character || character->code == 0) {
       diagnostics
@@ -133,9 +134,9 @@ void reportHash(std::string_view text, const Name& hash, Diagnostics& diagnostic
   if (word == "define" || word == "undef") {
     hint = "write `constant int32 N = 16;` for a value, or a `func` for a macro";
   } else if (word == "include") {
-    hint = "remove it: the math functions are built in";
+    hint = "the math functions are built in, and `import \"file.ndk\";` brings in your own";
   } else if (word == "pragma") {
-    hint = "remove it: the compiler decides what to unroll";
+    hint = "remove it: only `#pragma unroll` may stay, and that has no effect";
   } else if (word.starts_with("if") || word == "else" || word == "elif" || word == "endif") {
     hint = "use a plain `if` on a `constant`, or on a `@static` input";
   } else {
@@ -190,17 +191,17 @@ Name tokenAt(std::string_view text, std::uint32_t offset) {
   return {text.substr(begin, length), {begin, begin + length}};
 }
 
-bool checkCharacters(const SourceFile& source, Diagnostics& diagnostics) {
-  const std::string_view text = source.text();
+bool checkCharacters(const SourceFile& source, SourceRange file, Diagnostics& diagnostics) {
+  const std::string_view text = source.textUpTo(file.end);
   if (text.size() > kMaxSourceBytes) {
     diagnostics.error("limit", {},
                       fmt::format("the source has {} bytes, past the limit of 4 MiB", text.size()));
     return false;
   }
-  if (!checkEncoding(text, diagnostics)) return false;
+  if (!checkEncoding(text, file.begin, diagnostics)) return false;
 
   std::size_t errors = 0;
-  std::size_t next = 0;
+  std::size_t next = file.begin;
   while (errors < kMaxErrors) {
     const Name token = tokenAt(text, static_cast<std::uint32_t>(next));
     if (token.text.empty()) break;

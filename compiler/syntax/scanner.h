@@ -29,7 +29,7 @@ Name tokenAt(std::string_view text, std::uint32_t offset);
 
 /// Reports a wrong size or encoding, characters that the language lacks, and comments or quotes
 /// that never end. True if there is none of these.
-bool checkCharacters(const SourceFile& source, Diagnostics& diagnostics);
+bool checkCharacters(const SourceFile& source, SourceRange file, Diagnostics& diagnostics);
 
 /// The text of `range` without comments, and with each run of blanks as one space.
 std::string onOneLine(const SourceFile& source, SourceRange range);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/analysis/nest_sharing.h"
+#include "compiler/analysis/uniformity.h"
 #include "compiler/transform/simplify.h"
 
 namespace ndk::middle {
@@ -110,6 +111,28 @@ class AccessChecker {
   Expr inside_;                       ///< False if the load gives the array's outside value.
 };
 
+/// An index that is the same for all items is not worth the registers that naming one takes.
+struct Item {
+  Expr number;  ///< Null if the code does not keep it.
+  Uniformity uniformity;
+
+  bool decides(Expr condition) const { return mentionsAny(condition, uniformity.varying); }
+};
+
+Item itemOf(const Block& body) {
+  Item item;
+  ExprSet axes, seen;
+  forEachStmt(body, [&](const Stmt& stmt) {
+    if (stmt.kind != StmtKind::Keep || stmt.text.empty()) return;
+    item.number = stmt.operands[0];
+    forEachNode(item.number, seen, [&](Expr node) {
+      if (node.op() == Op::Variable) axes.insert(node);
+    });
+  });
+  if (item.number) item.uniformity = analyseUniformity(body, axes, Execution::Lockstep);
+  return item;
+}
+
 }  // namespace
 
 Expr asBoundaryMode(Workspace& work, const std::vector<Dimension>& axes, Expr index, Expr extent) {
@@ -132,13 +155,22 @@ Expr asBoundaryMode(Workspace& work, const std::vector<Dimension>& axes, Expr in
 }
 
 void insertChecks(Workspace& work, Stage& stage) {
-  expandStmts(stage.body, [&](Stmt stmt, Block& out) {
+  const Item item = itemOf(stage.body);
+  const auto check = [&](Stmt stmt, Block& out) {
     if (stmt.isAccess() && stmt.site != SiteId::None)
       return AccessChecker(work, stage.axes, std::move(stmt)).emit(out);
     const bool fits = stmt.kind == StmtKind::Assert &&
                       work.request.kernel[stmt.site].isAboutSizes &&
                       work.assume.require(stmt.operands[0]);
     if (stmt.kind != StmtKind::Keep && !fits) out.push_back(std::move(stmt));
+  };
+  expandStmts(stage.body, [&](Stmt stmt, Block& out) {
+    const std::size_t first = out.size();
+    const bool isAccess = stmt.isAccess();
+    check(std::move(stmt), out);
+    if (!item.number || first == out.size() || out[first].kind != StmtKind::Assert) return;
+    if (!isAccess || item.decides(out[first].operands[0]))
+      out[first].operands.push_back(item.number);
   });
   simplify(work, stage.body);
 }

@@ -76,6 +76,8 @@ class Jammer {
   void share(const Stmt& stmt, Block& out) {
     Stmt shared = stmt;
     for (Expr& index : shared.indices) index = substitute(index, lanes_[0]);
+    if (stmt.kind == StmtKind::Assert)
+      shared.operands.back() = substitute(stmt.operands.back(), lanes_[0]);
     shared.body = run(stmt.body);
     shared.otherwise = run(stmt.otherwise);
     out.push_back(std::move(shared));

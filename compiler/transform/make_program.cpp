@@ -11,17 +11,20 @@ namespace {
 
 using namespace ir;
 
+bool isChecked(const Workspace& work, const Stmt& stmt) {
+  return stmt.isAccess() && stmt.site != SiteId::None &&
+         std::ranges::count(work.facts[stmt.site].indices, safety::Settlement::InKernel,
+                            &safety::IndexFacts::settlement) != 0;
+}
+
 /// Copies onto the statements the facts that later passes need. A load that may fail gets a `Keep`,
 /// so that it is not dropped as dead before it has its check.
 void annotate(Workspace& work, Block& body) {
-  const auto canFail = [&](const Stmt& load) {
-    return std::ranges::count(work.facts[load.site].indices, safety::Settlement::InKernel,
-                              &safety::IndexFacts::settlement) != 0;
-  };
   expandStmts(body, [&](Stmt stmt, Block& out) {
     if (stmt.kind == StmtKind::Accumulate) stmt.contends = work.facts[stmt.site].contends;
     if (stmt.isLoop()) stmt.reorder = !work.request.kernel.attributesAt(stmt.site).strict;
-    const Expr kept = stmt.kind == StmtKind::Load && canFail(stmt) ? stmt.results[0] : Expr();
+    const Expr kept =
+        stmt.kind == StmtKind::Load && isChecked(work, stmt) ? stmt.results[0] : Expr();
     out.push_back(std::move(stmt));
     if (kept) out.push_back({.kind = StmtKind::Keep, .operands = {kept}});
   });
@@ -40,6 +43,19 @@ std::vector<Dimension> countAxes(Workspace& work, Block& body) {
   return dimensions;
 }
 
+/// Items are numbered in row-major order, so that a failure needs only one value to name its own.
+void keepItemNumber(Workspace& work, const std::vector<Dimension>& dimensions, Block& body) {
+  const auto isWritten = [](const Axis& axis) { return axis.range.end != 0; };
+  if (dimensions.empty() || !std::ranges::all_of(work.request.kernel.axes, isWritten) ||
+      !anyStmt(body, [&](const Stmt& stmt) {
+        return stmt.kind == StmtKind::Assert || isChecked(work, stmt);
+      }))
+    return;
+  Expr number = work.integer(0);
+  for (const auto& [index, extent] : dimensions) number = number * extent + index;
+  body.insert(body.begin(), {.kind = StmtKind::Keep, .operands = {number}, .text = "item"});
+}
+
 /// The stage of the parallel axes. Serial ones become its loops, or are added to `work.steps`.
 Stage mainStage(Workspace& work) {
   const Kernel& kernel = work.request.kernel;
@@ -47,6 +63,7 @@ Stage mainStage(Workspace& work) {
   Stage stage{.body = kernel.body};
   annotate(work, stage.body);
   const std::vector<Dimension> dimensions = countAxes(work, stage.body);
+  keepItemNumber(work, dimensions, stage.body);
   for (std::size_t axis = 0; axis < dimensions.size(); ++axis) {
     if (facts.axes[axis].role == safety::AxisRole::Parallel) stage.axes.push_back(dimensions[axis]);
   }

@@ -88,6 +88,9 @@ struct Identity {
   using Type = T;
 };
 
+/// For a scalar input that has a default.
+struct LeftOut {};
+
 template <class T>
 class ScalarOf {
   template <class Number>
@@ -99,6 +102,7 @@ class ScalarOf {
   template <class Number, std::enable_if_t<kTakes<Number>, int> = 0>
   ScalarOf(const Number& value) : argument_(value) {}
   ScalarOf(const View<const T, 0>& view) : argument_(view) {}
+  ScalarOf(LeftOut) {}
 
   operator const Argument&() const { return argument_; }
 

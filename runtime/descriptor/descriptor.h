@@ -36,6 +36,10 @@ struct Parameter {
   std::vector<Dim> dims;
   bool initialised = false;  ///< Has `= expr`, which the variant's steps carry out.
 
+  /// Empty, or the `Bits` of what a scalar input is when it is left out: a value of `defaultType`.
+  std::vector<std::uint64_t> defaultBits;
+  DType defaultType = DType::Int64;  ///< A 64-bit integer, `float64` or `complex128`.
+
   bool isScalarInput() const { return role == Role::Input && !leading && dims.empty(); }
 };
 
@@ -77,6 +81,8 @@ struct Site {
   std::string sourceLine;
   std::string subject;  ///< The array's name, or the assertion's whole message.
   int rank = 0;
+  std::string file;               ///< If it is not the signature's.
+  std::vector<std::string> axes;  ///< The names for the item that a `Failure` here gives.
 };
 
 /// An access that is out of range unless `holds`; `index` is then that of a failing item.
@@ -85,6 +91,8 @@ struct LaunchCheck {
   SizeId holds = kNoSize;
   std::vector<SizeId> index;
   std::vector<SizeId> shape;
+  std::vector<std::string> axes;  ///< Those that the failure depends on.
+  std::vector<SizeId> item;       ///< One for each of them.
 };
 
 /// One 64-bit argument of a function.
@@ -199,8 +207,12 @@ struct Descriptor {
 /// What the first failing item reports. On a GPU it lies in mapped host memory.
 struct Failure {
   std::uint64_t tag;  ///< Written last, after a fence; 0 while nothing has failed.
+  /// The number of the site, plus `kPerAxis` for each axis whose value it gives.
   std::int64_t site;
-  std::int64_t values[2 * kMaxRank];  ///< Index and extent of dim 0, then of dim 1, and so on.
+  /// Those values; then index and extent of dim 0, of dim 1, and so on.
+  std::int64_t values[3 * kMaxRank];
+
+  static constexpr std::int64_t kPerAxis = std::int64_t{1} << 32;
 };
 
 /// Picks the one item that may write `failure`: the first to exchange `claimed` from 0 to 1.

@@ -44,16 +44,17 @@ auto fieldsOf(Record& r) {
   } else if constexpr (std::same_as<T, Dim>) {
     return std::tie(r.kind, r.size, r.text);
   } else if constexpr (std::same_as<T, Parameter>) {
-    return std::tie(r.name, r.role, r.type, r.generic, r.leading, r.dims, r.initialised);
+    return std::tie(r.name, r.role, r.type, r.generic, r.leading, r.dims, r.initialised,
+                    r.defaultBits, r.defaultType);
   } else if constexpr (std::same_as<T, Axis>) {
     return std::tie(r.name, r.begin, r.end, r.step, r.text);
   } else if constexpr (std::same_as<T, Signature>) {
     return std::tie(r.name, r.file, r.text, r.parameters, r.results, r.dummies, r.generics,
                     r.leading, r.axes, r.sizes);
   } else if constexpr (std::same_as<T, Site>) {
-    return std::tie(r.kind, r.line, r.column, r.sourceLine, r.subject, r.rank);
+    return std::tie(r.kind, r.line, r.column, r.sourceLine, r.subject, r.rank, r.file, r.axes);
   } else if constexpr (std::same_as<T, LaunchCheck>) {
-    return std::tie(r.site, r.holds, r.index, r.shape);
+    return std::tie(r.site, r.holds, r.index, r.shape, r.axes, r.item);
   } else if constexpr (std::same_as<T, Word>) {
     return std::tie(r.kind, r.index);
   } else if constexpr (std::same_as<T, Step>) {
@@ -187,6 +188,8 @@ class Reader {
   static bool fits(std::int64_t number) {
     if constexpr (std::signed_integral<Value>) {
       return std::in_range<Value>(number);
+    } else if constexpr (std::same_as<Value, std::uint64_t>) {
+      return true;
     } else {
       return number >= 0 && number <= static_cast<int>(std::get<Value>(kLastValues));
     }

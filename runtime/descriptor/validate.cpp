@@ -96,7 +96,9 @@ bool isWellFormed(const Signature& signature) {
     return dim.kind == Dim::Kind::Any || indexes(dim.size, sizes);
   };
   const auto isValidParameter = [&](const Parameter& parameter) {
-    return (parameter.generic == -1 || indexes(parameter.generic, signature.generics)) &&
+    return (parameter.defaultBits.empty() ||
+            (parameter.defaultBits.size() == 2 && parameter.isScalarInput())) &&
+           (parameter.generic == -1 || indexes(parameter.generic, signature.generics)) &&
            (signature.leading || !parameter.leading) && parameter.dims.size() <= kMaxRank &&
            all_of(parameter.dims, isValidDim);
   };
@@ -113,7 +115,7 @@ bool isWellFormed(const Variant& variant, const Signature& signature) {
   const auto isSize = [&](SizeId id) { return indexes(id, variant.sizes); };
   const auto isValidCheck = [&](const LaunchCheck& check) {
     return indexes(check.site, variant.sites) && isSize(check.holds) &&
-           all_of(check.index, isSize) && all_of(check.shape, isSize);
+           all_of(check.index, isSize) && all_of(check.shape, isSize) && all_of(check.item, isSize);
   };
   return areValid(variant.sizes, signature) && all_of(variant.guards, isSize) &&
          all_of(variant.sites, [](const Site& s) { return s.rank >= 0 && s.rank <= kMaxRank; }) &&

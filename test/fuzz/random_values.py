@@ -27,6 +27,7 @@ PAIRED = {"{A}*{C}": "{a} * {C} + {c}", "{A}+{C}": "{a} + {c}"}
 
 # Each has a slope of at most 2, and a magnitude of at most that of its argument plus 2.
 SMOOTH = [f"{name}({{}})" for name in ["sin", "cos", "tanh", "atan", "erf", "erfc", "asinh"]]
+SMOOTH += [f"{name}({{}})" for name in ["sigmoid", "normcdf", "i0e"]]
 SMOOTH += [f"{name}(abs({{}}) + 1)" for name in ["sqrt", "rsqrt", "cbrt", "log", "log2", "log10"]]
 SMOOTH += [f"{name}(-abs({{}}))" for name in ["exp", "exp", "exp2", "expm1"]]
 SMOOTH += ["log1p(abs({}))", "pow(abs({}) + 1, 0.3)", "hypot({}, 1)", "atan2({}, 2)", "({} * 0.3)"]
@@ -144,6 +145,10 @@ class Values:
         value = self.integer(scope, self.pick([0, 1]))
         if self.chance(0.2):
             value = f"{self.pick(INTEGERS)}({value} * 99991)"
+        elif len(value) % 5 == 1:
+            value = f"int64(1024 * uniform(7, {value}, b))"
+        elif len(value) % 5 == 2:
+            value = f"randint(99, q, {value})"
         return self.pick(["0", "b - 1", f"clamp({value}, 0, b - 1)", *[f"mod({value}, b)"] * 4])
 
     def boundary(self, rank):

@@ -17,10 +17,18 @@ UNARY = [
     *["sin({})", "cos({})", "tanh({})", "atan({})", "erf({})", "asinh({})", "abs({})", "-({})"],
     *["exp(sin({}))", "log(2 + cos({}))", "sqrt(2 + sin({}))", "rsqrt(2 + cos({}))"],
     *["lgamma(2 + sin({}))", "clamp({}, -0.5, 0.7)", "float64(int32(3 * sin({})))"],
+    *["sigmoid({})", "softplus({})", "sinc({})", "normcdf({})", "erfinv(sin({}) / 2)", "j1({})"],
+    *[
+        "i0e(2 + sin({}))",
+        "k0(2 + sin({}))",
+        "digamma(2 + sin({}))",
+        "({} * uniform<float64>(7, m))",
+    ],
 ]
 BINARY = [
     *["({} + {})", "({} - {})", "({} * {})", "({} * {})", "({} / (2 + sin({})))", "max({}, {})"],
     *["min({}, {})", "fmax({}, {})", "hypot({}, 2 + sin({}))", "pow(2 + sin({}), cos({}))"],
+    *["lerp({}, {}, 0.75)", "asinh(sin({}) + 0.5j * cos({})).imag"],
     *["atan2({}, 2 + sin({}))", "(exp(sin({}) * 1j) * (1j + {})).real", "abs(1 / ({} + 1j) + {})"],
 ]
 

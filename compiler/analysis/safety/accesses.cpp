@@ -4,6 +4,7 @@
 #include <map>
 #include <utility>
 
+#include "compiler/analysis/safety/searches.h"
 #include "compiler/ir/queries.h"
 #include "compiler/ir/traverse.h"
 
@@ -117,8 +118,34 @@ class Walker {
     std::vector<std::uint32_t> key{static_cast<std::uint32_t>(access.array())};
     for (const Expr index : access.indices) key.push_back(index.id());
     Expr& value = reads_[key];
-    if (!value) value = unknownLike(name);
+    if (!value) value = withinContents(unknownLike(name), array);
     return value;
+  }
+
+  /// Shows the prover that an element of a table lies between its least and its greatest.
+  Expr withinContents(Expr value, const ir::Array& array) {
+    if (array.space != ir::Space::Constant || !isInteger(array.type) || array.contents.empty())
+      return value;
+    const auto [entry, isNew] = extremes_.try_emplace(&array);
+    auto& [least, greatest] = entry->second;
+    for (const Bits bits : isNew ? array.contents : std::span<const Bits>()) {
+      const Expr element = context_.constant(array.type, bits);
+      least = least ? min(least, element) : element;
+      greatest = greatest ? max(greatest, element) : element;
+    }
+    return min(max(value, least), greatest);
+  }
+
+  /// Any value that `variable` can have in `loop` or after it. It has bounds if the loop only ever
+  /// sets it to an index, as a search does.
+  Expr anyValueOf(Expr variable, Expr initial, const Stmt& loop) {
+    const Stmt* source = loopOfIndexIn(loop, variable);
+    if (source == nullptr) return unknownLike(variable);
+    const Expr start = convert(initial, DType::Int64);
+    const Expr least = min(start, source->operands[0]),
+               greatest = max(start, source->operands[1] - 1);
+    const Expr value = context_.variable(variable.name(), DType::Int64);
+    return limited(convert(min(max(value, least), greatest), variable.type()));
   }
 
   Exits walkBranch(const Stmt& stmt, const Region* region) {
@@ -190,15 +217,18 @@ class Walker {
     std::vector<Carried> carried;
     for (const Expr target : targets) {
       carried.push_back({unknownLike(target), current_.at(target)});
-      current_[target] = carried.back().value;
+      const Expr bounded = anyValueOf(target, carried.back().initial, stmt);
+      current_[target] = bounded.op() == ir::Op::Variable ? carried.back().value : bounded;
     }
     if (!loop.index) loop.test = leadingTest(stmt.body);
     Exits exits = walk(stmt.body, &inner);
     loop.repeats = ~anyOf(exits);
     loop.mayStopEarly = !exits.empty() && loop.repeats != loop.test;
     for (std::size_t i = 0; i < targets.size(); ++i) {
-      carried[i].next = std::exchange(current_[targets[i]], unknownLike(targets[i]));
-      if (isInteger(targets[i].type())) loop.carried.push_back(carried[i]);
+      const Expr after = anyValueOf(targets[i], carried[i].initial, stmt);
+      carried[i].next = std::exchange(current_[targets[i]], after);
+      if (isInteger(after.type()) && after.op() == ir::Op::Variable)
+        loop.carried.push_back(carried[i]);
     }
     for (auto& exit : exits) exit.second = unknownCondition();
     return exits;
@@ -280,6 +310,7 @@ class Walker {
   ir::ExprMap definitions_;
   ir::ExprMap current_;  ///< The values of the mutable variables.
   std::map<std::vector<std::uint32_t>, Expr> reads_;
+  std::map<const ir::Array*, std::pair<Expr, Expr>> extremes_;
   std::size_t position_ = 0;
   int nest_ = 0;  ///< The innermost that is open.
   int plainLoopsLeft_ = 0;

@@ -181,8 +181,40 @@ class Assigner {
       const auto carried = std::ranges::find_if(pairs_, [&](const Pair& pair) {
         return conflictAlong(pair, bit(axis)) != Verdict::No && isAffine(pair);
       });
-      if (carried != pairs_.end()) makeSerial(axis, describe(*carried));
+      if (carried == pairs_.end()) continue;
+      makeSerial(axis, describe(*carried));
+      if (isOverwrittenAlong(*carried->write, axis)) reportOverwritten(*carried->write, axis);
     }
+  }
+
+  /// True if every step of the axis makes `write` to the same elements, and nothing reads them.
+  bool isOverwrittenAlong(const Access& write, std::size_t axis) const {
+    const auto isCondition = [](const Region* region) { return !region->loop; };
+    const auto uses = [&](const Access& other) {
+      return other.array() == write.array() && !other.is(StmtKind::Store);
+    };
+    const auto varies = [&](const Region* region) {
+      const Loop& loop = *region->loop;
+      return !loop.index || loop.mayStopEarly || !loop.begin.isLaunchInvariant() ||
+             !loop.end.isLaunchInvariant();
+    };
+    const auto isPlace = [&](ir::Expr index) {
+      return !anyNode(index, [&](ir::Expr node) { return node == kernel_.axes[axis].index; });
+    };
+    const std::vector<const Region*> path = write.region->path();
+    return !isImplied_ && write.is(StmtKind::Store) &&
+           std::ranges::all_of(write.indices, isPlace) && std::ranges::none_of(path, isCondition) &&
+           std::ranges::none_of(path, varies) && std::ranges::none_of(accesses_.all, uses);
+  }
+
+  void reportOverwritten(const Access& write, std::size_t axis) {
+    const std::string& name = kernel_.axes[axis].index.name();
+    diagnostics_
+        .warning("overwritten", rangeOf(write),
+                 fmt::format("each step of `{}` overwrites `{}` unread, so only the last counts",
+                             name, textOf(write)))
+        .hint(fmt::format("for a sum, write `+=`; if the last is meant, mark the axis `serial {}`",
+                          name));
   }
 
   void reportConflicts() {

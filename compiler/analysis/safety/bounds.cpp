@@ -1,6 +1,7 @@
 #include "compiler/analysis/safety/bounds.h"
 
 #include <fmt/format.h>
+#include "compiler/ir/queries.h"
 
 #include <algorithm>
 
@@ -145,6 +146,13 @@ class Settler {
       const Expr value = strict_.host().asInKernel(index, found.witness);
       // An index that depends on data is not known before launch, and is not the one that fails.
       check.index.push_back(value ? value : kernel_.context->integer(0));
+    }
+    for (const Region* region : access.region->path()) {
+      const Expr axis = region->loop ? region->loop->index : Expr();
+      if (!axis || !found.witness.contains(axis) || !ir::mentionsAny(access.indices, {axis}))
+        continue;
+      if (const Expr value = strict_.host().asInKernel(axis, found.witness))
+        check.item.emplace_back(axis, value);
     }
     facts_.launchChecks.push_back(std::move(check));
   }

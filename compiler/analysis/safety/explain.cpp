@@ -24,21 +24,14 @@ const char* nameOfMode(ir::Boundary mode) {
   return kNames[static_cast<int>(mode)];
 }
 
-/// Moves a `!` inwards until the comparisons absorb it, which reads better.
-Expr withoutNegation(Expr expr) {
+/// Moves a `!` inwards until the comparisons absorb it, and drops a division of 0.
+Expr plainer(Expr expr) {
+  if (expr.op() >= ir::Op::Div && expr.op() <= ir::Op::Mod && expr[0].is(0)) return expr[0];
   if (expr.op() != ir::Op::Not || expr.type() != DType::Bool || expr.depth() > 12) return expr;
   const Expr inner = expr[0];
   if (inner.op() != ir::Op::And && inner.op() != ir::Op::Or) return expr;
-  const Expr a = withoutNegation(~inner[0]), b = withoutNegation(~inner[1]);
+  const Expr a = plainer(~inner[0]), b = plainer(~inner[1]);
   return inner.op() == ir::Op::And ? a | b : a & b;
-}
-
-/// True of a `float64` value that is computed from literals and integers alone.
-bool isLiteralWork(Expr expr, ir::ExprSet& seen) {
-  if (!seen.insert(expr).second || expr.op() == ir::Op::Constant) return true;
-  if (!isFloat(expr.type())) return true;
-  if (expr.type() != DType::Float64 || expr.operands().empty()) return false;
-  return std::ranges::all_of(expr.operands(), [&](Expr part) { return isLiteralWork(part, seen); });
 }
 
 class Explainer {
@@ -51,14 +44,17 @@ class Explainer {
     for (std::size_t i = 0; i < kernel_.axes.size(); ++i)
       explainAxis(facts_.axes[i], kernel_.axes[i].index, kernel_.axes[i].range);
     ir::forEachStmt(kernel_.body, [&](const Stmt& stmt) {
-      findLiteralWork(stmt);
       if (kernel_.nestOf(stmt) != 0 && !kernel_[stmt.site].isImplied)
         explainAxis(*facts_[stmt.site].axis, stmt.results[0], kernel_[stmt.site].range);
       if (!stmt.isAccess()) return;
       explainBounds(stmt);
       if (stmt.kind == ir::StmtKind::Accumulate) explainAccumulation(stmt);
-      if (stmt.isWrite() && std::exchange(hasLiteralWork_, false)) explainLiteralWork(stmt);
     });
+    for (const SourceRange range : kernel_.literalWork) {
+      add(range,
+          "a value here is computed in float64 at run time, because it is made of float literals "
+          "and integers only; write a literal as `2.0f` if float32 is enough");
+    }
     std::vector<Explanation> inOrder;
     for (auto& line : lines_) inOrder.push_back(std::move(line.second));
     return inOrder;
@@ -71,7 +67,7 @@ class Explainer {
   }
 
   std::string conditionText(Expr condition) const {
-    const std::string text = ir::print(kernel_, ir::Rewriter(withoutNegation)(condition));
+    const std::string text = ir::print(kernel_, ir::Rewriter(plainer)(condition));
     return text.size() <= kMaxConditionLength ? fmt::format("`{}`", text) : "the sizes allow";
   }
 
@@ -83,10 +79,9 @@ class Explainer {
     if (!overwritten) {
       return add(
           array.declaration,
-          fmt::format("`{}` {}: the items may read an element before storing it, or "
-                      "leave one out",
+          fmt::format("`{}` {}: the items may read an element before storing it, or leave one out",
                       array.name,
-                      isFilled ? "needs its initial value" : "is zeroed if it is allocated"));
+                      isFilled ? "starts from its initial value" : "is zeroed if it is allocated"));
     }
     const std::string when = overwritten.is(1) ? "" : " when " + conditionText(overwritten);
     add(array.declaration, fmt::format("`{}` needs no {}{}: the items store every element",
@@ -149,36 +144,11 @@ class Explainer {
                                : "that no other thread touches, so it is a plain update"));
   }
 
-  /// Expressions have no place in the source, so the work is reported at the next write.
-  void findLiteralWork(const Stmt& stmt) {
-    const auto isLiteral = [&](Expr value) {
-      ir::ExprSet seen;
-      return value.type() == DType::Float64 && isLiteralWork(value, seen);
-    };
-    ir::forEachUse(stmt, [&](Expr use) {
-      ir::forEachNode(use, seen_, [&](Expr node) {
-        const bool narrows = node.op() == ir::Op::Convert && isFloat(node.type());
-        hasLiteralWork_ |= narrows && isLiteral(node[0]);
-      });
-    });
-  }
-
-  void explainLiteralWork(const Stmt& stmt) {
-    const SourceRange range = kernel_[stmt.site].range;
-    add(range,
-        fmt::format("a value for `{}` is computed in float64 at run time, because it is made "
-                    "of float literals and integers only; write a literal as `2.0f` if "
-                    "float32 is enough",
-                    file_.textOf(range)));
-  }
-
   const ir::Kernel& kernel_;
   const Facts& facts_;
   const SourceFile& file_;
   std::multimap<std::uint32_t, Explanation> lines_;
   std::set<std::pair<std::uint32_t, std::string>> said_;
-  ir::ExprSet seen_;
-  bool hasLiteralWork_ = false;
 };
 
 }  // namespace

@@ -64,6 +64,8 @@ struct LaunchCheck {
   ir::ArrayId array = ir::ArrayId::None;  ///< Unset for a check of sizes, which `index` then has.
   ir::Expr holds;
   std::vector<ir::Expr> index;
+  /// The axes and loops that the index depends on, each with its value there.
+  std::vector<std::pair<ir::Expr, ir::Expr>> item;
 };
 
 struct Facts {

@@ -333,7 +333,7 @@ Value* emitAtomic(Builder& b, const AtomicUpdate& update) {
 
 void emitReport(Builder& b, Value* latch, Value* tag, Values values) {
   invariant(latch && tag, "a report needs a latch and a tag");
-  invariant(values.size() <= 1 + 2 * kMaxRank, "a report has too many values");
+  invariant(values.size() <= 1 + 3 * kMaxRank, "a report has too many values");
   static_assert(offsetof(rt::Failure, values) == offsetof(rt::Failure, site) + 8);
   llvm::BasicBlock* write = b.newBlock("report");
   llvm::BasicBlock* done = b.newBlock("reported");

@@ -258,7 +258,12 @@ constexpr LibraryFunction kLibrary[] = {
     {MathFunction::Acosh, "acosh"},     {MathFunction::Atanh, "atanh"},
     {MathFunction::Erf, "erf"},         {MathFunction::Erfc, "erfc"},
     {MathFunction::Tgamma, "tgamma"},   {MathFunction::Lgamma, "lgamma"},
-    {MathFunction::Fmod, "fmod"},
+    {MathFunction::Fmod, "fmod"},       {MathFunction::J0, "j0"},
+    {MathFunction::J1, "j1"},           {MathFunction::Y0, "y0"},
+    {MathFunction::Y1, "y1"},           {MathFunction::Erfinv, "erfinv"},
+    {MathFunction::Erfcinv, "erfcinv"}, {MathFunction::Erfcx, "erfcx"},
+    {MathFunction::Normcdf, "normcdf"}, {MathFunction::Sinpi, "sinpi"},
+    {MathFunction::Cospi, "cospi"},
 };
 
 /// Calls libm, SLEEF or libdevice.

@@ -17,27 +17,18 @@ std::string environment(const char* name) {
   return value ? value : "";
 }
 
-/// The folder of this library, then NVIDIA's wheels in case it lies in a Python package.
-std::vector<fs::path> foldersNearby() {
-  constexpr int kPackageDepth = 3;
+fs::path folderOfThisLibrary() {
   Dl_info info{};
-  if (dladdr(reinterpret_cast<void*>(&foldersNearby), &info) == 0) return {};
+  if (dladdr(reinterpret_cast<void*>(&folderOfThisLibrary), &info) == 0) return {};
   std::error_code ignored;
-  fs::path folder = fs::absolute(info.dli_fname, ignored).lexically_normal().parent_path();
-  std::vector<fs::path> folders{folder};
-  for (int level = 0; level < kPackageDepth; ++level) {
-    folder = folder.parent_path();
-    folders.push_back(folder / "nvidia/cu13/nvvm/libdevice");
-    folders.push_back(folder / "nvidia/cuda_nvcc/nvvm/libdevice");
-  }
-  return folders;
+  return fs::absolute(info.dli_fname, ignored).lexically_normal().parent_path();
 }
 
 }  // namespace
 
 std::string findLibdevice() {
   if (std::string chosen = environment("NDK_LIBDEVICE"); !chosen.empty()) return chosen;
-  std::vector<fs::path> folders = foldersNearby();
+  std::vector<fs::path> folders{folderOfThisLibrary(), folderOfThisLibrary() / "ndkernel"};
   for (const std::string& toolkit :
        {environment("CUDA_HOME"), environment("CUDA_PATH"), std::string("/usr/local/cuda")}) {
     if (!toolkit.empty()) folders.push_back(fs::path(toolkit) / "nvvm/libdevice");

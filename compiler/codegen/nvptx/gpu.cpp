@@ -271,9 +271,10 @@ std::string compileForGpu(std::span<const ir::Function> functions, const GpuOpti
                           Form form) {
   invariant(form != Form::Object, "GPU code has no object form");
   const int architecture = knownArchitecture(options.architecture);
-  const bool isForHopperAlone = std::ranges::any_of(functions, [](const ir::Function& function) {
-    return ir::contains(function.body, ir::StmtKind::StartProduct);
-  });
+  const bool isForHopperAlone =
+      options.isExact || std::ranges::any_of(functions, [](const ir::Function& function) {
+        return ir::contains(function.body, ir::StmtKind::StartProduct);
+      });
   const Machine machine{"nvptx64-nvidia-cuda",
                         fmt::format("sm_{}{}", architecture, isForHopperAlone ? "a" : ""),
                         ptxVersion(functions, architecture)};

@@ -36,6 +36,7 @@ orc::SymbolMap librarySymbols(orc::ExecutionSession& session) {
   NDK_UNARY(sin) NDK_UNARY(cos) NDK_UNARY(tan) NDK_UNARY(asin) NDK_UNARY(acos) NDK_UNARY(atan)
   NDK_UNARY(sinh) NDK_UNARY(cosh) NDK_UNARY(tanh) NDK_UNARY(asinh) NDK_UNARY(acosh) NDK_UNARY(atanh)
   NDK_UNARY(erf) NDK_UNARY(erfc) NDK_UNARY(tgamma) NDK_UNARY(lgamma)
+  NDK_UNARY(j0) NDK_UNARY(j1) NDK_UNARY(y0) NDK_UNARY(y1)
   NDK_BINARY(pow) NDK_BINARY(hypot) NDK_BINARY(atan2) NDK_BINARY(fmod)
   NDK_MATH(fma, double (*)(double, double, double))
   NDK_MATH(ldexp, double (*)(double, int))
@@ -44,7 +45,7 @@ orc::SymbolMap librarySymbols(orc::ExecutionSession& session) {
 #undef NDK_BINARY
 #undef NDK_UNARY
 #undef NDK_MATH
-                                      add("memcpy", &::memcpy);
+                                          add("memcpy", &::memcpy);
   add("memmove", &::memmove);
   add("memset", &::memset);
   add("printf", &::printf);

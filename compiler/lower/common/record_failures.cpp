@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "compiler/analysis/trip_counts.h"
 #include "compiler/plan/finishing.h"
 
 namespace ndk::middle {
@@ -12,7 +13,7 @@ using namespace ir;
 
 bool isAssert(const Stmt& stmt) { return stmt.kind == StmtKind::Assert; }
 
-/// The site and indices of the last access or assertion that failed in a thread.
+/// The site, item and indices of the last access or assertion that failed in a thread.
 class FailureRecord {
  public:
   explicit FailureRecord(Workspace& work)
@@ -32,6 +33,11 @@ class FailureRecord {
       }
       keepUnless(indices_[dim], check.indices[dim]);
     }
+    if (check.operands.size() > 1) {
+      if (!item_) item_ = work_.context.mutableVariable("failed_item", Type::Int64);
+      keepUnless(item_, check.operands[1]);
+      nameAxes(check.site);
+    }
     arrays_[check.site] = check.array;
     append(out, work_.isGpu() ? std::move(failed) : Block{makeIf(~holds, std::move(failed))});
   }
@@ -41,11 +47,14 @@ class FailureRecord {
   Block declarations() const {
     Block out{makeLet(site_, work_.context.integer(-1, Type::Int32))};
     for (const Expr index : indices_) out.push_back(makeLet(index, work_.integer(0)));
+    if (item_) out.push_back(makeLet(item_, work_.integer(0)));
     return out;
   }
 
   Stmt report() const {
-    std::vector<Expr> operands{convert(site_, Type::Int64)};
+    std::vector<Expr> operands = item();
+    operands.insert(operands.begin(),
+                    convert(site_, Type::Int64) + std::ssize(operands) * rt::Failure::kPerAxis);
     for (std::size_t dim = 0; dim < indices_.size(); ++dim) {
       Expr extent = work_.integer(0);
       for (const auto& [site, array] : arrays_) {
@@ -58,8 +67,31 @@ class FailureRecord {
   }
 
  private:
+  void nameAxes(SiteId site) {
+    std::vector<rt::Site>& sites = work_.variant.sites;
+    sites.resize(work_.request.kernel.sites.size());
+    std::vector<std::string>& names = sites[static_cast<std::size_t>(site)].axes;
+    names.clear();
+    for (const Axis& axis : work_.request.kernel.axes) names.push_back(axis.index.name());
+  }
+
+  /// The value of each axis, from the item's number.
+  std::vector<Expr> item() const {
+    const std::vector<Axis>& axes = work_.request.kernel.axes;
+    std::vector<Expr> values(item_ ? axes.size() : 0);
+    Expr rest = item_;
+    for (std::size_t k = values.size(); k-- > 0;) {
+      const Expr count = countOf(axes[k].begin, axes[k].end, axes[k].step);
+      const Expr outer = k > 0 ? rest / count : work_.integer(0);
+      values[k] = axes[k].begin + (rest - outer * count) * axes[k].step;
+      rest = outer;
+    }
+    return values;
+  }
+
   Workspace& work_;
   Expr site_;
+  Expr item_;
   std::vector<Expr> indices_;
   std::map<SiteId, ArrayId> arrays_;
 };

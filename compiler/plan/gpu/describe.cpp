@@ -49,6 +49,8 @@ void describeObstacle(Workspace& work, const Stage& stage, const GpuSchedule& sc
   } else if (traffic.controlsLoop(last)) {
     report(Remark::RaggedLoop);
   } else if (naturalWidth(traffic, traffic.heavy(), last) > 1 && schedule.tiles.back().repeat > 1) {
+    const auto isIrregular = [&](const Access& access) { return !traffic.strideOf(access, last); };
+    if (std::ranges::any_of(traffic.heavy(), isIrregular)) return report(Remark::IrregularIndex);
     report(Remark::UnalignedRows);
   }
 }

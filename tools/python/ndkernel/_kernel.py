@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import functools
 import inspect
+import itertools
 import keyword
 import os
 import sys
@@ -30,8 +31,8 @@ from ._signature import (
 
 _COMMON_KEYWORDS = ("out", "shape", "device", "stream", "check")
 _OF_GRADIENTS = ("wrt", "backward")
-_PICKLE_VERSION = 1
-_IDENTITY_VERSION = 1
+# In both formats, version 2 ends with the imports. A source without any is stored as version 1.
+_NEWEST_VERSION = 2
 
 # "jvp", "vjp" or "vmap", and the numbers of the inputs and outputs that it is about.
 _Request = tuple[str, tuple[int, ...], tuple[int, ...]]
@@ -42,9 +43,17 @@ class _Source(NamedTuple):
     file: str
     text: bytes
     axes: tuple[bool, ...] = ()
+    imports: tuple[tuple[bytes, ...], ...] = ()  # If there are any, no file is read.
 
-    def check(self) -> tuple[list[_core.Compiled], list[str]]:
-        return _core.check(os.fsencode(self.file), self.text, self.axes, _libdevice())
+    def check(self) -> tuple[dict[str, _Code], list[str]]:
+        """Its kernels by name, and its warnings."""
+        kernels, messages, imports = _core.check(os.fsencode(self.file), *self[1:])
+        whole = self._replace(imports=imports)
+        return {each.name: _Code(whole, each) for each in kernels}, messages
+
+    def stored_with(self, what: Any, defaults: dict[str, Any]) -> tuple[Any, ...]:
+        state = self.file, self.text, self.axes, what, defaults
+        return (2, *state, self.imports) if self.imports else (1, *state)
 
 
 class _Code:
@@ -62,6 +71,7 @@ class _Code:
             tuple(compiled.dummies),
             tuple(compiled.generics),
         )
+        self.input_defaults = compiled.defaults
         self.sized_inputs = {a for op, a, _, _ in compiled.sizes if op == SizeOp.SCALAR}
         self._derivatives: dict[_Request, _Code] = {}
 
@@ -147,8 +157,14 @@ class Kernel(_core.Callable):
 
     def infer(self, /, *args: Any, **kwargs: Any) -> Any:
         """An `ArrayType` for each result of a call, whose arrays need only `shape` and `dtype`."""
-        types = self._types_of(*inputs_and_keywords(self.__name__, self._inputs, args, kwargs))
+        types = self._types_of(*self._sorted(args, kwargs))
         return _derivatives.as_result([types[k] for k in self._results])
+
+    def _sorted(
+        self, args: Sequence[Any], kwargs: dict[str, Any]
+    ) -> tuple[list[Any], dict[str, Any]]:
+        defaults = self._code.input_defaults
+        return inputs_and_keywords(self.__name__, self._inputs, defaults, args, kwargs)
 
     def _types_of(self, inputs: Sequence[Any], keywords: dict[str, Any]) -> list[ArrayType]:
         """Those of all the parameters, after broadcasting."""
@@ -179,7 +195,7 @@ class Kernel(_core.Callable):
     def _call_for(
         self, purpose: str, args: Sequence[Any], kwargs: dict[str, Any]
     ) -> tuple[_derivatives.Call, list[Any]]:
-        inputs, keywords = inputs_and_keywords(self.__name__, self._inputs, args, kwargs)
+        inputs, keywords = self._sorted(args, kwargs)
         if self._passes_outputs(keywords):
             raise ArgumentError(
                 f"{purpose} takes no arrays for the outputs of `{self.__name__}`; "
@@ -212,7 +228,7 @@ class Kernel(_core.Callable):
         for name in ("stream", "out"):
             if name in self._defaults:
                 raise ArgumentError(f"a kernel with a default `{name}` cannot be pickled")
-        return _restore, (_PICKLE_VERSION, *self._code.source, self.__name__, self._defaults)
+        return _restore, self._code.source.stored_with(self.__name__, self._defaults)
 
 
 def _traceable_call(kernel: Kernel, /, *args: Any, **kwargs: Any) -> Any:
@@ -233,9 +249,9 @@ class KernelFile:
 
     __module__ = "ndkernel"
 
-    def __init__(self, source: _Source, codes: Iterable[_Code]) -> None:
-        self.__source = source
-        self.__kernels = {code.compiled.name: Kernel._make(code, {}) for code in codes}
+    def __init__(self, codes: dict[str, _Code]) -> None:
+        self.__source = next(iter(codes.values())).source
+        self.__kernels = {name: Kernel._make(code, {}) for name, code in codes.items()}
         vars(self).update(self.__kernels)
 
     def __getattr__(self, name: str) -> Kernel:
@@ -253,7 +269,7 @@ class KernelFile:
         return f"<ndkernel.KernelFile {self.__source.file}: {', '.join(self)}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (_PICKLE_VERSION, *self.__source, None, {})
+        return _restore, self.__source.stored_with(None, {})
 
 
 def nd_kernel(source: str, axes: Iterable[int] | None = None, *, name: str | None = None) -> Kernel:
@@ -266,7 +282,7 @@ def nd_kernel(source: str, axes: Iterable[int] | None = None, *, name: str | Non
             f"`source` must be a str, not a {type(source).__name__}; `load` reads a file"
         )
     origin = _Source("<kernel>", source.encode(errors="surrogatepass"), _markings(axes))
-    kernels = {compiled.name: compiled for compiled in _check_and_warn(origin)}
+    kernels = _check_and_warn(origin)
     if name is None and len(kernels) == 1:
         (name,) = kernels
     if name is None:
@@ -274,7 +290,7 @@ def nd_kernel(source: str, axes: Iterable[int] | None = None, *, name: str | Non
         raise ArgumentError(f"the source has {held if kernels else 'no kernel'}")
     if name not in kernels:
         raise ArgumentError(_no_such_kernel(origin, name, kernels))
-    return Kernel._make(_Code(origin, kernels[name]), {})
+    return Kernel._make(kernels[name], {})
 
 
 def load(path: str | os.PathLike[str]) -> KernelFile:
@@ -282,19 +298,16 @@ def load(path: str | os.PathLike[str]) -> KernelFile:
     name = os.fsdecode(path)
     with open(name, "rb") as file:
         source = _Source(name, file.read())
-    return KernelFile(source, [_Code(source, each) for each in _check_and_warn(source)])
+    return KernelFile(_check_and_warn(source))
 
 
 def _restore(version: int, *state: Any) -> Kernel | KernelFile:
     """Pickles call this as `ndkernel._restore`, so that name and each version stay for ever."""
-    if version != _PICKLE_VERSION:
+    if version > _NEWEST_VERSION:
         raise Error(f"this pickle has format {version}, which needs a newer ndkernel")
-    file, text, axes, name, defaults = state
-    source = _Source(file, text, axes)
-    kernels = _restored(source)
-    if name is None:
-        return KernelFile(source, kernels.values())
-    return Kernel._make(kernels[name], defaults)
+    file, text, axes, name, defaults, *imports = state
+    kernels = _restored(_Source(file, text, axes, *imports))
+    return KernelFile(kernels) if name is None else Kernel._make(kernels[name], defaults)
 
 
 _restore.__module__ = "ndkernel"
@@ -303,7 +316,7 @@ _restore.__module__ = "ndkernel"
 @functools.lru_cache(maxsize=128)
 def _restored(source: _Source) -> dict[str, _Code]:
     """A worker that is sent the same kernel with every task compiles it once."""
-    return {compiled.name: _Code(source, compiled) for compiled in source.check()[0]}
+    return source.check()[0]
 
 
 def _identity_of(kernel: Kernel) -> str:
@@ -320,7 +333,7 @@ def _identity_of(kernel: Kernel) -> str:
             defaults[name] = [kernel._inputs[k] for k in kernel._wrt]
         else:  # An object, which only this process has.
             defaults[name] = os.urandom(8).hex()
-    text = repr((_IDENTITY_VERSION, *kernel._code.source, kernel._code.path, defaults))
+    text = repr(kernel._code.source.stored_with(kernel._code.path, defaults))
     _living.setdefault(text, kernel)
     return text
 
@@ -329,12 +342,12 @@ def _identified(identity: str) -> Kernel:
     if (kernel := _living.get(identity)) is not None:
         return kernel
     version, *state = ast.literal_eval(identity)
-    if version != _IDENTITY_VERSION:
+    if version > _NEWEST_VERSION:
         raise Error(
             f"this program holds a kernel of format {version}, which needs a newer ndkernel"
         )
-    file, text, axes, (name, *requests), defaults = state
-    code = _restored(_Source(file, text, axes))[name]
+    file, text, axes, (name, *requests), defaults, *imports = state
+    code = _restored(_Source(file, text, axes, *imports))[name]
     for request in requests:
         code = code.derived(request)
     for option in {"stream", "out", "backward"} & set(defaults):
@@ -345,7 +358,7 @@ def _identified(identity: str) -> Kernel:
     return Kernel._make(code, defaults)
 
 
-def _check_and_warn(source: _Source) -> list[_core.Compiled]:
+def _check_and_warn(source: _Source) -> dict[str, _Code]:
     kernels, messages = source.check()
     for message in messages:
         warnings.warn(message.rstrip(), CompileWarning, stacklevel=3)
@@ -368,27 +381,20 @@ def _markings(axes: Iterable[int] | None) -> tuple[bool, ...]:
 def _signature_of(kernel: Kernel) -> inspect.Signature:
     inputs, own, defaults = kernel._inputs, kernel._names, kernel._defaults
     parameters: dict[str, inspect.Parameter] = {}
+    # Python can show a default only if all the later inputs have one.
+    given = kernel._code.input_defaults
+    shown = set(itertools.takewhile(given.__contains__, reversed(inputs)))
     for name in dict.fromkeys([*own, *_COMMON_KEYWORDS]):
         spelling = name
         while keyword.iskeyword(spelling) or spelling in parameters:
             spelling += "_"
         if name in inputs:
-            parameter = inspect.Parameter(spelling, inspect.Parameter.POSITIONAL_OR_KEYWORD)
+            default = given[name] if name in shown else inspect.Parameter.empty
+            kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+            parameter = inspect.Parameter(spelling, kind, default=default)
         else:
             hidden = name in own and name in _COMMON_KEYWORDS
             default = None if hidden or name == "out" else defaults.get(name)
             parameter = inspect.Parameter(spelling, inspect.Parameter.KEYWORD_ONLY, default=default)
         parameters[spelling] = parameter
     return inspect.Signature(list(parameters.values()))
-
-
-@functools.cache
-def _libdevice() -> bytes:
-    """The math library of the nvidia-nvvm wheel. Empty leaves the search to the compiler."""
-    if os.environ.get("NDK_LIBDEVICE"):
-        return b""
-    for folder in sys.path:
-        path = os.path.join(folder, "nvidia/cu13/nvvm/libdevice/libdevice.10.bc")
-        if folder and os.path.isfile(path):
-            return os.fsencode(os.path.abspath(path))
-    return b""

@@ -89,7 +89,11 @@ def size_of(value: Any) -> Any:
 
 
 def inputs_and_keywords(
-    kernel: str, names: Sequence[str], arguments: Sequence[Any], keywords: Mapping[str, Any]
+    kernel: str,
+    names: Sequence[str],
+    defaults: Mapping[str, Any],
+    arguments: Sequence[Any],
+    keywords: Mapping[str, Any],
 ) -> tuple[list[Any], dict[str, Any]]:
     """The value of each input, and the other keywords that are not None."""
     if len(arguments) > len(names):
@@ -97,7 +101,7 @@ def inputs_and_keywords(
     inputs, rest = list(arguments), dict(keywords)
     for name in names[len(arguments) :]:
         spelling = name if name in rest else name + "_"
-        if spelling not in rest:
+        if spelling not in rest and name not in defaults:
             raise ArgumentError(f"{kernel}: the input `{name}` is missing")
-        inputs.append(rest.pop(spelling))
+        inputs.append(rest.pop(spelling, defaults.get(name)))
     return inputs, {name: value for name, value in rest.items() if value is not None}

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <span>
+
+#include "compiler/sema/reporter.h"
+#include "compiler/sema/value.h"
+#include "compiler/syntax/ast.h"
+
+/// Warnings for expressions that are valid, but seldom mean what their writer thinks.
+namespace ndk::sema {
+
+/// `result` of the operator `node`, marked if a division of literals in it has dropped a remainder.
+Value withTruncation(const syntax::Expr& node, std::span<const Value> operands, Value result);
+
+/// Warns if `value` has that mark and becomes a float. Notes `float64` work that is narrowed.
+void checkConversion(Reporter& reporter, Value value, Type type, SourceRange range);
+
+/// Warns of the literals among `operands` that computing in `type` spoils.
+void checkLiterals(std::span<const Value> operands, Type type, const Operation& at);
+
+/// Warns if `node` is written as `a < b < c`.
+void checkComparison(Reporter& reporter, const syntax::Expr& node);
+
+}  // namespace ndk::sema
