@@ -34,6 +34,7 @@ find_path(NDK_DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED
           DOC "The folder that holds dlpack/dlpack.h, version 1.0 or later")
 include_directories(SYSTEM ${NDK_DLPACK_INCLUDE_DIR})
 
+include(tools/cmake/third_party.cmake)
 add_subdirectory(runtime)
 add_subdirectory(compiler)
 add_subdirectory(tools/ndkc)

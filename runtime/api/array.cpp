@@ -29,7 +29,8 @@ rt::Shape shapeOf(const AnyView& view) { return rt::shapeOf(api::convert(view));
 
 std::shared_ptr<void> allocate(const AnyView& like, Stream stream, bool zeroed) {
   const std::size_t bytes = bytesOf(like.type, shapeOf(like));
-  const auto buffer = std::make_shared<rt::Buffer>(like.device, bytes, stream);
+  const auto buffer =
+      std::make_shared<rt::Buffer>(like.device, bytes, stream, rt::Buffer::Kind::Array);
   if (zeroed) rt::zeroBytes(buffer->data(), like.device, bytes, stream);
   return {buffer, buffer->data()};
 }

@@ -158,12 +158,11 @@ class Binder {
 
   void bindScalar(int p, Binding::Value& value) const {
     const ArrayRef* array = arrayOf(p);
-    if (kindOf(p) == Argument::Kind::Number) {
-      value.bits = convert(call_.arguments[p].number, value.type);
-      if (!value.bits) {
-        refuse(signature_, name(p), " is ", value.type, ", which cannot hold ",
-               call_.arguments[p].number);
-      }
+    const Argument given = value.passed ? call_.arguments[p] : defaultOf(parameter(p));
+    if (given.kind == Argument::Kind::Number) {
+      value.bits = convert(given.number, value.type);
+      if (!value.bits)
+        refuse(signature_, name(p), " is ", value.type, ", which cannot hold ", given.number);
     } else if (array && !array->device.is_cuda() && array->data) {
       value.bits = loadElement(array->data, value.type);
     } else if (sketch_) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <charconv>
 
 #include "runtime/descriptor/message.h"
@@ -26,6 +27,18 @@ int positionOf(const Range& range, std::string_view name, Name nameOfItem) {
 }
 
 }  // namespace
+
+Argument defaultOf(const Parameter& parameter) {
+  const std::vector<std::uint64_t>& bits = parameter.defaultBits;
+  if (bits.empty()) return {};
+  const auto real = std::bit_cast<double>(bits[0]), imag = std::bit_cast<double>(bits[1]);
+  switch (parameter.defaultType) {
+    case DType::Float64: return Argument::of(Number::ofReal(real));
+    case DType::Complex128: return Argument::of(Number::ofComplex(real, imag));
+    case DType::UInt64: return Argument::of(Number::ofInteger(bits[0]));
+    default: return Argument::of(Number::ofInteger(static_cast<std::int64_t>(bits[0])));
+  }
+}
 
 int findParameter(const Signature& signature, std::string_view name) {
   return positionOf(signature.parameters, name, &Parameter::name);

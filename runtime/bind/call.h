@@ -70,6 +70,9 @@ struct Call {
   Caller* caller = nullptr;  ///< May be null if every result is passed.
 };
 
+/// What `parameter` is when a call leaves it out, which for most is absent.
+Argument defaultOf(const Parameter& parameter);
+
 /// The position of a name in the signature, or -1.
 int findParameter(const Signature& signature, std::string_view name);
 int findDummy(const Signature& signature, std::string_view name);

@@ -11,13 +11,14 @@
 #include <charconv>
 #include <chrono>
 #include <climits>
+#include <cmath>
 #include <csignal>
 #include <cstdlib>
 #include <exception>
-#include <fstream>
 #include <utility>
 #include <vector>
 
+#include "runtime/cpu/cores.h"
 #include "runtime/descriptor/message.h"
 #include "runtime/device/devices.h"
 
@@ -28,25 +29,13 @@ constexpr int kMostThreads = 1024;
 /// Bridges the gap between the calls of a loop, at a fraction of the cost of waking a thread.
 constexpr std::chrono::microseconds kSpinTime{100};
 
-/// The cores that a container's quota pays for, if it has one.
-int quotaOfCores() {
-  double quota = 0;
-  double period = 0;
-  if (!(std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period)) {
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") >> quota;
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_period_us") >> period;
-  }
-  if (quota <= 0 || period <= 0) return kMostThreads;
-  return static_cast<int>(std::clamp<double>(quota / period + 0.5, 1, kMostThreads));
-}
-
 int chooseThreadCount() {
   const char* setting = std::getenv("NDK_NUM_THREADS");
   if (setting == nullptr || *setting == '\0') {
-    cpu_set_t set;
-    const bool known = sched_getaffinity(0, sizeof set, &set) == 0;
-    const long cores = known ? CPU_COUNT(&set) : sysconf(_SC_NPROCESSORS_ONLN);
-    return static_cast<int>(std::clamp<long>(cores, 1, quotaOfCores()));
+    const cpu_set_t set = coresOfProcess();
+    const long cores = CPU_COUNT(&set) > 0 ? CPU_COUNT(&set) : sysconf(_SC_NPROCESSORS_ONLN);
+    const long paid = std::lround(quotaOfCores().value_or(kMostThreads));
+    return static_cast<int>(std::clamp<long>(std::min(cores, paid), 1, kMostThreads));
   }
   const std::string_view text = setting;
   int count = 0;
@@ -150,9 +139,11 @@ class Pool {
     pthread_attr_setstacksize(&attributes, kStackBytes);
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
     const auto start = [](void* pool) -> void* { static_cast<Pool*>(pool)->serve(); };
+    const cpu_set_t cores = coresOfProcess();
     for (std::size_t t = 1; t < shares_.size(); ++t) {
       pthread_t thread;
       if (pthread_create(&thread, &attributes, start, this) != 0) break;
+      pthread_setaffinity_np(thread, sizeof cores, &cores);
     }
     pthread_attr_destroy(&attributes);
     pthread_sigmask(SIG_SETMASK, &previous, nullptr);

@@ -12,6 +12,7 @@ namespace ndk::rt::cuda {
 namespace {
 
 constexpr int kOldestVersion = 12000;
+constexpr int kOldestArchitecture = 70;
 constexpr const char* kForkAdvice =
     "CUDA cannot be used in a process that was forked after CUDA had started; start child "
     "processes "
@@ -54,7 +55,11 @@ std::string open(Driver& driver) {
   if (status == 0) status = driver.deviceGetCount(&driver.deviceCount);
   if (status == 0 && driver.deviceCount == 0) status = kNoDevice;
   if (status != 0) return whyInitFailed(driver, status);
-  return "";
+  for (; driver.firstUsable < driver.deviceCount; ++driver.firstUsable) {
+    if (driver.architectureOf(driver.firstUsable) >= kOldestArchitecture) return "";
+  }
+  return join("cuda:0 is an sm_", driver.architectureOf(0), ", and sm_", kOldestArchitecture,
+              " or later is needed");
 }
 
 struct Attempt {
@@ -78,6 +83,14 @@ const Attempt& attempt() {
 }
 
 }  // namespace
+
+int Driver::architectureOf(int index) const {
+  int device = 0, major = 0, minor = 0;
+  deviceGet(&device, index);
+  deviceGetAttribute(&major, kCapabilityMajor, device);
+  deviceGetAttribute(&minor, kCapabilityMinor, device);
+  return 10 * major + minor;
+}
 
 std::string Driver::describe(int status) const {
   const char* name = nullptr;
@@ -111,9 +124,10 @@ std::string whyNoGpu() {
 Device currentGpu() {
   const cuda::Driver& driver = cuda::driver();
   cuda::Handle context = nullptr;
-  int index = 0;
+  int index = driver.firstUsable;
   if (driver.deviceCount > 1 && driver.ctxGetCurrent(&context) == 0 && context != nullptr) {
     driver.check(driver.ctxGetDevice(&index), "find the current GPU");
+    if (driver.architectureOf(index) < cuda::kOldestArchitecture) index = driver.firstUsable;
   }
   return Device::cuda(index);
 }

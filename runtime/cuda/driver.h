@@ -38,6 +38,7 @@ struct PoolProperties {
   X(ctxPushCurrent, cuCtxPushCurrent_v2, (Handle))                                                 \
   X(ctxPopCurrent, cuCtxPopCurrent_v2, (Handle*))                                                  \
   X(ctxGetDevice, cuCtxGetDevice, (int*))                                                          \
+  X(ctxGetId, cuCtxGetId, (Handle, unsigned long long*))                                           \
   X(ctxSynchronize, cuCtxSynchronize, ())                                                          \
   X(moduleLoadDataEx, cuModuleLoadDataEx, (Handle*, const void*, unsigned, int*, void**))          \
   X(moduleUnload, cuModuleUnload, (Handle))                                                        \
@@ -66,6 +67,10 @@ struct PoolProperties {
   X(streamCreate, cuStreamCreate, (Handle*, unsigned))                                             \
   X(streamGetId, cuStreamGetId, (Handle, unsigned long long*))                                     \
   X(streamIsCapturing, cuStreamIsCapturing, (Handle, int*))                                        \
+  X(streamGetCaptureInfo, cuStreamGetCaptureInfo_v2,                                               \
+    (Handle, int*, std::uint64_t*, Handle*, const Handle**, std::size_t*))                         \
+  X(userObjectCreate, cuUserObjectCreate, (Handle*, void*, void (*)(void*), unsigned, unsigned))   \
+  X(graphRetainUserObject, cuGraphRetainUserObject, (Handle, Handle, unsigned, unsigned))          \
   X(streamQuery, cuStreamQuery, (Handle))                                                          \
   X(streamSynchronize, cuStreamSynchronize, (Handle))                                              \
   X(streamWaitEvent, cuStreamWaitEvent, (Handle, Handle, unsigned))                                \
@@ -82,8 +87,10 @@ struct PoolProperties {
   X(kNotInitialised, CUDA_ERROR_NOT_INITIALIZED, 3)                         \
   X(kStubLibrary, CUDA_ERROR_STUB_LIBRARY, 34)                              \
   X(kNoDevice, CUDA_ERROR_NO_DEVICE, 100)                                   \
+  X(kInvalidContext, CUDA_ERROR_INVALID_CONTEXT, 201)                       \
   X(kPtxTooNew, CUDA_ERROR_UNSUPPORTED_PTX_VERSION, 222)                    \
   X(kNotReady, CUDA_ERROR_NOT_READY, 600)                                   \
+  X(kContextDestroyed, CUDA_ERROR_CONTEXT_IS_DESTROYED, 709)                \
   X(kTooManyBlocks, CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE, 720)           \
   X(kDriverMismatch, CUDA_ERROR_SYSTEM_DRIVER_MISMATCH, 803)                \
   X(kCompatUnsupported, CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE, 804)     \
@@ -104,6 +111,8 @@ struct PoolProperties {
   X(kPointerDevice, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, 9)                 \
   X(kStreamNonBlocking, CU_STREAM_NON_BLOCKING, 1)                          \
   X(kCaptureRelaxed, CU_STREAM_CAPTURE_MODE_RELAXED, 2)                     \
+  X(kDestroysAnyTime, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC, 1)                 \
+  X(kMovesReference, CU_GRAPH_USER_OBJECT_MOVE, 1)                          \
   X(kEventWithoutTiming, CU_EVENT_DISABLE_TIMING, 2)                        \
   X(kLaunchBuffer, CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT, 1)                \
   X(kLaunchBufferSize, CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT, 2)
@@ -119,6 +128,10 @@ struct Driver {
 
   int version = 0;
   int deviceCount = 0;
+  int firstUsable = 0;  ///< The first GPU that is not too old.
+
+  /// As in sm_90.
+  int architectureOf(int index) const;
 
   /// Throws a `DeviceError` that says what could not be done, unless `status` is 0.
   void check(int status, const char* action) const {

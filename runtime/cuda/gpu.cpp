@@ -2,6 +2,7 @@
 #include <mutex>
 #include <optional>
 
+#include "runtime/cuda/array_memory.h"
 #include "runtime/cuda/copy_kernel.h"
 #include "runtime/cuda/driver.h"
 #include "runtime/cuda/latches.h"
@@ -47,13 +48,20 @@ class Gpu final : public Backend {
     };
     char name[256] = {};
     driver.check(driver.deviceGetName(name, sizeof name - 1, device), "query the GPU");
-    info_ = {name, 10 * attribute(kCapabilityMajor) + attribute(kCapabilityMinor),
-             attribute(kMultiprocessorCount)};
+    info_ = {name, driver.architectureOf(index), attribute(kMultiprocessorCount)};
     launchesTogether_ = attribute(kLaunchesTogether) != 0;
     // Never released: the last release would reset it under every library in the process.
     driver.check(driver.primaryCtxRetain(&context_, device), "open the GPU");
     const Scope scope(*this);
-    memory_.emplace(driver, device);
+    driver.check(driver.ctxGetId(context_, &contextId_), "open the GPU");
+    arrays_.emplace(driver, memory_.emplace(driver, device));
+  }
+
+  /// Whether someone has reset the context, and with it all that this object holds.
+  bool wasReset() const {
+    unsigned long long id = contextId_;
+    const int status = driver_.ctxGetId(context_, &id);
+    return status == kContextDestroyed || status == kInvalidContext || id != contextId_;
   }
 
   Latches& latches() { return latches_; }
@@ -63,6 +71,12 @@ class Gpu final : public Backend {
     return memory_->allocate(bytes, stream);
   }
   void release(void* memory, Stream stream) noexcept override { memory_->release(memory, stream); }
+  void* allocateArray(std::size_t bytes, Stream stream) override {
+    return arrays_->allocate(bytes, stream);
+  }
+  void releaseArray(void* memory, Stream stream) noexcept override {
+    arrays_->release(memory, stream);
+  }
   void* borrowTemporaries(std::size_t bytes, Stream stream) override {
     return memory_->borrowTemporaries(bytes, stream);
   }
@@ -231,9 +245,11 @@ class Gpu final : public Backend {
   const Driver& driver_;
   int index_;
   Handle context_ = nullptr;
+  unsigned long long contextId_ = 0;
   DeviceInfo info_;
   bool launchesTogether_ = false;
   std::optional<Memory> memory_;
+  std::optional<ArrayMemory> arrays_;
   Latches latches_;
   Modules modules_{driver_, info_};
   std::atomic<Handle> copyKernel_ = nullptr;
@@ -251,9 +267,10 @@ Gpu& openGpu(int index) {
     throw DeviceError(join("there is no cuda:", index, "; this machine has ", count,
                            count == 1 ? " GPU" : " GPUs"));
   }
-  if (Gpu* gpu = gpus[index].load(std::memory_order_acquire)) return *gpu;
+  Gpu* gpu = gpus[index].load(std::memory_order_acquire);
+  if (gpu != nullptr && !gpu->wasReset()) return *gpu;
   const std::lock_guard lock(openingMutex);
-  if (gpus[index].load() == nullptr) gpus[index] = new Gpu(opened, index);
+  if (gpus[index].load() == gpu) gpus[index] = new Gpu(opened, index);
   openBelow = std::max(openBelow.load(), index + 1);
   return *gpus[index];
 }
@@ -268,7 +285,8 @@ Backend& gpuAt(int index) { return openGpu(index); }
 
 bool takeDeferredFailure(int slot, Stream stream, Failure& failure) {
   for (Gpu* gpu : usableGpus()) {
-    if (gpu == nullptr || !gpu->latches().deferredHasFailed(slot)) continue;
+    if (gpu == nullptr || !gpu->latches().hasDeferred(slot) || gpu->wasReset()) continue;
+    if (!gpu->latches().deferredHasFailed(slot)) continue;
     const Backend::Scope scope(*gpu);
     if (!gpu->isCapturing(stream) && gpu->latches().takeDeferredFailure(slot, failure)) return true;
   }
@@ -278,7 +296,7 @@ bool takeDeferredFailure(int slot, Stream stream, Failure& failure) {
 std::vector<Backend*> openGpus() {
   std::vector<Backend*> open;
   for (Gpu* gpu : usableGpus()) {
-    if (gpu != nullptr) open.push_back(gpu);
+    if (gpu != nullptr && !gpu->wasReset()) open.push_back(gpu);
   }
   return open;
 }

@@ -42,7 +42,7 @@ LatchRef Latches::takeFree() {
 }
 
 void Latches::addBatch() {
-  constexpr std::size_t kBatch = 15;  // Their failures fill one page.
+  constexpr std::size_t kBatch = 4096 / sizeof(Failure);  // One page.
   constexpr const char* kAction = "allocate a record for failed checks";
   const OutsideCapture outside(driver_);
   if (!stream_) driver_.check(driver_.streamCreate(&stream_, kStreamNonBlocking), kAction);

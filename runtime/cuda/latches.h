@@ -11,7 +11,7 @@
 
 namespace ndk::rt::cuda {
 
-/// The latches of one GPU, whose context must be current for all but `deferredHasFailed`.
+/// The latches of one GPU, whose context must be current for all but its `const` functions.
 class Latches {
  public:
   explicit Latches(const Driver& driver) : driver_(driver) {}
@@ -21,8 +21,11 @@ class Latches {
 
   /// The one for the launches that nobody waits for, of the threads that have this failure slot.
   void* deferred(int slot);
+  bool hasDeferred(int slot) const {
+    return deferred_[slot].exists.load(std::memory_order_acquire);
+  }
   bool deferredHasFailed(int slot) const {
-    return deferred_[slot].exists.load(std::memory_order_acquire) && deferred_[slot].latch.failed();
+    return hasDeferred(slot) && deferred_[slot].latch.failed();
   }
   /// Waits for the whole GPU, as the failing kernel may still run, and clears the latch. False if
   /// another thread did so first.

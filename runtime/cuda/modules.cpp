@@ -1,24 +1,10 @@
 #include "runtime/cuda/modules.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "runtime/descriptor/message.h"
 
 namespace ndk::rt::cuda {
-namespace {
-
-/// The oldest architecture that some PTX runs on, as in sm_90, and whether it is the only one.
-std::pair<long, bool> architectureOf(const std::string& code) {
-  constexpr std::string_view kDirective = "\n.target sm_";
-  const std::size_t at = code.find(kDirective);
-  if (at == std::string::npos) return {0, false};
-  char* end = nullptr;
-  const long number = std::strtol(&code[at + kDirective.size()], &end, 10);
-  return {number, *end == 'a'};
-}
-
-}  // namespace
 
 std::shared_ptr<const LoadedCode> Modules::load(const std::string& code,
                                                 std::span<const std::string> names) {
@@ -44,13 +30,6 @@ std::shared_ptr<const LoadedCode> Modules::load(const std::string& code,
 }
 
 Handle Modules::loadText(const std::string& code) const {
-  const auto [needed, isOnly] = architectureOf(code);
-  if (needed > device_.architecture || (isOnly && needed != device_.architecture)) {
-    throw DeviceError(
-        join("the kernel was compiled for sm_", needed,
-             needed > device_.architecture ? ", which is newer than " : "a alone, not for ",
-             device_.name, "; compile it with `--arch sm_", device_.architecture, "`"));
-  }
   char log[2048] = {};
   int options[] = {kJitErrorLog, kJitErrorLogSize};
   void* values[] = {log, reinterpret_cast<void*>(sizeof log - 1)};

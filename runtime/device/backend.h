@@ -37,7 +37,8 @@ struct LatchRef {
   }
 };
 
-/// The host or one GPU. Each is made once and never destroyed, and serves any number of threads.
+/// The host or one GPU. Each serves any number of threads, and is never destroyed. A GPU gets a new
+/// one after its context has been reset.
 class Backend {
  public:
   /// Makes the device current in this thread, as every function below but `info` needs.
@@ -61,6 +62,9 @@ class Backend {
   /// `bytes` is a positive multiple of 16.
   virtual void* allocate(std::size_t bytes, Stream stream) = 0;
   virtual void release(void* memory, Stream stream) noexcept = 0;
+  /// The same for memory that may be older than a capture on `stream`, or outlive it.
+  virtual void* allocateArray(std::size_t bytes, Stream stream) { return allocate(bytes, stream); }
+  virtual void releaseArray(void* memory, Stream stream) noexcept { release(memory, stream); }
   /// Memory that is kept from call to call, for work on a `stream` that is not capturing. Null if
   /// there is none to be had, as when `bytes` is large.
   virtual void* borrowTemporaries(std::size_t bytes, Stream stream) = 0;
@@ -128,7 +132,7 @@ namespace cuda {
 Backend& gpuAt(int index);
 
 /// If the latch of `slot` has failed on some GPU, gives its record and clears it. That means a
-/// wait, so it is put off while `stream` captures. Costs two loads for each open GPU otherwise.
+/// wait, so it is put off while `stream` captures.
 bool takeDeferredFailure(int slot, Stream stream, Failure& failure);
 
 /// Opens none.

@@ -1,5 +1,7 @@
 #include "runtime/device/devices.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdio>
 #include <utility>
@@ -60,30 +62,46 @@ Backend& backendOf(Device device) {
 
 const DeviceInfo& infoOf(Device device) { return backendOf(device).info(); }
 
-Buffer::Buffer(Device device, std::size_t bytes, Stream stream) : device_(device), stream_(stream) {
+Buffer::Buffer(Device device, std::size_t bytes, Stream stream, Kind kind)
+    : device_(device), stream_(stream), kind_(kind) {
+  constexpr std::uintptr_t kPerThreadStream = 2;
   if (bytes >= kSizeLimit) throw DeviceError(join("cannot allocate ", bytes, " bytes on ", device));
+  if (reinterpret_cast<std::uintptr_t>(stream) == kPerThreadStream) thread_ = gettid();
   const std::size_t padded = roundUp(std::max<std::size_t>(bytes, 1), 16);
-  data_ = Backend::Scope(backendOf(device))->allocate(padded, stream);
+  Backend& owner = backendOf(device);
+  const Backend::Scope backend(owner);
+  backend_ = &owner;
+  data_ = kind == Kind::Array ? backend->allocateArray(padded, stream)
+                              : backend->allocate(padded, stream);
 }
 
-Buffer::Buffer(Buffer&& other) noexcept
-    : data_(std::exchange(other.data_, nullptr)), device_(other.device_), stream_(other.stream_) {}
+Buffer::Buffer(Buffer&& other) noexcept { *this = std::move(other); }
 
 Buffer& Buffer::operator=(Buffer&& other) noexcept {
   std::swap(data_, other.data_);
   std::swap(device_, other.device_);
   std::swap(stream_, other.stream_);
+  std::swap(kind_, other.kind_);
+  std::swap(thread_, other.thread_);
+  std::swap(backend_, other.backend_);
   return *this;
 }
 
 Buffer::~Buffer() {
   if (data_ == nullptr) return;
   try {
-    Backend::Scope(backendOf(device_))->release(data_, stream_);
+    Backend& owner = backendOf(device_);
+    if (&owner != backend_) return;  // The GPU has been reset since.
+    const Backend::Scope backend(owner);
+    kind_ == Kind::Array ? backend->releaseArray(data_, stream())
+                         : backend->release(data_, stream());
   } catch (const DeviceError&) {
     // The driver has shut down, or this is a forked child: the memory is no longer ours.
   }
 }
+
+// The legacy stream waits for every thread's default stream, and they for it.
+Stream Buffer::stream() const { return thread_ == 0 || thread_ == gettid() ? stream_ : nullptr; }
 
 void copyBytes(void* to, Device toDevice, const void* from, Device fromDevice, std::size_t bytes,
                Stream stream) {

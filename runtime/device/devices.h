@@ -22,30 +22,40 @@ const DeviceInfo& infoOf(Device device);
 /// Empty if there is a usable GPU.
 std::string whyNoGpu();
 
-/// The GPU whose context is current in this thread, or else the first.
+/// The GPU whose context is current in this thread, or else the first. Neither counts if it is too
+/// old.
 Device currentGpu();
 
 /// The GPU that owns device or managed memory.
 Device gpuOf(const void* address);
 
+class Backend;
+
 /// Uninitialised memory, aligned to 16 bytes and a multiple of that long. On a GPU it comes from a
 /// pool and goes back in the order of `stream`, which must outlive it.
 class Buffer {
  public:
+  /// A temporary is made and dropped within one call, so that a graph can do both at each run.
+  enum class Kind : std::uint8_t { Temporary, Array };
+
   Buffer() = default;
-  Buffer(Device device, std::size_t bytes, Stream stream = nullptr);
+  Buffer(Device device, std::size_t bytes, Stream stream = nullptr, Kind kind = Kind::Temporary);
   Buffer(Buffer&& other) noexcept;
   Buffer& operator=(Buffer&& other) noexcept;
   ~Buffer();
 
   void* data() const { return data_; }
   Device device() const { return device_; }
-  Stream stream() const { return stream_; }
+  /// A stream that is ordered with the buffer's own, and that the calling thread can name.
+  Stream stream() const;
 
  private:
   void* data_ = nullptr;
   Device device_;
   Stream stream_ = nullptr;
+  Kind kind_ = Kind::Temporary;
+  int thread_ = 0;  ///< Whose default stream `stream_` is, if it is a per-thread one.
+  const Backend* backend_ = nullptr;
 };
 
 /// Copies between arrays of one type and shape that do not overlap, with any strides, on any

@@ -61,7 +61,8 @@ const SiteTable& lastingSiteTable(const SiteTable& table) {
   std::string key = table.file;
   for (const Site& site : table.sites) {
     key += join("\n", static_cast<int>(site.kind), " ", site.line, " ", site.column, " ", site.rank,
-                " ", site.sourceLine, "\n", site.subject);
+                " ", site.sourceLine, "\n", site.subject, "\n", site.file);
+    for (const std::string& axis : site.axes) key += " " + axis;
   }
   static std::mutex mutex;
   static auto* const tables = new std::map<std::string, SiteTable>();
@@ -69,8 +70,10 @@ const SiteTable& lastingSiteTable(const SiteTable& table) {
   return tables->try_emplace(std::move(key), table).first->second;
 }
 
-std::string describeFailure(const std::string& file, const Site& site, Shape index, Shape shape) {
-  std::string text = join(file, ":", site.line, ":", site.column, ": error: ");
+std::string describeFailure(const std::string& file, const Site& site, Shape index, Shape shape,
+                            Shape item) {
+  std::string text =
+      join(site.file.empty() ? file : site.file, ":", site.line, ":", site.column, ": error: ");
   if (site.kind != Site::Kind::Access) {
     text += site.subject;
   } else {
@@ -78,23 +81,28 @@ std::string describeFailure(const std::string& file, const Site& site, Shape ind
                  " is out of range for ", quoted(site.subject), ", whose shape is ", shape,
                  " [out-of-bounds]");
   }
-  if (site.sourceLine.empty()) return text;
-  return join(text, "\n", site.sourceLine, "\n", caretUnder(site.sourceLine, site.column));
+  if (!site.sourceLine.empty())
+    text += join("\n", site.sourceLine, "\n", caretUnder(site.sourceLine, site.column));
+  for (std::size_t k = 0; k < item.size() && item.size() == site.axes.size(); ++k)
+    text += join(k == 0 ? "\nnote: at " : ", ", site.axes[k], " = ", item[k]);
+  return text;
 }
 
 std::string describeFailure(const Failure& failure) {
   const auto& table = *reinterpret_cast<const SiteTable*>(failure.tag);
-  if (failure.site < 0 || failure.site >= std::ssize(table.sites)) {
+  const std::int64_t number = failure.site % Failure::kPerAxis,
+                     axes = failure.site / Failure::kPerAxis;
+  if (number < 0 || number >= std::ssize(table.sites) || axes < 0 || axes > kMaxRank) {
     return table.file + ": error: a check failed";
   }
-  const Site& site = table.sites[failure.site];
+  const Site& site = table.sites[number];
   std::vector<std::int64_t> index;
   std::vector<std::int64_t> shape;
   for (std::ptrdiff_t d = 0; d < site.rank; ++d) {
-    index.push_back(failure.values[2 * d]);
-    shape.push_back(failure.values[2 * d + 1]);
+    index.push_back(failure.values[axes + 2 * d]);
+    shape.push_back(failure.values[axes + 2 * d + 1]);
   }
-  return describeFailure(table.file, site, index, shape);
+  return describeFailure(table.file, site, index, shape, Shape(failure.values, axes));
 }
 
 void expectDeferredFailures() {

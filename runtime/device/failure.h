@@ -19,8 +19,10 @@ struct SiteTable {
 /// Equal ones are shared.
 const SiteTable& lastingSiteTable(const SiteTable& table);
 
-/// The message of a `BoundsError`: the place, what went wrong, the source line and a caret.
-std::string describeFailure(const std::string& file, const Site& site, Shape index, Shape shape);
+/// The message of a `BoundsError`: the place, what went wrong, the source line, a caret and the
+/// item.
+std::string describeFailure(const std::string& file, const Site& site, Shape index, Shape shape,
+                            Shape item = {});
 std::string describeFailure(const Failure& failure);
 
 /// Deferred failures are kept by thread, so that one thread's neither hides another's nor is thrown

@@ -1,5 +1,7 @@
 #include "runtime/exec/kernel.h"
 
+#include <algorithm>
+
 #include "runtime/descriptor/message.h"
 #include "runtime/exec/execute.h"
 #include "runtime/exec/plan_cache.h"
@@ -55,12 +57,26 @@ bool isReusable(const Plan& plan, ParameterSet scalarsInSizes) {
   return !plan.binding.fetched;
 }
 
+[[gnu::noinline]] void callWithDefaults(const Kernel& kernel, Call call) {
+  const std::vector<Parameter>& parameters = kernel.signature().parameters;
+  std::vector<Argument> arguments(call.arguments.begin(), call.arguments.end());
+  arguments.resize(std::max(arguments.size(), parameters.size()));
+  for (std::size_t p = 0; p < parameters.size(); ++p) {
+    if (arguments[p].kind == Argument::Kind::Absent) arguments[p] = defaultOf(parameters[p]);
+  }
+  call.arguments = arguments;
+  kernel.call(call);
+}
+
 }  // namespace
 
 Kernel::Kernel(Descriptor descriptor, Supplier supplier)
     : signature_(std::move(descriptor.signature)) {
   if (signature_.parameters.size() > kMaxParameters) {
     throw Error(join(signature_.name, " has more parameters than the limit, ", kMaxParameters));
+  }
+  for (std::size_t p = 0; p < signature_.parameters.size(); ++p) {
+    if (!signature_.parameters[p].defaultBits.empty()) optional_.push_back(p);
   }
   variants_ =
       std::make_unique<VariantSet>(signature_, std::move(descriptor.variants), std::move(supplier));
@@ -69,9 +85,15 @@ Kernel::Kernel(Descriptor descriptor, Supplier supplier)
 Kernel::~Kernel() = default;
 
 void Kernel::call(const Call& call) const {
+  const auto isLeftOut = [&](std::size_t p) {
+    return p >= call.arguments.size() || call.arguments[p].kind == Argument::Kind::Absent;
+  };
+  if (std::ranges::any_of(optional_, isLeftOut)) return callWithDefaults(*this, call);
   throwDeferredFailure(call.stream);
   PlanCache& cache = perThread<PlanCache>();
   PlanCache::Entry* known = cache.find(signature_, *variants_, call);
+  if (known && known->plan.loaded->backend != &backendOf(known->plan.placement.device))
+    known = nullptr;                                              // The GPU has been reset.
   if (known && !takeScalars(known->plan, call)) known = nullptr;  // Binding will say why.
   PlanCache::Lease lease(cache, known);
   Plan& plan = lease.plan();

@@ -36,6 +36,7 @@ class Kernel {
 
  private:
   Signature signature_;
+  std::vector<std::size_t> optional_;  ///< The parameters that have a default.
   std::unique_ptr<VariantSet> variants_;
 };
 

@@ -31,8 +31,10 @@ void checkBeforeLaunch(const Signature& signature, Plan& plan) {
     if (plan.sizes(check.holds) != 0) continue;
     Site site = variant.sites[check.site];
     const std::vector<std::int64_t> index = valuesOf(check.index);
+    site.axes = check.axes;
     if (site.kind != Site::Kind::Shape || index.size() != 2)
-      throw BoundsError(describeFailure(signature.file, site, index, valuesOf(check.shape)));
+      throw BoundsError(describeFailure(signature.file, site, index, valuesOf(check.shape),
+                                        valuesOf(check.item)));
     site.subject += join(": one size is ", index[0], ", and the other ", index[1]);
     throw ArgumentError(describeFailure(signature.file, site, {}, {}));
   }

@@ -1,6 +1,7 @@
 #include "runtime/exec/variant_set.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <set>
 
 #include "runtime/descriptor/message.h"
@@ -30,6 +31,16 @@ bool usesLatch(const std::vector<Step>& steps) {
     return std::ranges::count(step.words, Word::Kind::Latch, &Word::kind) > 0 ||
            usesLatch(step.body);
   });
+}
+
+/// The oldest architecture that some PTX runs on, as in sm_90, and whether it is the only one.
+std::pair<int, bool> architectureOf(const std::string& code) {
+  constexpr std::string_view kDirective = "\n.target sm_";
+  const std::size_t at = code.find(kDirective);
+  if (at == std::string::npos) return {0, false};
+  char* end = nullptr;
+  const auto number = static_cast<int>(std::strtol(&code[at + kDirective.size()], &end, 10));
+  return {number, *end == 'a'};
 }
 
 /// How many guards hold before the first that does not.
@@ -66,29 +77,28 @@ VariantSet::VariantSet(const Signature& signature, std::vector<Variant> variants
       supplier_(std::move(supplier)),
       id_(newId()),
       scalarsInSizes_(scalarsIn(signature.sizes)) {
-  for (Variant& variant : variants) add(std::move(variant), 0);
+  for (Variant& variant : variants) add(std::move(variant), nullptr);
 }
 
-VariantSet::Entry& VariantSet::add(Variant variant, int architecture) {
+VariantSet::Entry& VariantSet::add(Variant variant, const DeviceInfo* device) {
   scalarsInSizes_ |= scalarsIn(variant.sizes);
   auto entry = std::make_unique<Entry>();
   entry->sites = {signature_.file, variant.sites};
   entry->variant = std::move(variant);
-  entry->architecture = architecture;
+  std::tie(entry->architecture, entry->isExact) =
+      device ? std::pair(device->architecture, true) : architectureOf(entry->variant.code);
   return entries_.add(std::move(entry));
 }
 
 const LoadedVariant& VariantSet::choose(const Placement& placement, const Binding& binding,
                                         Evaluator& sizes, const Call& call) {
-  const DeviceInfo& device = infoOf(placement.device);
+  const Backend& backend = backendOf(placement.device);
+  const DeviceInfo& device = backend.info();
   const auto fits = [&](const Entry& entry) {
-    return entry.variant.target == placement.target &&
-           (entry.architecture == 0 || entry.architecture == device.architecture) &&
+    return entry.variant.target == placement.target && entry.runsOn(device) &&
            guardsPassed(entry.variant, binding, sizes) == entry.variant.guards.size();
   };
-  const auto isHere = [&](const LoadedVariant& loaded) {
-    return loaded.device == placement.device;
-  };
+  const auto isHere = [&](const LoadedVariant& loaded) { return loaded.backend == &backend; };
   if (const Entry* entry = entries_.find(fits)) {
     if (const LoadedVariant* loaded = entry->loaded.find(isHere)) return *loaded;
   }
@@ -98,8 +108,11 @@ const LoadedVariant& VariantSet::choose(const Placement& placement, const Bindin
   const std::lock_guard lock(mutex_);
   Entry* entry = entries_.find(fits);
   if (entry == nullptr) {
-    if (!supplier_) refuseCall(placement.target, binding);
-    entry = &add(supplier_(placement.target, device, binding), device.architecture);
+    if (!supplier_) {
+      checkArchitecture(placement.target, device);
+      refuseCall(placement.target, binding);
+    }
+    entry = &add(supplier_(placement.target, device, binding), &device);
     if (!fits(*entry)) {
       throw Error(signature_.name + ": internal error: a variant refuses the call it was made for");
     }
@@ -109,13 +122,28 @@ const LoadedVariant& VariantSet::choose(const Placement& placement, const Bindin
 }
 
 const LoadedVariant& VariantSet::load(Entry& entry, Device device, Stream stream) {
-  const Backend::Scope backend(backendOf(device));
+  Backend& owner = backendOf(device);
+  const Backend::Scope backend(owner);
   backend->unloadUnused(stream);
   const Variant& variant = entry.variant;
   const bool outlivesUs = device.is_cuda() && variant.canFail;
   return entry.loaded.add(std::make_unique<LoadedVariant>(LoadedVariant{
-      &variant, device, backend->load(variant),
+      &variant, &owner, backend->load(variant),
       outlivesUs ? &lastingSiteTable(entry.sites) : &entry.sites, usesLatch(variant.steps)}));
+}
+
+void VariantSet::checkArchitecture(Target target, const DeviceInfo& device) const {
+  const Entry* oldest = nullptr;
+  const Entry* usable = entries_.find([&](const Entry& entry) {
+    if (entry.variant.target != target) return false;
+    if (!oldest || entry.architecture < oldest->architecture) oldest = &entry;
+    return entry.runsOn(device);
+  });
+  if (usable || !oldest) return;
+  throw DeviceError(join(
+      "the kernel was compiled for sm_", oldest->architecture,
+      oldest->architecture > device.architecture ? ", which is newer than " : "a alone, not for ",
+      device.name, "; compile it with `--arch sm_", device.architecture, "`"));
 }
 
 void VariantSet::refuseCall(Target target, const Binding& binding) const {

@@ -57,7 +57,7 @@ class GrowingList {
 /// A variant whose code is on one device.
 struct LoadedVariant {
   const Variant* variant = nullptr;
-  Device device;
+  const Backend* backend = nullptr;
   std::shared_ptr<const LoadedCode> code;
   const SiteTable* sites = nullptr;
   bool usesLatch = false;
@@ -82,12 +82,19 @@ class VariantSet {
  private:
   struct Entry {
     Variant variant;
-    int architecture = 0;  ///< Of the GPU that it was compiled for just in time, or 0.
+    int architecture = 0;  ///< The oldest that it runs on, as in sm_90; 0 for the host.
+    bool isExact = false;  ///< It runs on no later one.
     SiteTable sites;
     GrowingList<LoadedVariant> loaded;
+
+    bool runsOn(const DeviceInfo& device) const {
+      return isExact ? architecture == device.architecture : architecture <= device.architecture;
+    }
   };
 
-  Entry& add(Variant variant, int architecture);
+  /// `device` is the one that the variant was compiled for just in time, if it was.
+  Entry& add(Variant variant, const DeviceInfo* device);
+  void checkArchitecture(Target target, const DeviceInfo& device) const;
   const LoadedVariant& load(Entry& entry, Device device, Stream stream);
   [[noreturn]] void refuseCall(Target target, const Binding& binding) const;
 

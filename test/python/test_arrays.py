@@ -251,6 +251,7 @@ def test_own_arrays_give_own_arrays(home):
     assert repr(y).startswith(f"<ndkernel.Array float32[2] on {home}")
     assert_array_equal(np.asarray(y, np.int8), np.int8([2, 3]), strict=True)
     assert np.from_dlpack(y, device="cpu").tolist() == [2, 3]
+    assert (y.tolist(), y.item(1), COPY(np.float32(4), device=home).item()) == ([2, 3], 3, 4)
 
 
 def test_an_own_scalar_converts_and_compares_by_value(home):

@@ -230,6 +230,20 @@ def test_only_large_work_starts_threads_and_no_more_than_asked(threads, run_pyth
     assert done.stdout.split() == ["0", str(threads - 1)]
 
 
+def test_threads_get_every_core_though_openmp_binds_the_caller(run_python):
+    script = """
+        import ctypes, os, ndkernel
+        ctypes.CDLL("libgomp.so.1")
+        before = set(os.listdir("/proc/self/task"))
+        ndkernel.nd_kernel("(float32[n] y) << [n] << (): y(i0) = i0;")(n=2**22, device="cpu")
+        print([os.sched_getaffinity(int(id)) for id in set(os.listdir("/proc/self/task")) - before])
+        """
+    bound, free = (
+        run_python(script, NDK_NUM_THREADS="", OMP_PROC_BIND=b) for b in ("true", "false")
+    )
+    assert bound.stdout == free.stdout
+
+
 def test_a_masked_load_stays_before_the_store_that_follows_it(monkeypatch):
     monkeypatch.setenv("NDK_TUNE", "magnify=32")
     kernel = nd_kernel("""(float64[b,n] y = 0) << [s in b] << (float64[b,n] x, int64 steps):

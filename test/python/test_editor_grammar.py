@@ -35,13 +35,18 @@ def words_in_source(path, *tables):
 
 def test_keywords_and_types():
     known = words_in_source("compiler/syntax/ast.cpp", "kReservedWords", "builtinType")
-    known |= words_in_source("runtime/support/types.cpp", "kNames") | {"in", "serial", "parallel"}
+    known |= words_in_source("runtime/support/types.cpp", "kNames") | {
+        "in",
+        "serial",
+        "parallel",
+        "import",
+    }
     assert words_in_rules("keyword", "storage.type", "storage.modifier.ndk") == known
 
 
 def test_built_ins():
-    tables = ("kFloatFunctions", "kOtherFunctions", "builtinNames")
-    known = words_in_source("compiler/sema/library.cpp", *tables)
+    tables = [f"k{kind}Functions" for kind in ("Float", "Special", "Other", "Everyday")]
+    known = words_in_source("compiler/sema/library.cpp", *tables, "builtinNames")
     assert words_in_rules("support.function", "constant.language") == known
 
 

@@ -302,7 +302,7 @@ def test_stores_that_meet_have_no_derivative(device):
 def test_nor_does_a_store_that_meets_another_kind_of_write(other, device):
     kernel = nd_kernel(f"""(float64[n] y = 0) << [i in n] << (float64[n] x, int32[n] at):
         if (x(i) > 0) y(at(i)) = x(i); else {other};""").options(device=device)
-    assert kernel.vjp([1, -1, -1], [0, 1, 1])[1]([5, 6, 7])[0][0] == 5
+    assert kernel.vjp([1, -1, -1], [0, 1, 1])[1]([5, 6, 7])[0].item(0) == 5
     with pytest.raises(BoundsError, match="several items store to one element"):
         kernel.vjp([1, -1], [0, 0])[1]([5, 6])
     with pytest.raises(BoundsError, match="several items store to one element"):

@@ -1,6 +1,7 @@
 """Real CuPy arrays, directly and through each protocol."""
 
 import types
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -87,6 +88,40 @@ def test_a_graph_captures_a_reduction(workload):
             x.set(np.full(1 << 20, value, np.float32))
             graph.launch()
             assert total.get() == 2 * value**2 << 20
+
+
+def test_own_arrays_are_made_and_dropped_during_a_capture():
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        x = ndkernel.to_device(np.ones(1000, np.float32))
+        y = DOUBLE(x, stream=stream)
+        stream.begin_capture()
+        for _ in range(5):
+            y = DOUBLE(y)
+        graph = stream.end_capture()
+        for _ in range(3):
+            others = [DOUBLE(x, stream=stream) for _ in range(4)]
+            graph.launch()
+            assert (y.tolist(), others[0].item(7)) == ([64] * 1000, 2)
+
+
+def test_an_array_of_a_per_thread_stream_is_ready_in_another_thread():
+    steps = ndkernel.to_device(np.int64(3_000_000))
+    DOUBLE(ndkernel.to_device(np.zeros(4, np.float32)))
+    y = SLOW_ONES(steps, n=4, stream=2)
+    with ThreadPoolExecutor() as pool:
+        assert pool.submit(lambda: DOUBLE(y).tolist()).result() == [2] * 4
+
+
+def test_kernels_run_after_a_reset_of_the_context(run_python):
+    run_python("""
+        import ctypes, ndkernel
+        take = ndkernel.nd_kernel("(int64[n] y) << [n] << (int64[n] x): y(i0) = x(x(i0));")
+        for _ in range(3):
+            x = ndkernel.to_device([1, 2, 0])
+            assert take(x, check="deferred").tolist() == [2, 0, 1]
+            assert ctypes.CDLL("libcuda.so.1").cuDevicePrimaryCtxReset_v2(0) == 0
+            ndkernel.synchronize()
+        """)
 
 
 def test_own_arrays_pass_to_cupy_without_a_copy():

@@ -25,7 +25,8 @@ kernel = functools.cache(ndkernel.nd_kernel)
 def documented_bounds(heading, column):
     section = MANUAL.read_text().split(f"## {heading}\n")[1].split("\n## ")[0]
     rows = [line.strip("|").split("|") for line in section.splitlines() if line.startswith("| `")]
-    return {name: int(row[column]) for row in rows for name in re.findall(r"`(\w+)`", row[0])}
+    bounds = {row[0]: int(row[column].split(",")[0]) for row in rows}
+    return {name: bounds[names] for names in bounds for name in re.findall(r"`(\w+)`", names)}
 
 
 class LongDouble(ctypes.c_longdouble):
@@ -51,7 +52,8 @@ UNARY |= from_numpy("sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh
 UNARY |= {name: from_libm(name + "l") for name in ["exp10", "erf", "erfc", "tgamma", "lgamma"]}
 UNARY |= {"abs": abs, "round": round_away, "rsqrt": lambda x: 1 / np.sqrt(x)}
 BINARY = from_numpy("pow hypot atan2 fmod copysign fmin fmax")
-COMPLEX = from_numpy("abs angle conj exp log sqrt sin cos")
+COMPLEX = from_numpy("abs angle conj exp log sqrt sin cos log2 log10 tan sinh cosh tanh")
+COMPLEX |= from_numpy("asin acos atan asinh acosh atanh")
 
 
 def samples(dtype, seed):
@@ -172,7 +174,7 @@ def test_complex_functions_keep_to_their_bounds(name, device):
     for key, actual in zip(exact, results, strict=True):
         magnitude = abs(exact[key])
         compared = magnitude < np.finfo(name).max / 4
-        if key == "log":
+        if key.startswith("log"):
             magnitude = np.maximum(magnitude, 1)
         if key == "pow":
             growth = 1 + abs(y) * (1 + abs(np.log(x)))

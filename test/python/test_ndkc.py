@@ -136,6 +136,56 @@ def test_the_suggested_conversion_works(name, module, read):
     assert read(reader, name).tolist() == [[0, 1], [1, 1]]
 
 
+@pytest.mark.parametrize(
+    ("name", "module", "write"),
+    [
+        (
+            'my "own".CSV',
+            "numpy",
+            lambda np, name, a: Path(name).write_text("\ufeff0,1\r\n2,3\r\n"),
+        ),
+        ("x.tsv", "numpy", lambda np, name, a: np.savetxt(name, a, delimiter="\t")),
+        ("x.txt", "numpy", lambda np, name, a: np.savetxt(name, a)),
+        ("x.mat", "scipy.io", lambda io, name, a: io.savemat(name, {"x": a})),
+        ("x.pt", "torch", lambda torch, name, a: torch.save(torch.tensor(a), name)),
+        ("x.pth", "torch", lambda torch, name, a: torch.save({"x": torch.tensor(a)}, name)),
+        ("x.png", "PIL.Image", lambda image, name, a: image.fromarray(a).save(name)),
+    ],
+)
+def test_another_kind_of_input_gets_a_conversion_that_works(name, module, write):
+    write(pytest.importorskip(module), name, np.uint8([[0, 1], [2, 3]]))
+    line = re.search("convert it in Python:\n  (.*)", copy(f"x={name}", status=1).stderr)[1]
+    exec(line, {})
+    assert copied(Path(name).with_suffix(".npy")).tolist() == [[0, 1], [2, 3]]
+
+
+@pytest.mark.parametrize("target", ["float32", "int8", "complex64", "float16"])
+def test_cast_converts_a_file_and_the_error_without_it_says_so(target):
+    np.save("x.npy", np.array([[1.0, -2], [3, 100]], order="F"))
+    error = copy("x=x.npy", f"T={target}", status=1).stderr
+    assert f"`x` (x.npy): it must be {target}, but is float64; --cast converts it" in error
+    copy("x=x.npy", f"T={target}", "--cast", "-o", "y.npy")
+    assert (np.load("y.npy").dtype, np.load("y.npy").tolist()) == (target, [[1, -2], [3, 100]])
+
+
+@pytest.mark.parametrize(
+    ("value", "target"),
+    [
+        (0.5, "int32"),
+        (np.nan, "int64"),
+        (-1, "uint64"),
+        (2, "bool"),
+        (1e300, "float32"),
+        (1j, "float64"),
+    ],
+)
+def test_cast_loses_nothing_but_precision(value, target):
+    np.save("x.npy", [0, value])
+    assert (
+        f"which does not fit {target}" in copy("x=x.npy", f"T={target}", "--cast", status=1).stderr
+    )
+
+
 def test_a_passed_output_keeps_its_layout_and_its_file():
     np.save("y.npy", np.zeros((2, 3), np.int64, order="F"))
     copy("x=[[1,2,3],[4,5,6]]", "y=y.npy", "-o", "out.npy")

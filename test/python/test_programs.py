@@ -192,7 +192,7 @@ def test_a_copy_of_an_in_place_scalar_is_made_before_it_is_set(device):
 def test_large_locals_take_memory_for_workers_and_not_for_items(run_python):
     run_python(
         """
-        import resource, numpy as np, ndkernel
+        import numpy as np, ndkernel
         kernel = ndkernel.nd_kernel('''
             (float32[b] y) << [s in b] << (float32[n] x):
                 auto t = x + s;
@@ -200,7 +200,7 @@ def test_large_locals_take_memory_for_workers_and_not_for_items(run_python):
             ''')
         x = np.float32(np.arange(20000))
         assert (kernel(x, b=20000) == 3 * x + 19999).all()
-        assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss < 1 << 20
+        assert int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) < 1 << 20
         """,
         NDK_NUM_THREADS=2,
     )

@@ -1,6 +1,7 @@
 """What the wheel holds, installed from the existing build, works away from the checkout."""
 
 import os
+import re
 import subprocess
 import sys
 import tomllib
@@ -9,12 +10,26 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
+NOTICES = {
+    "Apache-2.0",
+    "cli11",
+    "dlpack",
+    "fmt",
+    "isl",
+    "libdevice",
+    "llvm",
+    "nanobind",
+    "pegtl",
+    "robin-map",
+    "sleef",
+    "zstd",
+}
 pytestmark = pytest.mark.skipif(
     not (ROOT / "build/cmake_install.cmake").exists(), reason="needs the build tree"
 )
 
 
-def test_the_installed_package_brings_ndkc_and_every_library(tmp_path):
+def test_the_installed_package_brings_ndkc_libdevice_and_notices(tmp_path):
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())
     (component,) = project["tool"]["scikit-build"]["install"]["components"]
     install = ["cmake", "--install", ROOT / "build", "--component", component, "--prefix", tmp_path]
@@ -31,10 +46,18 @@ def test_the_installed_package_brings_ndkc_and_every_library(tmp_path):
     output = subprocess.check_output(command, cwd=tmp_path, env=environment, text=True)
 
     assert "y = 1." in output
-    loaded = {Path(line.split()[-1]) for line in output.splitlines() if ".so" in line}
-    bundled = {path.name.split(".so")[0] for path in (tmp_path / "ndkernel/lib").iterdir()}
-    assert "libndk_compiler" in bundled
-    for path in loaded:
-        if path.name.split(".so")[0] in bundled:
-            assert path.is_relative_to(tmp_path)
+    assert f"{tmp_path}/ndkernel/lib/libndk_compiler.so" in output
+    nowhere = {**environment, "CUDA_HOME": "/nonexistent"}
+    subprocess.run([*command[:3], "compile", "one.ndk"], cwd=tmp_path, env=nowhere, check=True)
+    assert (tmp_path / "ndkernel/lib/ndkernel/libdevice.10.bc").exists()
+    assert {path.stem for path in (tmp_path / "ndkernel/third-party").iterdir()} == NOTICES
+    assert project["project"]["dependencies"] == ["numpy>=1.26"]
     assert (tmp_path / "ndkernel/py.typed").exists()
+
+
+def test_nothing_needs_more_than_manylinux_2_34_has():
+    files = ["bin/ndkc", "lib/libndk_compiler.so", "lib/libndk_runtime_shared.so", "python/*/*.so"]
+    paths = [path for pattern in files for path in (ROOT / "build").glob(pattern)]
+    symbols = subprocess.check_output(["objdump", "-T", *paths], text=True)
+    assert max(map(int, re.findall(r"GLIBC_2\.(\d+)", symbols))) <= 34
+    assert max(map(int, re.findall(r"GLIBCXX_3\.4\.(\d+)", symbols))) <= 29

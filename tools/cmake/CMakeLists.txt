@@ -26,9 +26,8 @@ install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/ndk ${PROJECT_BINARY_DIR}/includ
         DESTINATION include)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/lib/cmake ${PROJECT_BINARY_DIR}/lib/pkgconfig
         DESTINATION lib)
-# tools/setup fetches this for a machine that has no CUDA toolkit.
-install(FILES ${PROJECT_BINARY_DIR}/nvidia/cu13/nvvm/libdevice/libdevice.10.bc DESTINATION lib
-        OPTIONAL)
+install(DIRECTORY ${PROJECT_BINARY_DIR}/lib/ndkernel DESTINATION lib)
+install(DIRECTORY ${PROJECT_BINARY_DIR}/third-party DESTINATION share/doc/ndkernel)
 install(FILES ../ndkc/completion.bash DESTINATION share/bash-completion/completions RENAME ndkc)
 install(DIRECTORY ../editor DESTINATION share/ndkernel)
 
@@ -39,5 +38,5 @@ set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Compiler and runtime for N-dimensional ar
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS libdlpack-dev)
-set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_SOURCE_DIR}/trim_packages.cmake)
+set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_SOURCE_DIR}/finish_packages.cmake)
 include(CPack)

@@ -1,10 +1,13 @@
 include_guard(GLOBAL)
+if(POLICY CMP0116)
+  cmake_policy(SET CMP0116 NEW)
+endif()
 
 # ndk_add_kernels(<target> <file.ndk>... [DEFINE <name=value>...] [TARGETS <cuda|cpu>...]
 #                 [ARCH <sm_NN>] [SHARED_RUNTIME] [VJP])
 #
-# Compiles each file with ndkc whenever it changes, links the object and the runtime into <target>,
-# and lets <target> and those that link it include "<file>.h".
+# Compiles each file with ndkc whenever it or an import changes, links the object and the runtime
+# into <target>, and lets <target> and those that link it include "<file>.h".
 function(ndk_add_kernels target)
   cmake_parse_arguments(PARSE_ARGV 1 arg "SHARED_RUNTIME;VJP" "ARCH" "DEFINE;TARGETS")
   if(NOT TARGET ${target} OR NOT arg_UNPARSED_ARGUMENTS)
@@ -65,10 +68,16 @@ function(_ndk_add_kernel_file target file folder flags)
   set_property(TARGET ${target} APPEND PROPERTY NDK_KERNEL_FILES "${stem}")
 
   set(outputs "${folder}/${stem}.o" "${folder}/${stem}.h")
+  set(imports)
+  if(POLICY CMP0116)  # From CMake 3.20 on, Makefiles can follow a depfile too.
+    set(imports DEPFILE "${folder}/${stem}.d")
+  endif()
   add_custom_command(
     OUTPUT ${outputs}
     COMMAND ndk::ndkc compile "${file}" -o "${folder}/${stem}.o" ${flags}
+            --depfile "${folder}/${stem}.d"
     DEPENDS "${source}" ndk::ndkc
+    ${imports}
     WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"
     COMMENT "Compiling kernels ${file}"
     VERBATIM)

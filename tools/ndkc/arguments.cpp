@@ -6,6 +6,7 @@
 #include <cctype>
 
 #include "ndk/error.h"
+#include "tools/ndkc/file_names.h"
 #include "tools/ndkc/npy.h"
 #include "tools/ndkc/npz.h"
 
@@ -35,7 +36,7 @@ HostArray loadMember(const std::string& path, const std::string& name) {
 
 /// Nothing if the value is no file's name. An archive without a member gives its only one, or else
 /// that of the argument's name.
-std::optional<HostArray> loadFile(const Assignment& assignment) {
+std::optional<HostArray> loadFile(const Assignment& assignment, const rt::Parameter& parameter) {
   const std::string& value = assignment.value;
   std::string lower = value;
   for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
@@ -43,6 +44,7 @@ std::optional<HostArray> loadFile(const Assignment& assignment) {
     const std::size_t colon = suffix + 4;
     return loadNpz(value.substr(0, colon), value.substr(colon + 1));
   }
+  refuseForeignInput(value, parameter);
   if (lower.ends_with(".npz")) return loadMember(value, assignment.name);
   if (lower.ends_with(".npy") || value.find('/') == 0) return loadNpy(value);
   return std::nullopt;
@@ -109,7 +111,7 @@ Shape parseShape(const std::string& text) {
 }
 
 Arguments::Arguments(const rt::Signature& signature, std::span<const Assignment> assignments,
-                     std::optional<Shape> shape)
+                     std::optional<Shape> shape, bool casts)
     : signature_(signature),
       arrays_(signature.parameters.size()),
       numbers_(signature.parameters.size()),
@@ -119,6 +121,11 @@ Arguments::Arguments(const rt::Signature& signature, std::span<const Assignment>
   std::vector<PendingLiteral> literals;
   for (const Assignment& assignment : assignments) {
     naming(assignment, [&] { read(assignment, literals); });
+  }
+  for (const Assignment& assignment : assignments) {
+    const int parameter = rt::findParameter(signature, assignment.name);
+    if (parameter >= 0 && arrays_[parameter])
+      naming(assignment, [&] { castFile(parameter, casts); });
   }
   for (const auto& [assignment, parameter, literal] : literals) {
     const DType type = typeFor(parameter, literals);
@@ -133,7 +140,7 @@ Arguments::Arguments(const rt::Signature& signature, std::span<const Assignment>
 void Arguments::read(const Assignment& assignment, std::vector<PendingLiteral>& literals) {
   const auto& [name, value] = assignment;
   if (const int parameter = rt::findParameter(signature_, name); parameter >= 0) {
-    arrays_[parameter] = loadFile(assignment);
+    arrays_[parameter] = loadFile(assignment, signature_.parameters[parameter]);
     if (!arrays_[parameter]) literals.push_back({&assignment, parameter, parseLiteral(value)});
   } else if (const int dummy = rt::findDummy(signature_, name); dummy >= 0) {
     dummies_[dummy] = parseSize(value);
@@ -144,6 +151,19 @@ void Arguments::read(const Assignment& assignment, std::vector<PendingLiteral>& 
     throw std::runtime_error(
         fmt::format("`{}` has no such name; it has {}", signature_.name, namesOf(signature_)));
   }
+}
+
+void Arguments::castFile(int parameter, bool isAllowed) {
+  const rt::Parameter& declared = signature_.parameters[parameter];
+  const std::optional<DType> wanted =
+      declared.generic < 0 ? declared.type : generics_[declared.generic];
+  const HostArray file = *arrays_[parameter];
+  if (!wanted || *wanted == file.type()) return;
+  if (!isAllowed) {
+    throw std::runtime_error(fmt::format("it must be {}, but is {}; --cast converts it",
+                                         nameOf(*wanted), nameOf(file.type())));
+  }
+  arrays_[parameter] = file.as(*wanted);
 }
 
 /// A generic that neither a name nor a file binds takes the widest type among its literals.

@@ -29,9 +29,9 @@ Shape parseShape(const std::string& text);
 class Arguments {
  public:
   /// Throws `ArgumentError`, which names the argument, for a value that cannot be read. Whether
-  /// the values fit the signature is left to the call.
+  /// their shapes fit the signature is left to the call. `casts` allows files of other types.
   Arguments(const rt::Signature& signature, std::span<const Assignment> assignments,
-            std::optional<Shape> shape);
+            std::optional<Shape> shape, bool casts);
 
   /// For each parameter, the array that it has been given, if any.
   const std::optional<HostArray>& array(int parameter) const { return arrays_[parameter]; }
@@ -49,6 +49,7 @@ class Arguments {
   };
 
   void read(const Assignment& assignment, std::vector<PendingLiteral>& literals);
+  void castFile(int parameter, bool isAllowed);
   DType typeFor(int parameter, std::span<const PendingLiteral> literals);
 
   const rt::Signature& signature_;

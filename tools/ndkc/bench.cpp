@@ -46,7 +46,8 @@ class Trial {
       const rt::Binding::Value& value = sizes.values[i];
       if (parameters[i].role == rt::Role::Scratch) continue;
       if (parameters[i].isScalarInput()) {
-        if (!loaded.arguments.isGiven(i)) inventScalar(i, parameters[i].name, value.type);
+        if (!loaded.arguments.isGiven(i) && parameters[i].defaultBits.empty())
+          inventScalar(i, parameters[i].name, value.type);
         continue;
       }
       const Shape shape(value.shape().begin(), value.shape().end());

@@ -15,9 +15,11 @@ struct Invocation {
   std::optional<std::string> shape;
   std::string device = "auto";
   std::optional<std::string> output;
+  std::optional<std::string> depfile;
   std::string emit = "obj";
   std::vector<std::string> targets;
-  std::string architecture = "sm_90";
+  std::string architecture;
+  bool casts = false;
   bool vjp = false;
   bool json = false;
   std::optional<std::string> printAfter;

@@ -35,6 +35,14 @@ int parseArchitecture(std::string_view name) {
                   name, kOldest));
 }
 
+/// An object serves each generation with plans of its own. Code as text is one module.
+std::vector<driver::Architecture> architecturesOf(const Invocation& invocation) {
+  const std::string& name = invocation.architecture;
+  if (!name.empty()) return {{parseArchitecture(name), name == kHopperAlone}};
+  if (invocation.emit != "obj") return {{}};
+  return {{.number = 90, .isExact = true}, {80}, {75}};
+}
+
 /// Code as text is one module, so it is for one target unless more are asked for.
 std::vector<Target> targetsOf(const Invocation& invocation) {
   const std::string& emit = invocation.emit;
@@ -79,6 +87,29 @@ void writeText(const Invocation& invocation, const std::string& text) {
   file.commit();
 }
 
+std::string escapedForMake(const fs::path& path) {
+  std::string escaped;
+  for (const char c : fs::absolute(path).string()) {
+    if (c == ' ' || c == '#' || c == '$') escaped += c == '$' ? '$' : '\\';
+    escaped += c;
+  }
+  return escaped;
+}
+
+/// Each import also gets an empty rule, so that Make goes on once that file is gone.
+void writeDepfile(const Invocation& invocation, const driver::Module& module) {
+  const std::string stem = outputStem(invocation, module.signature(0).name);
+  std::string text = escapedForMake(stem + ".o") + ':', rules;
+  if (invocation.file != "-") text += ' ' + escapedForMake(invocation.file);
+  for (const syntax::ImportedFile& file : module.compilation().options().imports) {
+    text += ' ' + escapedForMake(file.path);
+    rules += escapedForMake(file.path) + ":\n";
+  }
+  driver::AtomicFile file(invocation.depfile.value_or(""));
+  file.write(text + '\n' + rules);
+  file.commit();
+}
+
 void writeCode(const Invocation& invocation, const driver::Build& build,
                const driver::BuildOptions& options, const std::string& firstKernel) {
   if (invocation.emit == "obj") return writeObject(outputStem(invocation, firstKernel), build);
@@ -104,14 +135,16 @@ void emit(const Invocation& invocation, driver::BuildOptions options, middle::Tr
   module.compilation().runner().time("(generate code)", [&] {
     writeCode(invocation, build, options, module.signature(options.kernels[0]).name);
   });
+  if (invocation.depfile) writeDepfile(invocation, module);
 }
 
 }  // namespace
 
 void compile(const Invocation& invocation) {
+  if (invocation.depfile && invocation.emit != "obj")
+    throw UsageError("--depfile needs --emit obj");
   driver::BuildOptions options{.targets = targetsOf(invocation),
-                               .architecture = parseArchitecture(invocation.architecture),
-                               .isExact = invocation.architecture == kHopperAlone};
+                               .architectures = architecturesOf(invocation)};
   for (const auto& [name, value] : parseAssignments(invocation.assignments)) {
     options.definitions[name] = value;
   }

@@ -3,10 +3,10 @@
 _ndkc_options() {
   case $1 in
     check) ;;
-    compile) echo --vjp --output --emit --target --arch --print-after --time-passes -o -D ;;
-    run) echo --vjp --shape --device --output -o ;;
-    explain) echo --vjp --shape --target --print-after --time-passes ;;
-    bench) echo --vjp --shape --device --json ;;
+    compile) echo --vjp --output --emit --depfile --target --arch --print-after --time-passes -o -D ;;
+    run) echo --vjp --cast --shape --device --output -o ;;
+    explain) echo --vjp --cast --shape --target --print-after --time-passes ;;
+    bench) echo --vjp --cast --shape --device --json ;;
     *) return ;;
   esac
   echo --kernel --help -k -h

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstdlib>
 #include <cstring>
 #include <stdexcept>
@@ -17,6 +18,19 @@ namespace {
 Bits convert(Bits value, DType from, DType to) {
   if (from == to) return value;
   return ir::evaluate({.op = ir::Op::Convert, .result = to, .operand = from}, {&value, 1});
+}
+
+rt::Number numberOf(Bits value, DType type) {
+  if (isSigned(type)) return rt::Number::ofInteger(static_cast<std::int64_t>(value.real));
+  if (type == DType::Bool || isInteger(type)) return rt::Number::ofInteger(value.real);
+  const double real = toDouble({value.real}, partOf(type));
+  if (!isComplex(type)) return rt::Number::ofReal(real);
+  return rt::Number::ofComplex(real, toDouble({value.imag}, partOf(type)));
+}
+
+bool overflows(const rt::Number& before, const rt::Number& after) {
+  return std::isinf(after.real) != std::isinf(before.real) ||
+         std::isinf(after.imag) != std::isinf(before.imag);
 }
 
 }  // namespace
@@ -66,6 +80,19 @@ rt::ArrayRef HostArray::ref() const {
           .rank = rank(),
           .shape = shape_.data(),
           .strides = strides_.data()};
+}
+
+HostArray HostArray::as(DType type) const {
+  HostArray result(type, shape_, columnMajor_);
+  for (std::int64_t offset = 0; offset < size(); ++offset) {
+    const rt::Number number = numberOf(at(offset), type_);
+    const std::optional<Bits> value = rt::convert(number, type);
+    if (!value || overflows(number, numberOf(*value, type)))
+      throw std::runtime_error(
+          fmt::format("it holds {}, which does not fit {}", rt::toString(number), nameOf(type)));
+    result.set(offset, *value);
+  }
+  return result;
 }
 
 Bits HostArray::at(std::int64_t offset) const {

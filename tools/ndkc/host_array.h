@@ -42,6 +42,10 @@ class HostArray {
   /// Valid as long as this object.
   rt::ArrayRef ref() const;
 
+  /// A copy, rounded to `type`. Throws for an element that would overflow, or lose its fraction or
+  /// its imaginary part.
+  HostArray as(DType type) const;
+
   /// The element that is `offset` elements into memory.
   Bits at(std::int64_t offset) const;
   void set(std::int64_t offset, Bits value);

@@ -98,7 +98,8 @@ LoadedCall loadCall(const Invocation& invocation, Caching caching, middle::Trace
                                     module.compilation().source().name(), kernelNames(module)));
   }
   const std::size_t kernel = invocation.vjp ? gradientOf(module, kernels[0]) : kernels[0];
-  return {module, kernel, Arguments(module.signature(kernel), assignments, shape)};
+  return {module, kernel,
+          Arguments(module.signature(kernel), assignments, shape, invocation.casts)};
 }
 
 rt::DeviceChoice chooseDevice(const std::string& name) {

@@ -31,6 +31,7 @@ void addCall(CLI::App& command, Invocation& invocation) {
                   "A .npy file, file.npz:member or a literal; a dummy's size; a generic's type")
       ->type_name("");
   command.add_option("--shape", invocation.shape, "The extents of the axes")->type_name("N,M");
+  command.add_flag("--cast", invocation.casts, "Convert files of other element types");
 }
 
 void addDevice(CLI::App& command, Invocation& invocation) {
@@ -60,8 +61,12 @@ void addCompile(CLI::App& app, Invocation& invocation) {
   command.add_option("--emit", invocation.emit, "obj (the default), ast, ir, llvm, ptx or asm")
       ->type_name("KIND")
       ->check(CLI::IsMember({"obj", "ast", "ir", "llvm", "ptx", "asm"}).description(""));
+  command.add_option("--depfile", invocation.depfile, "Lists the imported files for Make or Ninja")
+      ->type_name("PATH");
   addTarget(command, invocation, "cuda, cpu or cuda,cpu")->delimiter(',');
-  command.add_option("--arch", invocation.architecture, "The oldest GPU to run on (sm_90)")
+  command
+      .add_option("--arch", invocation.architecture,
+                  "Plan for this GPU alone, such as sm_80; later ones can run it")
       ->type_name("sm_N");
   command
       .add_option("-D", invocation.assignments,

@@ -4,10 +4,10 @@
 #include "tools/ndkc/array_format.h"
 #include "tools/ndkc/commands.h"
 #include "tools/ndkc/console.h"
+#include "tools/ndkc/file_names.h"
 #include "tools/ndkc/loading.h"
 #include "tools/ndkc/npy.h"
 #include "tools/ndkc/npz.h"
-#include "tools/ndkc/output_name.h"
 
 namespace ndk::cli {
 namespace {

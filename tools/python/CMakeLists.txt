@@ -41,7 +41,7 @@ foreach(script IN LISTS scripts)
   file(CREATE_LINK ${script} ${package}/${name} SYMBOLIC)
 endforeach()
 
-# The wheel: ndkernel/ holds the package, with ndkc in bin/ and every library in lib/.
+# The wheel: ndkernel/ holds the package, with ndkc in bin/ and the compiler in lib/.
 if(TARGET ndkc)
   set(in_wheel COMPONENT python EXCLUDE_FROM_ALL)
   install(FILES ${scripts} DESTINATION ndkernel ${in_wheel})
@@ -53,8 +53,6 @@ if(TARGET ndkc)
     install(FILES ../ndkc/completion.bash RENAME ndkc
             DESTINATION ${SKBUILD_DATA_DIR}/share/bash-completion/completions ${in_wheel})
   endif()
-  install(CODE "
-    set(programs $<TARGET_FILE:ndkc>)
-    set(destination \${CMAKE_INSTALL_PREFIX}/ndkernel/lib)
-    include(${CMAKE_CURRENT_SOURCE_DIR}/bundle.cmake)" ${in_wheel})
+  install(DIRECTORY ${PROJECT_BINARY_DIR}/lib/ndkernel DESTINATION ndkernel/lib ${in_wheel})
+  install(DIRECTORY ${PROJECT_BINARY_DIR}/third-party DESTINATION ndkernel ${in_wheel})
 endif()

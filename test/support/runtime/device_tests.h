@@ -175,7 +175,7 @@ TEST_P(OnDevice, AFailedCheckIsReportedAndTheNextCallRuns) {
                   [&] { run(*kernel, {.caller = &outputs}, ints({5, 6, 7}), ints({0, bad})); }),
               "k.ndk:2:10: error: index " + std::to_string(bad) +
                   " is out of range for `x`, whose shape is (3,) [out-of-bounds]\n\ty(i0) = "
-                  "x(at(i0));\n\t        ^");
+                  "x(at(i0));\n\t        ^\nnote: at i0 = 1");
     run(*kernel, {.caller = &outputs}, ints({5, 6, 7}), ints({2, 0}));
     EXPECT_EQ(outputs.values(), (Ints{7, 5}));
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <memory>
 #include <span>
 #include <utility>
 
@@ -44,7 +45,8 @@ MockCuda& mock = *mockCuda();
 int contexts[2] = {0, 1};
 auto& modules = *new std::deque<Module>();
 auto& functions = *new std::deque<Function>();
-auto& pinned = *new std::vector<void*>();
+auto& pinned = *new std::vector<std::span<char>>();
+unsigned long long resets = 0;
 thread_local int* contextStack[8] = {};
 thread_local int contextDepth = 0;
 thread_local int captureMode = 0;
@@ -52,7 +54,8 @@ thread_local int captureMode = 0;
 int currentDevice() { return contextStack[contextDepth] ? *contextStack[contextDepth] : -1; }
 
 MockCuda::Stream& streamOf(Handle stream) {
-  return stream ? *static_cast<MockCuda::Stream*>(stream) : mock.streams.front();
+  const bool isDefault = reinterpret_cast<std::uintptr_t>(stream) <= 2;
+  return isDefault ? mock.streams.front() : *static_cast<MockCuda::Stream*>(stream);
 }
 
 int violate(std::string_view symbol, const char* rule, int status) {
@@ -140,7 +143,14 @@ int give(Value* out, std::type_identity_t<Value> value) {
 
 #define ENTRY(needs, ...) return entry(__func__, Needs::needs, [&] { __VA_ARGS__; })
 
-int cuInit(unsigned) { ENTRY(Nothing); }
+int cuInit(unsigned) {
+  mock.reset = [] {
+    ++resets;
+    for (Module& module : modules) module.isLoaded = false;
+    for (const std::span<char> memory : pinned) std::ranges::fill(memory, '\xCD');
+  };
+  ENTRY(Nothing);
+}
 int cuDriverGetVersion(int* version) { return give(version, mock.version); }
 int cuGetErrorName(int status, const char** name) {
   return give(name, status == kOutOfMemory ? "CUDA_ERROR_OUT_OF_MEMORY" : "CUDA_ERROR_MOCK");
@@ -153,11 +163,11 @@ int cuDeviceGet(int* device, int index) { return give(device, index); }
 int cuDeviceGetName(char* name, int length, int) {
   ENTRY(Nothing, std::strncpy(name, "Mock GPU", length));
 }
-int cuDeviceGetAttribute(int* value, int attribute, int) {
+int cuDeviceGetAttribute(int* value, int attribute, int device) {
   switch (attribute) {
     case kMultiprocessorCount: return give(value, 2);
-    case kCapabilityMajor: return give(value, 9);
-    case kCapabilityMinor: return give(value, 0);
+    case kCapabilityMajor: return give(value, mock.architectures[device] / 10);
+    case kCapabilityMinor: return give(value, mock.architectures[device] % 10);
     case kPoolsSupported: return give(value, mock.hasPools);
     case kLaunchesTogether: return give(value, 1);
     default: return kInvalidValue;
@@ -177,6 +187,7 @@ int cuCtxPushCurrent_v2(Handle context) {
 }
 int cuCtxPopCurrent_v2(Handle* context) { return give(context, contextStack[contextDepth--]); }
 int cuCtxGetDevice(int* device) { ENTRY(Context, *device = currentDevice()); }
+int cuCtxGetId(Handle, unsigned long long* id) { return give(id, resets); }
 int cuCtxSynchronize() {
   ENTRY(NoCapture, ++mock.waits; std::ranges::for_each(mock.streams, drain));
 }
@@ -252,7 +263,8 @@ int cuMemAlloc_v2(void** memory, std::size_t bytes) {
 }
 int cuMemFree_v2(void* memory) { ENTRY(NoCapture, release(memory)); }
 int cuMemHostAlloc(void** memory, std::size_t bytes, unsigned) {
-  ENTRY(NoCapture, *memory = pinned.emplace_back(std::memset(std::malloc(bytes), 0xAB, bytes)));
+  ENTRY(NoCapture, *memory = std::memset(std::malloc(bytes), 0xAB, bytes);
+        pinned.emplace_back(static_cast<char*>(*memory), bytes));
 }
 int cuMemHostGetDevicePointer_v2(void** mapped, void* memory, unsigned) {
   return give(mapped, memory);
@@ -260,12 +272,23 @@ int cuMemHostGetDevicePointer_v2(void** mapped, void* memory, unsigned) {
 int cuMemPoolCreate(Handle* pool, const PoolProperties*) { ENTRY(NoCapture, *pool = &mock); }
 int cuMemPoolSetAttribute(Handle, int, void*) { return 0; }
 int cuMemPoolTrimTo(Handle, std::size_t) { return 0; }
-int cuMemAllocFromPoolAsync(void** memory, std::size_t bytes, Handle, Handle) {
-  ENTRY(Context, return allocate(memory, bytes));
+int cuMemAllocFromPoolAsync(void** memory, std::size_t bytes, Handle, Handle stream) {
+  return entry(__func__, Needs::Context, [&] {
+    const int status = allocate(memory, bytes);
+    if (status == 0) mock.live[static_cast<char*>(*memory)].isInGraph = streamOf(stream).capturing;
+    return status;
+  });
 }
 /// A graph keeps what was allocated during its capture.
 int cuMemFreeAsync(void* memory, Handle stream) {
-  ENTRY(Context, if (!streamOf(stream).capturing) enqueue(stream, [memory] { release(memory); }));
+  return entry(__func__, Needs::Context, [&] {
+    if (!streamOf(stream).capturing) {
+      enqueue(stream, [memory] { release(memory); });
+    } else if (!mock.live[static_cast<char*>(memory)].isInGraph) {
+      return violate("a graph", "frees memory that is older than it", kInvalidValue);
+    }
+    return 0;
+  });
 }
 int cuMemcpyAsync(void* to, const void* from, std::size_t bytes, Handle stream) {
   ENTRY(Context, enqueue(stream, [=] { std::memcpy(to, from, bytes); }));
@@ -284,6 +307,20 @@ int cuStreamGetId(Handle stream, unsigned long long* id) {
 }
 int cuStreamIsCapturing(Handle stream, int* state) {
   ENTRY(Context, *state = streamOf(stream).capturing);
+}
+// A graph is the stream that captures it, and a user object a step of it that does nothing.
+int cuStreamGetCaptureInfo_v2(Handle handle, int* state, std::uint64_t* id, Handle* graph,
+                              const Handle**, std::size_t*) {
+  MockCuda::Stream& stream = streamOf(handle);
+  ENTRY(Context, *state = stream.capturing; *id = stream.id << 32 | stream.captures;
+        *graph = &stream);
+}
+int cuUserObjectCreate(Handle* object, void* data, void (*destroy)(void*), unsigned, unsigned) {
+  return give(object, new std::shared_ptr<void>(data, destroy));
+}
+int cuGraphRetainUserObject(Handle graph, Handle object, unsigned, unsigned) {
+  const std::unique_ptr<std::shared_ptr<void>> moved(static_cast<std::shared_ptr<void>*>(object));
+  ENTRY(Nothing, enqueue(graph, [held = *moved] {}));
 }
 int cuStreamQuery(Handle stream) { ENTRY(NoCapture, return drain(streamOf(stream))); }
 int cuStreamSynchronize(Handle stream) {

@@ -20,6 +20,7 @@ struct MockCuda {
   struct Stream {
     unsigned long long id = 0;
     bool capturing = false;
+    std::uint64_t captures = 0;
     Work queued;
     Work captured;
   };
@@ -27,10 +28,12 @@ struct MockCuda {
   struct Allocation {
     std::size_t bytes = 0;
     int device = 0;
+    bool isInGraph = false;  ///< A step of a graph allocates it.
   };
 
   // What a test sets.
   int version = 13000;
+  int architectures[2] = {90, 90};
   bool hasPools = true;
   bool dropsLaunches = false;
   unsigned residentBlocks = 4;    ///< The most that a cooperative launch takes; it claims 8.
@@ -51,6 +54,9 @@ struct MockCuda {
 
   std::recursive_mutex mutex;
   std::deque<Stream> streams = std::deque<Stream>(1);  ///< The first is the default one.
+
+  /// As a reset of both contexts does, this unloads all code and frees all pinned memory.
+  std::function<void()> reset;
 
   Stream* newStream() {
     const std::lock_guard lock(mutex);

@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "compiler/ir/evaluate.h"
+#include "compiler/ir/special_functions.h"
 
 namespace ndk::test {
 namespace {
@@ -134,6 +135,7 @@ class Operations {
   void addMath() {
     using enum MathFunction;
     for (int tag = 0; tag <= static_cast<int>(FrexpExponent); ++tag) {
+      if (ir::hasExpansion(static_cast<MathFunction>(tag))) continue;  // A pass writes it out.
       std::vector<Expr> operands{a_};
       switch (static_cast<MathFunction>(tag)) {
         case Fma: operands = {a_, b_, c_}; break;

@@ -124,7 +124,8 @@ TEST_F(Reference, ReportsTheFirstFailureAndEndsLoops) {
   Numbers values(2);
   const rt::Failure failure = run({vectorOperand(values)});
   EXPECT_EQ(failure.tag, 1U);
-  EXPECT_EQ((Numbers{failure.site, failure.values[0], failure.values[1]}), (Numbers{1, 2, 2}));
+  EXPECT_EQ(failure.site, 1 + rt::Failure::kPerAxis);
+  EXPECT_EQ(Numbers(failure.values, failure.values + 3), (Numbers{2, 2, 2}));
 }
 
 TEST_F(Reference, CatchesAFalseProof) {

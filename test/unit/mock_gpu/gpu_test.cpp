@@ -2,6 +2,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <thread>
+
 #include "compiler/driver/jit.h"
 #include "runtime/cuda/driver.h"
 #include "runtime/cuda/modules.h"
@@ -33,10 +35,10 @@ MockCuda& openMock() {
 MockCuda& mock = openMock();
 
 /// The mock runs the simulator's functions in place of PTX.
-rt::Variant forMock(rt::Variant simulated) {
+rt::Variant forMock(rt::Variant simulated, const std::string& directives = "") {
   const std::lock_guard lock(mock.mutex);
   simulated.target = rt::Target::Cuda;
-  simulated.code = std::to_string(mock.functions.size());
+  simulated.code = std::to_string(mock.functions.size()) + directives;
   for (std::size_t f = 0; f < simulated.functions.size(); ++f) {
     mock.functions[{simulated.code, simulated.functions[f]}] = simulated.entries[f];
   }
@@ -77,6 +79,7 @@ constexpr const char* kGatherSum =
 template <class Action>
 MockCuda::Work capture(MockCuda::Stream* stream, Action action) {
   stream->capturing = true;
+  ++stream->captures;
   action();
   stream->capturing = false;
   return std::exchange(stream->captured, {});
@@ -258,10 +261,63 @@ TEST(Gpu, DriverFaultsAreReportedAndLeakNothing) {
   EXPECT_EQ(mock.live.size(), live);
 }
 
-TEST(Gpu, CodeForANewerGpuIsRefusedWithAdvice) {
-  const rt::Variant variant{.functions = {"f"}, .code = ".version 8.6\n.target sm_100\n"};
-  EXPECT_ERROR(DeviceError, rt::Backend::Scope(rt::backendOf(kGpu))->load(variant),
-               "compile it with `--arch sm_90`");
+/// Runs an object that has a variant for each target, and gives the position of the one that ran.
+int variantChosenAmong(const std::vector<std::string>& targets) {
+  rt::Descriptor descriptor;
+  for (const std::string& target : targets) {
+    const driver::Module module = moduleOf(
+        ("(int32 y) << [] << (): y = " + std::to_string(descriptor.variants.size()) + ";").c_str());
+    const auto supply = [&](rt::Target, const rt::DeviceInfo& device, const rt::CallFacts& call) {
+      const rt::Variant variant =
+          driver::variantFor(module.compilation(), 0, rt::Target::CudaSim, device, call);
+      descriptor.variants.push_back(forMock(variant, "\n.target " + target + "\n"));
+      return descriptor.variants.back();
+    };
+    descriptor.signature = module.signature(0);
+    run(rt::Kernel({module.signature(0), {}}, supply), {}, Array<int, 0>::zeros({}, kGpu));
+  }
+  const auto y = Array<int, 0>::zeros({}, kGpu);
+  run(rt::Kernel(descriptor, nullptr), {}, y);
+  return y.item();
+}
+
+TEST(Gpu, AnObjectRunsTheFirstCodeThatTheGpuCanRun) {
+  EXPECT_EQ(variantChosenAmong({"sm_100", "sm_90a", "sm_75"}), 1);
+  EXPECT_EQ(variantChosenAmong({"sm_100", "sm_80a", "sm_80", "sm_75"}), 2);
+  EXPECT_ERROR(DeviceError, variantChosenAmong({"sm_120", "sm_100"}),
+               "sm_100, which is newer than Mock GPU; compile it with `--arch sm_90`");
+  EXPECT_ERROR(DeviceError, variantChosenAmong({"sm_80a"}), "sm_80a alone");
+}
+
+TEST(Gpu, AGraphHoldsTheArraysThatWereMadeOrDroppedDuringItsCapture) {
+  MockCuda::Stream* stream = mock.newStream();
+  const auto x = counting({4}, kGpu);
+  synchronize();
+  const std::size_t live = mock.live.size();
+  auto y = x.to(kGpu, stream);
+  auto graph = capture(stream, [&] {
+    for (int step = 0; step < 50; ++step) y = y.to(kGpu, stream);
+  });
+  EXPECT_EQ(mock.live.size(), live + 3);
+  EXPECT_FALSE(mock.live.at(reinterpret_cast<const char*>(y.data())).isInGraph);
+  x.to(kGpu, stream);
+  synchronize();
+  replay(graph);
+  EXPECT_EQ(y.to_vector(stream), (Ints{0, 1, 2, 3}));
+  y = {};
+  synchronize();
+  EXPECT_EQ(mock.live.size(), live + 3);
+  graph.clear();
+  x.to(kGpu, stream);
+  synchronize();
+  EXPECT_EQ(mock.live.size(), live);
+}
+
+TEST(Gpu, OtherThreadsReachAPerThreadStreamThroughTheLegacyOne) {
+  auto* const perThread = reinterpret_cast<Stream>(2);
+  const rt::Buffer buffer(kGpu, 4, perThread, rt::Buffer::Kind::Array);
+  EXPECT_EQ(buffer.stream(), perThread);
+  std::thread([&] { EXPECT_EQ(buffer.stream(), nullptr); }).join();
 }
 
 TEST(Gpu, AnyDriverCallMayFailWithoutALeakOrAWrongValue) {
@@ -361,6 +417,31 @@ TEST_F(FreshDriver, SaysWhyThereIsNoGpu) {
   }
   EXPECT_EXIT((mock.version = 11040, reportFirstUse()), testing::ExitedWithCode(0),
               "supports CUDA 11.4, and 12.0 is needed");
+}
+
+TEST_F(FreshDriver, PassesOverGpusThatAreTooOld) {
+  mock.architectures[0] = 61;
+  EXPECT_EXIT(_exit(Device::best().index()), testing::ExitedWithCode(1), "");
+  mock.architectures[1] = 52;
+  EXPECT_EXIT(reportFirstUse(), testing::ExitedWithCode(0),
+              "an sm_61, and sm_70 or later is needed");
+  std::ranges::fill(mock.architectures, 90);
+}
+
+TEST_F(FreshDriver, StartsAnewAfterAReset) {
+  const auto callAroundReset = [] {
+    const auto kernel = compileForMock(kTake);
+    int total = 0;
+    for (const int value : {3, 4}) {
+      const auto y = to_device(Ints{0}, kGpu);
+      run(*kernel, {.deferred = true}, to_device(Ints{value}, kGpu), to_device(Ints{0}, kGpu), y);
+      total += y.to_vector()[0];
+      mock.reset();
+      synchronize();
+    }
+    std::exit(mock.violations.empty() ? total : 0);
+  };
+  EXPECT_EXIT(callAroundReset(), testing::ExitedWithCode(7), "^$");
 }
 
 TEST_F(FreshDriver, AdvisesSpawnInAForkedChild) {

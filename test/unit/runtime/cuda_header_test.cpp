@@ -6,6 +6,10 @@
 
 #if __has_include(<cuda.h>)
 #include <cuda.h>
+#include <cudaTypedefs.h>
+
+// The header no longer declares this version, though every driver has it.
+extern "C" std::remove_pointer_t<PFN_cuStreamGetCaptureInfo_v11030> cuStreamGetCaptureInfo_v2;
 
 namespace ndk::rt::cuda {
 namespace {
@@ -13,8 +17,9 @@ namespace {
 /// Whether the two are passed alike, and so are what they point to where we give it a type.
 template <class Ours, class Theirs>
 constexpr bool isPassedAlike() {
-  if constexpr (std::is_pointer_v<Ours> && !std::is_void_v<std::remove_pointer_t<Ours>>) {
-    return isPassedAlike<std::remove_pointer_t<Ours>, std::remove_pointer_t<Theirs>>();
+  using Target = std::remove_pointer_t<Ours>;
+  if constexpr (std::is_pointer_v<Ours> && !std::is_void_v<Target> && !std::is_function_v<Target>) {
+    return isPassedAlike<Target, std::remove_pointer_t<Theirs>>();
   } else {
     return sizeof(Ours) == sizeof(Theirs) &&
            std::is_floating_point_v<Ours> == std::is_floating_point_v<Theirs>;

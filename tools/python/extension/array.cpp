@@ -57,7 +57,7 @@ nb::object asNumpy(const Array& array, nb::handle dtype, nb::handle copy) {
   return dtype.is_none() ? host : host.attr("astype")(dtype, "copy"_a = false);
 }
 
-/// Answers Python's special method `name` as the array's copy on the host does. Left to `object`,
+/// Answers the method `name` as the array's copy on the host does. Left to `object`,
 /// every array would be true, and equal to no number.
 template <class... Others>
 void answerOnHost(nb::class_<Array>& type, const char* name) {
@@ -174,7 +174,8 @@ Array::Array(const Request& request)
     : type_(request.type),
       shape_(request.shape.begin(), request.shape.end()),
       streamOwner_(nb::borrow(request.streamOwner)),
-      buffer_(request.device, countOf(request.shape, sizeOf(request.type)), request.stream) {}
+      buffer_(request.device, countOf(request.shape, sizeOf(request.type)), request.stream,
+              rt::Buffer::Kind::Array) {}
 
 rt::ArrayRef Array::view() const {
   return {.data = buffer_.data(),
@@ -207,9 +208,13 @@ void defineArray(nb::module_& module) {
       .def("__dlpack_device__", dlpackDevice)
       .def("__repr__", represent)
       .attr("__module__") = "ndkernel";
-  for (const char* name : {"__bool__", "__int__", "__index__", "__float__", "__complex__"}) {
+  for (const char* name :
+       {"__bool__", "__int__", "__index__", "__float__", "__complex__", "tolist"}) {
     answerOnHost<>(type, name);
   }
+  type.def("item", [](const Array& array, const nb::args& index) {
+    return toHost(array).attr("item")(*index);
+  });
   for (const char* name : {"__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__"}) {
     answerOnHost<nb::handle>(type, name);
   }

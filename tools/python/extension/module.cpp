@@ -21,17 +21,43 @@ nb::list toList(const Texts& texts) {
 
 std::string toString(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 
-/// Gives the source's kernels and its warnings.
-nb::tuple check(nb::bytes file, nb::bytes source, nb::tuple axes, nb::bytes libdevice) {
-  driver::Options options{.libdevice = toString(libdevice)};
+nb::bytes toBytes(const std::string& text) { return nb::bytes(text.data(), text.size()); }
+
+/// Gives the source's kernels, its warnings, and its imports in the form that it takes them.
+nb::tuple check(nb::bytes file, nb::bytes source, nb::tuple axes, nb::tuple imports) {
+  driver::Options options;
   for (const nb::handle parallel : axes) options.axes.push_back(parallel.is(Py_True));
+  for (const nb::handle one : imports) {
+    const auto field = [&](int k) { return toString(nb::cast<nb::bytes>(one[k])); };
+    options.imports.push_back({field(0), field(1), field(2)});
+  }
   const driver::Module module = [&, name = toString(file), text = toString(source)] {
     const Unlocked unlocked;
     return driver::Module(name, text, options);
   }();
-  nb::list kernels;
+  nb::list kernels, read;
   for (std::size_t k = 0; k < module.kernelCount(); ++k) kernels.append(Compiled(module, k));
-  return nb::make_tuple(kernels, toList(module.takeWarnings()));
+  for (const auto& [path, identity, text] : module.compilation().options().imports)
+    read.append(nb::make_tuple(toBytes(path), toBytes(identity), toBytes(text)));
+  return nb::make_tuple(kernels, toList(module.takeWarnings()), nb::tuple(read));
+}
+
+nb::object toPython(const rt::Number& number) {
+  if (number.kind == rt::Number::Kind::Real) return nb::float_(number.real);
+  if (number.kind == rt::Number::Kind::Complex)
+    return owned(PyComplex_FromDoubles(number.real, number.imag));
+  return owned(PyLong_FromString(rt::toString(number.integer).c_str(), nullptr, 10));
+}
+
+nb::dict defaultsOf(const Compiled& compiled) {
+  nb::dict defaults;
+  for (const rt::Parameter& parameter : compiled.signature().parameters) {
+    if (parameter.defaultBits.empty()) continue;
+    const nb::object value = toPython(rt::defaultOf(parameter).number);
+    const bool isBool = parameter.generic < 0 && parameter.type == DType::Bool;
+    defaults[toText(parameter.name)] = isBool ? nb::bool_(value) : value;
+  }
+  return defaults;
 }
 
 /// For each: its name, type, dims as written, role, and the size of each dim that has one.
@@ -96,6 +122,7 @@ void defineCompiled(nb::module_& module) {
       .def_prop_ro("name", [](const Compiled& self) { return toText(self.signature().name); })
       .def_prop_ro("text", [](const Compiled& self) { return toText(self.signature().text); })
       .def_prop_ro("parameters", parametersOf)
+      .def_prop_ro("defaults", defaultsOf)
       .def_prop_ro(
           "results",
           [](const Compiled& self) { return toList(self.signature().results, std::identity()); })

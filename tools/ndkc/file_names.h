@@ -13,4 +13,7 @@ enum class OutputFormat : std::uint8_t { Npy, Npz };
 /// that `ndkc` does not write, or that cannot hold them.
 OutputFormat outputFormatFor(const std::string& path, const rt::Signature& signature);
 
+/// Throws if `path`, an argument's value, claims a format that `ndkc` does not read.
+void refuseForeignInput(const std::string& path, const rt::Parameter& parameter);
+
 }  // namespace ndk::cli

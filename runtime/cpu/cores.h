@@ -1,0 +1,18 @@
+#pragma once
+
+#include <sched.h>
+
+#include <optional>
+#include <string>
+
+/// How much of the machine this process may use.
+namespace ndk::rt::cpu {
+
+/// The cores of the process as a whole, though OpenMP may have bound the calling thread to one.
+cpu_set_t coresOfProcess();
+
+/// The cores that the tightest quota on the process's cgroup, or on one above it, pays for. The
+/// system's files are read from under `root`.
+std::optional<double> quotaOfCores(const std::string& root = "");
+
+}  // namespace ndk::rt::cpu
