@@ -41,6 +41,20 @@ Expr overArgument(Expr y, Expr x, double cubic) {
   return select(eq(x, 0), like(x, 0.5) + like(x, cubic) * x * x, y / nonZero(x));
 }
 
+/// The slope of `i0e` or `i1e`. Far out its terms cancel, so a series for `I1 / I0 - 1` takes over.
+Expr slopeOfScaledBessel(MathFunction function, Expr x, Expr y) {
+  constexpr double kSeries[] = {103. / 32, 1073. / 1024, 13. / 32, 25. / 128,
+                                1. / 8,    1. / 8,       1. / 2};
+  const Expr size = call(Abs, x), isFar = lt(x.type() == Type::Float32 ? 16 : 128, size);
+  const Expr inverse = 1 / select(isFar, size, like(x, 1));
+  Expr excess = like(x, 0);
+  for (const double coefficient : kSeries) excess = (excess - like(x, coefficient)) * inverse;
+  if (function == I0e) return select(isFar, signOf(x) * y * excess, call(I1e, x) - signOf(x) * y);
+  const Expr other = call(I0e, x);
+  return select(isFar, -other * (excess + (1 + excess) * inverse),
+                other - signOf(x) * y - overArgument(y, x, 0));
+}
+
 /// Far out the two terms of `2 x y - 2 / sqrt(pi)` cancel, so a series takes over.
 Expr slopeOfErfcx(Expr x, Expr y) {
   const Expr isFar = lt(x.type() == Type::Float32 ? 10 : 100, x);
@@ -66,8 +80,8 @@ Expr slopeOfSpecial(Expr y) {
     case Sinpi: return like(x, pi) * call(Cospi, x);
     case Cospi: return like(x, -pi) * call(Sinpi, x);
     case Digamma: return trigamma(x);
-    case I0e: return call(I1e, x) - signOf(x) * y;
-    case I1e: return call(I0e, x) - signOf(x) * y - overArgument(y, x, 0);
+    case I0e: return slopeOfScaledBessel(I0e, x, y);
+    case I1e: return slopeOfScaledBessel(I1e, x, y);
     case K0: return -call(K1, x);
     default: return -call(K0, x) - y / x;
   }

@@ -14,8 +14,8 @@ struct Architecture {
 struct BuildOptions {
   std::vector<std::size_t> kernels;
   std::vector<rt::Target> targets;
-  std::vector<Architecture> architectures = {
-      {}};  ///< The newest first. Code as text needs just one.
+  /// The newest first. Code as text needs just one.
+  std::vector<Architecture> architectures = {{}};
   /// Types for generics, integers for `@static` values and likely dummies, and the rank of `...`.
   Definitions definitions;
 };

@@ -101,7 +101,9 @@ Value belowSignBit(const Context& cx, Value index, const ArrayView& array, std::
   Diagnostic& error =
       cx.reporter.error("unknown-member", node.word.range, "an array has no member `{}`", name);
   if (!suggestSpelling(error, name, std::array<std::string_view, 3>{"shape", "size", "ndim"})) {
-    error.hint("it has `.shape[k]`, `.size` and `.ndim`");
+    error.hint(
+        "it has `.shape[k]`, `.size` and `.ndim`, and a short vector `.x` to `.w`; there are no "
+        "structs");
   }
   return {};
 }

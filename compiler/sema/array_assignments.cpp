@@ -97,6 +97,43 @@ void swapArrays(Context& cx, const Node& call) {
   emitImpliedNest(cx, indices, a->shape, call.range, cx.out.capture([&] { swapAt(indices); }));
 }
 
+/// Whether `node` combines only integer literals and integer scalars.
+bool isIntegerArithmetic(Context& cx, const Node& node) {
+  using enum syntax::ExprKind;
+  if (node.kind == Number)
+    return node.word.text.find_first_not_of("0123456789") == std::string_view::npos;
+  if (node.kind == Binary)
+    return isIntegerArithmetic(cx, node[0]) && isIntegerArithmetic(cx, node[1]);
+  const Symbol* symbol = node.kind == Name ? cx.scopes.find(node) : nullptr;
+  if (symbol == nullptr) return false;
+  if (symbol->kind == Symbol::Kind::Place) return symbol->place && isInteger(symbol->place.type());
+  return symbol->kind == Symbol::Kind::Value && symbol->value && isInteger(symbol->value.type());
+}
+
+/// C moves a pointer with `x += offset`. Here that is an error for an input, and hardly meant for
+/// an output if every item does it. True after an error.
+bool checkPointerOffset(Context& cx, const Node& node) {
+  if (node.kind != syntax::ExprKind::Assign || node.op != syntax::Operator::Add) return false;
+  const Symbol* symbol = node[0].kind == syntax::ExprKind::Name ? cx.scopes.find(node[0]) : nullptr;
+  if (symbol == nullptr || !isIntegerArithmetic(cx, node[1])) return false;
+  const std::string_view name = node[0].word.text;
+  const std::string hint = fmt::format("put an offset in each index, as in `{}(offset + k)`", name);
+  if (symbol->role == "an input") {
+    cx.reporter
+        .error("read-only", node[0].range, "cannot write `{}`: it is an input, not a pointer", name)
+        .hint(hint);
+    return true;
+  }
+  const auto isParallel = [](const syntax::Axis& axis) { return axis.marking.text != "serial"; };
+  if (symbol->role == "an output" && std::ranges::any_of(cx.kernels.back()->axes, isParallel)) {
+    cx.reporter
+        .warning("pointer-offset", node.range,
+                 "each item adds this to every element of `{}`, which is not a pointer", name)
+        .hint(hint);
+  }
+  return false;
+}
+
 }  // namespace
 
 void assignArray(Context& cx, const View& target, const ArrayValue& source, SourceRange range) {
@@ -105,6 +142,7 @@ void assignArray(Context& cx, const View& target, const ArrayValue& source, Sour
 }
 
 void lowerArrayAssignment(Context& cx, const Node& node) {
+  if (checkPointerOffset(cx, node)) return;
   const View target = lowerWritableView(cx, node[0]);
   const std::optional<Update> update = updateIn(cx, node);
   if (update) {

@@ -4,6 +4,16 @@
 #include "compiler/sema/expressions.h"
 
 namespace ndk::sema {
+namespace {
+
+/// Whether a conversion has done no more to a constant than round it.
+bool isKept(Expr before, Expr after) {
+  const Expr a = convert(before, Type::Complex128), b = convert(after, Type::Complex128);
+  if (isIntegral(after.type())) return eq(a, b).is(1);
+  return eq(a - a, 0).is(1) == eq(b - b, 0).is(1) && eq(a, 0).is(1) == eq(b, 0).is(1);
+}
+
+}  // namespace
 
 Expr lowerSize(Context& cx, const Node& node, std::string_view rule) {
   const Mode outer = std::exchange(cx.mode, Mode::Size);
@@ -37,7 +47,14 @@ Value lowerDefault(Context& cx, const syntax::Variable& input) {
     return {};
   }
   const MaybeType type = syntax::builtinType(input.type.text);
-  return type ? Value{convertImplicitly(cx.reporter, value, type, input.value->range)} : value;
+  if (!type || !value) return value;
+  const Expr converted = convertImplicitly(cx.reporter, value, type, input.value->range);
+  if (converted && !isKept(value.expr, converted)) {
+    cx.reporter.error("invalid-initial-value", input.value->range,
+                      "this default value does not fit {}", nameOf(*type));
+    return {};
+  }
+  return {converted};
 }
 
 std::optional<std::int64_t> lowerConstantInteger(Context& cx, const Node& node,

@@ -30,6 +30,7 @@ constexpr Advice kCudaNames[] = {
     {"__fadd_rn __fsub_rn __fmul_rn __fdiv_rn __dadd_rn __dsub_rn __dmul_rn __ddiv_rn",
      "use the operator, and mark the kernel `@strict`, so that nothing is fused"},
     {"__int2float_rn __uint2float_rn __double2float_rn", "write `float32(x)`"},
+    {"memset memcpy", "assign to the array or to a slice, as in `a = 0;` or `a(0:k) = b(0:k);`"},
     {"malloc free", "declare a local array, as `float32[n] t;`"},
 };
 

@@ -223,6 +223,10 @@ Value drawn(const Builtin&, Arguments arguments, const Operation& at) {
   const Draw draw{word(0, Type::UInt64), word(1, Type::UInt64), word(2, Type::UInt32),
                   word(3, Type::UInt32)};
   if constexpr (Real != nullptr) return {Real(draw, type)};
+  if (arguments[0].type() == Type::UInt64) {
+    refuseType(at, "a bound that fits int64", Type::UInt64).hint("convert it with `int64(high)`");
+    return {};
+  }
   return {randomBelow(draw, as(arguments[0], Type::Int64))};
 }
 
@@ -327,6 +331,11 @@ constexpr Builtin kEverydayFunctions[] = {
     limit("epsilon"),
     limit("lowest"),
     limit("highest"),
+    limit("numeric_limits::epsilon"),
+    limit("numeric_limits::lowest"),
+    limit("numeric_limits::max"),
+    limit("numeric_limits::min"),
+    limit("numeric_limits::infinity"),
 };
 
 const Builtin* findIn(std::span<const Builtin> table, std::string_view name) {
@@ -354,13 +363,22 @@ bool hidesKernels(std::string_view name) {
 }
 
 Value limitOf(const Builtin& builtin, Type type, ir::Context& context, const Operation& at) {
-  const bool isEpsilon = builtin.name == "epsilon", isLowest = builtin.name == "lowest";
-  if (isComplex(type) || (isEpsilon && !isFloat(type))) {
-    refuseType(at, isEpsilon ? "a real float type" : "a real type", type);
+  const auto asks = [&](std::string_view name) { return builtin.name.ends_with(name); };
+  const bool isEpsilon = asks("epsilon"), isLowest = asks("lowest") || asks("min");
+  const bool needsFloat = isEpsilon || asks("infinity");
+  if (isComplex(type) || (needsFloat && !isFloat(type))) {
+    refuseType(at, needsFloat ? "a real float type" : "a real type", type);
     return {};
   }
   if (isIntegral(type))
     return {context.integer(static_cast<std::int64_t>(isLowest ? minOf(type) : maxOf(type)), type)};
+  if (asks("infinity")) return {context.real(HUGE_VAL, type)};
+  // Of a float type, C++ calls the least normal number `min`.
+  if (asks("min"))
+    return {context.real(type == Type::Float64   ? 0x1p-1022
+                         : type == Type::Float16 ? 0x1p-14
+                                                 : 0x1p-126,
+                         type)};
   const Expr one = context.real(1, type), far = infinityLike(one);
   if (!isEpsilon) return {nextAfter(isLowest ? context.real(-HUGE_VAL, type) : far, one)};
   return {convert(convert(nextAfter(one, far), Type::Float64) - 1, type)};

@@ -41,6 +41,7 @@ std::vector<std::string_view> diagnosticNames() {
       "literal-range",
       "integer-division",
       "chained-comparison",
+      "pointer-offset",
       "argument-count",
       "unbound-generic",
       "recursion",

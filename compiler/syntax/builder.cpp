@@ -213,6 +213,12 @@ void Builder::instantiate(const Mark& mark) {
   push(ExprKind::Instantiate, {callee.range.begin, previousEnd_}, callee, std::move(types));
 }
 
+void Builder::limit(const Mark& mark) {
+  const std::string& name =
+      file_.strings.emplace_back(fmt::format("numeric_limits::{}", takeTokens(mark)[0].text));
+  push(ExprKind::Instantiate, rangeFrom(mark), {name, rangeFrom(mark)}, takeExprs(mark));
+}
+
 void Builder::prefixes(const Mark& mark) {
   for (; tokens_.size() > mark.tokens; tokens_.pop_back()) {
     Name token = tokens_.back();
@@ -273,7 +279,7 @@ void Builder::typeName(const Mark& mark) {
 void Builder::variableType(const Mark& mark) {
   declared_ = {.shape = takeExprs(mark)};
   for (const Name& token : takeTokens(mark)) {
-    if (token.text == "const" || token.text == "constexpr") {
+    if (token.text == "const" || (token.text == "constexpr" && !isGeneric(token.text))) {
       declared_.isConst = true;
     } else {
       declared_.type = token;

@@ -64,6 +64,7 @@ class Builder {
   void member(const Mark& mark) { suffix(ExprKind::Member, mark); }
   void increment(const Mark& mark) { suffix(ExprKind::PostIncrement, mark); }
   void instantiate(const Mark& mark);
+  void limit(const Mark& mark);
   void prefixes(const Mark& mark);
   void operators(const Mark& mark);
   void range(const Mark& mark);

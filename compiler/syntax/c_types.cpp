@@ -38,13 +38,14 @@ bool standsAsType(std::string_view text, const Name& before, const Name& token, 
   const Name next = afterShape(text, token);
   if (isWord(next) || next.text == "&") return isWord(next) || !isInBrackets;
   if (next.text == "(") return before.text == "return" || (!isWord(before) && before.text != "]");
+  const bool endsLongerName = (token.text == "long" || token.text == "short") &&
+                              (before.text == "long" || before.text == "unsigned");
   if (next.text == ">") {
-    return (before.text == "<" || before.text == "long" || before.text == "unsigned") &&
-           tokenAt(text, next.range.end).text == "(";
+    const std::string_view after = tokenAt(text, next.range.end).text;
+    return (before.text == "<" || endsLongerName) && (after == "(" || after == ":");
   }
   // In brackets, `(long) - 1` may be all that there is of a dummy.
-  return next.text == ")" &&
-         (before.text == "(" || before.text == "long" || before.text == "unsigned") &&
+  return next.text == ")" && (before.text == "(" || endsLongerName) &&
          (!isInBrackets || isWord(tokenAt(text, next.range.end)));
 }
 

@@ -14,7 +14,7 @@ using B = Builder;
 struct LineComment : seq<sor<Spelled<"//">, Spelled<"#pragma unroll">>, star<peg::not_one<'\n'>>> {
 };
 struct BlockComment : seq<Spelled<"/*">, peg::until<Spelled<"*/">>> {};
-struct Skip : star<sor<peg::space, LineComment, BlockComment>> {};
+struct Skip : star<sor<peg::space, LineComment, BlockComment, Spelled<"std::">>> {};
 
 template <class Rule>
 struct Token : seq<Lexeme<false, Rule>, Skip> {};
@@ -30,7 +30,7 @@ template <Text Spelling>
 struct Sign : Token<Spelled<Spelling>> {};
 
 inline bool isName(const B&, std::string_view word) {
-  return !isReservedWord(word) && !builtinType(word);
+  return word == "kernel" || (!isReservedWord(word) && !builtinType(word));
 }
 inline bool isUnreserved(const B&, std::string_view word) { return !isReservedWord(word); }
 inline bool isType(const B& builder, std::string_view word) { return builder.isType(word); }
@@ -95,6 +95,9 @@ struct TypeArguments
             sor<at<Sign<"<">, KnownType, one<'>', ','>>,
                 seq<After<"bitcast">, at<Sign<"<">, Type, Sign<">">, one<'('>>>>,
             Sign<"<">, List<Expect<"a type", Build<&B::name, Type>>>, Expect<"`>`", Sign<">">>> {};
+struct LimitStart
+    : seq<Keyword<"numeric_limits">, Sign<"<">, Build<&B::name, Type>, Sign<">">, Sign<"::">> {};
+struct Limit : Build<&B::limit, at<LimitStart>, LimitStart, NewName> {};
 struct Step : Kept<sor<Spelled<"++">, Spelled<"--">>> {};
 struct Suffix : sor<Build<&B::call, Parens<MaybeList<Subscript>>>,
                     Build<&B::index, Squares<MaybeList<Subscript>>>,
@@ -106,8 +109,8 @@ struct Cast : seq<at<Sign<"(">, sor<seq<KnownType, one<')'>>,
                                     seq<Type, one<')'>, star<peg::blank>, peg::identifier_other>>>,
                   Sign<"(">, Type, Sign<")">> {};
 struct Prefix : sor<Step, Kept<one<'-', '+', '!', '~', '&'>>, Cast> {};
-struct Primary : sor<seq<Reference, opt<TypeArguments>>, Number, Group, String, Ellipsis, Braced> {
-};
+struct Primary
+    : sor<Limit, seq<Reference, opt<TypeArguments>>, Number, Group, String, Ellipsis, Braced> {};
 struct Postfixed : seq<Primary, star<Suffix>> {};
 struct Operand
     : Build<&B::prefixes, sor<seq<plus<Prefix>, Expect<"an operand", Postfixed>>, Postfixed>> {};
@@ -142,7 +145,13 @@ struct Attribute : Build<Reduce, Sign<"@">, Expect<"a name", Kept<peg::identifie
                          opt<Parens<MaybeList<AttributeArgument>>>> {};
 
 struct ValueAndAttributes : star<sor<VariableValue, Attribute<&B::variableAttribute>>> {};
-struct Declarator : seq<VariableName, opt<TrailingDims>, ValueAndAttributes> {};
+/// `int i(0)`, unless it looks like the head of a function.
+struct ValueInParens
+    : Build<&B::variableValue,
+            at<Sign<"(">,
+               not_at<sor<one<')'>, AnyOf<"const", "void">, seq<KnownType, not_at<one<'('>>>>>>,
+            Parens<Value>> {};
+struct Declarator : seq<VariableName, opt<sor<TrailingDims, ValueInParens>>, ValueAndAttributes> {};
 struct Parameter
     : seq<VariableType, Build<&B::variableName, opt<Kept<one<'&'>>>, NewName>, ValueAndAttributes> {
 };

@@ -31,8 +31,18 @@ std::unique_ptr<File> parse(const SourceFile& source, Diagnostics& diagnostics) 
     if (!checkCharacters(source, file.range, diagnostics)) return nullptr;
   }
   auto tree = std::make_unique<File>();
-  const std::set<std::string_view> typesOfC = undeclaredTypesOfC(source.text());
   for (const SourceFile::File& file : files) {
+    std::set<std::string_view> typesOfC = undeclaredTypesOfC(source.textOf(file.range));
+    const auto eraseImported = [&](const auto& items) {
+      for (const auto& item : items) {
+        if (typesOfC.contains(item.name.text) &&
+            source.sees(*typesOfC.find(item.name.text), item.name.text))
+          typesOfC.erase(item.name.text);
+      }
+    };
+    eraseImported(tree->funcs);
+    eraseImported(tree->constants);
+    eraseImported(tree->kernels);
     if (!parseFile(source, file.range,
                    {source.textUpTo(file.range.end), typesOfC, *tree, diagnostics}))
       return nullptr;

@@ -38,7 +38,7 @@ constexpr Advice kForeignStarts[] = {
     {"static", "remove it: write `const` for a local, and `constant` or `func` outside a kernel"},
     {"struct", "there are no structs: pass an array for each field"},
     {"template", "write generics as `func T f<T>(T x)` or `kernel k<T>(...)`"},
-    {"typedef", "there are no type aliases: use a generic `<T>`"},
+    {"typedef", "there are no type aliases: write the type itself, or a generic `<T>`"},
 };
 
 /// For the token at which parsing stopped.
@@ -90,7 +90,10 @@ class Scene {
           .hint(std::string(adviceFor(kCudaWords, cudaWord_.text)));
     } else if (isPointer()) {
       diagnostics.error("cuda-construct", found_.range, "there are no pointers")
-          .hint("declare an array with its shape, as `float32[n] x`, and index it, as `x(i)`");
+          .hint(
+              found_.text == ">"
+                  ? "there are no structs either: use a variable or an array for each field"
+                  : "declare an array with its shape, as `float32[n] x`, and index it, as `x(i)`");
     } else {
       reportMismatch(diagnostics);
     }
@@ -161,11 +164,14 @@ class Scene {
 
   std::string_view hint() const {
     const std::string_view expected = error_.expected;
-    if (const auto advice = adviceFor(kForeignStarts, first_.text); !advice.empty()) return advice;
+    const bool definesStruct =
+        first_.text == "typedef" && tokenAt(text_, first_.range.end).text == "struct";
+    const std::string_view start = definesStruct ? "struct" : first_.text;
+    if (const auto advice = adviceFor(kForeignStarts, start); !advice.empty()) return advice;
     if (isPower()) return "write `pow(x, y)` for a power";
     if (dividesWithComment()) return "`//` starts a comment: write `floor_div(a, b)` to divide";
     if (const auto advice = hintOnDeclaration(); !advice.empty()) return advice;
-    if (previous_.text == "std" || previous_.text == "thrust" || previous_.text == "cuda") {
+    if (previous_.text == "thrust" || previous_.text == "cuda") {
       return "leave out the namespace, as in `sin(x)`; the complex types are `complex64` and "
              "`complex128`";
     }

@@ -1,7 +1,7 @@
 #include "runtime/cpu/cores.h"
 
 #include <dlfcn.h>
-#include <unistd.h>
+#include <link.h>
 
 #include <algorithm>
 #include <fstream>
@@ -10,28 +10,41 @@
 namespace ndk::rt::cpu {
 namespace {
 
-/// Null unless some OpenMP library has been loaded.
-template <class Function>
-Function* fromOpenMp(const char* name) {
-  void* function = dlsym(RTLD_DEFAULT, name);
-  for (const char* file : {"libgomp.so.1", "libomp.so", "libiomp5.so"}) {
-    void* library = function ? nullptr : dlopen(file, RTLD_LAZY | RTLD_NOLOAD);
-    if (library) function = dlsym(library, name);
-  }
-  return reinterpret_cast<Function*>(function);
+/// Those that are loaded, under whatever names wheels have given them.
+std::vector<std::string> openMpLibraries() {
+  std::vector<std::string> paths;
+  const auto collect = [](dl_phdr_info* library, std::size_t, void* list) {
+    const std::string path = library->dlpi_name;
+    for (const char* name : {"/libgomp", "/libomp", "/libiomp"}) {
+      if (path.find(name) != std::string::npos)
+        static_cast<decltype(paths)*>(list)->push_back(path);
+    }
+    return 0;
+  };
+  dl_iterate_phdr(collect, &paths);
+  return paths;
 }
 
-/// OpenMP makes its places from the cores that the process had before any thread was bound.
-void addOpenMpPlaces(cpu_set_t& cores) {
-  const auto countPlaces = fromOpenMp<int()>("omp_get_num_places");
-  const auto countCores = fromOpenMp<int(int)>("omp_get_place_num_procs");
-  const auto listCores = fromOpenMp<void(int, int*)>("omp_get_place_proc_ids");
-  if (!countPlaces || !countCores || !listCores) return;
+/// If `library` has bound this thread to `cores`, adds its other places, which it made from the
+/// cores that the process had before.
+void addPlaces(void* library, cpu_set_t& cores) {
+  const auto binds = reinterpret_cast<int (*)()>(dlsym(library, "omp_get_proc_bind"));
+  const auto countPlaces = reinterpret_cast<int (*)()>(dlsym(library, "omp_get_num_places"));
+  const auto countCores = reinterpret_cast<int (*)(int)>(dlsym(library, "omp_get_place_num_procs"));
+  const auto listCores =
+      reinterpret_cast<void (*)(int, int*)>(dlsym(library, "omp_get_place_proc_ids"));
+  if (!binds || !countPlaces || !countCores || !listCores || binds() == 0) return;
+  cpu_set_t all = cores;
+  bool isBound = false;
   for (int place = 0; place < countPlaces(); ++place) {
     std::vector<int> listed(countCores(place));
     listCores(place, listed.data());
-    for (const int core : listed) CPU_SET(core, &cores);
+    cpu_set_t own{};
+    for (const int core : listed) CPU_SET(core, &own);
+    isBound |= CPU_EQUAL(&own, &cores);
+    CPU_OR(&all, &all, &own);
   }
+  if (isBound) cores = all;
 }
 
 /// Of one cgroup's folder, in either version of the interface.
@@ -48,13 +61,16 @@ std::optional<double> quotaIn(const std::string& folder) {
 }  // namespace
 
 cpu_set_t coresOfProcess() {
-  cpu_set_t cores;
-  CPU_ZERO(&cores);
-  for (const pid_t thread : {0, getpid()}) {
-    cpu_set_t own;
-    if (sched_getaffinity(thread, sizeof own, &own) == 0) CPU_OR(&cores, &cores, &own);
+  cpu_set_t own{};
+  if (sched_getaffinity(0, sizeof own, &own) != 0) return own;
+  cpu_set_t cores = own;
+  for (const std::string& path : openMpLibraries()) {
+    void* library = dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+    if (library == nullptr) continue;
+    addPlaces(library, cores);
+    dlclose(library);
+    sched_setaffinity(0, sizeof own, &own);  // Being asked may have made the library start.
   }
-  addOpenMpPlaces(cores);
   return cores;
 }
 

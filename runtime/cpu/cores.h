@@ -8,7 +8,7 @@
 /// How much of the machine this process may use.
 namespace ndk::rt::cpu {
 
-/// The cores of the process as a whole, though OpenMP may have bound the calling thread to one.
+/// The cores of the calling thread, or those that it had before OpenMP bound it to one.
 cpu_set_t coresOfProcess();
 
 /// The cores that the tightest quota on the process's cgroup, or on one above it, pays for. The

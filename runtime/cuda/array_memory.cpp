@@ -1,5 +1,7 @@
 #include "runtime/cuda/array_memory.h"
 
+#include <vector>
+
 namespace ndk::rt::cuda {
 
 void* ArrayMemory::allocate(std::size_t bytes, Handle stream) {
@@ -13,21 +15,44 @@ void ArrayMemory::release(void* memory, Handle stream) noexcept {
   const Capture capture = captureOn(stream);
   if (!capture.isOn && !hasMetCapture_) return memory_.release(memory, stream);
   std::unique_lock lock(mutex_);
-  if (!capture.isOn && !blocks_.contains(memory)) return memory_.release(memory, stream);
+  const auto found = blocks_.find(memory);
+  if (!capture.isOn && (found == blocks_.end() || found->second.graphs == 0)) {
+    blocks_.erase(memory);
+    lock.unlock();
+    return memory_.release(memory, stream);
+  }
   Block& block = blocks_[memory];
   if (!capture.isOn) {
+    // A graph outlives the array, and the stream may not.
+    lock.unlock();
     const OutsideCapture outside(driver_);
     driver_.streamSynchronize(stream);
+    lock.lock();
   } else if (block.capture != capture.id || !capture.graph) {
     block.bytes = 0;
-    block.stream = stream;
     block.awaitsStream = true;
     hold(block, capture);
   }
   block.isDropped = true;
   hasChanged_ = true;
+}
+
+void ArrayMemory::releaseAfter(const std::function<void()>& waitForGpu) {
+  std::vector<void*> dropped;
+  std::unique_lock lock(mutex_);
+  for (const auto& [memory, block] : blocks_) {
+    if (block.awaitsStream) dropped.push_back(memory);
+  }
   lock.unlock();
-  if (!capture.isOn) releaseUnused(stream);
+  waitForGpu();
+  lock.lock();
+  for (void* memory : dropped) {
+    if (const auto found = blocks_.find(memory); found != blocks_.end())
+      found->second.awaitsStream = false;
+    hasChanged_ = true;
+  }
+  lock.unlock();
+  releaseUnused(nullptr);
 }
 
 ArrayMemory::Capture ArrayMemory::captureOn(Handle stream) const noexcept {
@@ -83,11 +108,7 @@ void ArrayMemory::releaseUnused(Handle stream) noexcept {
   const std::lock_guard lock(mutex_);
   std::erase_if(blocks_, [&](const auto& entry) {
     const auto& [memory, block] = entry;
-    if (!block.isDropped || block.graphs > 0) return false;
-    if (block.awaitsStream && block.stream != stream) {
-      hasChanged_ = true;
-      return false;
-    }
+    if (!block.isDropped || block.graphs > 0 || block.awaitsStream) return false;
     memory_.release(memory, stream);
     return true;
   });

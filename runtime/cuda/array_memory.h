@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <map>
 #include <mutex>
 
@@ -12,13 +13,15 @@ namespace ndk::rt::cuda {
 ///
 /// A capture turns an allocation or a release into a step of its graph. That suits a temporary, but
 /// an array is allocated and released once, however often the graph runs. So both are kept out of
-/// the graph, which instead holds the memory of each array made or dropped during its capture.
+/// the graph, which instead holds the memory of each array that its stream makes or drops.
 class ArrayMemory {
  public:
   ArrayMemory(const Driver& driver, Memory& memory) : driver_(driver), memory_(memory) {}
 
   void* allocate(std::size_t bytes, Handle stream);
   void release(void* memory, Handle stream) noexcept;
+  /// Runs `waitForGpu`, and then releases the memory of arrays that were dropped before it.
+  void releaseAfter(const std::function<void()>& waitForGpu);
 
  private:
   struct Capture {
@@ -33,7 +36,7 @@ class ArrayMemory {
     Handle stream = nullptr;
     std::uint64_t capture = 0;
     bool isDropped = false;
-    bool awaitsStream = false;  ///< Work that was queued before the capture may still use it.
+    bool awaitsStream = false;  ///< Work outside the graph may still use it, until the next wait.
     std::atomic<int> graphs = 0;
     std::atomic<bool>* hasChanged = nullptr;
   };

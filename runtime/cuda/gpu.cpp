@@ -57,13 +57,15 @@ class Gpu final : public Backend {
     arrays_.emplace(driver, memory_.emplace(driver, device));
   }
 
-  /// Whether someone has reset the context, and with it all that this object holds.
-  bool wasReset() const {
+  bool wasReset() const override {
+    if (isForkedChild()) return false;
     unsigned long long id = contextId_;
     const int status = driver_.ctxGetId(context_, &id);
     return status == kContextDestroyed || status == kInvalidContext || id != contextId_;
   }
 
+  /// A reset spares pools.
+  void releaseIdleMemory() { memory_->trim(); }
   Latches& latches() { return latches_; }
   const DeviceInfo& info() const override { return info_; }
 
@@ -178,7 +180,8 @@ class Gpu final : public Backend {
   }
 
   void waitForAll() override {
-    driver_.check(driver_.ctxSynchronize(), "finish the work on the GPU");
+    arrays_->releaseAfter(
+        [&] { driver_.check(driver_.ctxSynchronize(), "finish the work on the GPU"); });
   }
 
   void order(Stream earlier, Stream later) override {
@@ -270,7 +273,10 @@ Gpu& openGpu(int index) {
   Gpu* gpu = gpus[index].load(std::memory_order_acquire);
   if (gpu != nullptr && !gpu->wasReset()) return *gpu;
   const std::lock_guard lock(openingMutex);
-  if (gpus[index].load() == gpu) gpus[index] = new Gpu(opened, index);
+  if (gpus[index].load() == gpu) {
+    gpus[index] = new Gpu(opened, index);
+    if (gpu != nullptr) gpu->releaseIdleMemory();
+  }
   openBelow = std::max(openBelow.load(), index + 1);
   return *gpus[index];
 }

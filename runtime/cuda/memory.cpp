@@ -35,7 +35,7 @@ void* Memory::allocate(std::size_t bytes, Handle stream) {
   int status = pool_ ? driver_.memAllocFromPoolAsync(&memory, bytes, pool_, stream)
                      : driver_.memAlloc(&memory, bytes);
   if (status == kOutOfMemory && pool_ && driver_.streamSynchronize(stream) == 0) {
-    driver_.memPoolTrimTo(pool_, 0);
+    trim();
     status = driver_.memAllocFromPoolAsync(&memory, bytes, pool_, stream);
   }
   if (status != 0) driver_.fail(status, join("allocate ", bytes, " bytes on cuda:", device_));
@@ -50,6 +50,10 @@ void Memory::release(void* memory, Handle stream) noexcept {
     driver_.streamSynchronize(stream);
     driver_.memFree(memory);
   }
+}
+
+void Memory::trim() noexcept {
+  if (pool_) driver_.memPoolTrimTo(pool_, 0);
 }
 
 Memory::Arena* Memory::arenaOf(Handle stream) {

@@ -14,6 +14,8 @@ class Memory {
 
   void* allocate(std::size_t bytes, Handle stream);
   void release(void* memory, Handle stream) noexcept;
+  /// Gives the pool's idle memory back to the system.
+  void trim() noexcept;
   void* borrowTemporaries(std::size_t bytes, Handle stream);
   void returnTemporaries(void* memory) noexcept;
 

@@ -41,7 +41,7 @@ struct LatchRef {
 /// one after its context has been reset.
 class Backend {
  public:
-  /// Makes the device current in this thread, as every function below but `info` needs.
+  /// Makes the device current in this thread, as every function below but the first two needs.
   class Scope {
    public:
     explicit Scope(Backend& backend) : backend_(backend), entered_(backend.enter()) {}
@@ -58,6 +58,8 @@ class Backend {
   };
 
   virtual const DeviceInfo& info() const = 0;
+  /// Whether someone has reset the GPU's context, so that this object is of no more use.
+  virtual bool wasReset() const { return false; }
 
   /// `bytes` is a positive multiple of 16.
   virtual void* allocate(std::size_t bytes, Stream stream) = 0;

@@ -90,9 +90,8 @@ Buffer& Buffer::operator=(Buffer&& other) noexcept {
 Buffer::~Buffer() {
   if (data_ == nullptr) return;
   try {
-    Backend& owner = backendOf(device_);
-    if (&owner != backend_) return;  // The GPU has been reset since.
-    const Backend::Scope backend(owner);
+    if (backend_->wasReset()) return;
+    const Backend::Scope backend(*backend_);
     kind_ == Kind::Array ? backend->releaseArray(data_, stream())
                          : backend->release(data_, stream());
   } catch (const DeviceError&) {

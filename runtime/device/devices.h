@@ -55,7 +55,7 @@ class Buffer {
   Stream stream_ = nullptr;
   Kind kind_ = Kind::Temporary;
   int thread_ = 0;  ///< Whose default stream `stream_` is, if it is a per-thread one.
-  const Backend* backend_ = nullptr;
+  Backend* backend_ = nullptr;
 };
 
 /// Copies between arrays of one type and shape that do not overlap, with any strides, on any

@@ -59,12 +59,12 @@ bool isReusable(const Plan& plan, ParameterSet scalarsInSizes) {
 
 [[gnu::noinline]] void callWithDefaults(const Kernel& kernel, Call call) {
   const std::vector<Parameter>& parameters = kernel.signature().parameters;
-  std::vector<Argument> arguments(call.arguments.begin(), call.arguments.end());
-  arguments.resize(std::max(arguments.size(), parameters.size()));
+  std::array<Argument, kMaxParameters> arguments;
+  std::ranges::copy(call.arguments, arguments.begin());
   for (std::size_t p = 0; p < parameters.size(); ++p) {
     if (arguments[p].kind == Argument::Kind::Absent) arguments[p] = defaultOf(parameters[p]);
   }
-  call.arguments = arguments;
+  call.arguments = std::span(arguments).first(parameters.size());
   kernel.call(call);
 }
 
@@ -88,11 +88,13 @@ void Kernel::call(const Call& call) const {
   const auto isLeftOut = [&](std::size_t p) {
     return p >= call.arguments.size() || call.arguments[p].kind == Argument::Kind::Absent;
   };
-  if (std::ranges::any_of(optional_, isLeftOut)) return callWithDefaults(*this, call);
+  if (std::ranges::any_of(optional_, isLeftOut) &&
+      call.arguments.size() <= signature_.parameters.size())
+    return callWithDefaults(*this, call);
   throwDeferredFailure(call.stream);
   PlanCache& cache = perThread<PlanCache>();
   PlanCache::Entry* known = cache.find(signature_, *variants_, call);
-  if (known && known->plan.loaded->backend != &backendOf(known->plan.placement.device))
+  if (known && known->plan.backend != &backendOf(known->plan.placement.device))
     known = nullptr;                                              // The GPU has been reset.
   if (known && !takeScalars(known->plan, call)) known = nullptr;  // Binding will say why.
   PlanCache::Lease lease(cache, known);

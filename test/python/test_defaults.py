@@ -44,3 +44,19 @@ def test_each_way_to_call_takes_the_defaults(device):
 def test_other_defaults_are_refused(inputs, message):
     with pytest.raises(CompileError, match=message):
         nd_kernel(f"(int32 y) << [] << ({inputs}): y = 1;")
+
+
+@pytest.mark.parametrize(
+    "declaration",
+    ["int a = 3000000000", "uint8 a = 300", "int a = 2.7", "float a = 1e-60", "float a = 1e60"],
+)
+def test_a_default_must_fit_as_a_passed_value_must(declaration):
+    with pytest.raises(CompileError, match="this default value does not fit"):
+        nd_kernel(f"(float64 y) << [] << ({declaration}): y = a;")
+
+
+def test_an_input_that_is_left_out_needs_no_tangent():
+    kernel = nd_kernel(
+        "(float64 y) << [] << (float64 x, float a = 0.1, float b = -inf): y = x * 2;"
+    )
+    assert kernel.jvp((3.0,), (1.0,)) == (6, 2)

@@ -126,3 +126,11 @@ def test_make_follows_the_depfile(files, tmp_path):
     subprocess.run([NDKC, "compile", "main.ndk", "--depfile", "main.d"], check=True)
     rules = (tmp_path / "main.d").read_text().replace(str(tmp_path), "")
     assert rules == "/main.o: /main.ndk /my\\ lib.ndk\n/my\\ lib.ndk:\n"
+
+
+def test_an_importers_local_does_not_hide_a_type_from_what_it_imports(files):
+    files(
+        lib="func float32 rounded(float32 a) { return half(a); }",
+        main='import "lib.ndk"; (float y) << [] << (): auto half = 0.5; y = rounded(2049) * half;',
+    )
+    assert load("main.ndk").main() == 1024

@@ -148,6 +148,7 @@ def test_a_random_index_needs_no_check():
     [
         ("uniform(0.5, 1)", "`uniform` takes integers, not float64"),
         ("normal<float16>(1)", "`normal` takes float32 or float64, not float16"),
+        ("randint(highest<uint64>(), 1)", "`randint` takes a bound that fits int64"),
         ("uniform()", "`uniform` takes 1 to 4 arguments but is given 0"),
         ("randint<int32>(5, 1)", "`randint` takes no types"),
         ("philox({1, 2, 3}, {1, 2})(0)", "one size is 4, and the other 3"),

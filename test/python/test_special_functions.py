@@ -186,3 +186,13 @@ def test_limits_and_neighbours_are_those_of_the_type(dtype, device):
     wanted = [info.eps, info.min, info.max, 1 + float(info.eps), 1 - float(info.epsneg)]
     assert y.astype(float).tolist() == [float(each) for each in wanted]
     assert negative
+
+
+@pytest.mark.parametrize("key", ["i0e", "i1e", "erfcx"])
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 1e-4), (np.float64, 1e-11)])
+def test_slopes_of_scaled_functions_do_not_cancel_far_out(key, dtype, tolerance, device):
+    x = np.array([-17, -9, 9, 15, 17, 127, 129, 1e4, 1e7], dtype)[2 * (key == "erfcx") :]
+    kernel = nd_kernel(f"<T>(T[n] y) << [i in n] << (T[n] x): y(i) = {key}(x(i));")
+    wanted = [float(mp.diff(FUNCTIONS[key][0], mp.mpf(p), h=mp.mpf("1e-8"))) for p in x.tolist()]
+    found = kernel.jvp((x,), (np.ones_like(x),), device=device)[1]
+    np.testing.assert_allclose(found, wanted, rtol=tolerance)

@@ -22,11 +22,11 @@ struct ForeignFormat {
 
 constexpr ForeignFormat kForeignFormats[] = {
     {".csv ", R"(np.savetxt({file}, np.atleast_1d({array}), delimiter=","))",
-     R"(a = np.loadtxt({file}, delimiter=",", encoding="utf-8-sig"))"},
+     R"(a = np.loadtxt({file}, delimiter=",", encoding="utf-8-sig", ndmin={rank}))"},
     {".tsv ", R"(np.savetxt({file}, np.atleast_1d({array}), delimiter="\t"))",
-     R"(a = np.loadtxt({file}, delimiter="\t", encoding="utf-8-sig"))"},
+     R"(a = np.loadtxt({file}, delimiter="\t", encoding="utf-8-sig", ndmin={rank}))"},
     {".txt ", "np.savetxt({file}, np.atleast_1d({array}))",
-     R"(a = np.loadtxt({file}, encoding="utf-8-sig"))"},
+     R"(a = np.loadtxt({file}, encoding="utf-8-sig", ndmin={rank}))"},
     {".mat ", "import scipy.io; scipy.io.savemat({file}, dict({archive}))",
      "import scipy.io; a = scipy.io.loadmat({file})[{name}]"},
     {".pt .pth ",
@@ -96,6 +96,7 @@ void refuseForeignInput(const std::string& path, const rt::Parameter& parameter)
   const std::string saved = std::filesystem::path(path).replace_extension(".npy");
   const std::string reading = fmt::format(
       fmt::runtime(format->reading), fmt::arg("file", fmt::format("{:?}", path)),
+      fmt::arg("rank", std::min<std::size_t>(parameter.dims.size(), 2)),
       fmt::arg("name", fmt::format("{:?}", parameter.name)),
       fmt::arg("type",
                parameter.generic < 0 ? fmt::format("{:?}", nameOf(parameter.type)) : "DTYPE"));

@@ -64,9 +64,7 @@ void addCompile(CLI::App& app, Invocation& invocation) {
   command.add_option("--depfile", invocation.depfile, "Lists the imported files for Make or Ninja")
       ->type_name("PATH");
   addTarget(command, invocation, "cuda, cpu or cuda,cpu")->delimiter(',');
-  command
-      .add_option("--arch", invocation.architecture,
-                  "Plan for this GPU alone, such as sm_80; later ones can run it")
+  command.add_option("--arch", invocation.architecture, "The one GPU to plan for, such as sm_80")
       ->type_name("sm_N");
   command
       .add_option("-D", invocation.assignments,

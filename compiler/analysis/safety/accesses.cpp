@@ -122,7 +122,8 @@ class Walker {
     return value;
   }
 
-  /// Shows the prover that an element of a table lies between its least and its greatest.
+  /// Shows the prover that an element of a table lies between its least and its greatest. That
+  /// holds after a failed check too, which reads element 0 of a table instead.
   Expr withinContents(Expr value, const ir::Array& array) {
     if (array.space != ir::Space::Constant || !isInteger(array.type) || array.contents.empty())
       return value;

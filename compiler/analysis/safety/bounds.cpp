@@ -1,12 +1,12 @@
 #include "compiler/analysis/safety/bounds.h"
 
 #include <fmt/format.h>
-#include "compiler/ir/queries.h"
 
 #include <algorithm>
 
 #include "compiler/analysis/safety/launch_check.h"
 #include "compiler/ir/printer.h"
+#include "compiler/ir/queries.h"
 
 namespace ndk::safety {
 namespace {

@@ -26,7 +26,8 @@ const char* nameOfMode(ir::Boundary mode) {
 
 /// Moves a `!` inwards until the comparisons absorb it, and drops a division of 0.
 Expr plainer(Expr expr) {
-  if (expr.op() >= ir::Op::Div && expr.op() <= ir::Op::Mod && expr[0].is(0)) return expr[0];
+  constexpr ir::Op kDivisions[] = {ir::Op::Div, ir::Op::Rem, ir::Op::FloorDiv, ir::Op::Mod};
+  if (std::ranges::count(kDivisions, expr.op()) > 0 && expr[0].is(0)) return expr[0];
   if (expr.op() != ir::Op::Not || expr.type() != DType::Bool || expr.depth() > 12) return expr;
   const Expr inner = expr[0];
   if (inner.op() != ir::Op::And && inner.op() != ir::Op::Or) return expr;

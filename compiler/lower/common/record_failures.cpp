@@ -13,7 +13,8 @@ using namespace ir;
 
 bool isAssert(const Stmt& stmt) { return stmt.kind == StmtKind::Assert; }
 
-/// The site, item and indices of the last access or assertion that failed in a thread.
+/// The site, item and indices of the last access or assertion that failed in a thread; of the
+/// first, if the kernel has steps in order.
 class FailureRecord {
  public:
   explicit FailureRecord(Workspace& work)
@@ -21,7 +22,10 @@ class FailureRecord {
 
   /// A CPU predicts a branch around the record, and a GPU does better without one.
   void update(const Stmt& check, Block& out) {
-    const Expr holds = define(out, "holds", check.operands[0]);
+    const bool keepsFirst =
+        std::ranges::count(work_.request.kernel.axes, Marking::Serial, &Axis::marking) > 0;
+    const Expr holds =
+        define(out, "holds", keepsFirst ? check.operands[0] | hasFailed() : check.operands[0]);
     Block failed;
     const auto keepUnless = [&](Expr cell, Expr value) {
       failed.push_back(makeAssign(cell, work_.isGpu() ? select(holds, cell, value) : value));

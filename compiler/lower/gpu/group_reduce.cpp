@@ -96,7 +96,7 @@ class SumCombiner {
     out.push_back(makeBarrier());
     const int warps = span_ / warpStride_;
     // The lanes of a warp each load another warp's sum, and from another bank.
-    const bool shares = laneStride_ == 1 && warps > kMostWarpsToAddUp;
+    const bool shares = laneStride_ == 1 && warps > kMostWarpsToAddUp && kWarp % warps == 0;
     const Expr first = (shares ? thread % warps * (kWarp + 1) : thread % warpStride_) +
                        (span_ == threads_ ? work_.integer(0) : thread / span_ * span_);
     for (std::int64_t k = 0; k < std::ssize(sums); ++k) {

@@ -81,7 +81,9 @@ TEST(Mutation, EverySourceGivesValidIrOrAnError) {
     const auto generic = static_cast<DType>(random() % (static_cast<int>(DType::Complex128) + 1));
     Compiled compiled;
     ASSERT_NO_THROW(compiled = compile(text, generic)) << nameOf(generic) << "\n" << text;
-    ASSERT_TRUE(!compiled.kernels.empty() || contains(compiled.messages, "error:")) << text;
+    const bool isLibrary = compiled.program && compiled.program->kernels.empty();
+    ASSERT_TRUE(!compiled.kernels.empty() || isLibrary || contains(compiled.messages, "error:"))
+        << text;
     accepted += compiled.kernels.empty() ? 0 : 1;
   }
   EXPECT_GT(accepted, runs / 20);

@@ -308,7 +308,7 @@ TEST(Gpu, AGraphHoldsTheArraysThatWereMadeOrDroppedDuringItsCapture) {
   synchronize();
   EXPECT_EQ(mock.live.size(), live + 3);
   graph.clear();
-  x.to(kGpu, stream);
+  synchronize();
   synchronize();
   EXPECT_EQ(mock.live.size(), live);
 }

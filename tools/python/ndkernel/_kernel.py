@@ -153,7 +153,9 @@ class Kernel(_core.Callable):
         """The results of a call and their tangents, given a tangent or None for each input."""
         if not isinstance(inputs, tuple | list) or not isinstance(tangents, tuple | list):
             raise ArgumentError("`jvp` takes a tuple of inputs and a tuple of their tangents")
-        return _derivatives.jvp(*self._call_for("`jvp`", inputs, kwargs), tangents)
+        call, complete = self._call_for("`jvp`", inputs, kwargs)
+        left_out = len(complete) - len(inputs) if len(tangents) == len(inputs) else 0
+        return _derivatives.jvp(call, complete, [*tangents, *[None] * left_out])
 
     def infer(self, /, *args: Any, **kwargs: Any) -> Any:
         """An `ArrayType` for each result of a call, whose arrays need only `shape` and `dtype`."""
