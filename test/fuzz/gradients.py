@@ -106,9 +106,9 @@ class Trial:
             for k, (x, y) in enumerate(zip(self.inputs, other, strict=True))
         ]
         results = self.kernel._derived(("vmap", tuple(mapped), ()))(*batch, device=device)
-        is_right = np.allclose(
-            flat([y[0] for y in as_tuple(results)]), flat(self.outputs), 1e-7, 1e-7
-        )
+        # A chaotic recurrence magnifies the last bits in which the devices' math functions differ.
+        alone = as_tuple(self.kernel(*map(np.array, self.inputs), device=device))
+        is_right = np.allclose(flat([y[0] for y in as_tuple(results)]), flat(alone), 1e-7, 1e-7)
         return None if is_right else f"mapped over {mapped}, the results differ"
 
 

@@ -41,6 +41,8 @@ EXTREMES += [2**63 - 3, 2**63 - 2, 2**63 - 1, -(2**63), 2**63 - 1]
 CHOICES = {
     "extreme": EXTREMES,
     "huge": [2**40, 2**50, 2**62, 2**63 - 4],
+    "powers of 2": [0.5, 1, 2, -1],
+    "wild powers of 2": [2.0**90, 2.0**-90, 2.0**90, 2.0**-90, 0.5, -1, 1, -0.0],
     "often zero": [0.0, -0.0, 0.0, -0.0, 1, 2.5, np.nan],
     # A large term swallows the small ones, in `float32` and in any wider total.
     "cancelling": [2.0**100, -(2.0**100), 1, 1, 3],

@@ -119,8 +119,9 @@ class Loops(Writes):
         return self.fold(scope, self.pick(HALVES), self.pick("003"), update)
 
     def product(self, scope):
-        """Another grouping of the factors would round differently, or overflow."""
-        dtype, contents = self.pick(FLOATS), self.pick(["wild", "near 1", "near 1"])
+        """Another grouping would overflow or, which only `@strict` rules out, round differently."""
+        wild, tame = ("wild", "near 1") if self.strict else ("wild powers of 2", "powers of 2")
+        dtype, contents = self.pick(FLOATS), self.pick([wild, tame, tame])
         self.needs_exact_math = True
 
         def update(target, inner):

@@ -56,19 +56,9 @@ def assemble(ptx, architecture, folder):
 @pytest.mark.parametrize("source", PLANS)
 def test_each_plan_assembles(source, architecture, tmp_path):
     name, *options = source.split()
-    command = [
-        NDKC,
-        "compile",
-        ROOT / f"test/{name}.ndk",
-        *options,
-        "--emit",
-        "ptx",
-        "--arch",
-        architecture,
-    ]
-
-
-assemble(subprocess.check_output(command), architecture, tmp_path)
+    options += ["--emit", "ptx", "--arch", architecture]
+    ptx = subprocess.check_output([NDKC, "compile", ROOT / f"test/{name}.ndk", *options])
+    assemble(ptx, architecture, tmp_path)
 
 
 def test_an_object_has_hoppers_own_plans_and_serves_every_other_gpu(tmp_path):
