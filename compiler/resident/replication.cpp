@@ -27,6 +27,26 @@ bool givesSameEverywhere(const Function& function) {
   });
 }
 
+/// Whether some threads may store to an array while those that skip the branch still load it. They
+/// drop what they load, but in shared memory a sanitizer would report the race.
+bool storesUnderLoad(const Block& block, std::set<ArrayId>& outside, std::set<ArrayId>& loaded) {
+  return std::ranges::any_of(block, [&](const Stmt& stmt) {
+    if (stmt.kind == StmtKind::Barrier) outside = loaded = {};
+    if (stmt.kind == StmtKind::Load) loaded.insert(stmt.array);
+    if (stmt.kind == StmtKind::Store) return outside.contains(stmt.array);
+    if (stmt.kind != StmtKind::If) return storesUnderLoad(stmt.body, outside, loaded);
+    std::set<ArrayId> before = loaded, inside = loaded;
+    return storesUnderLoad(stmt.body, before, inside) ||
+           storesUnderLoad(stmt.otherwise, before, inside);
+  });
+}
+
+bool canReplicate(const Function& function) {
+  std::set<ArrayId> outside, loaded;
+  return givesSameEverywhere(function) &&
+         (function.threads == 1 || !storesUnderLoad(function.body, outside, loaded));
+}
+
 }  // namespace
 
 int Replication::sharedBytes() const {
@@ -43,7 +63,7 @@ Replication planReplication(const Workspace& work, const Launches& launches, Ste
   forEachStep(steps, [&](const rt::Step& step) {
     if (step.kind != rt::StepKind::Launch) return;
     const Function& function = launches.functions[step.function];
-    if (hasOneBlock(work.variant.sizes, step) && givesSameEverywhere(function))
+    if (hasOneBlock(work.variant.sizes, step) && canReplicate(function))
       plan.launches.insert(&step);
     for (std::size_t k = 0; k < step.words.size(); ++k) {
       if (!isMemory(step.words[k])) continue;

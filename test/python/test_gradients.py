@@ -395,3 +395,11 @@ def test_infer_and_signature():
     assert inputs == (("x", "T", ("...", "n"), "input"), ("k", "int64", (), "input"))
     assert [(each.name, each.shape) for each in outputs] == [("y", ("...", "n - k")), ("z", ("q",))]
     assert (sorted(dummies), generics) == (["n", "q"], ("T",))
+
+
+def test_a_scalar_that_one_item_updates_in_a_loop_is_not_read_by_the_others(device, monkeypatch):
+    monkeypatch.setenv("NDK_TUNE", "magnify=32")
+    kernel = nd_kernel("""(float64 total = 0.5) << [] << (float64[n,m] x, float64 a):
+        for (k in 0:m:2) for [i in n] { if (i > 0) continue; total *= 1 + a; }""")
+    kernel = kernel.options(device=device)
+    assert kernel.vjp(np.ones((7, 8)), 1.0)[1](1.0)[1].item() == 16
