@@ -255,3 +255,14 @@ def test_two_mpi_ranks_give_the_result_of_one_process(target):
     program = sys.executable, EXAMPLES / "heat_mpi.py", "--devices", target, "cpu"
     output = output_of(launcher, "-n", "2", *program)
     assert output == f"2 ranks settled in {steps} steps\nequal to one process: True\n"
+
+
+def test_two_ranks_of_pytorch_train_to_the_loss_of_one():
+    pytest.importorskip("torch")
+    launcher = "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"
+    losses = [
+        float(output_of(sys.executable, *words, EXAMPLES / "training.py").split()[-1])
+        for words in ([], [*launcher, "--nproc-per-node=2"])
+    ]
+    assert losses[0] < 0.002
+    assert losses[1] == pytest.approx(losses[0], abs=2e-4)

@@ -226,7 +226,8 @@ class Assigner {
       const ir::ArrayId array = pair.write->array();
       const Verdict verdict = raced.contains(array) ? Verdict::No : conflictAlong(pair, parallel_);
       if (verdict == Verdict::No) continue;
-      if (verdict == Verdict::Undecided) {
+      // Where data decide, no answer of the solver would have made the conflict an error.
+      if (verdict == Verdict::Undecided && (pair.isUndecided || isAffine(pair))) {
         if (undecided.insert(array).second) reportUndecided(pair);
       } else if (isAffine(pair)) {
         raced.insert(array);
