@@ -134,3 +134,11 @@ def test_an_importers_local_does_not_hide_a_type_from_what_it_imports(files):
         main='import "lib.ndk"; (float y) << [] << (): auto half = 0.5; y = rounded(2049) * half;',
     )
     assert load("main.ndk").main() == 1024
+
+
+def test_a_file_of_funcs_alone_is_for_importing_and_not_for_loading(files):
+    files(lib=TWICE)
+    with pytest.raises(CompileError, match="lib.ndk: error: the file holds no kernel"):
+        load("lib.ndk")
+    with pytest.raises(CompileError, match="no-kernel"):
+        nd_kernel(TWICE)

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import _core, _derivatives
-from ._errors import ArgumentError, CompileWarning, Error
+from ._errors import ArgumentError, CompileError, CompileWarning, Error
 from ._signature import (
     ArrayType,
     Parameter,
@@ -288,8 +288,8 @@ def nd_kernel(source: str, axes: Iterable[int] | None = None, *, name: str | Non
     if name is None and len(kernels) == 1:
         (name,) = kernels
     if name is None:
-        held = f"the kernels {', '.join(kernels)}; pick one with `name=`"
-        raise ArgumentError(f"the source has {held if kernels else 'no kernel'}")
+        held = ", ".join(kernels)
+        raise ArgumentError(f"the source has the kernels {held}; pick one with `name=`")
     if name not in kernels:
         raise ArgumentError(_no_such_kernel(origin, name, kernels))
     return Kernel._make(kernels[name], {})
@@ -362,6 +362,8 @@ def _identified(identity: str) -> Kernel:
 
 def _check_and_warn(source: _Source) -> dict[str, _Code]:
     kernels, messages = source.check()
+    if not kernels:
+        raise CompileError(f"{source.file}: error: the file holds no kernel [no-kernel]")
     for message in messages:
         warnings.warn(message.rstrip(), CompileWarning, stacklevel=3)
     return kernels
