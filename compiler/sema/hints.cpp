@@ -134,8 +134,11 @@ void reportUnknownType(const syntax::Name& name, std::vector<std::string_view> g
   addTypeNames(generics);
   if (std::string hint = adviceFor(kForeignTypes, name.text); !hint.empty()) {
     error.hint(std::move(hint));
-  } else if (!suggestSpelling(error, name.text, generics) && name.text.size() == 1) {
-    error.hint(fmt::format("declare a generic as `<{}>`, before the parentheses", name.text));
+  } else if (!suggestSpelling(error, name.text, generics)) {
+    error.hint(name.text.size() == 1
+                   ? fmt::format("declare a generic as `<{}>`, before the parentheses", name.text)
+                   : "there are no aliases, structs or textures: write the type itself, as "
+                     "`uint32` or `float32[3]`, and pass a texture as an array");
   }
 }
 
