@@ -45,7 +45,7 @@ Expr overArgument(Expr y, Expr x, double cubic) {
 Expr slopeOfScaledBessel(MathFunction function, Expr x, Expr y) {
   constexpr double kSeries[] = {103. / 32, 1073. / 1024, 13. / 32, 25. / 128,
                                 1. / 8,    1. / 8,       1. / 2};
-  const Expr size = call(Abs, x), isFar = lt(x.type() == Type::Float32 ? 16 : 128, size);
+  const Expr size = magnitude(x), isFar = lt(x.type() == Type::Float32 ? 16 : 128, size);
   const Expr inverse = 1 / select(isFar, size, like(x, 1));
   Expr excess = like(x, 0);
   for (const double coefficient : kSeries) excess = (excess - like(x, coefficient)) * inverse;

@@ -67,6 +67,10 @@ void checkNames(const Compilation& compilation, const BuildOptions& options) {
   }
 }
 
+codegen::GpuOptions gpuOptions(Architecture architecture) {
+  return {.architecture = architecture.number, .isExact = architecture.isExact};
+}
+
 /// Differs between any two builds that could meet in one program.
 std::size_t fingerprint(const SourceFile& file, const BuildOptions& options) {
   std::string text = fmt::format("{}\n{}\n", file.name(), file.text());
@@ -115,10 +119,6 @@ std::vector<ir::Function> Build::functionsFor(Target target) const {
     }
   }
   return functions;
-}
-
-codegen::GpuOptions Build::gpuOptions(Architecture architecture) const {
-  return {architecture.number, compilation_.options().libdevice, architecture.isExact};
 }
 
 std::string Build::printIr() const {

@@ -49,7 +49,6 @@ class Build {
 
   void plan(Planned& kernel, const Defined& defined, const middle::TargetInfo& target) const;
   std::vector<ir::Function> functionsFor(rt::Target target) const;
-  codegen::GpuOptions gpuOptions(Architecture architecture) const;
 
   Compilation& compilation_;
   BuildOptions options_;

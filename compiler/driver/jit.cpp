@@ -23,13 +23,12 @@ std::string stampOf(const std::string& path) {
                      std::filesystem::last_write_time(path, ignored).time_since_epoch().count());
 }
 
-std::string targetKey(Target target, const rt::DeviceInfo& device, const Options& options) {
+std::string targetKey(Target target, const rt::DeviceInfo& device) {
   if (target == Target::Cpu) {
     return fmt::format("cpu {} {}", device.processors, codegen::hostProcessor());
   }
-  return fmt::format(
-      "sm_{} {} {}", device.architecture, device.processors,
-      stampOf(options.libdevice.empty() ? codegen::findLibdevice() : options.libdevice));
+  return fmt::format("sm_{} {} {}", device.architecture, device.processors,
+                     stampOf(codegen::findLibdevice()));
 }
 
 /// The planner guards every fact that it went by, so a variant that admits a call is the one that
@@ -59,8 +58,7 @@ rt::Variant compile(const Compilation& compilation, const Analysed& analysed, Ta
   auto [variant, functions, remarks, wishes] = middle::lowerVariant(compilation.runner(), request);
   switch (target) {
     case Target::Cuda:
-      variant.code =
-          codegen::compileForGpu(functions, {device.architecture, compilation.options().libdevice});
+      variant.code = codegen::compileForGpu(functions, {device.architecture});
       break;
     case Target::Cpu:
       variant.code =
@@ -91,8 +89,7 @@ rt::Variant variantFor(Compilation& compilation, std::size_t kernel, Target targ
 
   compilation.check(kernel, instance);
   const DiskCache& cache = compilation.cache();
-  const std::string key =
-      compilation.cacheKey(kernel, instance) + targetKey(target, device, compilation.options());
+  const std::string key = compilation.cacheKey(kernel, instance) + targetKey(target, device);
   std::optional<rt::Variant> variant = findCached(cache, key, info.signature, call);
   if (!variant) {
     variant = compileNow();

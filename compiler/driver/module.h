@@ -24,8 +24,6 @@ class Compilation;
 struct Options {
   /// Empty, or for each axis of every kernel: true to mark it `parallel`, false `serial`.
   std::vector<bool> axes;
-  /// The path of libdevice.10.bc; if empty, it is searched for when needed.
-  std::string libdevice;
   bool colour = false;  ///< Of diagnostics.
   bool useDiskCache = true;
   /// Those that an earlier module of the same source has read. If any, no file is opened.

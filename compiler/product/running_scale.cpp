@@ -1,5 +1,7 @@
 #include "compiler/product/running_scale.h"
 
+#include "compiler/ir/floats.h"
+
 #include <ranges>
 
 #include "compiler/analysis/loops.h"
@@ -8,8 +10,6 @@ namespace ndk::middle {
 namespace {
 
 using namespace ir;
-
-Expr exponential(Expr x) { return math(MathFunction::Exp, std::array{x}); }
 
 bool isProductOf(Expr value, Expr a, Expr b) { return value == a * b || value == b * a; }
 
@@ -86,7 +86,7 @@ class Finder {
         continue;
       top_ = variable;
       next_ = next;
-      factor_ = exponential(top_ - next_);
+      factor_ = call(MathFunction::Exp, top_ - next_);
       return true;
     }
     return false;
@@ -141,7 +141,7 @@ class Finder {
 
 Expr RunningScale::factorSince(Expr before) const {
   const Expr one = top.context().integer(1, top.type());
-  return select(eq(before, top), one, exponential(before - top)) + check;
+  return select(eq(before, top), one, call(MathFunction::Exp, before - top)) + check;
 }
 
 std::optional<RunningScale> findRunningScale(Workspace& work, const Block& iteration, Expr weight,

@@ -43,11 +43,8 @@ std::optional<std::size_t> lowerArrayArgument(Context& cx, const Node& node, boo
 /// The name of the func or built-in that `call` gives to parameter `k`; or nothing.
 std::string_view functionGiven(Context& cx, const Node& call, const syntax::Func& func,
                                std::size_t k) {
-  const Variable& parameter = func.parameters[k];
   const Node& node = call[k + 1];
-  if (node.kind != ExprKind::Name || !parameter.shape.empty() || parameter.isReference ||
-      std::ranges::count(func.generics, parameter.type.text, &syntax::Name::text) == 0)
-    return {};
+  if (node.kind != ExprKind::Name || !mayTakeFunction(func, func.parameters[k])) return {};
   if (const Symbol* symbol = cx.scopes.find(node)) return symbol->function;
   if (const auto* given = cx.unit.funcs.find(node.word.text)) {
     if (!cx.unit.inlines) cx.calls.push_back({*given, node.range});

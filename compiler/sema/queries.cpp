@@ -89,12 +89,15 @@ void collectWrites(const Stmt& stmt, const Callees& callees, Names& names) {
 
 }  // namespace
 
+bool mayTakeFunction(const syntax::Func& func, const syntax::Variable& parameter) {
+  return parameter.shape.empty() && !parameter.isReference &&
+         std::ranges::count(func.generics, parameter.type.text, &syntax::Name::text) != 0;
+}
+
 std::vector<const syntax::Expr*> indirectCallsOf(const syntax::Func& func) {
   Names callable;
   for (const syntax::Variable& parameter : func.parameters) {
-    if (parameter.shape.empty() && !parameter.isReference &&
-        std::ranges::count(func.generics, parameter.type.text, &syntax::Name::text) != 0)
-      callable.insert(parameter.name.text);
+    if (mayTakeFunction(func, parameter)) callable.insert(parameter.name.text);
   }
   std::vector<const syntax::Expr*> calls;
   if (!callable.empty()) collectCalls(*func.body, callable, calls);

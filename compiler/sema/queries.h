@@ -42,6 +42,9 @@ struct Callees {
   std::unordered_set<const syntax::Expr*> indirect;
 };
 
+/// True of a scalar parameter whose type is a generic, to which a call may give a function.
+bool mayTakeFunction(const syntax::Func& func, const syntax::Variable& parameter);
+
 /// The calls that `func` makes of its parameters.
 std::vector<const syntax::Expr*> indirectCallsOf(const syntax::Func& func);
 

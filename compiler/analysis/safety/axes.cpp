@@ -198,9 +198,7 @@ class Assigner {
       return !loop.index || loop.mayStopEarly || !loop.begin.isLaunchInvariant() ||
              !loop.end.isLaunchInvariant();
     };
-    const auto isPlace = [&](ir::Expr index) {
-      return !anyNode(index, [&](ir::Expr node) { return node == kernel_.axes[axis].index; });
-    };
+    const auto isPlace = [&](ir::Expr index) { return !mentions(index, kernel_.axes[axis].index); };
     const std::vector<const Region*> path = write.region->path();
     return !isImplied_ && write.is(StmtKind::Store) &&
            std::ranges::all_of(write.indices, isPlace) && std::ranges::none_of(path, isCondition) &&
