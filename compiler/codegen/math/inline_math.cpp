@@ -88,6 +88,34 @@ class Elementary {
     return mulAdd(k, real(format_.ln2High), mulAdd(k, real(format_.ln2Low), small));
   }
 
+  /// The plain formula, on legs that a power of two brings into range if their squares leave it.
+  Value* hypot(Value* x, Value* y) {
+    const auto squares = [&](Value* a, Value* c) {
+      return b_.CreateFAdd(b_.CreateFMul(a, a), b_.CreateFMul(c, c));
+    };
+    const auto root = [&](Value* sum) {
+      return b_.CreateUnaryIntrinsic(llvm::Intrinsic::sqrt, sum);
+    };
+    const auto isInfinite = [&](Value* leg) {
+      return b_.CreateFCmpOEQ(b_.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, leg), real(HUGE_VAL));
+    };
+    Value* sum = squares(x, y);
+    Value* isSmall = b_.CreateFCmpOLT(sum, fromBits(field(format_.fractionBits + 2)));
+    Value* isOff = b_.CreateOr(isSmall, b_.CreateFCmpUGE(sum, real(HUGE_VAL)));
+    const auto rescaled = [&] {
+      const double far = isSingle_ ? 0x1p100 : 0x1p700;
+      const auto factor = [&](double ifSmall) {
+        return b_.CreateSelect(isOff, b_.CreateSelect(isSmall, real(ifSmall), real(1 / ifSmall)),
+                               real(1));
+      };
+      Value* scale = factor(far);
+      Value* length = root(squares(b_.CreateFMul(x, scale), b_.CreateFMul(y, scale)));
+      return b_.CreateSelect(b_.CreateOr(isInfinite(x), isInfinite(y)), real(HUGE_VAL),
+                             b_.CreateFMul(length, factor(1 / far)));
+    };
+    return b_.choose(b_.CreateNot(b_.anyLane(isOff)), [&] { return root(sum); }, rescaled);
+  }
+
  private:
   /// True of positive, finite, normal numbers.
   Value* isOrdinary(Value* x) {
@@ -150,5 +178,9 @@ class Elementary {
 Value* emitInlineExp(Builder& b, Value* x, Type type) { return Elementary(b, x, type).exp(x); }
 
 Value* emitInlineLog(Builder& b, Value* x, Type type) { return Elementary(b, x, type).log(x); }
+
+Value* emitInlineHypot(Builder& b, Value* x, Value* y, Type type) {
+  return Elementary(b, x, type).hypot(x, y);
+}
 
 }  // namespace ndk::codegen

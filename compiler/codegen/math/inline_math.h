@@ -6,8 +6,9 @@
 /// register. A scalar gets the same bits as a lane of a vector.
 namespace ndk::codegen {
 
-/// These two are within 1 ulp of the correctly rounded result.
+/// These are within 1 ulp of the correctly rounded result.
 Value* emitInlineExp(Builder& b, Value* x, Type type);
 Value* emitInlineLog(Builder& b, Value* x, Type type);
+Value* emitInlineHypot(Builder& b, Value* x, Value* y, Type type);
 
 }  // namespace ndk::codegen

@@ -382,7 +382,8 @@ Value* emitMath(Builder& b, MathFunction function, Type type, Values operands) {
       return b.CreateUnaryIntrinsic(intrinsic::sqrt, x, flags);
     }
     case MathFunction::Hypot:
-      if (b.isGpu() && type == Type::Float64) return hypotOnGpu(b, operands);
+      if (!b.isGpu()) return emitInlineHypot(b, x, operands[1], type);
+      if (type == Type::Float64) return hypotOnGpu(b, operands);
       break;
     case MathFunction::Pow:
       if (Value* power = wholePower(b, x, operands[1], type)) return power;

@@ -16,7 +16,7 @@
 #define NDK_SLEEF_FUNCTIONS(X)                                                                  \
   X(Cbrt, cbrt, u35, u10, 0) X(Exp2, exp2, u10, u10, 0) X(Exp10, exp10, u10, u10, 0)            \
   X(Expm1, expm1, u10, u10, 0) X(Log2, log2, u10, u10, 0) X(Log10, log10, u10, u10, 0)          \
-  X(Log1p, log1p, u10, u10, 1e37) X(Pow, pow, u10, u10, 0) X(Hypot, hypot, u05, u05, 0)         \
+  X(Log1p, log1p, u10, u10, 1e37) X(Pow, pow, u10, u10, 0)                                      \
   X(Sin, sin, u35, u10, 0) X(Cos, cos, u35, u10, 0) X(Tan, tan, u35, u10, 0)                    \
   X(Asin, asin, u35, u10, 0) X(Acos, acos, u35, u10, 0) X(Atan, atan, u35, u10, 0)              \
   X(Atan2, atan2, u10, u10, 0) X(Sinh, sinh, u10, u10, 88) X(Cosh, cosh, u10, u10, 88)          \

@@ -37,7 +37,7 @@ orc::SymbolMap librarySymbols(orc::ExecutionSession& session) {
   NDK_UNARY(sinh) NDK_UNARY(cosh) NDK_UNARY(tanh) NDK_UNARY(asinh) NDK_UNARY(acosh) NDK_UNARY(atanh)
   NDK_UNARY(erf) NDK_UNARY(erfc) NDK_UNARY(tgamma) NDK_UNARY(lgamma)
   NDK_UNARY(j0) NDK_UNARY(j1) NDK_UNARY(y0) NDK_UNARY(y1)
-  NDK_BINARY(pow) NDK_BINARY(hypot) NDK_BINARY(atan2) NDK_BINARY(fmod)
+  NDK_BINARY(pow) NDK_BINARY(atan2) NDK_BINARY(fmod)
   NDK_MATH(fma, double (*)(double, double, double))
   NDK_MATH(ldexp, double (*)(double, int))
   NDK_MATH(sincos, void (*)(double, double*, double*))
