@@ -156,7 +156,7 @@ Value* Builder::integerOperation(Op op, Type type, Values operands) {
     case Op::Div:
     case Op::Rem:
     case Op::FloorDiv:
-    case Op::Mod: return divide(op, type, a, b);
+    case Op::Mod: return divideNarrowly(op, type, a, b);
     case Op::Min: return CreateBinaryIntrinsic(sign ? intrinsic::smin : intrinsic::umin, a, b);
     case Op::Max: return CreateBinaryIntrinsic(sign ? intrinsic::smax : intrinsic::umax, a, b);
     case Op::And: return CreateAnd(a, b);
@@ -170,6 +170,20 @@ Value* Builder::integerOperation(Op op, Type type, Values operands) {
     case Op::Le: return sign ? CreateICmpSLE(a, b) : CreateICmpULE(a, b);
     default: throw InternalError("a leaf was taken for an operation");
   }
+}
+
+/// Vectors of 64 bits are divided lane by lane, but most hold indices, which fit in 31.
+Value* Builder::divideNarrowly(Op op, Type type, Value* a, Value* b) {
+  if (lanes_ == 0 || bitsOf(type) < 64 || llvm::isa<llvm::Constant>(b))
+    return divide(op, type, a, b);
+  const auto narrow = [&] {
+    llvm::Type* words = typeOf(Type::Int32);
+    const Op truncating = op == Op::Div || op == Op::FloorDiv ? Op::Div : Op::Rem;
+    return CreateZExt(divide(truncating, Type::Int32, CreateTrunc(a, words), CreateTrunc(b, words)),
+                      a->getType());
+  };
+  Value* fits = CreateICmpULE(CreateOr(a, b), integerLike(a, INT32_MAX));
+  return choose(CreateAndReduce(fits), narrow, [&] { return divide(op, type, a, b); });
 }
 
 Value* Builder::divide(Op op, Type type, Value* a, Value* b) {
@@ -313,7 +327,7 @@ Value* Builder::choose(Value* likely, Emit then, Emit otherwise) {
   }
   done->moveAfter(blocks[1]);
   SetInsertPoint(done);
-  if (values[0]->getType()->isVoidTy()) return nullptr;
+  if (values[0]->getType()->isVoidTy()) return values[0];
   llvm::PHINode* result = CreatePHI(values[0]->getType(), 2);
   for (std::size_t side = 0; side < 2; ++side) result->addIncoming(values[side], blocks[side]);
   return result;

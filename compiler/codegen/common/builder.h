@@ -105,6 +105,7 @@ class Builder : public llvm::IRBuilder<> {
   Value* dispatch(const ir::Operation& operation, Values operands, bool reorder);
   Value* floatOperation(ir::Op op, Values operands, bool reorder);
   Value* integerOperation(ir::Op op, Type type, Values operands);
+  Value* divideNarrowly(ir::Op op, Type type, Value* a, Value* b);
   Value* divide(ir::Op op, Type type, Value* a, Value* b);
   Value* shift(ir::Op op, Type type, Value* a, Value* count);
   Value* shiftInPtx(ir::Op op, Value* a, Value* count);

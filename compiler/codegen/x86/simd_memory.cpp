@@ -190,10 +190,18 @@ class Mover {
         lanes_ * sizeOf(part_) >= kNonTemporalPiece) {
       return storeNonTemporally(value, runAddress(part));
     }
-    if (!access_.mask && std::abs(stride_) == 1)
+    const auto whole = [&] {
       return b_.CreateAlignedStore(spread(value), runAddress(part), alignment_);
-    Value* mask = spread(access_.mask ? access_.mask : b_.splat(b_.getTrue(), lanes_));
-    return b_.CreateMaskedStore(spread(value), runAddress(part), alignment_, mask);
+    };
+    const auto masked = [&] {
+      Value* mask = spread(access_.mask ? access_.mask : b_.splat(b_.getTrue(), lanes_));
+      return b_.CreateMaskedStore(spread(value), runAddress(part), alignment_, mask);
+    };
+    if (std::abs(stride_) != 1) return masked();
+    if (!access_.mask) return whole();
+    // Before AVX-512 a masked store may take ten times as long as a plain one.
+    if (b_.processor().vectorBits == 512) return masked();
+    return b_.choose(b_.CreateAndReduce(access_.mask), whole, masked);
   }
 
   Builder& b_;
