@@ -7,6 +7,7 @@
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
+#include <llvm/IR/OptBisect.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Passes/PassBuilder.h>
@@ -64,6 +65,13 @@ struct SpareDividingLoops : llvm::PassInfoMixin<SpareDividingLoops> {
         llvm::addStringMetadataToLoop(loop, "llvm.loop.isvectorized", 1);
     }
     return llvm::PreservedAnalyses::all();
+  }
+};
+
+struct WithoutStrengthReduction : llvm::OptPassGate {
+  bool isEnabled() const override { return true; }
+  bool shouldRunPass(llvm::StringRef name, llvm::StringRef) const override {
+    return name != "slsr";
   }
 };
 
@@ -144,6 +152,11 @@ void Unit::run(const std::string& pipeline) {
 }
 
 void Unit::hurryBackEnd() { machine_->setOptLevel(llvm::CodeGenOptLevel::None); }
+
+void Unit::skipStrengthReduction() {
+  gate_ = std::make_unique<WithoutStrengthReduction>();
+  context_->setOptPassGate(*gate_);
+}
 
 std::string Unit::output(Form form) {
   llvm::SmallString<0> bytes;

@@ -9,6 +9,7 @@
 namespace llvm {
 class LLVMContext;
 class Module;
+class OptPassGate;
 class TargetMachine;
 }  // namespace llvm
 
@@ -35,6 +36,8 @@ class Unit {
   void run(const std::string& pipeline);
   /// Turns off the back end's optimisations, some of which take quadratic time.
   void hurryBackEnd();
+  /// Turns off only its straight-line strength reduction.
+  void skipStrengthReduction();
 
  private:
   Unit(const Machine& machine, Form form);
@@ -43,6 +46,7 @@ class Unit {
 
   std::string error_;
   std::unique_ptr<llvm::TargetMachine> machine_;
+  std::unique_ptr<llvm::OptPassGate> gate_;
   std::unique_ptr<llvm::LLVMContext> context_;
   std::unique_ptr<llvm::Module> module_;
 };

@@ -265,6 +265,14 @@ bool hasTooManyAddresses(const llvm::Function& function) {
   return llvm::count_if(llvm::instructions(function), isComputedAddress) > kMostCompared;
 }
 
+/// Strength reduction walks the whole formula of each pair of addresses, and quotients make those
+/// long. It can take a second over a convolution.
+bool hasManyDivisions(const llvm::Function& function) {
+  constexpr int kMostDivisions = 64;
+  const auto divides = [](const llvm::Instruction& each) { return each.isIntDivRem(); };
+  return llvm::count_if(llvm::instructions(function), divides) > kMostDivisions;
+}
+
 }  // namespace
 
 std::string compileForGpu(std::span<const ir::Function> functions, const GpuOptions& options,
@@ -294,6 +302,7 @@ std::string compileForGpu(std::span<const ir::Function> functions, const GpuOpti
     hideChoicesOfZero(unit.module());
     convertChoicesOfBits(unit.module());
     pairHighHalves(unit.module());
+    if (std::ranges::any_of(unit.module(), hasManyDivisions)) unit.skipStrengthReduction();
     if (!isHuge && std::ranges::none_of(unit.module(), hasTooManyAddresses)) return;
     unit.hurryBackEnd();
     splitLongBlocks(unit.module());
