@@ -149,7 +149,7 @@ class Pairer {
 }  // namespace
 
 void pairSums(Workspace& work, Partition& partition) {
-  if (work.isGpu()) Pairer(work, partition).run(partition.kernel.body);
+  Pairer(work, partition).run(partition.kernel.body);
 }
 
 }  // namespace ndk::middle

@@ -5,7 +5,7 @@
 namespace ndk::middle {
 
 /// Where a nest sums along the rows of a large matrix and the next sums down its columns, or the
-/// reverse, takes both sums out into one nest, so that a GPU can read the matrix once.
+/// reverse, takes both sums out into one nest, so that the matrix is read once.
 ///
 ///     nest j: s = 0                       nest i, j
 ///       for i: s = s + r(i) * a(i, j)       s.1(j) += r(i) * a(i, j)

@@ -10,6 +10,8 @@ using namespace ir;
 
 /// A warp is as fast over the sums of a shorter loop.
 constexpr int kFewestIterations = 512;
+/// Without rows, a CPU gains only where a block's sums are enough work for its threads.
+constexpr int kFewestCpuIterations = 2048;
 /// These bound the code of a block.
 constexpr int kMostStatementsOfTerm = 8;
 constexpr int kMostStatements = 40;
@@ -34,8 +36,8 @@ class Finder {
     }
     if (solve_.rows && !isModest(solve_.rows->operands[1])) return std::nullopt;
     if (solve_.rows) fits = fits & le(loop_.operands[1], solve_.rows->operands[1]);
-    const bool isLong =
-        work_.assume.prefer(le(work_.tuned("solve_length", kFewestIterations), solve_.count));
+    const int fewest = work_.isGpu() || solve_.rows ? kFewestIterations : kFewestCpuIterations;
+    const bool isLong = work_.assume.prefer(le(work_.tuned("solve_length", fewest), solve_.count));
     return isLong && work_.assume.require(fits) ? std::optional(solve_) : std::nullopt;
   }
 
@@ -167,7 +169,7 @@ class Finder {
 }  // namespace
 
 std::optional<Solve> findSolve(Workspace& work, const Kernel& kernel, const Stmt& loop) {
-  const bool isCandidate = work.isGpu() && loop.kind == StmtKind::For && !isOverItems(work, loop) &&
+  const bool isCandidate = loop.kind == StmtKind::For && !isOverItems(work, loop) &&
                            (loop.operands[2].is(1) || loop.operands[2].is(-1)) &&
                            hasLoop(loop.body) && statementCount(loop.body) <= kMostStatements &&
                            !mayFail(work, loop);

@@ -22,6 +22,7 @@
 #include "compiler/lower/cpu/plan_launch.h"
 #include "compiler/lower/cpu/prefetch.h"
 #include "compiler/lower/cpu/reuse_calls.h"
+#include "compiler/lower/cpu/sum_both_ways.h"
 #include "compiler/lower/cpu/vectorise_loops.h"
 #include "compiler/lower/gpu/align_rows.h"
 #include "compiler/lower/gpu/balance_rows.h"
@@ -215,7 +216,8 @@ constexpr Pass<Workspace, Program> kProgramPasses[] = {
     {"unroll-steps",            unrollSteps},
     {"hoist-shared-loops",      expandEach<hoistSharedLoops>},
     {"check-last-item",         cpuOnly<expandEach<checkLastItem>>},
-    {"sum-both-ways",           gpuOnly<expandEach<sumBothWays>>},
+    {"sum-both-ways",           gpuOnly<expandEach<sumBothWaysInWarps>>},
+    {"sum-both-ways",           cpuOnly<expandEach<sumBothWaysInTasks>>},
     {"sum-in-warps",            gpuOnly<expandEach<sumInWarps>>},
     {"lower-accumulations",     expandEach<lowerAccumulations>},
     {"shadow-outputs",          shadowOutputs},

@@ -37,6 +37,7 @@ bool hasLittleWork(Workspace& work, const Stage& stage) {
   Expr total = workOf(work, stage);
   if (work.isGpu() && work.request.isRepeated && makesOnlyTotals(work, stage))
     total = total * kWeightOfRepeatedSums;
+  if (!work.isGpu() && work.request.isRepeated) total = total * kWeightOfRepeatedCpuWork;
   for (std::size_t id = 0; id < work.arrays.size(); ++id) {
     const Array& array = work.arrays[id];
     if (!array.initial && array.copyOf == ArrayId::None) continue;

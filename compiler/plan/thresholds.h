@@ -18,6 +18,8 @@ constexpr int kWeightOfRepeatedSums = 32;
 constexpr int kLatencyBoundWorkPerProcessor = 16384;
 /// With less work, what a CPU saves by tuned code is small beside the cost of the call itself.
 constexpr int kLittleCpuWork = 1 << 14;
+/// A stage in a loop saves that again and again in one call, so its work counts this many times.
+constexpr int kWeightOfRepeatedCpuWork = 64;
 /// The items of two axes of 64. Beyond it some size is large, so a short loop runs many times.
 constexpr int kFewItems = 64 * 64;
 /// Up to this much work, running the call takes far less time than compiling a variant for it.

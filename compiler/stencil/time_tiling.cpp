@@ -39,6 +39,10 @@ constexpr int kManyCellsPerProcessor = 1 << 17;
 constexpr int kCpuTileBytes = 256 << 10;
 /// Fields that are smaller together stay in the last-level cache without any tiles.
 constexpr std::int64_t kCpuCacheBytes = 16 << 20;
+/// On a line the halo costs so little that a tile stays in the first-level cache, and pays as soon
+/// as there are a few.
+constexpr int kCpuLineTileBytes = 32 << 10;
+constexpr int kFewestLineTiles = 4;
 /// Rows shorter than this many times the other sides would be mostly the ends of vector loops.
 constexpr int kCpuRowBias = 4;
 /// Moving a byte from or to memory takes as long as so many operations on vectors' lanes.
@@ -132,7 +136,8 @@ class Planner {
     const auto urge = [&](std::size_t dim, int size) {
       return urgeToGrow(dim, size) * (dim + 1 == extents_.size() ? kCpuRowBias : 1);
     };
-    const int cells = work_.tuned("cpu_tile", floorPowerOfTwo(kCpuTileBytes / costs_.allBytes));
+    const int bytes = isLine() ? kCpuLineTileBytes : kCpuTileBytes;
+    const int cells = work_.tuned("cpu_tile", floorPowerOfTwo(bytes / costs_.allBytes));
     TimeTiling tiling;
     for (const int size : grow(std::vector<int>(extents_.size(), 1), cells, urge))
       tiling.dims.push_back({size});
@@ -146,13 +151,15 @@ class Planner {
   Obstacle obstacle() {
     if (work_.isGpu()) return forGpu().obstacle;
     if (work_.tuned("time_tiles", 0) != 0) return forCpu().obstacle;
-    if (!work_.assume.prefer(lt(kCpuCacheBytes, cells_ * costs_.allBytes)))
+    const std::int64_t cached = isLine() ? kFewestLineTiles * kCpuLineTileBytes : kCpuCacheBytes;
+    if (!work_.assume.prefer(lt(cached, cells_ * costs_.allBytes)))
       return Remark{Remark::FitsInCache};
     bestTime_ = std::max<double>(cpuMemoryTime() * costs_.nests, costs_.operations);
     return forCpu().obstacle;
   }
 
  private:
+  bool isLine() const { return extents_.size() == 1; }
   double cpuMemoryTime() const { return kCpuOperationsPerByte * costs_.movedBytes; }
 
   /// A side that covers its dim has no use for more.

@@ -283,6 +283,7 @@ class PairedSums(Program):
             self.modes["ring"] = "@wrap"
             self.body = self.body.replace(f"{q}(i) +=", "ring(i) +=")
         self.tuning |= {"one_pass": 1, "band_rows": self.pick([4, 16, 128]), "magnify": 256}
+        self.tuning["band_columns"] = self.pick([5, 64, 4096])
 
 
 def random_loop(seed):

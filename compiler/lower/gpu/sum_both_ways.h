@@ -14,6 +14,6 @@ namespace ndk::middle {
 ///       accumulate q(i), f                down = down + e
 ///                                         q.1(band, i) = sum over the warp of f
 ///                                       s.1(chunk, j) = down
-std::vector<Stage> sumBothWays(Workspace& work, Stage stage);
+std::vector<Stage> sumBothWaysInWarps(Workspace& work, Stage stage);
 
 }  // namespace ndk::middle
