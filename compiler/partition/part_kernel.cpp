@@ -66,8 +66,8 @@ void PartKernel::strideOverAxes(Block item) {
     // Saturating keeps the first axis in its range. A nest that large would never end anyway.
     total = select(lt(kLargest / max(count, 1), total), whole_.integer(kLargest), total * count);
   }
+  const Expr items = stridingItems(whole_, kernel, item);
   append(code, std::move(item));
-  const Expr items = stridingItems(whole_);
   kernel.body.push_back(makeFor(number, first, total, items, std::move(code)));
   kernel.axes = {{first, whole_.integer(0), items, whole_.integer(1)}};
   facts.axes.assign(1, {});

@@ -20,6 +20,8 @@ constexpr int kBatchPerProcessor = 2;
 constexpr int kIterationsPerTurn = 32768;
 /// Half of the threads that a multiprocessor can hold, which is enough to hide a load's latency.
 constexpr int kStridingItemsPerProcessor = 1024;
+/// As many threads, where each item writes along a ragged row and so gets a warp.
+constexpr int kStridingRowsPerProcessor = 32;
 
 bool hasFewItems(const Kernel& kernel, const Stmt& nest) {
   const std::vector<const Stmt*> axes = kernel.axesFrom(nest);
@@ -103,8 +105,14 @@ bool isWorthFusing(const Block& first, const Block& second, std::size_t rank, bo
          (!reduces || rank <= kMostAxesOfReduction);
 }
 
-Expr stridingItems(Workspace& work) {
-  return work.processors() * work.tuned("striding", kStridingItemsPerProcessor);
+Expr stridingItems(Workspace& work, const Kernel& kernel, const Block& item) {
+  const bool hasRow = anyStmt(item, [&](const Stmt& stmt) {
+    return kernel.nestOf(stmt) != 0 && !isSizeExpr(stmt.operands[1]) &&
+           anyStmt(stmt.body,
+                   [](const Stmt& inner) { return inner.isWrite() && !inner.indices.empty(); });
+  });
+  return work.processors() *
+         work.tuned("striding", hasRow ? kStridingRowsPerProcessor : kStridingItemsPerProcessor);
 }
 
 }  // namespace ndk::middle

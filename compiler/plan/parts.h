@@ -28,7 +28,7 @@ bool isWorthOwnPart(Workspace& work, const std::vector<Dimension>& around, const
 /// tells that items of either meet at an accumulation.
 bool isWorthFusing(const ir::Block& first, const ir::Block& second, std::size_t rank, bool reduces);
 
-/// How many items step through a nest whose bounds lie on the GPU.
-ir::Expr stridingItems(Workspace& work);
+/// How many items step through a nest whose bounds lie on the GPU, and whose body is `item`.
+ir::Expr stridingItems(Workspace& work, const ir::Kernel& kernel, const ir::Block& item);
 
 }  // namespace ndk::middle

@@ -38,8 +38,9 @@ Expr tripsIn(Workspace& work, const Surroundings& around, const Stmt& stmt) {
   Expr trips = work.algebra.canonical(stmt.operands[1] - stmt.operands[0]);
   for (const auto& [index, extent] : around) {
     const Expr slope = work.algebra.strideOf(trips, index);
-    const bool shrinks = slope && slope.integer().value_or(0) < 0;
-    trips = substitute(trips, {{index, shrinks ? work.integer(0) : extent - 1}});
+    const Expr first = substitute(trips, {{index, work.integer(0)}}),
+               last = substitute(trips, {{index, extent - 1}});
+    trips = !slope ? max(first, last) : slope.integer().value_or(0) < 0 ? first : last;
   }
   return max(isSizeExpr(trips) ? trips : typicalTrips(work, around, stmt), 1);
 }
