@@ -294,8 +294,12 @@ class Assigner {
     const auto isOpen = [&](const Access* access) {
       return access->isAccumulation() && !contends(access);
     };
+    const bool isMarked = std::ranges::none_of(
+        kernel_.axes, [](const ir::Axis& axis) { return axis.marking == ir::Marking::None; });
     for (const Pair& pair : pairs_) {
       if (!isOpen(pair.write) && !isOpen(pair.other)) continue;
+      // A load loses no update, and the marks say that it may see either value.
+      if (isMarked && pair.other->is(StmtKind::Load)) continue;
       if (ask(strict_, pair, launched_, axes) == Verdict::No) continue;
       for (const Access* side : {pair.write, pair.other}) {
         for (const Access* access : alike_.at(side)) contends(access) = access->isAccumulation();

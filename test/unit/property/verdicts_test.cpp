@@ -178,8 +178,9 @@ class Judge {
       if (a.fails || !agreeOn(a, b, AxisRole::LaunchLoop) || agreeOn(a, b, AxisRole::Parallel)) {
         return;
       }
+      const bool reads = a.kind == StmtKind::Load || b.kind == StmtKind::Load;
       for (const Event* event : {&a, &b}) {
-        if (!accumulates(*event)) continue;
+        if (!accumulates(*event) || (reads && allMarked)) continue;
         seen.insert("accumulations that meet");
         require(facts_[event->site].contends, "an accumulation meets another thread unannounced");
       }
@@ -187,7 +188,6 @@ class Judge {
       if (!inOneStep(a, b) || !conflict(a, b)) return;
       seen.insert("conflicts");
       require(races || !isAffine_, "an affine race was accepted");
-      const bool reads = a.kind == StmtKind::Load || b.kind == StmtKind::Load;
       require(races || warns || allMarked || !reads, "a read races without a warning");
     });
     for (const char* name : seen) ++tally_[name];
