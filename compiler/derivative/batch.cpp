@@ -83,11 +83,8 @@ class Batcher {
     const int nest = draft_.context().freshLabel();
     for (const bool isSerial : {false, true}) {
       for (const Axis& axis : kernel_.axes | std::views::reverse) {
-        if ((axis.marking == Marking::Serial) != isSerial) continue;
-        kernel_.body = {
-            makeFor(axis.index, axis.begin, axis.end, axis.step, std::move(kernel_.body))};
-        kernel_.body[0].site = draft_.siteAt(SiteId::None);
-        kernel_.sites.back() = {.range = axis.range, .nest = nest, .marking = axis.marking};
+        if ((axis.marking == Marking::Serial) == isSerial)
+          draft_[draft_.wrapBodyIn(axis, nest)].marking = axis.marking;
       }
     }
     kernel_.axes.clear();

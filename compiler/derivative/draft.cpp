@@ -46,6 +46,13 @@ void Draft::renameVariables(Block& block) {
   });
 }
 
+SiteId Draft::wrapBodyIn(const Axis& axis, int nest) {
+  kernel.body = {makeFor(axis.index, axis.begin, axis.end, axis.step, std::move(kernel.body))};
+  kernel.body[0].site = siteAt(SiteId::None);
+  kernel.sites.back() = {.range = axis.range, .nest = nest};
+  return kernel.body[0].site;
+}
+
 Expr Draft::load(Element element, Block& out) {
   const Array& array = kernel[element.array];
   const Expr value = context().variable(array.name, array.type);

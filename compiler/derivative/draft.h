@@ -73,6 +73,8 @@ struct Draft {
   ir::Stmt makeLoop(ir::Expr index, ir::Expr begin, ir::Expr end, ir::Block body, ir::SiteId place);
   /// Makes a nest of `loops`, which have no bodies yet; with none, it gives `item` itself.
   ir::Block makeNest(ir::Block loops, ir::Block item);
+  /// Puts the kernel's body in a loop for `axis`, as an axis of `nest`, and gives the loop's site.
+  ir::SiteId wrapBodyIn(const ir::Axis& axis, int nest);
   /// A nest over `shape`, whose item `write` makes for the indices.
   ir::Block forEachElement(std::vector<ir::Expr> shape, ir::SiteId place,
                            const std::function<void(std::vector<ir::Expr>, ir::Block&)>& write);

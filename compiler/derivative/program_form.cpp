@@ -39,13 +39,8 @@ void makeNestOfAxes(Draft& draft, const safety::Facts& facts, Roles& roles) {
     if (!facts.axes[k].isSerial()) order.push_back(k);
   }
   const int nest = draft.context().freshLabel();
-  for (const int k : order | std::views::reverse) {
-    const Axis& axis = kernel.axes[k];
-    kernel.body = {makeFor(axis.index, axis.begin, axis.end, axis.step, std::move(kernel.body))};
-    kernel.body[0].site = draft.siteAt(SiteId::None);
-    kernel.sites.back() = {.range = axis.range, .nest = nest};
-    roles[kernel.body[0].site] = facts.axes[k].role;
-  }
+  for (const int k : order | std::views::reverse)
+    roles[draft.wrapBodyIn(kernel.axes[k], nest)] = facts.axes[k].role;
   kernel.axes.clear();
   kernel.attributes.block.clear();
 }
