@@ -12,24 +12,10 @@ kernels = ndkernel.load(Path(__file__).with_suffix(".ndk"))
 DT = 0.5
 
 
-def advance(e: Array, h: Array, signal: Array, layer: int) -> Array:
-    """Takes a step for each sample of `signal`, and gives the field at the antenna after each.
-
-    The `layer` cells next to each wall absorb.
-    """
-    trace = None
-    for t in range(signal.shape[0]):
-        kernels.advance_h(h, e, layer)
-        kernels.advance_e(e, h, layer)
-        _, trace = kernels.antenna(e, signal, t, trace=trace)
-    return trace
-
-
-def simulate(cells: tuple[int, ...], signal: Array, layer: int, device: str) -> tuple[Array, Array]:
+def simulate(cells: tuple[int, ...], signal: Array, layer: int, device: str) -> Any:
     """The last electric field, and the antenna's record, from an empty box."""
-    e, h = (ndkernel.to_device(np.zeros((3, *cells), np.float32), device) for _ in "eh")
-    trace = advance(e, h, ndkernel.to_device(signal.astype(np.float32), device), layer)
-    return np.asarray(e), np.asarray(trace)
+    empty = np.zeros((3, *cells), np.float32)
+    return kernels.advance(empty, signal.astype(np.float32), layer, device=device)
 
 
 def pulse(steps: int, width: float) -> Array:

@@ -15,7 +15,4 @@ def plate(n: int, m: int) -> Array:
 
 
 def diffuse(u: Array, steps: int, device: str) -> Array:
-    u = ndkernel.to_device(u, device)
-    for _ in range(steps):
-        u = kernels.step(u)
-    return np.asarray(u)
+    return kernels.diffuse(u, steps, device=device)

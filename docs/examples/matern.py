@@ -14,7 +14,7 @@ kernels = ndkernel.load(Path(__file__).with_suffix(".ndk"))
 def main(device: str) -> Draw:
     side = 32
     points = ndkernel.to_device(np.indices((side, side)).reshape(2, -1).T / side, device)
-    covariance = kernels.covariance(points, scale=0.2, noise=1e-6)
+    covariance = kernels.covariance(points, halves=5, scale=0.2, noise=1e-6)
     factor = kernels.cholesky(covariance)
     noise = ndkernel.to_device(np.random.default_rng(0).normal(size=side * side), device)
     field = np.asarray(ndkernel.einsum("ij,j", factor, noise)).reshape(side, side)

@@ -1,29 +1,15 @@
-"""Small programs: quadrature, dot, take, broadcasting, oscillators, compaction and a mesh grid."""
+"""Small programs: quadrature, dot, take, an operator, oscillators, compaction and a mesh grid."""
 
 import functools
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from common import Array, Draw, run
+from common import Draw, run
 
 import ndkernel
 
 kernels = ndkernel.load(Path(__file__).with_suffix(".ndk"))
-
-
-def sums_before(x: Array) -> Array:
-    """The sum of the elements before each one."""
-    before_group = sums_before(kernels.group_sums(x)) if x.shape[0] > 32 else [0]
-    return kernels.sums_within_groups(x, before_group)
-
-
-def above(x: Array, limit: float) -> Array:
-    """`x[x > limit]`, in order."""
-    if x.shape[0] == 0:
-        return x
-    marks, counts = kernels.mark(x, limit)
-    return kernels.move(x, marks, sums_before(counts), m=int(ndkernel.einsum("i->", counts)))
 
 
 @functools.cache
@@ -40,7 +26,9 @@ def main(device: str) -> Draw:
     print("dot:", np.asarray(kernels.dot(x, x)))
     print("take:", np.asarray(kernels.take(x, [[4, 0], [2, 2]])).tolist())
     print("broadcast:", kernels.log_add_exp(x, [[0], [1]]).shape)
-    print("above 0:", np.asarray(above(x, 0)))
+    print(f"log_sum_exp: {kernels.log_sum_exp([[1000, 1000]], device=device).item():.3f}")
+    kept, count = kernels.above(x, 0)
+    print("above 0:", kept.tolist()[: int(count)])
     print("mesh grid:", np.asarray(mesh_grid(2)(shape=(2, 2), T="uint8", device=device)).tolist())
 
     rate, odd = 44100, np.arange(1, 100, 2, dtype=np.float32)

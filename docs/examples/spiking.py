@@ -1,4 +1,4 @@
-"""A network of spiking neurons, with dense, sparse and hashed weights."""
+"""A network of spiking neurons with random input, and dense, sparse and hashed weights."""
 
 from pathlib import Path
 from typing import Any
@@ -24,28 +24,15 @@ def connect(kind: str, n: int, device: str) -> tuple[Array, ...]:
     return tuple(ndkernel.to_device(part, device) for part in rows)
 
 
-def simulate(kind: str, weights: tuple[Array, ...], start: Array, steps: int) -> Array:
-    """Which neurons fire at each step. The loop never waits for the device."""
-    v, current, arrived, raster = kernels.begin(start, steps=steps)
-    propagate = kernels[f"propagate_{kind}"]
-    for t in range(steps):
-        kernels.integrate(v, current, arrived)
-        spikes, count = kernels.threshold(v, check="deferred")
-        propagate(arrived, spikes, count, *weights, check="deferred")
-        kernels.reset(v, raster, spikes, count, t, check="deferred")
-    ndkernel.synchronize()
-    return raster
-
-
 def main(device: str) -> Draw:
     n, steps = 4000, 4000
-    start = ndkernel.to_device(10 * np.random.default_rng(0).random(n, np.float32), device)
+    start = 10 * np.random.default_rng(0).random((n, 2), np.float32)
     for kind in ("dense", "sparse", "hashed"):
-        raster = np.asarray(simulate(kind, connect(kind, n, device), start, steps))
-        print(f"{kind}: {raster.sum()} spikes")
+        raster = kernels[kind](start, *connect(kind, n, device), steps=steps, device=device)
+        print(f"{kind}: {np.asarray(raster).sum()} spikes")
 
     def draw(figure: Any) -> None:
-        times, neurons = np.nonzero(raster[:, :1000])
+        times, neurons = np.nonzero(np.asarray(raster)[:, :1000])
         axes = figure.add_subplot(xlabel="time, ms", ylabel="neuron", xmargin=0, ymargin=0)
         axes.plot(times / 10, neurons, "k.", markersize=1.5)
 

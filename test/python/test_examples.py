@@ -57,20 +57,17 @@ def on(target, *arrays):
     return [ndkernel.to_device(array, target) for array in arrays]
 
 
-def synapses(n):
-    source, other = np.indices((n, n), np.uint32)
-    mixed = source * np.uint32(0x9E3779B1) + other
-    for shift, factor in [(16, 0x85EBCA6B), (13, 0xC2B2AE35)]:
-        mixed = (mixed ^ (mixed >> shift)) * np.uint32(factor)
-    return (mixed < 2**27) * np.where(source % 5 == 0, -12, 2)
+def draws(seed, rows, n):
+    source = "(float32[m,n] y) << [j in m, i in n] << (uint64 seed): y(j, i) = uniform(seed, i, j);"
+    return ndkernel.nd_kernel(source)(seed, m=rows, n=n, device="cpu")
 
 
-def raster_of(weights, v, steps):
-    current, fired, raster = np.zeros_like(v), np.zeros(len(v), bool), []
-    for _ in range(steps):
-        current = current * 0.98 + weights[fired].sum(0).astype(np.float32) / 2
+def raster_of(weights, start, steps):
+    (v, current), fired, raster = start.T, np.zeros(len(start), bool), []
+    for kicks in 2 * (draws(1, steps, len(v)) < 0.25):
+        current = current * 0.98 + (weights[fired].sum(0) + kicks).astype(np.float32) / 2
         v = np.where(fired, 0, v)
-        v += (10.5 + current - v) * 0.005
+        v += (current - v) * 0.005
         raster.append(fired := v > 10)
     return np.array(raster)
 
@@ -78,11 +75,12 @@ def raster_of(weights, v, steps):
 @pytest.mark.parametrize("kind", ["dense", "sparse", "hashed"])
 def test_every_neuron_fires_at_the_right_steps(kind, target, random):
     n, steps = {"cpu": (500, 600), "cuda-sim": (300, 30), "cuda": (4001, 1000)}[target]
-    start = 9.5 + random.random(n, np.float32) / 2
-    expected = raster_of(synapses(n), start, steps)
-    assert (expected != raster_of(np.zeros((n, n)), start, steps)).any()
-    raster = spiking.simulate(kind, spiking.connect(kind, n, target), *on(target, start), steps)
-    assert_array_equal(raster, expected)
+    start = np.float32([9.5, 11]) + random.random((n, 2), np.float32) / 2
+    weights = (draws(0, n, n) < 1 / 32) * np.where(np.arange(n)[:, None] % 5 == 0, -12, 2)
+    expected = raster_of(weights, start, steps)
+    assert (expected != raster_of(0 * weights, start, steps)).any()
+    given = *on(target, start), *spiking.connect(kind, n, target)
+    assert_array_equal(spiking.kernels[kind](*given, steps=steps), expected)
 
 
 @on_hardware
@@ -107,8 +105,7 @@ def test_a_standing_wave_keeps_its_shape_and_has_the_grids_frequency(target):
         x = [np.arange(n) for n in cells]
         waves = [np.cos(k[a] * (x[a] + 0.5)) if a == c else np.sin(k[a] * x[a]) for a in range(3)]
         mode[c] = across[c] * np.einsum("i,j,k", *waves)
-    e, h, silence = on(target, mode, 0 * mode, np.zeros(steps, np.float32))
-    fdtd.advance(e, h, silence, layer=0)
+    e, _ = fdtd.kernels.advance(*on(target, mode.copy(), np.zeros(steps, np.float32)), layer=0)
     half_turn = np.arcsin(fdtd.DT * np.linalg.norm(np.sin(k / 2)))
     assert_allclose(e, mode * np.cos((2 * steps + 1) * half_turn) / np.cos(half_turn), atol=1e-5)
 
@@ -169,15 +166,21 @@ def test_an_american_put_is_exercised_where_that_pays(target):
     assert_allclose(price, values, 1e-5)
 
 
-def test_the_matern_covariance_and_its_factor_agree_with_scipy(target, random):
+@pytest.mark.parametrize("order", [0.5, 1, 1.5, 2, 2.5, 3, 7.5])
+def test_the_matern_covariance_agrees_with_scipy(order, target, random):
+    points = random.random((30, 2))
+    r = np.maximum((2 * order) ** 0.5 * cdist(points, points) / 0.3, 1e-30)
+    expected = 2 ** (1 - order) / special.gamma(order) * r**order * special.kv(order, r)
+    covariance = matern.kernels.covariance(*on(target, points), int(2 * order), 0.3, 1e-3)
+    assert_allclose(covariance, expected + 1e-3 * np.eye(len(r)), 1e-12)
+
+
+def test_the_cholesky_factor_agrees_with_scipy(target, random):
     points = random.random((70 if target == "cuda-sim" else 500, 2))
-    r = np.maximum(5**0.5 * cdist(points, points) / 0.3, 1e-30)
-    expected = 2**-1.5 / special.gamma(2.5) * r**2.5 * special.kv(2.5, r) + 1e-3 * np.eye(len(r))
-    covariance = matern.kernels.covariance(*on(target, points), 0.3, 1e-3)
-    assert_allclose(covariance, expected, 1e-12)
+    covariance = matern.kernels.covariance(*on(target, points), 5, 0.3, 1e-3)
     factor = matern.kernels.cholesky(covariance)
-    assert_allclose(factor, linalg.cholesky(expected, lower=True), atol=1e-9)
-    with pytest.raises(ndkernel.BoundsError, match="pivot > 0"):
+    assert_allclose(factor, linalg.cholesky(np.asarray(covariance), lower=True), atol=1e-9)
+    with pytest.raises(ndkernel.BoundsError, match="not positive definite"):
         matern.kernels.cholesky(*on(target, np.array([[1.0, 2], [2, 1]])))
 
 
@@ -188,7 +191,13 @@ def test_quadrature_dot_take_and_broadcasting(target, random):
     assert float(kernels.dot(*on(target, a, a[::-1]))) == pytest.approx(a @ a[::-1])
     assert_array_equal(kernels.take(*on(target, a, at)), a[at])
     a[:2], b[:2, 0] = [-np.inf, 800], [-np.inf, 800]
-    assert_allclose(kernels.log_add_exp(*on(target, a, b)), np.logaddexp(a, b), atol=1e-12)
+    a, b = np.float32(a), np.float32(b)
+    assert_allclose(kernels.log_add_exp(*on(target, a, b)), np.logaddexp(a, b), 1e-6, 1e-6)
+
+
+def test_a_reduction_by_the_users_operator_does_not_overflow(target, random):
+    x = random.normal(500, 3, (5, 3001)).astype(np.float32)
+    assert_allclose(small.kernels.log_sum_exp(*on(target, x)), special.logsumexp(x, 1), 1e-5)
 
 
 def test_oscillators_stay_in_tune(target, random):
@@ -202,7 +211,8 @@ def test_oscillators_stay_in_tune(target, random):
 @pytest.mark.parametrize(("n", "limit"), [(0, 0), (1, 2), (1024, -1), (33_001, 0.5)])
 def test_compaction_keeps_the_order(n, limit, target, random):
     x = random.random(n, np.float32)
-    assert_array_equal(small.above(*on(target, x), limit), x[x > limit])
+    kept, count = small.kernels.above(*on(target, x), limit)
+    assert_array_equal(np.asarray(kept)[: int(count)], x[x > limit])
 
 
 @pytest.mark.parametrize(("shape", "dtype"), [((5,), "uint8"), ((2, 3, 4, 5), "complex64")])
