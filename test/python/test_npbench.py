@@ -35,4 +35,4 @@ def test_the_cpu_mode_prints_a_table(monkeypatch, capsys):
     assert main() == 0
     rows = [line.split("|")[1:-1] for line in capsys.readouterr().out.splitlines()[2:]]
     assert [row[0].strip() for row in rows] == ["Problem", "---", "mvt", "Geometric mean"]
-    assert {len(row) for row in rows} == {4}
+    assert {len(row) for row in rows} == {5}

@@ -48,9 +48,7 @@ def main() -> int:
     parser.add_argument("--groups", nargs="+", choices=GROUPS, default=list(GROUPS))
     parser.add_argument("--only", nargs="+", metavar="KERNEL", help="just these kernels")
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS, help="none, if empty")
-    parser.add_argument(
-        "--out", type=Path, help="a folder for the results, the tables and the chart"
-    )
+    parser.add_argument("--out", type=Path, help="a folder for the results and the tables")
     options = parser.parse_args()
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
     torch.backends.cuda.matmul.allow_tf32 = False
@@ -81,8 +79,6 @@ def main() -> int:
         options.out.mkdir(parents=True, exist_ok=True)
         (options.out / "results.json").write_text(json.dumps(results))
         (options.out / "results.md").write_text(tables + "\n")
-        if "workloads" in results["groups"]:
-            report.chart(results, options.out / "speed.svg")
     return 1 if failures else 0
 
 

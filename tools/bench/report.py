@@ -1,4 +1,4 @@
-"""Turns the rows of gpu.py into Markdown tables and a chart: report.py RESULTS.json [CHART.svg]."""
+"""Turns the rows of gpu.py into Markdown tables: report.py RESULTS.json."""
 
 import json
 import statistics
@@ -69,45 +69,6 @@ def markdown(results: Results) -> str:
     return "\n\n".join(parts)
 
 
-def chart(results: Results, path: Path) -> None:
-    """Bars of speed, with that of the hand-written CUDA as 1."""
-    from matplotlib import rc_context
-    from matplotlib.figure import Figure
-
-    rows = results["groups"]["workloads"]
-    series = {
-        "ndkernel": ("#1f6feb", [row["ours"] for row in rows]),
-        "Best of PyTorch, torch.compile, JAX and CuPy": (
-            "#e8923a",
-            [(best_peer(row) or (float("inf"),))[0] for row in rows],
-        ),
-        "Naive CUDA": ("#b4bac2", [row["naive"] for row in rows]),
-    }
-    series = {label: bars for label, bars in series.items() if min(bars[1]) < float("inf")}
-    width = 0.84 / len(series)
-    figure = Figure(figsize=(10, 3.8), layout="constrained")
-    axes = figure.subplots()
-    for k, (label, (colour, times)) in enumerate(series.items()):
-        speeds = [row["by_hand"] / time for row, time in zip(rows, times, strict=True)]
-        axes.bar(
-            [x + (k - (len(series) - 1) / 2) * width for x in range(len(rows))],
-            speeds,
-            width,
-            label=label,
-            color=colour,
-        )
-    axes.axhline(1, color="black", linewidth=0.8, linestyle="--", label="Hand-tuned CUDA")
-    axes.set_xticks(range(len(rows)), [row["name"] for row in rows], rotation=40, ha="right")
-    axes.set_ylabel(f"Relative speed\n{results['card']}")
-    axes.margins(x=0.01)
-    axes.spines[["top", "right"]].set_visible(False)
-    figure.legend(loc="outside upper center", ncols=4, frameon=False)
-    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "ndkernel"}):
-        figure.savefig(path, metadata={"Date": None} if path.suffix == ".svg" else None)
-
-
 if __name__ == "__main__":
     saved = json.loads(Path(sys.argv[1]).read_text())
     print(markdown(saved))
-    if len(sys.argv) > 2:
-        chart(saved, Path(sys.argv[2]))

@@ -69,11 +69,14 @@ class Contest:
         if not agree(self.problem, self.xp, results, self.expected):
             raise AssertionError(f"{who} differs from the array code")
 
-    def time_ours(self) -> float:
+    def time_ours(self) -> tuple[float, float]:
+        """The milliseconds of a call, and the seconds from the source to the first result."""
         device = "cpu" if self.xp is np else "cuda"
+        start = time.perf_counter()
         kernel = ndkernel.load(self.half.source)[self.name].options(device=device)
+        first = time.perf_counter() - start + self.clock(kernel)
         self.check("ndkernel", kernel(*self.copies()))
-        return self.milliseconds(kernel)
+        return self.milliseconds(kernel), first
 
     def time_eager(self) -> float | None:
         return self.milliseconds(self.eager) if self.eager else None
@@ -131,25 +134,27 @@ def main() -> int:
 
     device = xp.cuda.runtime.getDeviceProperties(0)["name"].decode() if on_gpu else "CPU"
     print(device, "times in ms", end="\n\n")
-    print(f"| Problem | ndkernel | {' | '.join(titles)} | Gain |")
-    print("|---|" + "--:|" * (len(titles) + 2))
+    print(f"| Problem | ndkernel | {' | '.join(titles)} | Gain | First result, s |")
+    print("|---|" + "--:|" * (len(titles) + 3))
     gains, has_failed = [], False
     for name in options.only:
         try:
             contest = Contest(HALVES[options.half], name, xp)
-            ours, peers = contest.time_ours(), [contest.time_eager()]
+            (ours, first), peers = contest.time_ours(), [contest.time_eager()]
             if on_gpu:
                 peers.append(contest.time_jax(jax) if jax else None)
             gain = min((peer / ours for peer in peers if peer is not None), default=None)
             gains += [] if gain is None else [gain]
-            print_row(name, ours, *peers, gain)
+            print_row(name, ours, *peers, gain, round(first, 2))
         except Exception:
             has_failed = True
             print(f"{name}: {traceback.format_exc(limit=-2)}", file=sys.stderr)
         if on_gpu:
             xp.get_default_memory_pool().free_all_blocks()
     if gains:
-        print_row("Geometric mean", *[None] * (len(titles) + 1), statistics.geometric_mean(gains))
+        print_row(
+            "Geometric mean", *[None] * (len(titles) + 1), statistics.geometric_mean(gains), None
+        )
     return int(has_failed)
 
 
