@@ -45,9 +45,11 @@ class UpdateCount {
     forEachStmt(stage.body, [&](const Stmt& stmt) {
       if (!isCounted(stmt)) return;
       if (!counts) counts.emplace(work_, stage);
+      const bool isOfNest = stmt.site != SiteId::None && work_.facts[stmt.site].contendsInNest;
       Expr count = stmt.contends
                        ? boundOfProduct(counts->within(stmt), counts->across(stmt, stage.axes))
-                       : ownCount(*counts, stmt);
+                   : isOfNest ? counts->within(stmt)
+                              : ownCount(*counts, stmt);
       if (spansSteps_) count = boundOfProduct(count, counts->across(stmt, work_.steps));
       Constants constants;
       for (const Expr index : stmt.indices) constants.push_back(index.integer());

@@ -73,6 +73,19 @@ def test_a_half_output_is_rounded_once_after_nested_loops(dtype, items, device):
     assert np.all(np.asarray(kernel(np.ones((4096, items, 5), dtype), device=device)) == 4096)
 
 
+@pytest.mark.parametrize(
+    ("axis", "body"),
+    [
+        ("i in m", "for [k in c] u(i) += u(i + m);"),
+        ("parallel i in m", "for [parallel k in c] u(i) += u(at(i));"),
+        ("parallel i in m", "for (k in c) u(i) += u(at(i));"),
+    ],
+)
+def test_a_half_sum_does_not_stall_where_other_elements_are_read(axis, body, device):
+    kernel = nd_kernel(f"(half[n] u) << [{axis}] << (half[n] u, int32[m] at, int32 c): {body}")
+    assert np.asarray(kernel(np.ones(8, np.float16), [7, 7], 2999, device=device))[0] == 3000
+
+
 def test_a_half_output_is_rounded_once_after_a_loop_that_is_written_out(device):
     kernel = nd_kernel("""(bfloat16[n] y = 256) << [i in n] << (bfloat16[n,8] x):
         for (k in 8) { if (x(i, k) < 0) return; y(i) += x(i, k); }""")

@@ -215,9 +215,11 @@ class Assigner {
                           name));
   }
 
+  bool allMarked() const {
+    return std::ranges::count(kernel_.axes, Marking::None, &ir::Axis::marking) == 0;
+  }
+
   void reportConflicts() {
-    const bool allMarked = std::ranges::none_of(
-        kernel_.axes, [](const ir::Axis& axis) { return axis.marking == Marking::None; });
     std::set<ir::ArrayId> raced, undecided;
     std::set<const Access*> warned;
     for (const Pair& pair : pairs_) {
@@ -230,7 +232,8 @@ class Assigner {
       } else if (isAffine(pair)) {
         raced.insert(array);
         reportRace(pair);
-      } else if (pair.other->is(StmtKind::Load) && !allMarked && warned.insert(pair.other).second) {
+      } else if (pair.other->is(StmtKind::Load) && !allMarked() &&
+                 warned.insert(pair.other).second) {
         reportPossibleRace(pair);
       }
       noteUnorderedPair(pair);
@@ -286,6 +289,17 @@ class Assigner {
     }
   }
 
+  /// A load loses no update, and marked axes say that it may see either value. A loop's sum of
+  /// narrow floats counts as shared all the same, since that keeps it from drifting.
+  bool leavesUpdatePlain(const Pair& pair) const {
+    const DType part = partOf(kernel_[pair.write->array()].type);
+    const auto isLoop = [](const Region* region) { return region->loop.has_value(); };
+    const bool mayDrift =
+        isFloat(part) && part != DType::Float64 &&
+        std::ranges::count_if(pair.write->region->path(), isLoop) > std::ssize(kernel_.axes);
+    return pair.other->is(StmtKind::Load) && allMarked() && !mayDrift;
+  }
+
   /// Sets `flag` for each accumulation that items which differ along `axes` may both make.
   void findMeetings(AxisMask axes, bool SiteFacts::* flag) {
     const auto contends = [&](const Access* access) -> bool& {
@@ -294,12 +308,9 @@ class Assigner {
     const auto isOpen = [&](const Access* access) {
       return access->isAccumulation() && !contends(access);
     };
-    const bool isMarked = std::ranges::none_of(
-        kernel_.axes, [](const ir::Axis& axis) { return axis.marking == ir::Marking::None; });
     for (const Pair& pair : pairs_) {
       if (!isOpen(pair.write) && !isOpen(pair.other)) continue;
-      // A load loses no update, and the marks say that it may see either value.
-      if (isMarked && pair.other->is(StmtKind::Load)) continue;
+      if (leavesUpdatePlain(pair)) continue;
       if (ask(strict_, pair, launched_, axes) == Verdict::No) continue;
       for (const Access* side : {pair.write, pair.other}) {
         for (const Access* access : alike_.at(side)) contends(access) = access->isAccumulation();
@@ -344,6 +355,11 @@ class Assigner {
         "race", rangeOf(*pair.other),
         fmt::format("items along `{}` run at the same time, but {}", name, describe(pair)));
     error.note(rangeOf(*pair.write), fmt::format("the other item {} it here", verbOf(*pair.write)));
+    if (std::ranges::count(kernel_.modesOf(*pair.other->stmt).boundary, ir::Boundary::Wrap) != 0) {
+      error.hint(
+          "`@wrap` makes the two ends neighbours; if they clash only at an odd length, declare it "
+          "as `2*h`");
+    }
     error.hint("to combine the items' values use `+=`, or `atomicAdd` if you need the old value");
     if (pair.other->is(StmtKind::Load) && isSameElement(pair)) {
       error.hint(
