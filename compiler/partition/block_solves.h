@@ -5,7 +5,7 @@
 namespace ndk::middle {
 
 /// Runs each `Solve` in blocks of iterations. The terms that are known before a block starts are
-/// summed for all its iterations at once, by the whole GPU. The rest is written out.
+/// summed for all its iterations at once, by the whole device. The rest is written out.
 ///
 ///     for i in 0:n                      for first in 0:n:8
 ///       s = b(i)                          nest j in 0:8, k in 0:first

@@ -10,7 +10,8 @@ using namespace ir;
 
 /// A warp is as fast over the sums of a shorter loop.
 constexpr int kFewestIterations = 512;
-/// Without rows, a CPU gains only where a block's sums are enough work for its threads.
+/// A block of a lone solve is enough work for a CPU's threads only from this length. That of a
+/// factorisation also has all the rows below it.
 constexpr int kFewestCpuIterations = 2048;
 /// These bound the code of a block.
 constexpr int kMostStatementsOfTerm = 8;

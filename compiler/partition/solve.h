@@ -24,7 +24,7 @@ struct Solve {
   const ir::Stmt* rows = nullptr;
 };
 
-/// Gives `loop` as one, if it is long enough to gain by blocks on a GPU.
+/// Gives `loop` as one, if it is long enough to gain by blocks.
 std::optional<Solve> findSolve(Workspace& work, const ir::Kernel& kernel, const ir::Stmt& loop);
 
 }  // namespace ndk::middle

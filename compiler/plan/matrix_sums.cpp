@@ -3,7 +3,8 @@
 namespace ndk::middle {
 namespace {
 
-/// A warp takes 128 rows of 128 columns, so a shorter side would leave many of its threads idle.
+/// A warp takes 128 rows of 128 columns, so a shorter side would leave many of its threads idle. A
+/// CPU would have few tasks, or short vector loops.
 constexpr int kShortestSide = 512;
 /// With fewer elements the warps are too few, and the second pass finds the matrix in the cache.
 constexpr int kFewestElementsPerProcessor = 1 << 17;

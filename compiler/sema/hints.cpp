@@ -43,6 +43,7 @@ constexpr Advice kForeignNames[] = {
     {"pass", "an empty statement is `;`"},
     {"not", "write `!`"},
     {"minimum maximum", "write `min` or `max`"},
+    {"mean", "write `sum(x) / x.size`"},
     {"clip", "write `clamp(x, low, high)`"},
     {"arcsin arccos arctan arctan2", "use C's names: `asin`, `acos`, `atan`, `atan2`"},
     {"real imag creal* cimag*", "write `z.real` or `z.imag`"},

@@ -18,6 +18,17 @@ namespace {
 using ir::Combine;
 using ir::StmtKind;
 
+/// What an accumulation usually starts from, as a user would write it.
+std::string identityText(Combine combine, DType type) {
+  const bool isLeast = combine == Combine::Min || combine == Combine::Fmin;
+  if (isLeast || combine == Combine::Max || combine == Combine::Fmax) {
+    if (isFloat(type)) return isLeast ? "inf" : "-inf";
+    return fmt::format("{}", isLeast ? maxOf(type) : minOf(type));
+  }
+  if (combine == Combine::And) return type == DType::Bool ? "true" : "~0";
+  return combine == Combine::Mul ? "1" : "0";
+}
+
 void findCoverage(Model& model, Facts& facts, Diagnostics& diagnostics) {
   const ir::Kernel& kernel = model.kernel();
   Coverage coverage(model, facts);
@@ -45,9 +56,9 @@ void findCoverage(Model& model, Facts& facts, Diagnostics& diagnostics) {
         .warning("no-initial-value", kernel[access.stmt->site].range,
                  fmt::format("this accumulates into `{}`, which has no initial value", array.name))
         .note(array.declaration, "it starts as zeros, or as whatever the caller passes")
-        .hint(fmt::format("give it one, as in `{} = 0`, or list it as an input too to update it "
+        .hint(fmt::format("give it one, as in `{} = {}`, or list it as an input too to update it "
                           "in place",
-                          array.name));
+                          array.name, identityText(access.stmt->combine, array.type)));
   }
 }
 
