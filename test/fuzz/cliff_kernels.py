@@ -208,6 +208,17 @@ class Shared(Maker):
         self.body += f"{y}(i, j) += s + t + u;"
 
 
+class Draws(Maker):
+    def write(self):
+        self.sizes = {"n": self.size(1, 9), "m": self.size(8, 128, 512)}
+        self.array("x", "float32", "n,m", -3, 4)
+        self.axes, self.body = "i in n, j in m", ""
+        places = ["j", "i * m + j", "j + 1", "j - 6", "2 * j + 3", "m - j", "4 * j + i"]
+        for _ in range(self.pick([1, 2])):
+            draw = f"uniform(5, {self.pick(places)}, {self.pick('0i')})"
+            self.body += f"{self.output('float32', 'n,m')}(i, j) = x(i, j) + floor(64 * {draw}); "
+
+
 class Compared(Problem):
     """What is expected is what `interp` gives."""
 
@@ -234,7 +245,8 @@ class Compared(Problem):
 def random_cliff(seed):
     chooser = random.Random(f"cliff {seed}")
     kind = chooser.choice([Scans] * 8 + [Operators, Operators, Rows, Rows, Walks, Walks])
-    maker = (kind if chooser.random() < 0.8 else chooser.choice([Runs, Carried, Shared]))(seed)
+    kind = kind if chooser.random() < 0.8 else chooser.choice([Runs, Carried, Shared])
+    maker = (Draws if seed % 32 == 31 else kind)(seed)
     maker.write()
     tuning = random_tuning(chooser) if chooser.random() < 0.3 else {}
     tuning |= {

@@ -293,6 +293,8 @@ def random_loop(seed):
     maker.write()
     maker.knobs(0.5, slice=[1, 2, 5], resident_blocks=[1, 2, 3], resident_threads=[64, 256])
     maker.knobs(0.3, magnify=[32, 256], chunk=[32], processors=[2])
+    if seed % 3 == 0:  # Only tiles this small ever lie wholly inside these grids.
+        maker.tuning["cpu_tile"] = 128
     inputs = [f"{of} {name} {maker.modes.get(name, '')}" for name, (of, _) in maker.inputs.items()]
     signature = f"({', '.join(maker.outputs)}) << [] << ({', '.join(inputs)})"
     source = f"{getattr(maker, 'funcs', '')}{signature}:\n    {maker.body}\n"
