@@ -91,7 +91,8 @@ def main() -> int:
 
     if chosen.device == "cuda":
         print(xp.cuda.runtime.getDeviceProperties(0)["name"].decode(), end="\n\n")
-    print("| Program | Size | ndkernel | CuPy | `jax.jit` | Gain | First result, s |")
+    eager = "NumPy" if chosen.device == "cpu" else "CuPy"
+    print(f"| Program | Size | ndkernel | {eager} | `jax.jit` | Gain | First result, s |")
     print("|---|---|--:|--:|--:|--:|--:|")
     rows = []
     for name in chosen.only:

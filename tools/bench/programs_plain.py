@@ -311,11 +311,14 @@ class Traced(Plain):
         return image
 
     def resize(self, image: Array, factor: int) -> Array:
-        places = [
-            (self.xp.arange(n * factor, dtype=np.float32) + 0.5) / factor - 0.5 for n in image.shape
-        ]
-        grid = self.xp.meshgrid(*places, indexing="ij")
-        return self.jax.scipy.ndimage.map_coordinates(image, grid, 1, "nearest")
+        """`jax.image.resize` multiplies by dense matrices, so this gathers from each axis."""
+        for _ in range(2):
+            n = len(image)
+            places = ((self.xp.arange(n * factor, dtype=np.float32) + 0.5) / factor - 0.5).clip(0)
+            below = places.astype(np.int32)
+            a, b = image[below], image[(below + 1).clip(0, n - 1)]
+            image = (a + (b - a) * (places - below)[:, None].astype(np.float32)).T
+        return image
 
     def match(self, image: Array, turned: Array) -> Array:
         def correlate(image: Array, patterns: Array) -> Array:
