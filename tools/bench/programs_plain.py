@@ -169,10 +169,11 @@ class Plain:
         place = (x + 3) / 6 * (k - 1)
         below = xp.floor(place)
         first, part = xp.arange(c) * k, place - below
-        return sum(
+        bins: Array = sum(
             xp.bincount((first + at.clip(0, k - 1).astype(int)).ravel(), share.ravel(), c * k)
             for at, share in [(below, slopes * (1 - part)), (below + 1, slopes * part)]
-        ).reshape(c, k)
+        )
+        return bins.reshape(c, k)
 
     def heat(self, u: Array, steps: int) -> Array:
         def step(_: Any, u: Array) -> Array:
@@ -307,7 +308,8 @@ class Traced(Plain):
         taps = len(weights)
         for _ in range(2):
             p = self.xp.pad(image, ((0, 0), (taps // 2,) * 2), "symmetric")
-            image = sum(weights[t] * p[:, t : t + image.shape[1]] for t in range(taps)).T
+            rows: Array = sum(weights[t] * p[:, t : t + image.shape[1]] for t in range(taps))
+            image = rows.T
         return image
 
     def resize(self, image: Array, factor: int) -> Array:
