@@ -32,7 +32,7 @@ def train(device: str, rank: int, ranks: int) -> float:
         optimiser.zero_grad()
         loss = (model(x) - y).square().mean() / ranks
         loss.backward()
-        if ranks > 1:
+        if distributed.is_initialized():
             for tensor in [loss.detach(), *(each.grad for each in model.parameters())]:
                 distributed.all_reduce(tensor)
         optimiser.step()
@@ -42,12 +42,13 @@ def train(device: str, rank: int, ranks: int) -> float:
 def main() -> None:
     rank, ranks = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
     has_gpus = torch.cuda.device_count() >= ranks
-    if ranks > 1:
+    if "RANK" in os.environ:
         distributed.init_process_group("nccl" if has_gpus else "gloo")
     loss = train(f"cuda:{rank}" if has_gpus else "cpu", rank, ranks)
     if rank == 0:
-        print(f"the loss is {loss:.4f}")
-    if ranks > 1:
+        backend = distributed.get_backend() if distributed.is_initialized() else "one process"
+        print(f"with {backend}, the loss is {loss:.4f}")
+    if distributed.is_initialized():
         distributed.destroy_process_group()
 
 

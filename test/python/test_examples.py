@@ -29,6 +29,7 @@ import small  # noqa: E402
 import spiking  # noqa: E402
 
 GPU = pytest.param("cuda", marks=pytest.mark.gpu)
+TORCHRUN = "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"
 on_hardware = pytest.mark.parametrize("target", ["cpu", GPU], indirect=True)
 
 
@@ -269,10 +270,17 @@ def test_two_mpi_ranks_give_the_result_of_one_process(target):
 
 def test_two_ranks_of_pytorch_train_to_the_loss_of_one():
     pytest.importorskip("torch")
-    launcher = "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"
     losses = [
         float(output_of(sys.executable, *words, EXAMPLES / "training.py").split()[-1])
-        for words in ([], [*launcher, "--nproc-per-node=2"])
+        for words in ([], [*TORCHRUN, "--nproc-per-node=2"])
     ]
     assert losses[0] < 0.002
     assert losses[1] == pytest.approx(losses[0], abs=2e-4)
+
+
+@pytest.mark.gpu
+def test_a_rank_with_a_gpu_trains_over_nccl():
+    pytest.importorskip("torch")
+    words = output_of(sys.executable, *TORCHRUN, "--nproc-per-node=1", EXAMPLES / "training.py")
+    assert "with nccl" in words
+    assert float(words.split()[-1]) < 0.002

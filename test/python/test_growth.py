@@ -83,6 +83,19 @@ def test_calls_that_allocate_defer_and_fail(home):
     assert np.asarray(kernel(x, good)) == 2
 
 
+def test_calls_that_loop_on_the_device(home):
+    kernel = nd_kernel("""(float32[n] u = x, int32 rounds = 0) << [] << (float32[n] x, int64 steps):
+        float32[n] next;
+        for (t in steps) {
+            for [i in 1:n-1] next(i) = (u(i - 1) + u(i + 1)) / 2;
+            swap(u, next);
+        }
+        for (; sum(u) > 1000; rounds++) u /= 2;""")
+    x = ndkernel.to_device(np.ones(5000, np.float32), home)
+    assert_level(home, lambda k: kernel(x, 4 + k % 3), CALLS // 10, warm_up=1000)
+    assert np.asarray(kernel(x, 4)[1]) == 3
+
+
 def test_shapes_that_never_repeat(home):
     """Each has a plan of its own, of which a thread keeps only so many."""
     kernel = nd_kernel("(float32[m] y) << [m] << (float32[n,m] x): y(i0) = x(0, i0);")

@@ -30,6 +30,9 @@ class Plain:
             state = step(t, state)
         return state
 
+    def weighted(self, terms: Array, weights: Array) -> Array:
+        return terms @ weights
+
     def put(self, array: Array, index: Any, value: Array) -> Array:
         array[index] = value
         return array
@@ -220,13 +223,15 @@ class Plain:
         return sum((a[:, None, c] - b[:, c]) ** 2 for c in range(a.shape[1]))
 
     def potential(self, at: Array, stars: Array, mass: Array, softening: float) -> Array:
-        return -(1 / self.xp.sqrt(self.squared_distances(at, stars) + softening**2) @ mass)
+        return -self.weighted(
+            1 / self.xp.sqrt(self.squared_distances(at, stars) + softening**2), mass
+        )
 
     def gauss_transform(self, at: Array, sources: Array, weight: Array, width: float) -> Array:
-        return self.xp.exp(self.squared_distances(at, sources) / -(width**2)) @ weight
+        return self.weighted(self.xp.exp(self.squared_distances(at, sources) / -(width**2)), weight)
 
     def born(self, q: Array, atoms: Array, length: Array) -> Array:
-        return -(self.xp.exp(-1j * (q @ atoms.T)) @ length)
+        return -self.weighted(self.xp.exp(-1j * (q @ atoms.T)), length)
 
     def quadrature(self, n: int) -> Array:
         return (4 / (1 + ((self.xp.arange(n) + 0.5) / n) ** 2)).mean()
@@ -247,7 +252,7 @@ class Plain:
     def oscillators(self, turns: Array, amplitude: Array, fading: Array, n: int) -> Array:
         xp, t = self.xp, self.xp.arange(n, dtype=np.float32)[:, None]
         phase = (turns * t % 1).astype(np.float32)
-        return (xp.exp(-fading * t) * xp.sin(2 * np.pi * phase)) @ amplitude
+        return self.weighted(xp.exp(-fading * t) * xp.sin(2 * np.pi * phase), amplitude)
 
     def compaction(self, x: Array, limit: float) -> Array:
         return x[x > limit]
@@ -267,6 +272,15 @@ class Traced(Plain):
 
     def loop(self, count: int, step: Callable[[Any, State], State], state: State) -> State:
         return self.jax.lax.fori_loop(0, count, step, state)
+
+    def weighted(self, terms: Array, weights: Array) -> Array:
+        """XLA fuses a sum with its terms."""
+        return (terms * weights).sum(1)
+
+    @staticmethod
+    def squared_distances(a: Array, b: Array) -> Array:
+        """XLA takes minutes to compile a sum over the other spelling."""
+        return ((a[:, None] - b) ** 2).sum(2)
 
     def put(self, array: Array, index: Any, value: Array) -> Array:
         return array.at[index].set(value)
