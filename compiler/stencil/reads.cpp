@@ -113,7 +113,10 @@ class ReadLowerer {
       const auto [offset, mode] = read[dim];
       stencil_.dims[dim].isPeriodic |= mode == Boundary::Wrap;
       if (mode == Boundary::None || mode == Boundary::Wrap) continue;
-      keepWithin(stencil_.dims[dim].interior, {work_.integer(-offset), shape[dim] - offset});
+      // A place beyond either end is no interior one: if the dim wraps, its cell is at the other
+      // end.
+      keepWithin(stencil_.dims[dim].interior,
+                 {work_.integer(std::max(-offset, 0)), shape[dim] - std::max(offset, 0)});
       if (mode == Boundary::Constant)
         isOutside = isOutside | ~isInside(stencil_.cell[dim] + offset, shape[dim]);
     }

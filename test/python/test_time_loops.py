@@ -51,6 +51,31 @@ def test_tiles_follow_each_mode_for_any_number_of_steps(mode, device, tuned):
         assert np.array_equal(kernel(u.copy("K"), w, steps, device=device), expected)
 
 
+@pytest.mark.parametrize("mode", MODES[1:])
+@pytest.mark.parametrize("side", [-1, 1])
+def test_a_field_keeps_its_own_mode_along_a_dim_where_another_wraps(mode, side, device, tuned):
+    spelled = "constant(5)" if mode == "constant" else mode
+    kernel = tuned(
+        f"""(int32[n] u) << [] << (int32[n] u @wrap, int64 steps):
+            int32[n] v @{spelled};
+            for (t in steps) {{
+                for [i in n] u(i) += v(i) + v(i + {side});
+                for [i in n] v(i) = u(i - {side});
+            }}""",
+        "time_tiles=1,tile_cells=4,tile_threads=32,cpu_tile=128,tile_steps=1",
+    )
+    for n in (251, 252, 253, 300):
+        u = expected = random.integers(0, 256, n, np.int32)
+        assert has_remark(kernel, "TimeTiles", u, 4)
+        v = np.zeros_like(u)
+        for _ in range(4):
+            expected = expected + scipy.ndimage.correlate(
+                v, [side < 0, 1, side > 0], mode=mode, cval=5
+            )
+            v = np.roll(expected, side)
+        assert np.array_equal(kernel(u.copy(), 4, device=device), expected)
+
+
 def test_tiles_take_fields_of_different_shapes_and_a_source(device, tuned):
     kernel = tuned(
         """(int64[n+1] e, int64[n] h) << [] << (int64[n+1] e, int64[n] h, int64[steps] drive):
