@@ -65,7 +65,8 @@ class Stencils(Program):
         self.fields, self.is_periodic = list("uvw"[: self.pick([2, 2, 3])]), self.chance(0.3)
         locals_ = ""
         for name in self.fields:
-            mode = "@wrap" if self.is_periodic else self.pick([*MODES, "", "", ""])
+            wraps = self.is_periodic and (name == "u" or self.chance(0.6))
+            mode = "@wrap" if wraps else self.pick([*MODES, "", "", ""])
             if name != "u" and self.chance(0.5):
                 locals_ += f"{self.type}[{self.shape}] {name} {mode}; "
             else:
@@ -86,6 +87,7 @@ class Stencils(Program):
         self.tuning["time_tiles"] = self.pick([1] * 7 + [0])
         self.knobs(0.8, tile_cells=[4, 8, 16], tile_threads=[32, 64, 128])
         self.knobs(0.5, tile_steps=[1, 2, 3, 4], tile_packet=[1, 2], cpu_tile=[256, 1024, 4096])
+        self.knobs(0.4 * self.is_periodic, tile_steps=[1])
 
     def read(self, name, margin):
         """At an offset of at most `margin`, unless the array has a mode."""
@@ -104,6 +106,7 @@ class Stencils(Program):
 
     def nest(self, sources=None, target=None):
         target, margin = target or self.pick(self.fields), self.pick([0, 0, 1, 1, 2])
+        margin = 0 if self.is_periodic and self.chance(0.8) else margin
         sources = sources or [name for name in self.fields if name != target]
         terms = [self.read(self.pick(sources), margin) for _ in range(self.pick([1, 3, 4]))]
         own = f"{target}({', '.join(self.indices)})"
@@ -147,6 +150,24 @@ class Stencils(Program):
         box = self.box(1).replace("1:n-1", f"{self.pick([1, 2])}:n-1:2")
         value = self.mix([f"{name}(i - 1{rest})", f"{name}(i + 1{rest})"])
         return f"for [{box}] {name}(i{rest}) = {value};"
+
+
+class Staggered(Program):
+    """Two fields that look opposite ways, so that a halo is no wider than one read."""
+
+    def write(self):
+        self.sizes = {"n": self.size(126, 252, 300)}
+        self.steps(3, 4, 7)
+        for name in "uv":
+            self.in_place(name, dims="n")
+            self.modes[name] = self.pick(MODES)
+        shift = self.pick([-2, -1, 1, 2])
+        ahead, behind = self.mix(["v(i)", f"v(i + {shift})", "u(i)"]), f"u(i - {shift})"
+        self.body = (
+            f"for (t in steps) {{ for [i in n] u(i) = {ahead}; for [i in n] v(i) = {behind}; }}"
+        )
+        self.tuning |= {"time_tiles": 1, "cpu_tile": 128, "tile_cells": 4, "tile_threads": 32}
+        self.knobs(0.8, tile_steps=[1, 1, 2], tile_packet=[1])
 
 
 class Wavefronts(Program):
@@ -289,7 +310,7 @@ class PairedSums(Program):
 def random_loop(seed):
     chooser = random.Random(f"loop {seed}")
     kinds = [Stencils] * 5 + [Wavefronts, Solvers] * 2 + [Solves, Factorisations, PairedSums]
-    maker = chooser.choice(kinds)(seed)
+    maker = chooser.choice([Staggered] if seed % 16 == 13 else kinds)(seed)
     maker.write()
     maker.knobs(0.5, slice=[1, 2, 5], resident_blocks=[1, 2, 3], resident_threads=[64, 256])
     maker.knobs(0.3, magnify=[32, 256], chunk=[32], processors=[2])
