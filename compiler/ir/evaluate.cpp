@@ -5,6 +5,7 @@
 #include <cmath>
 #include <limits>
 
+#include "compiler/ir/evaluate_expansion.h"
 #include "compiler/ir/special_functions.h"
 #include "compiler/support/invariant.h"
 
@@ -199,10 +200,7 @@ Word lowBitsOf(Word bits, Type type) { return bits & (~Word{0} >> (64 - bitsOf(t
 
 double libraryFunction(MathFunction function, double x, double y) {
   using enum MathFunction;
-  if (hasExpansion(function)) {
-    Context context;
-    return realOf(expansionOf(function, context.real(x, Type::Float64)).bits().real, Type::Float64);
-  }
+  if (hasExpansion(function)) return valueOfExpansion(function, x);
   int unused = 0;
   switch (function) {
     case Fmin: return std::isnan(y) ? x : lesser(x, y);

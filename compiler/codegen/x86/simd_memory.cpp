@@ -199,7 +199,7 @@ class Mover {
     };
     if (std::abs(stride_) != 1) return masked();
     if (!access_.mask) return whole();
-    // Before AVX-512 a masked store may take ten times as long as a plain one.
+    // Before AVX-512 a masked store is much slower than a plain one, above all on AMD's cores.
     if (b_.processor().vectorBits == 512) return masked();
     return b_.choose(b_.CreateAndReduce(access_.mask), whole, masked);
   }
