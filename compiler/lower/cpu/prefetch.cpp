@@ -28,7 +28,9 @@ class Prefetches {
       if (!access.isAccess() || access.isNonTemporal || !isLarge(access.array)) continue;
       const Expr offset = work_.offsetOf(access.array, access.indices);
       const Expr stride = work_.algebra.strideOf(offset, loop.results[0]);
-      if (!stride || !stride.is(1) || offset.isMutable() || mentionsAny(offset, declared)) continue;
+      if (!stride || !stride.is(1) || std::ranges::any_of(access.indices, &Expr::isMutable) ||
+          mentionsAny(access.indices, declared))
+        continue;
       Block copy{{.kind = StmtKind::Prefetch, .indices = access.indices, .array = access.array}};
       substitute(copy, {{loop.results[0], host_.results[0]}});
       keep(std::move(copy[0]), distance(access));

@@ -221,6 +221,11 @@ class AccessJoiner {
     Stmt joined = block_[packet[0]];
     joined.results.clear();
     joined.operands.clear();
+    // The members may differ in an index that moves no address, and this one's may not be known
+    // yet.
+    for (std::size_t dim = 0; dim < joined.indices.size(); ++dim) {
+      if (work_.layoutOf(joined.array).strides[dim].is(0)) joined.indices[dim] = work_.integer(0);
+    }
     for (const std::size_t at : packet) {
       Block& rest = instead_[at].emplace();
       const Stmt& stmt = block_[at];
