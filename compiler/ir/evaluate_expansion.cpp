@@ -2,6 +2,7 @@
 
 #include <array>
 #include <bit>
+#include <map>
 #include <unordered_map>
 #include <vector>
 
@@ -56,20 +57,18 @@ class Formula {
   std::vector<Step> steps_;
 };
 
-/// Each function's formula is made at its first use.
-template <MathFunction function>
-double valueFrom(MathFunction wanted, double x) {
-  constexpr auto kNext = static_cast<MathFunction>(static_cast<int>(function) + 1);
-  if constexpr (hasExpansion(kNext)) {
-    if (wanted != function) return valueFrom<kNext>(wanted, x);
-  }
-  return rt::madeOnce([] { return Formula(function); })(x);
+std::map<MathFunction, Formula> allFormulas() {
+  std::map<MathFunction, Formula> formulas;
+  for (MathFunction function = MathFunction::Erfinv; hasExpansion(function);
+       function = static_cast<MathFunction>(static_cast<int>(function) + 1))
+    formulas.emplace(function, function);
+  return formulas;
 }
 
 }  // namespace
 
 double valueOfExpansion(MathFunction function, double x) {
-  return valueFrom<MathFunction::Erfinv>(function, x);
+  return rt::madeOnce([] { return allFormulas(); }).at(function)(x);
 }
 
 }  // namespace ndk::ir
