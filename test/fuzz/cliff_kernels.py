@@ -222,8 +222,11 @@ class Draws(Maker):
 class Compared(Problem):
     """What is expected is what `interp` gives."""
 
+    is_interpreted = False
+
     def result_on(self, kernel, device):
-        self.expected = self.flat_results(kernel, "interp")
+        if not self.is_interpreted:
+            self.expected, self.is_interpreted = self.flat_results(kernel, "interp"), True
         result = self.flat_results(kernel, device)
         if result is None and self.expected is not None:
             raise ndkernel.BoundsError("a check failed, but not on interp")

@@ -69,15 +69,19 @@ def solve(make, seed, devices, announce):
         return Fault(device, type(error).__name__, str(error)), []
     finally:
         del os.environ["NDK_TUNE"]
-    return None, []
+    return None, ["quick kernels"] * ("hurry" in problem.tuning)
+
+
+def examine(make, seed, devices, worker):
+    """The report on the problem `make(seed)` if a device gets it wrong, or None; and notes."""
+    fault, notes = worker.run(solve, make, seed, devices)
+    return fault and make(seed).report(fault, worker.instruction_set), notes
 
 
 def finding(make, seed, devices, worker):
-    """The report on the problem `make(seed)`, if a device gets it wrong; or None."""
-    fault, _ = worker.run(solve, make, seed, devices)
-    return fault and make(seed).report(fault, worker.instruction_set)
+    return examine(make, seed, devices, worker)[0]
 
 
 def examiner(make):
     """What a `Campaign` needs, to try the problems of `make`."""
-    return lambda seed, worker, options: (finding(make, seed, options.devices, worker), [])
+    return lambda seed, worker, options: examine(make, seed, options.devices, worker)
