@@ -11,12 +11,18 @@ namespace {
 
 using namespace ir;
 
+bool usesOtherwise(const Block& block, ArrayId array) {
+  return anyStmt(block, [&](const Stmt& stmt) {
+    return stmt.isAccess() && stmt.array == array && stmt.kind != StmtKind::Accumulate;
+  });
+}
+
 class UpdateCount {
  public:
   UpdateCount(Workspace& work, const std::vector<Stage*>& stages, ArrayId array, bool countsAtomics)
       : work_(work), array_(array), countsAtomics_(countsAtomics) {
     spansSteps_ = std::ranges::none_of(
-        stages, [&](const Stage* stage) { return usesOtherwise(stage->body); });
+        stages, [&](const Stage* stage) { return usesOtherwise(stage->body, array); });
     for (const Stage* stage : stages) add(*stage);
   }
 
@@ -29,12 +35,6 @@ class UpdateCount {
   }
 
  private:
-  bool usesOtherwise(const Block& block) const {
-    return anyStmt(block, [&](const Stmt& stmt) {
-      return stmt.isAccess() && stmt.array == array_ && stmt.kind != StmtKind::Accumulate;
-    });
-  }
-
   bool isCounted(const Stmt& stmt) const {
     return stmt.kind == StmtKind::Accumulate && stmt.array == array_ &&
            mayDeferRounding(work_, stmt) && (countsAtomics_ || !stmt.contends);
@@ -61,7 +61,7 @@ class UpdateCount {
   /// Counts within the outermost loop in which nothing else is done with the array.
   Expr ownCount(TermCounts& counts, const Stmt& update) const {
     for (const Stmt* loop : counts.loopsAround(update)) {
-      if (spansSteps_ || !usesOtherwise(loop->body)) return counts.within(update, loop);
+      if (spansSteps_ || !usesOtherwise(loop->body, array_)) return counts.within(update, loop);
     }
     return work_.integer(1);
   }
@@ -113,6 +113,22 @@ bool mayDeferRounding(const Workspace& work, const Stmt& update) {
 Expr mostRoundings(Workspace& work, const std::vector<Stage*>& stages, ArrayId array,
                    bool countsAtomics) {
   return UpdateCount(work, stages, array, countsAtomics).most();
+}
+
+Expr mostRoundingsThrough(Workspace& work, const Stage& stage, ArrayId array,
+                          const LoopTest& isChosen) {
+  TermCounts counts(work, stage);
+  return counts.sumOver(stage.body, StmtKind::Accumulate, array, [&](const Stmt& update) {
+    const auto renews = [&](const Stmt& stmt) {
+      return stmt.kind == StmtKind::Allocate && stmt.array == array;
+    };
+    for (const Stmt* loop : counts.loopsAround(update)) {
+      if (mayDeferRounding(work, update) && !usesOtherwise(loop->body, array) &&
+          !anyStmt(loop->body, renews))
+        return counts.through(update, *loop, isChosen);
+    }
+    return work.integer(0);
+  });
 }
 
 }  // namespace ndk::middle

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "compiler/analysis/term_counts.h"
 #include "compiler/ir/local_sums.h"
 #include "compiler/variant/workspace.h"
 
@@ -20,5 +21,9 @@ bool mayDeferRounding(const Workspace& work, const ir::Stmt& update);
 /// tell. Those that contend are left out unless `countsAtomics`.
 ir::Expr mostRoundings(Workspace& work, const std::vector<Stage*>& stages, ir::ArrayId array,
                        bool countsAtomics);
+
+/// Likewise, of the totals of one item that run on through a loop that `isChosen`.
+ir::Expr mostRoundingsThrough(Workspace& work, const Stage& stage, ir::ArrayId array,
+                              const LoopTest& isChosen);
 
 }  // namespace ndk::middle

@@ -99,4 +99,10 @@ NestSharing sharingOf(Workspace& work, const Stmt& nest) {
   return sharing;
 }
 
+bool isAroundNests(const Workspace& work, const Stmt& loop) {
+  const Kernel& kernel = work.request.kernel;
+  const bool isSerial = kernel.nestOf(loop) == 0 || work.facts[loop.site].axis->isSerial();
+  return isSerial && kernel.hasNestIn(loop);
+}
+
 }  // namespace ndk::middle

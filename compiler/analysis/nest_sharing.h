@@ -25,4 +25,7 @@ struct NestSharing {
 /// Float sums with plain indices are never made atomic, so that they repeat bit for bit.
 NestSharing sharingOf(Workspace& work, const ir::Stmt& nest);
 
+/// True of a loop whose iterations run in order, and hold nests or the parallel axes of one.
+bool isAroundNests(const Workspace& work, const ir::Stmt& loop);
+
 }  // namespace ndk::middle

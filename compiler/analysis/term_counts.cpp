@@ -126,17 +126,27 @@ const ExprSet& TermCounts::changingIn(const Stmt& loop) {
   return entry->second;
 }
 
+std::vector<const Stmt*> TermCounts::loopsRepeating(const Stmt& update, const Stmt* loop) {
+  std::vector<const Stmt*> loops = loopsAround(update);
+  if (loop != nullptr) loops.erase(loops.begin(), std::ranges::find(loops, loop));
+  std::erase_if(loops, [&](const Stmt* around) {
+    return around->kind != StmtKind::Loop && !update.indices.empty() &&
+           areSeparate(work_, {&update}, around->results[0], changingIn(*around));
+  });
+  return loops;
+}
+
 Expr TermCounts::within(const Stmt& update, const Stmt* loop) {
-  const std::vector<const Stmt*> loops = loopsAround(update);
   Expr count = work_.integer(1);
-  for (auto at = loop != nullptr ? std::ranges::find(loops, loop) : loops.begin();
-       at != loops.end(); ++at) {
-    const Stmt& around = **at;
-    const bool repeats = around.kind == StmtKind::Loop || update.indices.empty() ||
-                         !areSeparate(work_, {&update}, around.results[0], changingIn(around));
-    if (repeats) count = boundOfProduct(count, trips(around));
-  }
+  for (const Stmt* around : loopsRepeating(update, loop))
+    count = boundOfProduct(count, trips(*around));
   return count;
+}
+
+Expr TermCounts::through(const Stmt& update, const Stmt& loop, const LoopTest& isChosen) {
+  const bool runsOn = std::ranges::any_of(loopsRepeating(update, &loop),
+                                          [&](const Stmt* around) { return isChosen(*around); });
+  return runsOn ? within(update, &loop) : work_.integer(0);
 }
 
 Expr TermCounts::across(const Stmt& update, std::span<const Dimension> dimensions) {

@@ -9,6 +9,8 @@
 
 namespace ndk::middle {
 
+using LoopTest = std::function<bool(const ir::Stmt& loop)>;
+
 /// Upper bounds on how often the code of a stage repeats. Each is a size expression, or null where
 /// only data can tell. It points into the stage, which must not change meanwhile.
 class TermCounts {
@@ -25,6 +27,9 @@ class TermCounts {
   /// How often `update` changes any one variable or element while `loop` runs, or if that is null,
   /// while the item does.
   ir::Expr within(const ir::Stmt& update, const ir::Stmt* loop = nullptr);
+  /// The same, if an element's updates run on through a loop that `isChosen`: `loop`, or one in it.
+  /// Otherwise 0.
+  ir::Expr through(const ir::Stmt& update, const ir::Stmt& loop, const LoopTest& isChosen);
   /// At how many points of `dimensions`, which are axes or steps, `update` changes one element.
   ir::Expr across(const ir::Stmt& update, std::span<const Dimension> dimensions);
   /// Adds up the bounds that `termsOf` gives for each access of this `kind` to `array` in `block`.
@@ -33,6 +38,8 @@ class TermCounts {
 
  private:
   void learn(const ir::Block& block, const ir::Stmt* loop);
+  /// The loops around `update`, from `loop` inward, in which it may change an element again.
+  std::vector<const ir::Stmt*> loopsRepeating(const ir::Stmt& update, const ir::Stmt* loop);
   ir::Expr bound(ir::Expr expr, bool isUpper);
   ir::Expr boundOfOperation(ir::Expr expr, bool isUpper);
   bool mayWrapPast(ir::Expr expr, bool isUpper);

@@ -90,8 +90,7 @@ ir::Kernel withAccurateSums(ir::Kernel kernel) {
                        const ir::Type type = sum.old.type();
                        const bool drifts =
                            sum.combine == ir::Combine::Add && partOf(type) == ir::Type::Float32;
-                       const bool widens = drifts && !kernel.attributesAt(loop.site).strict &&
-                                           !kernel.hasNestIn(loop);
+                       const bool widens = drifts && !kernel.attributesAt(loop.site).strict;
                        return widens ? std::optional(doublePrecisionOf(type)) : std::nullopt;
                      });
   return kernel;

@@ -13,6 +13,8 @@ Modes Kernel::modesOf(const Stmt& access) const {
   const bool hasOwn = access.site != SiteId::None && (*this)[access.site].modes;
   const Array& array = (*this)[access.array];
   Modes modes = hasOwn ? *(*this)[access.site].modes : Modes{array.boundary, array.outside};
+  // A pass may have widened the array.
+  if (modes.outside) modes.outside = convert(modes.outside, array.type);
   for (Boundary& mode : modes.boundary) {
     if (access.isWrite() && mode != Boundary::Wrap) mode = Boundary::None;
   }

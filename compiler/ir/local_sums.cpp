@@ -183,7 +183,7 @@ class SumFinder {
     if (stmt.kind == StmtKind::Let && stmt.results[0].isMutable()) used_.insert(stmt.results[0]);
     if (isLocal && stmt.kind == StmtKind::Load && stmt.results.size() == 1) {
       loads_[stmt.results[0]] = &stmt;
-    } else if (isLocal) {
+    } else if (isLocal && (stmt.kind != StmtKind::Accumulate || stmt.combine != Combine::Add)) {
       usedArrays_.insert(stmt.array);
     }
   }
@@ -246,7 +246,11 @@ class SumWidener {
 
   void rewrite(Block& body) {
     if (olds_.empty()) return;
-    for (const auto& [id, type] : arrayTypes_) arrays_[static_cast<std::size_t>(id)].type = type;
+    for (const auto& [id, type] : arrayTypes_) {
+      Array& array = arrays_[static_cast<std::size_t>(id)];
+      array.type = type;
+      if (array.outside) array.outside = convert(array.outside, type);
+    }
     forEachStmt(body, [&](Stmt& stmt) { widenWrite(stmt); });
     substitute(body, rounded_);
   }
@@ -259,17 +263,25 @@ class SumWidener {
 
   void widenWrite(Stmt& stmt) {
     const auto array = arrayTypes_.find(stmt.array);
-    if (array != arrayTypes_.end() && stmt.kind == StmtKind::Load) {
-      const Expr narrow = stmt.results[0];
-      stmt.results[0] = context_.variable(narrow.name(), array->second);
-      add(narrow, stmt.results[0]);
-    } else if (array != arrayTypes_.end() && stmt.kind == StmtKind::Store) {
+    if (array != arrayTypes_.end() && stmt.kind == StmtKind::Store) {
       widenValue(stmt, array->second);
+    } else if (array != arrayTypes_.end() && stmt.isAccess()) {
+      widenAccess(stmt, array->second);
     } else if (stmt.kind == StmtKind::Let || stmt.kind == StmtKind::Assign) {
       Expr& variable = stmt.target ? stmt.target : stmt.results[0];
       if (!wide_.contains(variable)) return;
       variable = wide_[variable];
       widenValue(stmt, variable.type());
+    }
+  }
+
+  void widenAccess(Stmt& access, Type type) {
+    for (Expr& operand : access.operands) {
+      if (sizeOf(operand.type()) < sizeOf(type)) operand = convert(operand, type);
+    }
+    for (Expr& result : access.results) {
+      const Expr narrow = std::exchange(result, context_.variable(result.name(), type));
+      add(narrow, result);
     }
   }
 
@@ -304,9 +316,17 @@ std::vector<LocalSum> localSumsIn(const Stmt& loop, const std::vector<Array>& ar
 void widenLocalSums(Context& context, std::vector<Array>& arrays, Block& body,
                     const SumWidening& widening) {
   SumWidener widener(context, arrays);
+  // `atomicCAS` compares an element's bits, and a user's operator takes its declared type.
+  std::set<ArrayId> kept;
+  forEachStmt(std::as_const(body), [&](const Stmt& stmt) {
+    if (stmt.isAccess() &&
+        (stmt.combine == Combine::CompareExchange || stmt.combine == Combine::User))
+      kept.insert(stmt.array);
+  });
   forEachStmt(std::as_const(body), [&](const Stmt& stmt) {
     if (!stmt.isLoop()) return;
     for (const LocalSum& sum : localSumsIn(stmt, arrays)) {
+      if (kept.contains(sum.update->array)) continue;
       if (const std::optional<Type> type = widening(stmt, sum)) widener.choose(sum, *type);
     }
   });

@@ -115,8 +115,7 @@ void normalise(Kernel& kernel) {
   }
   widenLocalSums(
       *kernel.context, kernel.arrays, kernel.body, [&](const Stmt& loop, const LocalSum& sum) {
-        const bool widens = isHalf(sum.old.type()) && !kernel.attributesAt(loop.site).strict &&
-                            !kernel.hasNestIn(loop);
+        const bool widens = isHalf(sum.old.type()) && !kernel.attributesAt(loop.site).strict;
         return widens ? std::optional(Type::Float32) : std::nullopt;
       });
 }

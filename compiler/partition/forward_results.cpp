@@ -37,7 +37,7 @@ void forwardIn(Workspace& work, Partition& partition, Block& block) {
     Stmt& allocate = block[*source];
     work.remark({Remark::InTarget, allocate.site, partition[local].name});
     if (needsZeros(work, allocate)) {
-      allocate = partition.copyNest(work, target, ArrayId::None);
+      allocate = partition.copyCode(work, target, ArrayId::None)[0];
     } else {
       block.erase(block.begin() + static_cast<std::ptrdiff_t>(*source));
       --at;

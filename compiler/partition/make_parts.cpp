@@ -48,6 +48,17 @@ class Partitioner {
     return out;
   }
 
+  void findHostCode(const Block& block, HostCode& host) {
+    for (const Stmt& stmt : block) {
+      if (stmt.kind == StmtKind::Allocate) host.locals.insert(stmt.array);
+      if (startsStage(stmt) || !isForHost(stmt)) continue;
+      if (stmt.isLoop()) host.loops.insert(&stmt);
+      const Inside inside(*this, stmt);
+      findHostCode(stmt.body, host);
+      findHostCode(stmt.otherwise, host);
+    }
+  }
+
   bool holdsStage(const Stmt& stmt) {
     if (startsStage(stmt)) return true;
     if (stmt.body.empty() && stmt.otherwise.empty()) return false;
@@ -174,6 +185,12 @@ void makeAxesLoops(Workspace& work, Partition& partition) {
   for (safety::SiteFacts& site : work.facts.sites) site.contends = false;
   kernel.body = withAxesAsLoops(work, kernel, std::move(kernel.body));
   kernel.axes.clear();
+}
+
+HostCode hostCodeOf(Workspace& work, const Kernel& kernel) {
+  HostCode host;
+  Partitioner(work, kernel).findHostCode(kernel.body, host);
+  return host;
 }
 
 void makeParts(Workspace& work, Partition& partition) {

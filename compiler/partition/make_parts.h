@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "compiler/partition/partition.h"
 
 namespace ndk::middle {
@@ -10,6 +12,14 @@ bool needsParts(Workspace& work);
 
 /// Makes loops of the kernel's axes, the serial ones outermost.
 void makeAxesLoops(Workspace& work, Partition& partition);
+
+/// What `makeParts` would leave outside every nest.
+struct HostCode {
+  std::set<const ir::Stmt*> loops;
+  std::set<ir::ArrayId> locals;
+};
+
+HostCode hostCodeOf(Workspace& work, const ir::Kernel& kernel);
 
 /// Wraps each nest and each run of scalar code in a `Part`. The loops and branches around nests,
 /// and the jumps out of those, are left to the host.

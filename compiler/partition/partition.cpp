@@ -1,6 +1,7 @@
 #include "compiler/partition/partition.h"
 
 #include <ranges>
+#include <utility>
 
 #include <fmt/format.h>
 
@@ -56,6 +57,20 @@ ArrayId Partition::addLocal(Workspace& work, std::string name, Type type, std::v
   return local;
 }
 
+ArrayId Partition::addStandIn(Workspace& work, ArrayId array, Type type) {
+  const ArrayId buffer = addBuffer(work, kernel[array].name, type, kernel[array].shape);
+  Array &own = (*this)[array], &copy = (*this)[buffer];
+  copy.boundary = own.boundary;
+  if (own.outside) copy.outside = convert(own.outside, type);
+  if (own.initial) copy.initial = convert(std::exchange(own.initial, {}), type);
+  copy.copyOf = std::exchange(own.copyOf, ArrayId::None);
+  if (!copy.initial && copy.copyOf == ArrayId::None && own.space != Space::Local)
+    copy.copyOf = array;
+  work.facts.overwritten[static_cast<std::size_t>(buffer)] =
+      work.facts.overwritten[static_cast<std::size_t>(array)];
+  return buffer;
+}
+
 Block Partition::copyOf(Workspace& work, const Block& code, ExprMap replacements) {
   Block copy = freshCopy(work.context, code, std::move(replacements));
   renewSites(work, copy);
@@ -76,7 +91,7 @@ Element Partition::element(Workspace& work, ArrayId array, std::vector<Expr> ind
   return {array, std::move(indices), addSite(work, {}, {proved})};
 }
 
-Stmt Partition::copyNest(Workspace& work, ArrayId to, ArrayId from) {
+Block Partition::copyCode(Workspace& work, ArrayId to, ArrayId from) {
   const std::vector<Expr> shape = kernel[to].shape;
   std::vector<Expr> indices;
   while (indices.size() < shape.size())
@@ -84,13 +99,14 @@ Stmt Partition::copyNest(Workspace& work, ArrayId to, ArrayId from) {
   Block code;
   Expr value = work.context.integer(0, kernel[to].type);
   if (from != ArrayId::None) {
-    value = work.context.variable(kernel[from].name, value.type());
+    value = work.context.variable(kernel[from].name, kernel[from].type);
     code.push_back(makeLoad(value, element(work, from, indices)));
   }
-  code.push_back(makeStore(element(work, to, indices), value));
+  code.push_back(makeStore(element(work, to, indices), convert(value, kernel[to].type)));
+  if (shape.empty()) return code;
   std::vector<Dimension> axes;
   for (std::size_t dim = 0; dim < shape.size(); ++dim) axes.push_back({indices[dim], shape[dim]});
-  return makeNest(work, axes, std::move(code), SiteId::None);
+  return {makeNest(work, axes, std::move(code), SiteId::None)};
 }
 
 Stmt makeScalarPart(Block code) { return {.kind = StmtKind::Part, .body = std::move(code)}; }

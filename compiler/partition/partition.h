@@ -28,10 +28,14 @@ struct Partition {
   /// Adds a working buffer.
   ir::ArrayId addBuffer(Workspace& work, std::string name, ir::Type type,
                         std::vector<ir::Expr> shape);
+  /// Adds a buffer of `type` with the shape, the modes and the first contents of `array`, which no
+  /// longer gets those contents.
+  ir::ArrayId addStandIn(Workspace& work, ir::ArrayId array, ir::Type type);
   /// An element that is in range, with a site of its own, which has no place in the source.
   ir::Element element(Workspace& work, ir::ArrayId array, std::vector<ir::Expr> indices = {});
-  /// A nest that sets each element of `to` to that of `from`, or to 0 if that is `None`.
-  ir::Stmt copyNest(Workspace& work, ir::ArrayId to, ir::ArrayId from);
+  /// Sets each element of `to` to that of `from`, or to 0 if that is `None`. The code is one nest,
+  /// unless the arrays have no dims.
+  ir::Block copyCode(Workspace& work, ir::ArrayId to, ir::ArrayId from);
 };
 
 ir::Stmt makeScalarPart(ir::Block code);

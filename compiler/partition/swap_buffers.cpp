@@ -9,21 +9,12 @@ namespace ndk::middle {
 using namespace ir;
 
 void standIn(Workspace& work, Partition& partition, ArrayId output) {
-  const ArrayId buffer = partition.addBuffer(work, partition[output].name, partition[output].type,
-                                             partition[output].shape);
+  const ArrayId buffer = partition.addStandIn(work, output, partition[output].type);
   forEachStmt(partition.kernel.body, [&](Stmt& stmt) {
     if (stmt.array == output) stmt.array = buffer;
     if (stmt.otherArray == output) stmt.otherArray = buffer;
   });
-  Array &own = partition[output], &copy = partition[buffer];
-  copy.boundary = own.boundary;
-  copy.outside = own.outside;
-  copy.initial = std::exchange(own.initial, {});
-  copy.copyOf = std::exchange(own.copyOf, ArrayId::None);
-  if (!copy.initial && copy.copyOf == ArrayId::None) copy.copyOf = output;
-  work.facts.overwritten[static_cast<std::size_t>(buffer)] =
-      work.facts.overwritten[static_cast<std::size_t>(output)];
-  Stmt copyBack = makeNestPart(partition.copyNest(work, output, buffer));
+  Stmt copyBack = makeNestPart(std::move(partition.copyCode(work, output, buffer)[0]));
   partition.kernel.body.push_back(std::move(copyBack));
 }
 

@@ -65,6 +65,7 @@
 #include "compiler/partition/pair_sums.h"
 #include "compiler/partition/skew_loops.h"
 #include "compiler/partition/swap_buffers.h"
+#include "compiler/partition/widen_totals.h"
 #include "compiler/pipeline/combinators.h"
 #include "compiler/pipeline/describe_checks.h"
 #include "compiler/pipeline/units.h"
@@ -160,11 +161,13 @@ constexpr Pass<Checking, Kernel> kKernelPasses[] = {
 /// For each variant of a kernel that is a program of several nests. The rest then run on each part.
 constexpr Pass<Workspace, Partition> kPartitionPasses[] = {
     {"avoid-fetches",           onWorkspace<avoidFetches>},
+    {"widen-shared-sums",       widenSharedSums},
     {"forward-results",         forwardResults},
     {"make-axes-loops",         makeAxesLoops},
     {"skew-loops",              skewLoops},
     {"block-solves",            blockSolves},
     {"pair-sums",               pairSums},
+    {"widen-totals",            widenTotals},
     {"make-parts",              makeParts},
     {"keep-on-host",            keepOnHost},
     {"find-time-loops",         findTimeLoops},
@@ -195,7 +198,7 @@ constexpr Pass<Workspace, Program> kProgramPasses[] = {
     {"exit-on-failure",         eachStage<exitOnFailure>},
     // Let threads share the nests of an item, and find a place for each local array.
     {"swap-locals",             eachStage<swapLocals>},
-    {"shadow-half-locals",      eachStage<shadowHalfLocals>},
+    {"shadow-locals",           eachStage<shadowLocals>},
     {"claim-products",          gpuOnly<expandEach<claimProducts>>},
     {"share-nests",             gpuOnly<expandEach<shareNests>>},
     {"place-barriers",          gpuOnly<everyStage<placeBarriers>>},

@@ -32,18 +32,6 @@ constexpr std::int64_t kMostWrittenOutTrips = 256;
 /// GPU code for unknown strides needs so many registers that further unrolling would spill.
 constexpr int kGeneralBlockUnroll = 2;
 
-/// False of a wide type, and of an output of `atomicCAS`, which compares bits and would never find
-/// in a shadow what a rounded load gave.
-bool mayHaveShadow(const Workspace& work, const std::vector<Stage*>& stages, ArrayId array) {
-  const auto comparesBits = [&](const Stmt& stmt) {
-    return stmt.array == array && stmt.combine == Combine::CompareExchange;
-  };
-  const auto compares = [&](const Stage* stage) { return anyStmt(stage->body, comparesBits); };
-  const Type type = work[array].type;
-  return (isHalf(type) || partOf(type) == Type::Float32) && work[array].isOutput &&
-         std::ranges::none_of(stages, compares);
-}
-
 /// The condition that the call updates so little of a large output that a shadow is not worth it.
 Expr isSparselyUpdated(Workspace& work, const std::vector<Stage*>& stages, ArrayId array) {
   Expr updates = work.integer(0);
@@ -97,6 +85,15 @@ Expr isShortSum(Workspace& work, Expr terms) {
   return le(work.algebra.canonical(terms), mostShortTerms(work));
 }
 
+bool mayHaveShadow(const Workspace& work, const std::vector<Stage*>& stages, ArrayId array) {
+  const auto comparesBits = [&](const Stmt& stmt) {
+    return stmt.array == array && stmt.combine == Combine::CompareExchange;
+  };
+  const auto compares = [&](const Stage* stage) { return anyStmt(stage->body, comparesBits); };
+  const Type type = work[array].type;
+  return (isHalf(type) || partOf(type) == Type::Float32) && std::ranges::none_of(stages, compares);
+}
+
 bool isLongArraySum(Workspace& work, TermCounts& counts, const Stmt& loop, const LocalSum& sum) {
   if (!drifts(sum) || sum.update->target) return false;
   const Expr terms = counts.sumOver(loop.body, StmtKind::Store, sum.update->array,
@@ -117,7 +114,7 @@ Type typeOfCopy(Workspace& work, const Stage& stage, ArrayId array, Combine comb
 
 OutputPrecision choosePrecision(Workspace& work, const std::vector<Stage*>& stages, ArrayId array) {
   const Type type = work[array].type;
-  if (!mayHaveShadow(work, stages, array)) return {type};
+  if (!work[array].isOutput || !mayHaveShadow(work, stages, array)) return {type};
   const Expr terms = mostRoundings(work, stages, array, /*countsAtomics=*/true);
   if (terms && (terms.is(0) || terms.is(1))) return {type};
   Expr isShort = isShortSum(work, terms);
@@ -127,6 +124,16 @@ OutputPrecision choosePrecision(Workspace& work, const std::vector<Stage*>& stag
   if (isShort.is(1) || work.assume.requireOrWish(isShort | isSparselyUpdated(work, stages, array)))
     return {computeTypeOf(type), dithers};
   return {doublePrecisionOf(type)};
+}
+
+Type typeThrough(Workspace& work, Stage& stage, ArrayId array, const LoopTest& isChosen) {
+  const Type type = work[array].type;
+  if (!mayHaveShadow(work, {&stage}, array)) return type;
+  const Expr terms = mostRoundingsThrough(work, stage, array, isChosen);
+  if (terms && (terms.is(0) || terms.is(1))) return type;
+  Expr suffices = isShortSum(work, terms);
+  if (work[array].isOutput) suffices = suffices | isSparselyUpdated(work, {&stage}, array);
+  return work.assume.requireOrWish(suffices) ? computeTypeOf(type) : doublePrecisionOf(type);
 }
 
 bool hasLongSums(Workspace& work, const Stage& stage,

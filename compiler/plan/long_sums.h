@@ -19,6 +19,10 @@ int mostShortTerms(const Workspace& work);
 /// The condition that `terms` are no more. It is false if that is null.
 ir::Expr isShortSum(Workspace& work, ir::Expr terms);
 
+/// False of a wide type, and of an array of `atomicCAS`, which compares bits and would never find
+/// in a shadow what a rounded load gave.
+bool mayHaveShadow(const Workspace& work, const std::vector<Stage*>& stages, ir::ArrayId array);
+
 /// True if `loop` may add very many terms to an element of a `float32` local array by `sum`.
 bool isLongArraySum(Workspace& work, TermCounts& counts, const ir::Stmt& loop,
                     const ir::LocalSum& sum);
@@ -35,6 +39,10 @@ struct OutputPrecision {
 
 OutputPrecision choosePrecision(Workspace& work, const std::vector<Stage*>& stages,
                                 ir::ArrayId array);
+
+/// The type in which to keep `array`, for the sake of its totals that run on through a loop that
+/// `isChosen`.
+ir::Type typeThrough(Workspace& work, Stage& stage, ir::ArrayId array, const LoopTest& isChosen);
 
 /// True if a loop may add very many terms to a variable on one thread. `threadsOf` says among how
 /// many threads a loop is shared.

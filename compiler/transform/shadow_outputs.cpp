@@ -4,6 +4,7 @@
 
 #include "compiler/analysis/long_sums.h"
 #include "compiler/analysis/loops.h"
+#include "compiler/analysis/nest_sharing.h"
 #include "compiler/plan/long_sums.h"
 #include "compiler/transform/array_stages.h"
 #include "compiler/transform/expand_updates.h"
@@ -16,19 +17,22 @@ using namespace ir;
 /// Makes a load and a store of each update of `array` that must round, so that it does in a shadow.
 void expandRoundingUpdates(Workspace& work, Block& body, ArrayId array) {
   expandStmts(body, [&](Stmt stmt, Block& out) {
+    const bool isOfNest = stmt.site != SiteId::None && work.facts[stmt.site].contendsInNest;
     const bool mustRound = stmt.kind == StmtKind::Accumulate && stmt.array == array &&
-                           !stmt.contends && !mayDeferRounding(work, stmt);
+                           !stmt.contends && !isOfNest && !mayDeferRounding(work, stmt);
     if (mustRound) return expandOwnUpdate(work, stmt, out);
     out.push_back(std::move(stmt));
   });
 }
 
-/// Moves each access of `array` to `shadow`. What it reads is rounded to the type of `array`.
-void redirect(Workspace& work, Block& body, ArrayId array, ArrayId shadow) {
-  const Type narrow = work[array].type, wide = work[shadow].type;
+}  // namespace
+
+void redirect(Workspace& work, Block& body, ArrayId array, ArrayId shadow, Type wide) {
+  const Type narrow = work[array].type;
   expandRoundingUpdates(work, body, array);
   expandStmts(body, [&](Stmt stmt, Block& out) {
-    if (!stmt.isAccess() || stmt.array != array) return out.push_back(std::move(stmt));
+    if (stmt.array != array || (!stmt.isAccess() && stmt.kind != StmtKind::Allocate))
+      return out.push_back(std::move(stmt));
     stmt.array = shadow;
     if (stmt.kind == StmtKind::Accumulate && stmt.site != SiteId::None)
       work.remark({Remark::Shadow, stmt.site, std::string(nameOf(wide))});
@@ -42,22 +46,20 @@ void redirect(Workspace& work, Block& body, ArrayId array, ArrayId shadow) {
   });
 }
 
-}  // namespace
-
-void shadowHalfLocals(Workspace& work, Stage& stage) {
+void shadowLocals(Workspace& work, Stage& stage) {
+  const auto isChosen = [&](const Stmt& loop) { return isAroundNests(work, loop); };
   std::set<ArrayId> summed;
   forEachStmt(stage.body, [&](const Stmt& stmt) {
     if (stmt.kind == StmtKind::Accumulate && work[stmt.array].space == Space::Local &&
-        isHalf(work[stmt.array].type) && mayDeferRounding(work, stmt))
+        mayDeferRounding(work, stmt))
       summed.insert(stmt.array);
   });
   for (const ArrayId id : summed) {
     const Array local = work[id];
-    const ArrayId shadow = work.addArray(local.name, Type::Float32, Space::Local, local.shape);
-    redirect(work, stage.body, id, shadow);
-    forEachStmt(stage.body, [&](Stmt& stmt) {
-      if (stmt.kind == StmtKind::Allocate && stmt.array == id) stmt.array = shadow;
-    });
+    const Type type = computeTypeOf(typeThrough(work, stage, id, isChosen));
+    if (type == local.type || !mayHaveShadow(work, {&stage}, id)) continue;
+    redirect(work, stage.body, id, work.addArray(local.name, type, Space::Local, local.shape),
+             type);
   }
 }
 
@@ -72,7 +74,7 @@ void shadowOutputs(Workspace& work, Program& program) {
     const Array array = work[id];
     if (type == array.type) continue;
     const ArrayId shadow = work.addArray(array.name, type, Space::Temporary, array.shape);
-    for (Stage* stage : stages) redirect(work, stage->body, id, shadow);
+    for (Stage* stage : stages) redirect(work, stage->body, id, shadow, type);
     // A buffer that a pass added has no entry, and may hold what an earlier stage stored.
     Expr unknown = work.context.boolean(false);
     const auto number = static_cast<std::size_t>(id);

@@ -19,7 +19,13 @@ namespace ndk::middle {
 ///                                             y(i0) = float16(y.1(i0))
 void shadowOutputs(Workspace& work, ir::Program& program);
 
-/// Likewise carries in `float32` each half local array that the items of a nest add to.
-void shadowHalfLocals(Workspace& work, Stage& stage);
+/// Likewise carries in `float32` each half local array that the items of a nest add to, and in
+/// `float64` one whose sums may grow long in a loop around nests.
+void shadowLocals(Workspace& work, Stage& stage);
+
+/// Moves each use of `array` to `shadow`, whose type is `wide`. What is read is rounded to the type
+/// of `array`.
+void redirect(Workspace& work, ir::Block& body, ir::ArrayId array, ir::ArrayId shadow,
+              ir::Type wide);
 
 }  // namespace ndk::middle

@@ -12,4 +12,11 @@ namespace ndk::middle {
 ///     y(i) = s(0)           y(i) = float32(s(0))
 void widenLongLocalArrays(Workspace& work, Stage& stage);
 
+using SumTest = std::function<bool(const ir::Stmt& loop, const ir::Stmt& update)>;
+
+/// Likewise for each variable and local among `arrays` whose long sum runs on through a loop that
+/// `isChosen`.
+void widenSumsThrough(Workspace& work, std::vector<ir::Array>& arrays, Stage& stage,
+                      const SumTest& isChosen);
+
 }  // namespace ndk::middle

@@ -7,6 +7,7 @@
 | solves     | The direction, the bounds and the spelling of a sum over all earlier results       |
 | factors    | The same, with a nest over the later rows                                          |
 | sums       | The spellings of a sum along the rows of a matrix, and of one down its columns     |
+| totals     | The spellings and places of sums that outgrow a half, in a loop around other work  |
 | solvers    | Loops around nests and sums, which data may end                                    |
 
 Integers wrap, and floats are kept small and whole, so no regrouping changes a result.
@@ -307,10 +308,57 @@ class PairedSums(Program):
         self.tuning["band_columns"] = self.pick([5, 64, 4096])
 
 
+class Totals(Program):
+    """`$` is a total with an element for each `j`, and `#` a small term."""
+
+    UPDATES = (
+        "for (j in n) $(j) += #;",
+        "for [j in n] $(j) += #;",
+        "for [j in n] $(j) = $(j) - #;",
+        "$ += u % 5 + 37;",
+        "for (j in n) for (k in 3) $(j) += #;",
+        "for [j in n, k in 2] $(j) += #;",
+        "for [j in n] $(j / 2) += #;",
+        "for (j in n) if (u(j) > 0) $(n - 1 - j) += #;",
+        "$(0) += 41 + s;",
+    )
+    OTHERS = (
+        "s = 0; for (j in n) s += u(j) % 2; s %= 3;",
+        "for (j in n) u(j) = (u(j) * 3 + s) % 11;",
+        "u = (u + 1) % 7;",
+        "c += 43 + s;",
+    )
+    LOOPS = ("for (t in steps) {", "for (int32 t = 0; t + s * 0 < steps; t++) {")
+    ENDINGS = (
+        "",
+        "for [j in n] $(j) = max($(j), T(u(j)));",
+        "for [j in n] $(0) = min($(0), T(u(j)));",
+        "for [j in n] u(j) = int32(atomicAdd($(j), 0));",
+    )
+
+    def write(self):
+        self.type = self.pick(["bfloat16", "bfloat16", "float16", "float32"])
+        self.sizes = {"n": self.size(3, 20, 70)}
+        self.steps(0, 1, 9, 14)
+        self.array("u", "int32", "n", -9, 10)
+        self.outputs.append("int32[n] u")
+        y, count = self.output(self.type, "n", "3"), self.output(self.type, "", "0")
+        total = self.pick([y, "own"])
+        step = [self.pick(self.UPDATES) for _ in range(self.pick([1, 1, 2]))]
+        step += self.random.sample(self.OTHERS, 2) + ["if (s == 2) break;"] * self.chance(0.2)
+        self.random.shuffle(step)
+        body = f"T[n] own @constant(2); T c = 0; int32 s = 1;\n    {self.pick(self.LOOPS)} "
+        body += f"{' '.join(step)} }}\n    {self.pick(self.ENDINGS)} {count} = c;"
+        if total != y:
+            body += self.pick([f" {y} = own;", f" for [j in n] {y}(j) = own(j - 1);"])
+        self.body = body.replace("$", total).replace("#", "(37 + u(j) % 5)").replace("T", self.type)
+        self.knobs(0.7, magnify=[256, 4096], short_sum=[4])
+
+
 def random_loop(seed):
     chooser = random.Random(f"loop {seed}")
     kinds = [Stencils] * 5 + [Wavefronts, Solvers] * 2 + [Solves, Factorisations, PairedSums]
-    maker = chooser.choice([Staggered] if seed % 16 == 13 else kinds)(seed)
+    maker = chooser.choice({6: [Totals], 13: [Staggered]}.get(seed % 16, kinds))(seed)
     maker.write()
     maker.knobs(0.5, slice=[1, 2, 5], resident_blocks=[1, 2, 3], resident_threads=[64, 256])
     maker.knobs(0.3, magnify=[32, 256], chunk=[32], processors=[2])

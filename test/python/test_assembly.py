@@ -27,7 +27,7 @@ PLANS = [
     "passes/pair-sums/a-product-with-each-side",
     "passes/parallelise-loops/independent-loop",
     "passes/promote-updates/sum-in-variable",
-    "passes/shadow-half-locals/nest",
+    "passes/shadow-locals/nest",
     "passes/shadow-outputs/compared-bits-get-no-shadow",
     "passes/share-nests/a-serial-item-keeps-its-thread",
     "passes/share-nests/a-warp-runs-an-item",

@@ -33,7 +33,7 @@ add_program(fuzz_source fuzzer,address,undefined
   compiler/support/*.cpp compiler/syntax/*.cpp compiler/ir/*.cpp compiler/sema/*.cpp
   compiler/analysis/safety/*.cpp compiler/driver/instance.cpp
   runtime/support/types.cpp runtime/descriptor/message.cpp runtime/support/number.cpp
-  runtime/descriptor/size_expr.cpp)
+  runtime/descriptor/size_expr.cpp runtime/support/fork_delay.cpp)
 target_include_directories(fuzz_source SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS}/polly)
 target_link_libraries(fuzz_source PRIVATE ${LLVM_LIBRARY_DIR}/libPollyISL.a)
 # The dictionary gives the words that tracing comparisons would find slowly.
@@ -42,7 +42,8 @@ target_compile_options(fuzz_source PRIVATE -fno-sanitize-coverage=trace-cmp)
 add_program(fuzz_readers fuzzer,address,undefined
   test/sanitizers/fuzz_readers.cpp
   tools/ndkc/*_format.cpp tools/ndkc/host_array.cpp tools/ndkc/literal.cpp tools/ndkc/np?.cpp
-  tools/ndkc/zip.cpp compiler/driver/atomic_file.cpp compiler/support/text.cpp compiler/ir/evaluate.cpp
+  tools/ndkc/zip.cpp compiler/driver/atomic_file.cpp compiler/support/text.cpp
+  compiler/ir/*.cpp runtime/support/fork_delay.cpp
   runtime/support/types.cpp runtime/support/number.cpp)
 target_link_libraries(fuzz_readers PRIVATE ZLIB::ZLIB)
 

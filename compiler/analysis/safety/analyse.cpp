@@ -119,17 +119,13 @@ void markRunningTotalsIn(const ir::Kernel& kernel, const ir::Block& repeated, Fa
   });
 }
 
-/// A nest stores its results as it ends, so no total runs on through a loop around one.
 void markRunningTotals(const ir::Kernel& kernel, Facts& facts) {
-  const bool hasNests = !facts.contending.empty();
-  if (!facts.serialOrder.empty() && !hasNests) markRunningTotalsIn(kernel, kernel.body, facts);
+  if (!facts.serialOrder.empty()) markRunningTotalsIn(kernel, kernel.body, facts);
   ir::forEachStmt(kernel.body, [&](const ir::Stmt& stmt) {
     if (stmt.kind == StmtKind::Accumulate)
       facts[stmt.site].isRunningTotal |= facts[stmt.site].contendsInNest;
     if (!stmt.isLoop()) return;
-    const bool isSerialAxis =
-        kernel.nestOf(stmt) != 0 && facts[stmt.site].axis->role == AxisRole::ThreadLoop;
-    if (isSerialAxis || !hasNests || !kernel.hasNestIn(stmt))
+    if (kernel.nestOf(stmt) == 0 || facts[stmt.site].axis->isSerial())
       markRunningTotalsIn(kernel, stmt.body, facts);
   });
 }

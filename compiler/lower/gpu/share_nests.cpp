@@ -7,6 +7,7 @@
 #include "compiler/plan/locals.h"
 #include "compiler/transform/reshape.h"
 #include "compiler/transform/updates.h"
+#include "compiler/transform/widen_local_sums.h"
 
 namespace ndk::middle {
 namespace {
@@ -51,6 +52,10 @@ std::vector<Stage> shareNests(Workspace& work, Stage stage) {
   if (threads == 0) return {std::move(stage)};
   const Sites repeatable = repeatableSites(work, stage.body, orderedArrays(work, stage.body));
   if (!canReduce(stage, repeatable)) return {std::move(stage)};
+  // No thread keeps an element of a shared local in a variable, to sum it in blocks.
+  widenSumsThrough(work, work.arrays, stage, [&](const Stmt& loop, const Stmt& update) {
+    return !update.target && isAroundNests(work, loop);
+  });
   Stage combining = separateItemSums(work, stage, repeatable);
 
   if (const Expr workers = workersFor(work, stage, threads)) dealItems(work, stage, workers);
