@@ -117,8 +117,8 @@ struct Kernel {
   std::vector<Attributes> callees;  ///< Those of each call of a kernel that was inlined.
   Block body;                       ///< One item.
 
-  const Array& operator[](ArrayId id) const { return arrays[static_cast<std::size_t>(id)]; }
-  const Site& operator[](SiteId id) const { return sites[static_cast<std::size_t>(id)]; }
+  const Array& operator[](ArrayId id) const { return arrays.at(static_cast<std::size_t>(id)); }
+  const Site& operator[](SiteId id) const { return sites.at(static_cast<std::size_t>(id)); }
 
   /// Those of the kernel in whose text `site` stands.
   const Attributes& attributesAt(SiteId site) const;

@@ -41,34 +41,44 @@ Stmt Partition::makeNest(Workspace& work, const std::vector<Dimension>& axes, Bl
   return std::move(item[0]);
 }
 
-ArrayId Partition::addBuffer(Workspace& work, std::string name, Type type,
-                             std::vector<Expr> shape) {
-  kernel.arrays.push_back({.name = std::move(name),
-                           .type = type,
-                           .space = Space::Temporary,
-                           .shape = std::move(shape)});
+ArrayId Partition::addArray(Workspace& work, Array array) {
+  // The analyses that partitioning shares with stages look arrays up in the workspace.
+  work.arrays.push_back(array);
+  kernel.arrays.push_back(std::move(array));
   work.facts.overwritten.resize(kernel.arrays.size());
   return static_cast<ArrayId>(kernel.arrays.size() - 1);
 }
 
+ArrayId Partition::addBuffer(Workspace& work, std::string name, Type type,
+                             std::vector<Expr> shape) {
+  return addArray(work, {.name = std::move(name),
+                         .type = type,
+                         .space = Space::Temporary,
+                         .shape = std::move(shape)});
+}
+
 ArrayId Partition::addLocal(Workspace& work, std::string name, Type type, std::vector<Expr> shape) {
-  const ArrayId local = addBuffer(work, std::move(name), type, std::move(shape));
-  (*this)[local].space = Space::Local;
-  return local;
+  return addArray(
+      work,
+      {.name = std::move(name), .type = type, .space = Space::Local, .shape = std::move(shape)});
 }
 
 ArrayId Partition::addStandIn(Workspace& work, ArrayId array, Type type) {
-  const ArrayId buffer = addBuffer(work, kernel[array].name, type, kernel[array].shape);
-  Array &own = (*this)[array], &copy = (*this)[buffer];
+  Array& own = (*this)[array];
+  const bool isLocal = own.space == Space::Local;
+  Array copy{.name = own.name,
+             .type = type,
+             .space = isLocal ? Space::Local : Space::Temporary,
+             .shape = own.shape};
   copy.boundary = own.boundary;
   if (own.outside) copy.outside = convert(own.outside, type);
   if (own.initial) copy.initial = convert(std::exchange(own.initial, {}), type);
   copy.copyOf = std::exchange(own.copyOf, ArrayId::None);
-  if (!copy.initial && copy.copyOf == ArrayId::None && own.space != Space::Local)
-    copy.copyOf = array;
-  work.facts.overwritten[static_cast<std::size_t>(buffer)] =
+  if (!copy.initial && copy.copyOf == ArrayId::None && !isLocal) copy.copyOf = array;
+  const ArrayId added = addArray(work, std::move(copy));
+  work.facts.overwritten[static_cast<std::size_t>(added)] =
       work.facts.overwritten[static_cast<std::size_t>(array)];
-  return buffer;
+  return added;
 }
 
 Block Partition::copyOf(Workspace& work, const Block& code, ExprMap replacements) {

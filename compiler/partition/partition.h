@@ -22,14 +22,15 @@ struct Partition {
   ir::Block copyOf(Workspace& work, const ir::Block& code, ir::ExprMap replacements = {});
   /// Gives each statement of `code` a site of its own, with the same facts.
   void renewSites(Workspace& work, ir::Block& code);
+  ir::ArrayId addArray(Workspace& work, ir::Array array);
   /// Adds a local array, which still needs an `Allocate`.
   ir::ArrayId addLocal(Workspace& work, std::string name, ir::Type type,
                        std::vector<ir::Expr> shape);
   /// Adds a working buffer.
   ir::ArrayId addBuffer(Workspace& work, std::string name, ir::Type type,
                         std::vector<ir::Expr> shape);
-  /// Adds a buffer of `type` with the shape, the modes and the first contents of `array`, which no
-  /// longer gets those contents.
+  /// Adds an array of `type` with the shape, the modes and the first contents of `array`, which no
+  /// longer gets those contents. It is a local if that is, and otherwise a buffer.
   ir::ArrayId addStandIn(Workspace& work, ir::ArrayId array, ir::Type type);
   /// An element that is in range, with a site of its own, which has no place in the source.
   ir::Element element(Workspace& work, ir::ArrayId array, std::vector<ir::Expr> indices = {});

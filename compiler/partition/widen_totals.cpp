@@ -36,7 +36,7 @@ std::map<ArrayId, Type> shadowTypes(Workspace& work, const Kernel& kernel, Stage
                                     const LoopTest& isOfHost) {
   std::map<ArrayId, Type> types;
   for (const ArrayId id : arraysWritten(code.body)) {
-    if (static_cast<std::size_t>(id) >= work.arrays.size()) continue;
+    if (static_cast<std::size_t>(id) >= work.request.kernel.arrays.size()) continue;
     const Type type = typeThrough(work, code, id, isOfHost);
     if (sizeOf(type) > sizeOf(kernel[id].type)) types[id] = type;
   }
@@ -55,11 +55,8 @@ void addShadow(Workspace& work, Partition& partition, ArrayId id, Type type) {
     partition.renewSites(work, code);
     append(out, std::move(code));
   });
-  if (partition[id].space == Space::Local) {
-    partition[shadow].space = Space::Local;
-  } else {
+  if (partition[id].space != Space::Local)
     append(partition.kernel.body, partition.copyCode(work, id, shadow));
-  }
 }
 
 }  // namespace

@@ -69,8 +69,10 @@ class Workspace {
   rt::Variant variant;
   ir::SizeBuilder sizes{variant.sizes};
 
-  const ir::Array& operator[](ir::ArrayId id) const { return arrays[static_cast<std::size_t>(id)]; }
-  const Layout& layoutOf(ir::ArrayId id) const { return layouts[static_cast<std::size_t>(id)]; }
+  const ir::Array& operator[](ir::ArrayId id) const {
+    return arrays.at(static_cast<std::size_t>(id));
+  }
+  const Layout& layoutOf(ir::ArrayId id) const { return layouts.at(static_cast<std::size_t>(id)); }
   bool isGpu() const { return request.target.isGpu(); }
   ir::Expr integer(std::int64_t value) { return context.integer(value); }
   ir::Expr newIndex(std::string name) { return context.variable(std::move(name), ir::Type::Int64); }

@@ -80,8 +80,10 @@ struct Facts {
   /// For each nest: the accumulations that contend when its `Parallel` axes are those of a launch.
   std::map<int, std::set<ir::SiteId>> contending;
 
-  SiteFacts& operator[](ir::SiteId id) { return sites[static_cast<std::size_t>(id)]; }
-  const SiteFacts& operator[](ir::SiteId id) const { return sites[static_cast<std::size_t>(id)]; }
+  SiteFacts& operator[](ir::SiteId id) { return sites.at(static_cast<std::size_t>(id)); }
+  const SiteFacts& operator[](ir::SiteId id) const {
+    return sites.at(static_cast<std::size_t>(id));
+  }
 };
 
 }  // namespace ndk::safety
