@@ -20,6 +20,8 @@ add_link_options(-B/usr/lib/llvm-22/bin -fuse-ld=lld)
 function(add_program name sanitizers)
   list(TRANSFORM ARGN PREPEND ${root}/)
   file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
+  # Its functions would call themselves, outside a shared library that hides them.
+  list(FILTER sources EXCLUDE REGEX older_glibc)
   add_executable(${name} ${sources})
   target_compile_options(${name} PRIVATE -fsanitize=${sanitizers} -fno-sanitize-recover=all)
   target_link_options(${name} PRIVATE -fsanitize=${sanitizers})
