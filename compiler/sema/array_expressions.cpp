@@ -232,7 +232,7 @@ bool requireEqualSizes(Context& cx, Expr a, Expr b, SourceRange range) {
   const auto uncut = [](Expr size) {
     return size.op() == ir::Op::Max && size[1].is(0) ? size[0] : size;
   };
-  const std::int64_t difference = ir::Algebra(cx.exprs).distance(uncut(a), uncut(b)).value_or(0);
+  const Wide difference = ir::Algebra(cx.exprs).distance(uncut(a), uncut(b)).value_or(0);
   if (difference == 0) {
     cx.out.checkSizes(
         eq(a, b), range,

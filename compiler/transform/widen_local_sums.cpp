@@ -32,7 +32,8 @@ void widenSumsThrough(Workspace& work, std::vector<Array>& arrays, Stage& stage,
         *sum.update, loop, [&](const Stmt& inner) { return isChosen(inner, *sum.update); });
     if (work.assume.requireOrWish(isShortSum(work, terms))) return std::nullopt;
     work.remark({Remark::WideLocalSum, sum.update->target ? loop.site : sum.update->site});
-    return doublePrecisionOf(sum.old.type());
+    const Type narrow = sum.old.type();
+    return doublePrecisionOf(narrow);
   };
   widenLocalSums(work.context, arrays, stage.body, widening);
 }
