@@ -81,17 +81,6 @@ def first_finding(name, fault, first, count):
     return found and (int(found[1]), found[2])
 
 
-def search(name, fault, count):
-    """The first finding that is the fault's doing; or None. Says which seeds fail without it."""
-    first, end = fault["seed"], fault["seed"] + count
-    while found := first_finding(name, fault, first, end - first):
-        if not first_finding("", fault, found[0], 1):
-            return found
-        print(f"{name}: seed {found[0]} FAILS WITHOUT THE FAULT TOO", flush=True)
-        first = found[0] + 1
-    return None
-
-
 def main():
     faults = tomllib.loads((HERE / "planted_faults.toml").read_text())
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
@@ -104,9 +93,11 @@ def main():
     build_library(faults)
     caught = 0
     for name, fault in faults.items():
-        found = search(name, fault, options.kernels)
+        found = first_finding(name, fault, fault["seed"], options.kernels)
         if not found:
             print(f"{name}: MISSED", flush=True)
+        elif first_finding("", fault, found[0], 1):
+            print(f"{name}: seed {found[0]} FAILS WITHOUT THE FAULT TOO", flush=True)
         else:
             caught += 1
             print(f"{name}: caught by seed {found[0]}: {found[1][:90]}", flush=True)
