@@ -6,6 +6,10 @@ from pathlib import Path
 import torch
 import torch.distributed as distributed
 
+# Making an optimiser imports this, and its default arguments keep any process group that exists by
+# then. That group's threads would outlive `destroy_process_group`, and may abort Python's exit.
+import torch.distributed.nn
+
 import ndkernel
 
 kernels = ndkernel.load(Path(__file__).with_suffix(".ndk"))

@@ -278,6 +278,19 @@ def test_two_ranks_of_pytorch_train_to_the_loss_of_one():
     assert losses[1] == pytest.approx(losses[0], abs=2e-4)
 
 
+def test_training_leaves_no_thread_of_gloo_to_abort_the_exit(tmp_path):
+    pytest.importorskip("torch")
+    script = tmp_path / "threads.py"
+    script.write_text(
+        "import pathlib, runpy, sys; runpy.run_path(sys.argv[1], run_name='__main__')\n"
+        "print([name.read_text() for name in pathlib.Path('/proc/self/task').glob('*/comm')])"
+    )
+    words = "--nproc-per-node=1", script, EXAMPLES / "training.py"
+    threads = output_of(sys.executable, *TORCHRUN, *words).splitlines()[-1]
+    assert "python" in threads
+    assert "gloo" not in threads
+
+
 @pytest.mark.gpu
 def test_a_rank_with_a_gpu_trains_over_nccl():
     pytest.importorskip("torch")
