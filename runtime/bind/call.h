@@ -27,7 +27,7 @@ class Caller {
  public:
   virtual ~Caller() = default;
 
-  /// Row-major memory, aligned to 16 bytes unless it is empty, for a result that was not passed.
+  /// Row-major memory, aligned to 16 bytes (8 if it is smaller), for a result that was not passed.
   /// The caller keeps it. `device` is where the first array argument lies, or else where the kernel
   /// runs. It is asked for in the order of the parameters, once every check before launch passed.
   virtual void* allocateOutput(int parameter, DType type, Shape shape, Device device) = 0;

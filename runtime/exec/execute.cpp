@@ -18,10 +18,12 @@ void allocateResults(const Signature& signature, Plan& plan, Caller* caller) {
     if (caller == nullptr) refuse(signature, "the output ", quoted(name), " must be passed");
     slot.address = caller->allocateOutput(static_cast<int>(p), slot.type,
                                           plan.binding.values[p].shape(), plan.placement.device);
+    // jemalloc and mimalloc align no further than a small block's size, and no access is wider.
+    const std::uintptr_t alignment = slot.bytes < 16 ? 8 : 16;
     if (slot.bytes > 0 &&
-        (!slot.address || reinterpret_cast<std::uintptr_t>(slot.address) % 16 != 0)) {
-      throw DeviceError(join(
-          signature.name, ": the allocator gave no memory aligned to 16 bytes for ", quoted(name)));
+        (!slot.address || reinterpret_cast<std::uintptr_t>(slot.address) % alignment != 0)) {
+      throw DeviceError(join(signature.name, ": the allocator gave no memory aligned to ",
+                             alignment, " bytes for ", quoted(name)));
     }
   }
 }

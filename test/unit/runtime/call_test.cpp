@@ -74,6 +74,18 @@ TEST(Caller, MayCallTheSameKernelWhileItAllocates) {
   }
 }
 
+TEST(Caller, MayAlignASmallResultToEightBytes) {
+  struct Shifting : Outputs {
+    void* allocateOutput(int, DType, rt::Shape, Device) override { return &words[1]; }
+    alignas(16) std::int64_t words[3] = {};
+  } caller;
+  const auto x = to_device(Ints{20, 30}, Device::cpu());
+  run(*compileForReal(kSum), {.caller = &caller}, x);
+  EXPECT_EQ(caller.words[1], 50);
+  const auto copy = compileForReal("(int64[n] y) << [n] << (int32[n] x): y(i0) = x(i0);");
+  EXPECT_THROW(run(*copy, {.caller = &caller}, x), DeviceError);
+}
+
 bool runsEachTaskOnce(std::int64_t tasks) {
   std::vector<std::atomic<int>> counts(tasks);
   rt::parallelFor(tasks, [&](std::int64_t begin, std::int64_t end) {
