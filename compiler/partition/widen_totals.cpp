@@ -45,7 +45,7 @@ std::map<ArrayId, Type> shadowTypes(Workspace& work, const Kernel& kernel, Stage
 
 void addShadow(Workspace& work, Partition& partition, ArrayId id, Type type) {
   const ArrayId shadow = partition.addStandIn(work, id, type);
-  redirect(work, partition.kernel.body, id, shadow, type);
+  redirect(work, partition.kernel.body, id, shadow);
   // An update that must round has become a load and a store. Each needs a site of its own.
   std::set<SiteId> sites;
   expandStmts(partition.kernel.body, [&](Stmt stmt, Block& out) {

@@ -27,8 +27,9 @@ void expandRoundingUpdates(Workspace& work, Block& body, ArrayId array) {
 
 }  // namespace
 
-void redirect(Workspace& work, Block& body, ArrayId array, ArrayId shadow, Type wide) {
+void redirect(Workspace& work, Block& body, ArrayId array, ArrayId shadow) {
   const Type narrow = work[array].type;
+  const Type wide = work[shadow].type;
   expandRoundingUpdates(work, body, array);
   expandStmts(body, [&](Stmt stmt, Block& out) {
     if (stmt.array != array || (!stmt.isAccess() && stmt.kind != StmtKind::Allocate))
@@ -58,8 +59,7 @@ void shadowLocals(Workspace& work, Stage& stage) {
     const Array local = work[id];
     const Type type = computeTypeOf(typeThrough(work, stage, id, isChosen));
     if (type == local.type || !mayHaveShadow(work, {&stage}, id)) continue;
-    redirect(work, stage.body, id, work.addArray(local.name, type, Space::Local, local.shape),
-             type);
+    redirect(work, stage.body, id, work.addArray(local.name, type, Space::Local, local.shape));
   }
 }
 
@@ -74,7 +74,7 @@ void shadowOutputs(Workspace& work, Program& program) {
     const Array array = work[id];
     if (type == array.type) continue;
     const ArrayId shadow = work.addArray(array.name, type, Space::Temporary, array.shape);
-    for (Stage* stage : stages) redirect(work, stage->body, id, shadow, type);
+    for (Stage* stage : stages) redirect(work, stage->body, id, shadow);
     // A buffer that a pass added has no entry, and may hold what an earlier stage stored.
     Expr unknown = work.context.boolean(false);
     const auto number = static_cast<std::size_t>(id);

@@ -23,9 +23,7 @@ void shadowOutputs(Workspace& work, ir::Program& program);
 /// `float64` one whose sums may grow long in a loop around nests.
 void shadowLocals(Workspace& work, Stage& stage);
 
-/// Moves each use of `array` to `shadow`, whose type is `wide`. What is read is rounded to the type
-/// of `array`.
-void redirect(Workspace& work, ir::Block& body, ir::ArrayId array, ir::ArrayId shadow,
-              ir::Type wide);
+/// Moves each use of `array` to the wider `shadow`. What is read is rounded to the type of `array`.
+void redirect(Workspace& work, ir::Block& body, ir::ArrayId array, ir::ArrayId shadow);
 
 }  // namespace ndk::middle
