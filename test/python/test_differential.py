@@ -12,6 +12,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "fuzz"))
 import expressions
 import gradients
 import problems
+from callers import random_caller
 from cliff_kernels import random_cliff
 from comparison import Fault, random_case
 from folds import random_fold
@@ -51,6 +52,13 @@ def test_random_expressions_agree_with_numpy(device, workers):
 def test_random_cliffs_agree_with_interp(first, device, workers):
     for seed in range(first, first + (20 if device == "cuda" else 100)):
         text = problems.finding(random_cliff, seed, [device], workers.of(seed, [device]))
+        assert text is None, f"// seed {seed}\n{text}"
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda-sim", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_random_callers_agree_with_interp(device, workers):
+    for seed in range(20 if device == "cuda" else 50):
+        text = problems.finding(random_caller, seed, [device], workers.of(seed, [device]))
         assert text is None, f"// seed {seed}\n{text}"
 
 

@@ -31,6 +31,10 @@ def points(dims, few, random, n, _):
     return [random.standard_normal((count, dims)).astype(np.float32) for count in (5 * n, few)]
 
 
+def odd_rows_of_bytes(random, n, m):
+    return [random.integers(0, 256, (5 * n + 7, m // 4 * 2 + 33)).astype(np.uint8)]
+
+
 def rows_with_ties(random, n, m):
     x = random.choice(np.float32([-np.inf, -2, -0.0, 0, 1, np.inf, np.nan]), (n, m))
     x[0], x[1], x[2], x[3] = np.nan, np.minimum(x[1], -0.0), np.maximum(x[2], 0), -0.0
@@ -155,9 +159,14 @@ CASES = {
         " t(j) += x(i,j); top(j) = max(top(j), x(i,j));",
         "",
         r"FoldedRows\(16\)",
-        lambda random, n, m: [
-            random.integers(0, 256, (5 * n + 7, m // 4 * 2 + 33)).astype(np.uint8)
-        ],
+        odd_rows_of_bytes,
+    ),
+    "sums of odd columns that the item has written": Case(
+        "(uint8[n,m] y, int32[m] t) << [j in m] << (uint8[n,m] x):"
+        " for (i in n) y(i,j) = x(i,j) / 2; int32 s = 0; for (i in n) s += y(i,j); t(j) = s;",
+        "",
+        "Block",
+        odd_rows_of_bytes,
     ),
     "sums into chosen rows": Case(
         f"(int32[n,m] t = 0) {MATRIX}): t(i * i % n, j) += int(8 * x(i,j));", "nm", "AtomicUpdates"

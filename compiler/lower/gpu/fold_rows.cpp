@@ -25,12 +25,17 @@ bool readsWholeRows(Workspace& work, const Stmt& loop, const Dimension& column) 
   });
 }
 
-/// True if the loop needs nothing from the statements before it but its sums.
+/// True if the loop needs nothing from the statements before it but its sums: none of their other
+/// variables, and nothing that they store.
 bool standsAlone(const Stage& stage, std::size_t at) {
   const Stmt& loop = stage.body[at];
-  ExprSet earlier = declaredIn(slice(stage.body, 0, at));
+  const Block before = slice(stage.body, 0, at);
+  const std::set<ArrayId> written = arraysWritten(before);
+  ExprSet earlier = declaredIn(before);
   for (const Expr sum : assignedBy(loop)) earlier.erase(sum);
-  return !anyStmt(loop, [&](const Stmt& stmt) { return usesAny(stmt, earlier); });
+  return !anyStmt(loop, [&](const Stmt& stmt) {
+    return usesAny(stmt, earlier) || (stmt.isAccess() && written.contains(stmt.array));
+  });
 }
 
 bool canFold(Workspace& work, const Stage& stage, std::size_t at) {
