@@ -238,6 +238,7 @@ class Translator {
     effect.text = stmt.text;
     effect.matrices = stmt.matrices;
     effect.isOfWarp = stmt.isOfWarp();
+    effect.isZeroed = stmt.isZeroed;
     for (const Expr each : stmt.indices) effect.indices.push_back({value(each), each.type()});
     for (const Expr each : stmt.operands) effect.operands.push_back({value(each), each.type()});
     for (const Expr each : stmt.results) effect.results.push_back({declare(each), each.type()});

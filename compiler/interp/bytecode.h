@@ -63,6 +63,7 @@ struct Effect {
   std::string text;
   ir::Matrices matrices;
   bool isOfWarp = false;
+  bool isZeroed = true;
 };
 
 /// Outlives the IR that it was made from.

@@ -280,7 +280,8 @@ class Processor final : public Host {
     const std::int64_t own =
         memory.space == Space::Local ? (&thread - threads_.data()) * memory.high : 0;
     if (effect.kind == StmtKind::Allocate) {
-      std::fill_n(memory.base + own, memory.high, std::byte{0});
+      // With every bit set, a float is a NaN.
+      std::fill_n(memory.base + own, memory.high, effect.isZeroed ? std::byte{0} : std::byte{0xff});
       return;
     }
     const std::int64_t offset = thread.integer(effect.indices[0]);

@@ -101,12 +101,15 @@ class Bufferer {
     return stored;
   }
 
-  /// A failure ends a loop with a jump, and all that follows it in its part. Later parts must not
-  /// run then, since their proofs rest on the variables that were never stored.
+  /// A failure ends a loop with a jump or around a nest, and all that follows it in its part. Later
+  /// parts must not run then, since their proofs rest on the variables that were never stored.
   bool mayBeCutShort(const Stmt& part) const {
-    return work_.isGpu() && mayFail(work_, part) && anyStmt(part, [](const Stmt& stmt) {
-             return stmt.kind == StmtKind::Loop || (stmt.isLoop() && jumpsOut(stmt));
-           });
+    const auto isEndedByFailure = [&](const Stmt& stmt) {
+      return stmt.kind == StmtKind::Loop ||
+             (stmt.isLoop() &&
+              (jumpsOut(stmt) || (!isOverItems(work_, stmt) && partition_.kernel.hasNestIn(stmt))));
+    };
+    return work_.isGpu() && mayFail(work_, part) && anyStmt(part, isEndedByFailure);
   }
 
   Workspace& work_;

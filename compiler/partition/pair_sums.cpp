@@ -1,5 +1,6 @@
 #include "compiler/partition/pair_sums.h"
 
+#include "compiler/analysis/dependence.h"
 #include "compiler/analysis/loops.h"
 #include "compiler/plan/matrix_sums.h"
 
@@ -44,7 +45,7 @@ std::optional<MatrixSum> asMatrixSum(const Workspace& work, const Kernel& kernel
   const bool isKept =
       isItemsOwn && !anyStmt(outer.body, contends) && !jumpsOut(outer) &&
       std::ranges::count_if(outer.body, [](const Stmt& stmt) { return hasLoop({stmt}); }) == 1;
-  const std::set<ArrayId> written = arraysWritten(outer.body);
+  const std::set<ArrayId> written = arraysChangedBy(outer.body);
   const ExprSet around = declaredIn({outer.body.begin(), inner});
   const auto isPlain = [&](const Stmt& stmt) {
     return (stmt.kind == StmtKind::Let ||

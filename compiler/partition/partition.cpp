@@ -174,7 +174,10 @@ bool mayFail(const Workspace& work, const Stmt& stmt) {
     return index.settlement == safety::Settlement::InKernel;
   };
   return anyStmt(stmt, [&](const Stmt& inner) {
+    const auto& operators = work.request.kernel.operators;
     return inner.kind == StmtKind::Assert ||
+           (inner.userOperator >= 0 &&
+            contains(operators[inner.userOperator].body, StmtKind::Assert)) ||
            (inner.isAccess() && std::ranges::any_of(work.facts[inner.site].indices, isChecked));
   });
 }

@@ -33,7 +33,8 @@ class Finder {
     Expr fits = lt(0, solve_.count);
     for (const Solve::Sum& sum : solve_.sums) {
       if (!isModest(sum.fixed)) return std::nullopt;
-      fits = fits & le(0, (loop_.operands[0] + sum.gap - sum.fixed) * solve_.step);
+      const Expr firstTerms = (loop_.operands[0] + sum.gap - sum.fixed) * solve_.step;
+      fits = fits & le(0, firstTerms) & (lt(0, firstTerms) | hasFirstElement(sum));
     }
     if (solve_.rows && !isModest(solve_.rows->operands[1])) return std::nullopt;
     if (solve_.rows) fits = fits & le(loop_.operands[1], solve_.rows->operands[1]);
@@ -44,6 +45,30 @@ class Finder {
 
  private:
   bool isModest(Expr size) { return isWithin(work_, size, kNarrowLimit); }
+
+  /// The condition that what `sum` adds to exists in the first iteration. A block adds to it even
+  /// if that has no term, which the proof of its index may have taken for granted.
+  Expr hasFirstElement(const Solve::Sum& sum) {
+    const Stmt& update = sum.loop->body.back();
+    const Expr first = loop_.operands[0];
+    std::vector<ExprMap> corners{{{index_, first}}};
+    if (sum.isOfRow) {
+      const Expr row = solve_.rows->results[0];
+      corners = {{{index_, first}, {row, first + 1}},
+                 {{index_, first}, {row, solve_.rows->operands[1] - 1}}};
+    }
+    Expr exists = work_.context.boolean(true);
+    for (std::size_t dim = 0; dim < update.indices.size(); ++dim) {
+      const Expr index = update.indices[dim];
+      const bool isLinear = !sum.isOfRow || work_.algebra.strideOf(index, solve_.rows->results[0]);
+      for (const ExprMap& corner : corners) {
+        const Expr at = work_.algebra.canonical(substitute(index, corner));
+        if (!isLinear || !isSizeExpr(at)) return work_.context.boolean(false);
+        exists = exists & isInside(at, kernel_[update.array].shape[dim]);
+      }
+    }
+    return exists;
+  }
 
   bool isNestOverRows(const Stmt& stmt) {
     return solve_.step == 1 && isOverItems(work_, stmt) && stmt.operands[2].is(1) &&

@@ -10,6 +10,7 @@
 #include "compiler/product/pipeline.h"
 #include "compiler/transform/expand_updates.h"
 #include "compiler/transform/jam.h"
+#include "compiler/transform/mask_effects.h"
 
 namespace ndk::middle {
 namespace {

@@ -7,7 +7,7 @@
 #include "compiler/product/multiplier.h"
 #include "compiler/product/pipeline.h"
 #include "compiler/product/running_scale.h"
-#include "compiler/transform/jam.h"
+#include "compiler/transform/mask_effects.h"
 
 namespace ndk::middle {
 namespace {

@@ -59,7 +59,12 @@ class Reader {
   Reader(Workspace& work, const Stage& stage) : work_(work), stage_(stage) {}
 
   std::optional<SumNests> run() {
-    return readOuter(stage_.body) && !nests_.folds.empty() ? std::optional(nests_) : std::nullopt;
+    if (!readOuter(stage_.body) || nests_.folds.empty()) return std::nullopt;
+    // A check will be made in the innermost loop, so each loop that follows it must run.
+    for (const Dimension& loop : nests_.depth | std::views::drop(loopsAroundChecks_)) {
+      if (!work_.assume.require(lt(0, loop.extent))) return std::nullopt;
+    }
+    return nests_;
   }
 
  private:
@@ -110,7 +115,8 @@ class Reader {
     root_ = loop.results[0];
     nests_.inner.merge(declaredIn(loop.body));
     const auto isReducer = [&](Expr sum) { return reducerOf(loop.body, sum).has_value(); };
-    return !sums.empty() && std::ranges::all_of(sums, isReducer) && readLoop(std::move(loop), {});
+    return !sums.empty() && std::ranges::all_of(sums, isReducer) &&
+           examineLoop(work_, loop).isParallel() && readLoop(std::move(loop), {});
   }
 
   /// A slice counts from its own start. Counting from the array's lets items share its elements.
@@ -148,7 +154,7 @@ class Reader {
 
   bool readInner(const Block& block, const Place& place) {
     return std::ranges::all_of(block, [&](const Stmt& stmt) {
-      if (!touchesAny(stmt, sums_)) return readPlain(stmt);
+      if (!touchesAny(stmt, sums_)) return readPlain(stmt, place);
       if (stmt.kind == StmtKind::Assign) return readFold(stmt, place);
       const auto isSum = [&](Expr variable) { return sums_.contains(variable); };
       if (!std::ranges::all_of(assignedBy(stmt), isSum)) return false;
@@ -161,8 +167,9 @@ class Reader {
     });
   }
 
-  bool readPlain(const Stmt& stmt) {
+  bool readPlain(const Stmt& stmt, const Place& place) {
     if (stmt.kind == StmtKind::Assert) {
+      loopsAroundChecks_ = std::min(loopsAroundChecks_, std::ssize(place.depth));
       append(nests_.checks, withoutLets({stmt}, values_));
       return !stmt.operands[0].isMutable();
     }
@@ -194,6 +201,7 @@ class Reader {
   ExprMap values_;
   ExprSet sums_;  ///< Those of the present outermost loop, whose variable is `root_`.
   Expr root_;
+  std::ptrdiff_t loopsAroundChecks_ = PTRDIFF_MAX;  ///< The fewest that any check has.
 };
 
 }  // namespace
@@ -223,14 +231,6 @@ Block withoutLets(Block code, ExprMap& values) {
     }
   }
   return out;
-}
-
-std::set<ArrayId> arraysChangedBy(const Block& code) {
-  std::set<ArrayId> arrays = arraysWritten(code);
-  forEachStmt(code, [&](const Stmt& stmt) {
-    if (stmt.kind == StmtKind::Allocate) arrays.insert(stmt.array);
-  });
-  return arrays;
 }
 
 std::optional<Block> sliceOf(const Block& code, const std::vector<Expr>& values,

@@ -32,9 +32,6 @@ bool hasLongLoop(const ir::Stmt& stmt);
 /// Substitutes each `Let` of `code` that reads nothing mutable, here and into `values`.
 ir::Block withoutLets(ir::Block code, ir::ExprMap& values);
 
-/// The arrays that `code` writes or allocates, which no other stage can read in its place.
-std::set<ir::ArrayId> arraysChangedBy(const ir::Block& code);
-
 /// The statements of `code` that `values` need; or nothing if one of them has an effect or a loop,
 /// reads one of `written`, or needs one of `unknown`.
 std::optional<ir::Block> sliceOf(const ir::Block& code, const std::vector<ir::Expr>& values,

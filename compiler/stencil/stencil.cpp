@@ -1,5 +1,6 @@
 #include "compiler/stencil/stencil.h"
 
+#include "compiler/analysis/dependence.h"
 #include "compiler/analysis/loops.h"
 #include "compiler/ir/whole_arrays.h"
 #include "compiler/stencil/reads.h"
@@ -22,6 +23,7 @@ class Finder {
     Obstacle obstacle =
         assignedBy(loop).empty() && !jumpsOut(loop) ? addAll(loop.body) : Remark{Remark::NoStencil};
     if (!obstacle) obstacle = findFields();
+    if (!obstacle && splitsLocal(loop)) obstacle = Remark{Remark::NoStencil};
     if (!obstacle) obstacle = lowerReads(work_, kernel_, stencil_);
     if (!obstacle) obstacle = findDims();
     if (obstacle) return {obstacle};
@@ -146,6 +148,18 @@ class Finder {
         return false;
     }
     return true;
+  }
+
+  /// True if a sweep uses a local array of `loop` that is neither a field nor its own.
+  bool splitsLocal(const Stmt& loop) const {
+    return anyStmt(loop.body, [&](const Stmt& local) {
+      const auto borrows = [&](const Sweep& sweep) {
+        return arraysLoaded(sweep.code).contains(local.array) &&
+               !arraysChangedBy(sweep.code).contains(local.array);
+      };
+      return local.kind == StmtKind::Allocate && !stencil_.isField(local.array) &&
+             std::ranges::any_of(stencil_.sweeps, borrows);
+    });
   }
 
   Obstacle findDims() {

@@ -2,6 +2,7 @@
 
 #include "compiler/analysis/dependence.h"
 #include "compiler/analysis/loops.h"
+#include "compiler/transform/load_speculator.h"
 #include "compiler/transform/simplify.h"
 
 namespace ndk::middle {
@@ -31,7 +32,7 @@ bool onlyReads(const Block& code) {
 }
 
 /// For the `update` of a flag, drops the branch on that flag around the making of its operand.
-bool dropShortCircuit(Block& block, Block::iterator update) {
+bool dropShortCircuit(LoadSpeculator& loads, Block& block, Block::iterator update) {
   const Expr flag = update->target, value = update->operands[0];
   if (value.op() != Op::Or && value.op() != Op::And) return false;
   const auto branch = std::find_if(std::reverse_iterator(update), block.rend(),
@@ -59,18 +60,23 @@ bool dropShortCircuit(Block& block, Block::iterator update) {
   if (std::any_of(update + 1, block.end(), sees) || std::any_of(copy, update, changes) ||
       std::count_if(block.begin(), update, declares) != std::ssize(held))
     return false;
+  const auto mayFault = [&](const Stmt& stmt) { return stmt.isAccess() && !loads.canClamp(stmt); };
+  if (anyStmt(branch->body, mayFault)) return false;
+  forEachStmt(branch->body, [&](Stmt& stmt) {
+    if (stmt.isAccess()) loads.clamp(stmt);
+  });
   branch->operands[0] = flag.context().boolean(true);
   update->operands[0] = substitute(value, {{test, flag}});
   return true;
 }
 
-bool canonicalise(Block& block, bool isInLoop) {
+bool canonicalise(LoadSpeculator& loads, Block& block, bool isInLoop) {
   bool changed = false;
   for (auto stmt = block.begin(); stmt != block.end(); ++stmt) {
-    changed |= canonicalise(stmt->body, isInLoop || stmt->kind == StmtKind::For);
-    changed |= canonicalise(stmt->otherwise, isInLoop);
+    changed |= canonicalise(loads, stmt->body, isInLoop || stmt->kind == StmtKind::For);
+    changed |= canonicalise(loads, stmt->otherwise, isInLoop);
     if (isInLoop)
-      changed |= joinBranch(*stmt) || (setsFlag(*stmt) && dropShortCircuit(block, stmt));
+      changed |= joinBranch(*stmt) || (setsFlag(*stmt) && dropShortCircuit(loads, block, stmt));
   }
   return changed;
 }
@@ -78,7 +84,9 @@ bool canonicalise(Block& block, bool isInLoop) {
 }  // namespace
 
 void canonicaliseFlags(Workspace& work, Stage& stage) {
-  if (anyStmt(stage.body, setsFlag) && canonicalise(stage.body, false)) simplify(work, stage.body);
+  if (!anyStmt(stage.body, setsFlag)) return;
+  LoadSpeculator loads(work, stage.axes, stage.body);
+  if (canonicalise(loads, stage.body, false)) simplify(work, stage.body);
 }
 
 }  // namespace ndk::middle

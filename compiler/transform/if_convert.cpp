@@ -4,10 +4,10 @@
 #include <set>
 #include <utility>
 
-#include "compiler/analysis/axes.h"
 #include "compiler/analysis/loops.h"
 #include "compiler/plan/speculation.h"
 #include "compiler/plan/thresholds.h"
+#include "compiler/transform/load_speculator.h"
 #include "compiler/transform/simplify.h"
 
 namespace ndk::middle {
@@ -34,16 +34,9 @@ class IfConverter {
  public:
   IfConverter(Workspace& work, const Stage& stage, bool takesLoops)
       : work_(work),
-        ranges_(stage.axes),
+        loads_(work, stage.axes, stage.body),
         takesLoops_(takesLoops),
-        data_(valuesFromData(stage.body)) {
-    forEachStmt(stage.body, [&](const Stmt& stmt) {
-      if (stmt.kind == StmtKind::For && stmt.operands[0].is(0) &&
-          stmt.operands[1].isLaunchInvariant()) {
-        ranges_.push_back({stmt.results[0], stmt.operands[1]});
-      }
-    });
-  }
+        data_(valuesFromData(stage.body)) {}
 
   void visit(Stmt stmt, Block& out) {
     if (stmt.kind != StmtKind::If || isOnlyWrites(stmt) ||
@@ -88,24 +81,12 @@ class IfConverter {
     const auto followsWrite = [&](const Stmt& s) {
       return s.isAccess() && written.contains(s.array);
     };
-    const auto isFilled = [&](Expr extent) { return work_.assume.require(lt(0, extent)); };
     switch (stmt.kind) {
-      case StmtKind::Load:
-        return !followsWrite(stmt) && std::ranges::all_of(work_[stmt.array].shape, isFilled);
+      case StmtKind::Load: return !followsWrite(stmt) && loads_.canClamp(stmt);
       case StmtKind::For:
         return takesLoops_ && !anyStmt(stmt, followsWrite) && examineLoop(work_, stmt).isParallel();
       case StmtKind::Assign: return !isCompoundSum(stmt);
       default: return stmt.kind == StmtKind::Let || stmt.kind == StmtKind::Assert;
-    }
-  }
-
-  /// The proof that `load` is in range may have rested on the condition.
-  void clamp(Stmt& load) {
-    for (std::size_t dim = 0; dim < load.indices.size(); ++dim) {
-      const Expr index = load.indices[dim], extent = work_[load.array].shape[dim];
-      if (index.op() == Op::Remap && index[1] == extent) continue;
-      if (isAlwaysInside(work_, ranges_, index, extent)) continue;
-      load.indices[dim] = remap(Boundary::Nearest, index, extent);
     }
   }
 
@@ -130,7 +111,7 @@ class IfConverter {
         append(writes, std::move(write));
         continue;
       }
-      if (stmt.kind == StmtKind::Load) clamp(stmt);
+      if (stmt.kind == StmtKind::Load) loads_.clamp(stmt);
       if (stmt.kind == StmtKind::For)
         stmt.operands[1] = select(condition, stmt.operands[1], stmt.operands[0]);
       if (stmt.kind == StmtKind::Assert) stmt.operands[0] = stmt.operands[0] | ~condition;
@@ -164,7 +145,7 @@ class IfConverter {
   }
 
   Workspace& work_;
-  std::vector<Dimension> ranges_;  ///< The axes, and the loops from 0 to a size.
+  LoadSpeculator loads_;
   bool takesLoops_;
   ExprSet data_;
 };

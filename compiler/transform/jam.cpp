@@ -11,12 +11,6 @@ namespace {
 
 using namespace ir;
 
-bool isConditionalStore(const Stmt& stmt) {
-  const auto isStore = [](const Stmt& inner) { return inner.kind == StmtKind::Store; };
-  return stmt.kind == StmtKind::If && stmt.otherwise.empty() &&
-         std::ranges::all_of(stmt.body, isStore);
-}
-
 class Jammer {
  public:
   Jammer(Workspace& work, const Block& block, Expr lane, int count)
@@ -121,36 +115,18 @@ class Jammer {
 
 }  // namespace
 
+bool isConditionalStore(const Stmt& stmt) {
+  const auto isStore = [](const Stmt& inner) { return inner.kind == StmtKind::Store; };
+  return stmt.kind == StmtKind::If && stmt.otherwise.empty() &&
+         std::ranges::all_of(stmt.body, isStore);
+}
+
 Block jam(Workspace& work, const Block& block, Expr lane, int count) {
   if (count == 0) return {};
   if (count > 1) return Jammer(work, block, lane, count).run(block);
   Block single = block;
   substitute(single, {{lane, work.integer(0)}});
   return single;
-}
-
-void maskEffects(const Workspace& work, Block& block, Expr active) {
-  if (active.is(1)) return;
-  Block out;
-  for (Stmt& stmt : block) {
-    const bool isCompound = stmt.kind == StmtKind::For || stmt.kind == StmtKind::If;
-    if (stmt.kind == StmtKind::Assert) {
-      stmt.operands[0] = stmt.operands[0] | ~active;
-    } else if (stmt.kind == StmtKind::GroupScan) {
-      const Expr amount = stmt.operands[0];
-      stmt.operands[0] = select(active, amount, amount.context().integer(0, amount.type()));
-    } else if (isConditionalStore(stmt)) {
-      stmt.operands[0] = stmt.operands[0] & active;
-    } else if (isCompound && mayRunUnmasked(work, stmt)) {
-      maskEffects(work, stmt.body, active);
-      maskEffects(work, stmt.otherwise, active);
-    } else if (stmt.kind != StmtKind::CooperativeCopy &&
-               (hasEffects(stmt) || !mayRunUnmasked(work, stmt))) {
-      stmt = makeIf(active, {std::move(stmt)});
-    }
-    out.push_back(std::move(stmt));
-  }
-  block = std::move(out);
 }
 
 }  // namespace ndk::middle

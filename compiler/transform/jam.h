@@ -14,11 +14,7 @@ namespace ndk::middle {
 ///                                 x.2 = x(i + 1, k)
 ir::Block jam(Workspace& work, const ir::Block& block, ir::Expr lane, int count);
 
-/// Makes the effects of `block` happen only where `active` holds. The rest still runs, and so must
-/// be safe. No atomic at its top level may have a result.
-///
-///     x.1 = x(i)    x.1 = x(i)
-///     y(i) = x.1    if active: y(i) = x.1
-void maskEffects(const Workspace& work, ir::Block& block, ir::Expr active);
+/// True of an `If` that only stores.
+bool isConditionalStore(const ir::Stmt& stmt);
 
 }  // namespace ndk::middle

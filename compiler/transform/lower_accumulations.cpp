@@ -36,13 +36,19 @@ void removeIf(Workspace& work, Block& body, const std::function<bool(const Stmt&
   simplify(work, body);
 }
 
-/// True if a launch of `part`, ahead of `stage`, would repeat an atomic or miss a write.
+/// True if a launch of `part`, ahead of `stage`, would repeat an atomic, miss a write, or
+/// change what `stage` reads.
 bool dependsOnRest(const Workspace& work, const Stage& stage, const Stage& part) {
   const std::set<ArrayId> loaded = arraysLoaded(part.body);
   const auto isStale = [&](ArrayId id) {
     return work[id].space != Space::Local && loaded.contains(id);
   };
+  const std::set<ArrayId> read = arraysLoaded(stage.body);
+  const auto isRead = [&](ArrayId id) {
+    return work[id].space != Space::Local && read.contains(id);
+  };
   return contains(part.body, StmtKind::Atomic) ||
+         std::ranges::any_of(arraysWritten(part.body), isRead) ||
          (readsOwnWrites(stage.body) && std::ranges::any_of(arraysWritten(stage.body), isStale));
 }
 

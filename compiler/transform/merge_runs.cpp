@@ -58,7 +58,7 @@ void mergeRuns(Workspace& work, Stage& stage) {
                          ? work.integer(runs->length)
                          : min(items - run * runs->length, runs->length);
   body.push_back(makeFor(step, work.integer(0), count, work.integer(1), std::move(stage.body)));
-  if (work.isGpu()) stripLoops(work, {{step, runs->length}}, body);
+  if (work.isGpu()) stripLoops(work, {{step, runs->length}}, {}, body);
   append(body, std::move(after));
   stage.axes[runs->axis] = {run, ceilDiv(items, runs->length)};
   stage.body = std::move(body);

@@ -1,6 +1,7 @@
 #include "compiler/transform/strips.h"
 
 #include "compiler/analysis/loops.h"
+#include "compiler/transform/load_speculator.h"
 
 namespace ndk::middle {
 namespace {
@@ -17,21 +18,35 @@ bool mayLoadEarly(const Workspace& work, const Stmt& loop, ArrayId array) {
                                   }));
 }
 
-void hoistLoads(const Workspace& work, const Stmt& loop, Block& block) {
-  const ExprSet declared = declaredIn(block);
-  Block loads, rest;
-  for (Stmt& stmt : block) {
+/// Copies the body of `loop` for each of `inductions`, with the loads first.
+Block writeOut(Workspace& work, LoadSpeculator& speculator, const Stmt& loop,
+               const std::vector<Expr>& inductions) {
+  const ExprSet declared = declaredIn(loop.body);
+  const bool mayBeSkipped = std::ranges::any_of(loop.body, jumpsOut);
+  Block iteration;
+  std::ptrdiff_t early = 0;
+  for (Stmt stmt : loop.body) {
     const bool isEarly = stmt.kind == StmtKind::Load && mayLoadEarly(work, loop, stmt.array) &&
-                         !mentionsAny(stmt.indices, declared);
-    (isEarly ? loads : rest).push_back(std::move(stmt));
+                         !mentionsAny(stmt.indices, declared) &&
+                         (!mayBeSkipped || speculator.canClamp(stmt));
+    if (isEarly && mayBeSkipped) speculator.clamp(stmt);
+    iteration.insert(isEarly ? iteration.begin() + early++ : iteration.end(), std::move(stmt));
+  }
+  Block loads, rest;
+  for (const Expr induction : inductions) {
+    const Block copy = freshCopy(work.context, iteration, {{loop.results[0], induction}});
+    loads.insert(loads.end(), copy.begin(), copy.begin() + early);
+    rest.insert(rest.end(), copy.begin() + early, copy.end());
   }
   append(loads, std::move(rest));
-  block = std::move(loads);
+  return loads;
 }
 
 }  // namespace
 
-void stripLoops(Workspace& work, const std::vector<Strip>& chosen, Block& body) {
+void stripLoops(Workspace& work, const std::vector<Strip>& chosen,
+                const std::vector<Dimension>& axes, Block& body) {
+  LoadSpeculator speculator(work, axes, body);
   expandStmts(body, [&](Stmt loop, Block& out) {
     const auto strip = loop.kind == StmtKind::For
                            ? std::ranges::find(chosen, loop.results[0], &Strip::induction)
@@ -42,12 +57,11 @@ void stripLoops(Workspace& work, const std::vector<Strip>& chosen, Block& body) 
     const Expr begin = loop.operands[0];
     const Expr trips = isOpenEnded ? max(tripsOf(work, loop), 0) : tripsOf(work, loop);
     const Expr strips = trips / strip->iterations, number = work.newIndex("strip");
-    Block copies;
-    for (int k = 0; k < strip->iterations; ++k) {
-      const Expr induction = begin + number * strip->iterations + k;
-      append(copies, freshCopy(work.context, loop.body, {{strip->induction, induction}}));
-    }
-    hoistLoads(work, loop, copies);
+    std::vector<Expr> inductions;
+    inductions.reserve(strip->iterations);
+    for (int k = 0; k < strip->iterations; ++k)
+      inductions.push_back(begin + number * strip->iterations + k);
+    Block copies = writeOut(work, speculator, loop, inductions);
     out.push_back(makeFor(number, work.integer(0), strips, work.integer(1), std::move(copies)));
     out.back().unroll = 1;
     out.back().label = loop.label;

@@ -10,12 +10,12 @@
 | walks     | Loops that walk a row in order, and items with a `while` or an indexed local     |
 | shared    | Loops that are the same along some axis                                          |
 | rereads   | Loops of those kinds over a row or column that the item writes before and after  |
+| guards    | Loops whose indices are in range only because of a jump, a test or a flag        |
 
 Every float is a small whole number or a power of two, so no regrouping changes a result.
 """
 
 import random
-import re
 import sys
 
 import numpy as np
@@ -23,6 +23,7 @@ from campaign import option_parser, run_campaign
 from comparison import ndkernel
 from problems import Problem, examiner
 from random_calls import random_tuning
+from random_lines import Guards, Rereads
 from random_scans import OPERATORS, Maker, Scans
 
 
@@ -210,55 +211,6 @@ class Shared(Maker):
         self.body += f"{y}(i, j) += s + t + u;"
 
 
-class Rereads(Maker):
-    """Many plans move a loop to a stage of its own, which must keep its place among the stores.
-
-    `$(k)` is an element of the item's line, and `x(k)` one of the input that lies alike.
-    """
-
-    WRITES = (
-        "for (k in l) $(k) = x(k);",
-        "for (k in l) $(k) = mod($(k) + x(k) + s, 5);",
-        "for [k in l] $(k) = 1 - x(k);",
-        "for (k in l) if (x(k) > 0) $(k) += 1;",
-        "$(l - 1) = 7;",
-        "$(at(0)) -= 2;",
-        "if (i % 3) $(0) = mod(s, 4);",
-        "{ float32 u = 0; for (k in l) { u = max(u, $(k) + x(k)); $(k) = mod(u, 9); } }",
-    )
-    READS = (
-        "for (k in l) s += $(k);",
-        "for (k in l) s += $(k) * x(k);",
-        "for (k in l) s = max(s, $(k));",
-        "for (k in l) #n(i) += $(k);",
-        "for (k in l) #l(k) += $(k);",
-        "for (k in l) #l(at(k)) += $(k);",
-        "for (k in l) s += $(at(k));",
-        "for (k in p(i):l) s += $(k);",
-        "for (k in l) if ($(k) > 2) { s += k; break; }",
-        "{ float32 u = 0; for (k in l) { u += $(k); #n,l(i, k) = u; } }",
-        "for (f in d) for (k in l) #n,d(i, f) += $(k) * w(k, f);",
-        "for (k in l) s += w(k, 0);",
-    )
-
-    def write(self):
-        self.sizes = {"n": self.size(2, 9, 32, 70), "l": self.size(5, 32, 300), "d": self.size(8)}
-        dims, index = self.pick([("n,l", r"i, \2"), ("l,n", r"\2, i"), ("l,n", r"\2, i")])
-        self.array("x", "float32", dims, -3, 4)
-        self.array("w", "float32", "l,d", -1, 2)
-        self.array("at", "int32", "l", 0, self.sizes["l"])
-        self.array("p", "int32", "n", 0, self.sizes["l"])
-        kinds = [self.WRITES, self.READS, *self.random.choices([self.WRITES, self.READS], k=3)]
-        kinds = kinds[self.pick([0, 0, 0, 1]) : self.pick([2, 2, 3, 4, 5])]
-        code = " ".join(self.pick(kind) for kind in kinds)
-        code = re.sub(r"#([a-z,]+)", lambda match: self.output("float32", match[1], "0"), code)
-        is_local = self.chance(0.3)
-        code = code.replace("$", "line" if is_local else self.output("float32", dims, "1") + "$")
-        code = re.sub(r"(\bx|\w+(?=\$))\$?\((at\(\w\)|[^()]+)\)", rf"\1({index})", code)
-        self.axes, self.body = "i in n", "float32[l] line; " * is_local + f"float32 s = 1; {code} "
-        self.body += f"{self.output('float32', 'n')}(i) = s;"
-
-
 class Draws(Maker):
     def write(self):
         self.sizes = {"n": self.size(1, 9), "m": self.size(8, 128, 512)}
@@ -300,7 +252,8 @@ def random_cliff(seed):
     chooser = random.Random(f"cliff {seed}")
     kind = chooser.choice([Scans] * 8 + [Operators, Operators, Rows, Rows, Walks, Walks])
     kind = kind if chooser.random() < 0.8 else chooser.choice([Runs, Carried, Shared])
-    maker = (Draws if seed % 32 == 31 else Rereads if seed % 8 == 6 else kind)(seed)
+    kind = {6: Rereads, 14: Rereads, 10: Guards, 12: Guards}.get(seed % 16, kind)
+    maker = (Draws if seed % 32 == 31 else kind)(seed)
     maker.write()
     tuning = random_tuning(chooser) if chooser.random() < 0.3 else {}
     tuning |= {

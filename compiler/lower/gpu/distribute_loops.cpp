@@ -7,6 +7,7 @@
 #include "compiler/lower/gpu/share_scan.h"
 #include "compiler/plan/gpu/reduction_group.h"
 #include "compiler/transform/jam.h"
+#include "compiler/transform/mask_effects.h"
 
 namespace ndk::middle {
 namespace {

@@ -4,7 +4,7 @@
 #include "compiler/lower/gpu/lane_axis.h"
 #include "compiler/plan/gpu/own_rows.h"
 #include "compiler/transform/expand_updates.h"
-#include "compiler/transform/jam.h"
+#include "compiler/transform/mask_effects.h"
 #include "compiler/transform/simplify.h"
 
 namespace ndk::middle {
@@ -17,8 +17,8 @@ constexpr int kUnroll = 4;
 
 class RowStager {
  public:
-  RowStager(Workspace& work, const LaneAxis& lanes, int width)
-      : work_(work), lanes_(lanes), width_(width) {}
+  RowStager(Workspace& work, const LaneAxis& lanes, int width, const ExprSet& stale)
+      : work_(work), lanes_(lanes), width_(width), stale_(stale) {}
 
   void stage(Stmt loop, const StagedLoop& staged, Block& out) {
     work_.remark({Remark::StagedRows, loop.site, {}, width_});
@@ -129,7 +129,7 @@ class RowStager {
             stmt.isWrite() ? makeAssign(value, stmt.operands[0]) : makeLet(stmt.results[0], value);
       });
     }
-    maskEffects(work_, loop.body, lanes_.exists(lanes_.lane));
+    maskEffects(work_, loop.body, lanes_.exists(lanes_.lane), stale_);
     loop.body.insert(loop.body.begin(), first.begin(), first.end());
     append(loop.body, std::move(last));
   }
@@ -137,6 +137,7 @@ class RowStager {
   Workspace& work_;
   const LaneAxis& lanes_;
   int width_;
+  const ExprSet& stale_;
   std::map<Type, std::vector<ArrayId>> pool_;
 };
 
@@ -149,7 +150,8 @@ void stageRows(Workspace& work, Stage& stage) {
   const std::optional<StagedRows> plan = chooseStagedRows(work, plain);
   if (!plan) return;
   const LaneAxis lanes = splitIntoLanes(work, stage, plan->threads, 1);
-  RowStager stager(work, lanes, plan->width);
+  const ExprSet stale = staleIn(work, plain.body);
+  RowStager stager(work, lanes, plan->width, stale);
   stage.body.clear();
   for (std::size_t at = 0; at < plain.body.size(); ++at) {
     Block code{std::move(plain.body[at])};
@@ -158,7 +160,7 @@ void stageRows(Workspace& work, Stage& stage) {
       stager.stage(std::move(code[0]), *staged, stage.body);
       continue;
     }
-    maskEffects(work, code, lanes.exists(lanes.lane));
+    maskEffects(work, code, lanes.exists(lanes.lane), stale);
     append(stage.body, std::move(code));
   }
   substitute(stage.body, {{lanes.axis.index, lanes.item(lanes.lane)}});

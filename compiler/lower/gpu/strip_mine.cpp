@@ -5,7 +5,7 @@
 namespace ndk::middle {
 
 void stripMine(Workspace& work, GpuLaunch& launch) {
-  stripLoops(work, launch.schedule.strips, launch.stage.body);
+  stripLoops(work, launch.schedule.strips, launch.stage.axes, launch.stage.body);
 }
 
 }  // namespace ndk::middle

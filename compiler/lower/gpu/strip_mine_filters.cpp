@@ -10,7 +10,7 @@ void stripMineFilters(Workspace& work, Stage& stage) {
   if (!isTunable(work, stage)) return;
   const std::vector<Strip> strips = chooseFilterStrips(work, stage);
   if (strips.empty()) return;
-  stripLoops(work, strips, stage.body);
+  stripLoops(work, strips, stage.axes, stage.body);
   simplify(work, stage.body);
 }
 

@@ -10,8 +10,8 @@
 #include "compiler/lower/gpu/lane_axis.h"
 #include "compiler/plan/gpu/thresholds.h"
 #include "compiler/plan/long_sums.h"
-#include "compiler/transform/jam.h"
 #include "compiler/transform/lower_accumulations.h"
+#include "compiler/transform/mask_effects.h"
 #include "compiler/transform/order_axes.h"
 #include "compiler/transform/private_copies.h"
 #include "compiler/transform/simplify.h"
@@ -81,7 +81,7 @@ class WarpSummer {
     worker_ = worker_ * lanes_.group.extent + lanes_.group.index;
     stage_.body = rewrite(std::move(stage_.body));
     substitute(stage_.body, {{lanes_.axis.index, lanes_.item(lanes_.lane)}});
-    stripLoops(work_, strips_, stage_.body);
+    stripLoops(work_, strips_, stage_.axes, stage_.body);
     stages.push_back(std::move(stage_));
     append(stages, std::move(after));
     return stages;
@@ -129,7 +129,7 @@ class WarpSummer {
       forEachStmt(code, [&](Stmt& update) {
         if (isSummed(update)) update = takeTerm(update, out, sums);
       });
-      maskEffects(work_, code, lanes_.exists(lanes_.lane));
+      maskEffects(work_, code, lanes_.exists(lanes_.lane), stale_);
       append(out, std::move(code));
       append(out, std::move(sums));
     }
@@ -162,6 +162,7 @@ class WarpSummer {
   Stage stage_;
   Sites sites_;
   ExprSet varying_;  ///< What may differ among the threads of a warp.
+  ExprSet stale_ = staleIn(work_, stage_.body);
   Expr extent_ = stage_.axes.back().extent;
   std::vector<Dimension> others_;  ///< The other axes along which items meet.
   std::map<std::pair<ArrayId, Combine>, ArrayId> copies_;

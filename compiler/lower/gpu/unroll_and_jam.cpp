@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "compiler/transform/jam.h"
+#include "compiler/transform/mask_effects.h"
 
 namespace ndk::middle {
 namespace {

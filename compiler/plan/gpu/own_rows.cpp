@@ -21,7 +21,8 @@ constexpr int kFewestIterations = 16;
 /// Each is a copy of the code that moves a tile.
 constexpr std::size_t kMostRows = 12;
 
-/// A row that is written must be written whole, and nothing else in the loop may touch it.
+/// A row that is written must be written whole, with a new element in each iteration, and nothing
+/// else in the loop may touch it.
 bool canStage(Workspace& work, const Stmt& loop, OwnRow& row) {
   std::vector<const Stmt*> accesses;
   forEachStmt(loop.body, [&](const Stmt& stmt) {
@@ -45,8 +46,10 @@ bool canStage(Workspace& work, const Stmt& loop, OwnRow& row) {
   const auto storesIt = [&](const Stmt& stmt) { return stmt.isWrite() && isIt(stmt); };
   row.isConditional = std::ranges::none_of(loop.body, isIt);
   const auto isFilled = [&](Expr extent) { return work.assume.require(lt(0, extent)); };
-  return (!row.isStored || std::ranges::any_of(loop.body, storesIt)) &&
-         std::ranges::all_of(work[model.array].shape, isFilled);
+  if (row.isStored && (std::ranges::none_of(loop.body, storesIt) ||
+                       !areSeparate(work, {&model}, loop.results[0], changing)))
+    return false;
+  return std::ranges::all_of(work[model.array].shape, isFilled);
 }
 
 StagedLoop rowsIn(Workspace& work, const Stage& stage, Traffic& traffic, std::size_t at) {
