@@ -69,6 +69,9 @@ void refuseAsValue(Context& cx, const Node& node) {
 /// this gives an index in the lower half that names the same element.
 Value belowSignBit(const Context& cx, Value index, const ArrayView& array, std::size_t dim) {
   if (!index || index.type() != Type::UInt64) return index;
+  const auto source = std::ranges::find(array.subscripts, static_cast<int>(dim), &Subscript::dim);
+  if (array.boundary.empty() && source != array.subscripts.end() && !source->isRange)
+    return belowSignBit(cx, index, *array.parent, source - array.subscripts.begin());
   const bool hasOwnModes = !array.boundary.empty() || array.id == ir::ArrayId::None || array.parent;
   const std::vector<ir::Boundary>& modes = hasOwnModes   ? array.boundary
                                            : array.modes ? array.modes->boundary

@@ -44,8 +44,9 @@ bool readsOtherElement(Context& cx, const ir::Block& reads, const ArrayView& tar
   });
 }
 
+/// If `value` needs a copy, that has `copyType`, or else its own.
 void writeElements(Context& cx, const View& target, const ArrayValue& value, SourceRange range,
-                   const Write& write) {
+                   const Write& write, MaybeType copyType = {}) {
   const ArrayValue model = valueOf(cx, target, range);
   const ArrayValue source = model ? stretch(cx, value, model, range) : ArrayValue{};
   if (!source) return;
@@ -61,7 +62,7 @@ void writeElements(Context& cx, const View& target, const ArrayValue& value, Sou
   Value element;
   ir::Block item = cx.out.capture([&] { element = source.at(indices); });
   if (readsOtherElement(cx, item, *target, indices))
-    return writeElements(cx, target, materialise(cx, value, range), range, write);
+    return writeElements(cx, target, materialise(cx, value, range, copyType), range, write);
   ir::append(item, cx.out.capture([&] { write(elementOf(target, indices, range), element); }));
   emitImpliedNest(cx, indices, model.shape, range, std::move(item));
 }
@@ -137,8 +138,10 @@ bool checkPointerOffset(Context& cx, const Node& node) {
 }  // namespace
 
 void assignArray(Context& cx, const View& target, const ArrayValue& source, SourceRange range) {
-  writeElements(cx, target, source, range,
-                [&](const Place& place, Value value) { cx.places.store(place, value, range); });
+  writeElements(
+      cx, target, source, range,
+      [&](const Place& place, Value value) { cx.places.store(place, value, range); },
+      target ? target->type : MaybeType());
 }
 
 void lowerArrayAssignment(Context& cx, const Node& node) {

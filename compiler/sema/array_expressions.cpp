@@ -86,10 +86,14 @@ ArrayValue chooseArm(Context& cx, const ArrayValue& condition, std::array<ArrayV
 
 /// `arm` lowers the value for a condition that holds, at 0, or that does not, at 1.
 ArrayValue conditional(Context& cx, const Node& node, const std::function<ArrayValue(int)>& arm) {
-  const ArrayValue condition = lowerArray(cx, node[0]);
+  const Nodes operands = node.operands;
+  const ArrayValue condition = lowerArrayBefore(cx, node[0], operands.subspan(1));
+  const bool runsBoth = node.kind == ExprKind::Conditional && condition.rank() > 0;
   std::array<ArrayValue, 2> arms;
   std::array<ir::Block, 2> blocks;
-  for (int k = 0; k < 2; ++k) blocks[k] = cx.out.capture([&] { arms[k] = arm(k); });
+  blocks[0] = cx.out.capture(
+      [&] { arms[0] = runsBoth ? lowerArrayBefore(cx, node[1], operands.last(1)) : arm(0); });
+  blocks[1] = cx.out.capture([&] { arms[1] = arm(1); });
   if (condition && condition.rank() == 0 && !(isPure(blocks[0]) && isPure(blocks[1])))
     return chooseArm(cx, condition, std::move(arms), blocks, node);
   for (ir::Block& block : blocks) cx.out.append(std::move(block));
@@ -202,6 +206,16 @@ ArrayValue lowerArrayFor(Context& cx, const Node& node, const View& target) {
   if (node.kind == ExprKind::List && target && target->type) return listOf(cx, node, *target->type);
   const syntax::Kernel* kernel = calleeOf(cx, node).kernel;
   return kernel != nullptr ? callKernelForValue(cx, node, *kernel, target) : lowerArray(cx, node);
+}
+
+ArrayValue lowerArrayBefore(Context& cx, const Node& node, Nodes later, MaybeType listType) {
+  const ArrayValue value =
+      node.kind == ExprKind::List && listType ? listOf(cx, node, *listType) : lowerArray(cx, node);
+  const auto changesIt = [&](const Node* next) {
+    return mayChange(cx.scopes, node, writesOf(*next, cx.unit.callees));
+  };
+  const bool mustCopy = value.rank() > 0 && !value.isFresh && std::ranges::any_of(later, changesIt);
+  return mustCopy ? materialise(cx, value, node.range) : value;
 }
 
 std::vector<ArrayValue> lowerArrays(Context& cx, Nodes nodes) {

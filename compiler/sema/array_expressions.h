@@ -10,6 +10,8 @@ namespace ndk::sema {
 ArrayValue lowerArray(Context& cx, const Node& node);
 /// The same, for an assignment to `target`, which may give a called kernel some of its dummies.
 ArrayValue lowerArrayFor(Context& cx, const Node& node, const View& target);
+/// The value, as it is before any effect of `later`. A list's entries go straight to `listType`.
+ArrayValue lowerArrayBefore(Context& cx, const Node& node, Nodes later, MaybeType listType = {});
 /// From left to right: no value is changed by the effects of a later one.
 std::vector<ArrayValue> lowerArrays(Context& cx, Nodes nodes);
 /// The scalar that `value` is, if it has rank 0. Otherwise reports that `node` is an array.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "compiler/ir/algebra.h"
 #include "compiler/ir/floats.h"
 #include "compiler/ir/queries.h"
 #include "compiler/sema/accesses.h"
@@ -177,17 +178,18 @@ void applySkippingNan(Context& cx, const Place& place, const syntax::Name& name,
 
 void applyExtremum(Context& cx, const Place& place, const syntax::Name& name, Value operand) {
   if (name.text.starts_with('f')) return applySkippingNan(cx, place, name, operand);
-  const bool isMin = name.text == "min";
+  const ir::Op op = name.text == "min" ? ir::Op::Min : ir::Op::Max;
+  const Combine combine = op == ir::Op::Min ? Combine::Min : Combine::Max;
   const Value element{cx.exprs.variable("element", place.type())};
   const std::optional<Kind> kind = comparableKind(element, operand);
   if (kind && isComplex(kind->type)) {
     refuseType(operationAt(cx, name), "real numbers", kind->type);
   } else if (!isShared(cx, place) || (!kind && isItemsOwn(cx, place))) {
-    cx.places.store(place,
-                    extremum(isMin ? ir::Op::Min : ir::Op::Max, cx.places.read(place), operand),
-                    name.range);
+    cx.places.store(place, extremum(op, cx.places.read(place), operand), name.range);
   } else {
-    cx.out.emit(ir::makeAccumulate(cx.places.elementOf(place), isMin ? Combine::Min : Combine::Max,
+    // An operand that every element beats must not wrap round into one that wins.
+    if (!kind) operand = extremum(op, {ir::identityOf(cx.exprs, combine, place.type())}, operand);
+    cx.out.emit(ir::makeAccumulate(cx.places.elementOf(place), combine,
                                    as(operand, kind ? kind->type : place.type())));
   }
 }
@@ -215,6 +217,14 @@ bool isLinearIn(Expr index, Expr axis) {
   if (index.op() != ir::Op::Add && index.op() != ir::Op::Sub && index.op() != ir::Op::Mul)
     return index == axis;
   return isLinearIn(index[0], axis) != isLinearIn(index[1], axis);
+}
+
+/// True if `index` is a constant multiple of `axis`, plus something that no item changes.
+bool stepsWith(Expr index, Expr axis) {
+  ir::Algebra algebra(index.context());
+  const Expr stride = algebra.strideOf(index, axis);
+  return stride && stride.integer().value_or(0) != 0 &&
+         algebra.canonical(index - stride * axis).isLaunchInvariant();
 }
 
 /// An element that only one item uses must keep its short circuit, since that may guard a load.
@@ -280,12 +290,17 @@ bool seemsOwn(const Context& cx, const Place& place) {
 
 bool isShared(const Context& cx, const Place& place) {
   return place && place.array && place.part == Place::Part::Whole &&
-         place.array->nestDepth < std::ssize(cx.nests);
+         (place.array->isCalleesOutput || place.array->nestDepth < std::ssize(cx.nests));
 }
 
 bool isItemsOwn(const Context& cx, const Place& place) {
   const std::vector<Expr> indices = rootIndices(*place.array, place.indices);
-  const auto isIndex = [&](Expr axis) { return std::ranges::count(indices, axis) != 0; };
+  const bool isRemapped = hasModes(cx, *place.array);
+  const auto isIndex = [&](Expr axis) {
+    return std::ranges::any_of(indices, [&](Expr index) {
+      return index == axis || (!isRemapped && stepsWith(index, axis));
+    });
+  };
   const auto isPinned = [&](const ir::Axis& axis) {
     return axis.marking == ir::Marking::Serial || isIndex(axis.index);
   };

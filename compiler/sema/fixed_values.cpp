@@ -30,7 +30,8 @@ Expr lowerFixedValue(Context& cx, const Node& node, MaybeType type, std::string_
   const auto [result, effects] = lowerDetached(cx, node);
   cx.mode = outer;
   const bool varies = result && !cx.scopes.isInFunc() && !result.expr.isLaunchInvariant();
-  if (effects.empty() && !varies) return convertImplicitly(cx.reporter, result, type, node.range);
+  if (effects.empty() && !varies)
+    return cx.out.freeze(convertImplicitly(cx.reporter, result, type, node.range));
   cx.reporter.error(rule, node.range, "{}", what);
   return {};
 }

@@ -21,8 +21,9 @@ using syntax::ExprKind;
 using syntax::Variable;
 
 /// Sets the array of `argument`, or its elements. Gives the rank, after any leading dims.
-std::optional<std::size_t> lowerArrayArgument(Context& cx, const Node& node, bool isWritten,
-                                              Argument& argument) {
+std::optional<std::size_t> lowerArrayArgument(Context& cx, const Node& node,
+                                              const Variable& parameter, Argument& argument) {
+  const bool isWritten = parameter.isReference;
   if (const View named = cx.scopes.arrayNamed(node)) {
     if (isWritten && !named->isWritable) {
       refuseWrite(cx, node, *cx.scopes.find(node));
@@ -31,9 +32,10 @@ std::optional<std::size_t> lowerArrayArgument(Context& cx, const Node& node, boo
     argument.array = named;
     return cx.indexing.rankAfterLeading(*named);
   }
-  const ArrayValue value = isWritten && rankOf(cx, node) > 0
-                               ? valueOf(cx, lowerWritableView(cx, node), node.range)
-                               : lowerArray(cx, node);
+  const ArrayValue value =
+      isWritten && rankOf(cx, node) > 0
+          ? valueOf(cx, lowerWritableView(cx, node), node.range)
+          : lowerArrayBefore(cx, node, {}, syntax::builtinType(parameter.type.text));
   if (!value) return std::nullopt;
   argument.array = value.view;
   if (!value.view) argument.elements = value;
@@ -127,11 +129,12 @@ std::pair<Value, View> inlineCall(Context& cx, const Node& node, const syntax::F
 
 ArrayValue mapFunc(Context& cx, const Node& node, const syntax::Func& func) {
   std::vector<Argument> given;
-  std::vector<const Node*> mapped;
+  std::vector<ArrayValue> mapped;
   for (std::size_t k = 0; k < func.parameters.size(); ++k) {
     const bool isScalar = func.parameters[k].shape.empty();
     const std::string_view function = functionGiven(cx, node, func, k);
-    if (isScalar && function.empty()) mapped.push_back(node.operands[k + 1]);
+    if (isScalar && function.empty())
+      mapped.push_back(lowerArrayBefore(cx, node[k + 1], Nodes(node.operands).subspan(k + 2)));
     Argument& argument =
         given.emplace_back(isScalar ? Argument{.source = &node[k + 1], .function = function}
                                     : lowerArgument(cx, node[k + 1], func.parameters[k]));
@@ -149,7 +152,7 @@ ArrayValue mapFunc(Context& cx, const Node& node, const syntax::Func& func) {
     }
     return inlineCall(cx, node, func, arguments, cx.reporter.errorCount()).first;
   };
-  ArrayValue result = mapElements(cx, lowerArrays(cx, mapped), node, apply);
+  ArrayValue result = mapElements(cx, std::move(mapped), node, apply);
   result.isCostly = true;
   return result;
 }
@@ -190,8 +193,7 @@ Argument lowerArgument(Context& cx, const Node& node, const Variable& parameter)
     result.axis = cx.scopes.bareAxis(node);
     return result;
   }
-  const std::optional<std::size_t> rank =
-      lowerArrayArgument(cx, target, parameter.isReference, result);
+  const std::optional<std::size_t> rank = lowerArrayArgument(cx, target, parameter, result);
   const bool isLeading = result.array && result.array->hasLeading;
   if (!rank || (isLeading == hasLeading(parameter) && rank == dimsOf(parameter).size()))
     return result;

@@ -54,6 +54,24 @@ std::vector<BroadcastDim> broadcastDimsOf(Unit& unit, const syntax::Kernel& kern
   return found;
 }
 
+/// The elements that an in-place argument names; null for a variable, or a part of a number.
+View elementsOf(const Argument& argument) {
+  const Place& place = argument.place;
+  if (!place.array || place.part != Place::Part::Whole) return argument.array;
+  ArrayView element = childOf(place.array);
+  for (const Expr index : place.indices) element.subscripts.push_back({index});
+  return std::make_shared<ArrayView>(std::move(element));
+}
+
+/// The condition that two in-place arguments share nothing.
+Expr areApart(Context& cx, const Argument& first, const Argument& second) {
+  const View a = elementsOf(first), b = elementsOf(second);
+  if (a && b && mayOverlap(cx, *a, *b)) return areDisjoint(cx, *a, *b);
+  const Place &one = first.place, &other = second.place;
+  return cx.exprs.boolean(!one.variable || one.variable != other.variable ||
+                          one.part != other.part);
+}
+
 /// One call. The arguments are lowered among the caller's names, and the rest among the callee's.
 class Inliner {
  public:
@@ -119,8 +137,10 @@ class Inliner {
     if (parameter.shape.empty()) return lowerArgument(cx_, node, parameter);
     const bool writes = parameter.isReference && (rankOf(cx_, node) > 0 || takesPart(cx_, node) ||
                                                   cx_.scopes.arrayNamed(node));
-    const ArrayValue value =
-        writes ? valueOf(cx_, lowerWritableView(cx_, node), node.range) : lowerArray(cx_, node);
+    const ArrayValue value = writes
+                                 ? valueOf(cx_, lowerWritableView(cx_, node), node.range)
+                                 : lowerArrayBefore(cx_, node, Nodes(call_.operands).subspan(k + 2),
+                                                    syntax::builtinType(parameter.type.text));
     const std::size_t rank = dimsOf(parameter).size();
     if (!value) return {};
     if (value.rank() < rank || (value.rank() > rank && !hasLeading(parameter)) ||
@@ -142,12 +162,12 @@ class Inliner {
     for (std::size_t k = 0; k < inputs_.size(); ++k) arguments_.push_back(lowerInput(k));
     for (std::size_t k = 0; k < inputs_.size(); ++k) {
       View& array = arguments_[k].array;
+      if (inputs_[k].isReference) requireOwnElements(k);
       if (inputs_[k].shape.empty()) continue;
       // An input is read as it was before the call.
       if (array && !inputs_[k].isReference && isWrittenInPlace(*array))
         array = materialise(cx_, valueOf(cx_, array, call_[k + 1].range), call_[k + 1].range).view;
       if (!array) return false;
-      if (inputs_[k].isReference) requireOwnElements(k);
     }
     return true;
   }
@@ -155,9 +175,10 @@ class Inliner {
   /// As in a call from outside, no two in-place arguments may share an element.
   void requireOwnElements(std::size_t k) {
     for (std::size_t earlier = 0; earlier < k; ++earlier) {
-      const View &a = arguments_[earlier].array, &b = arguments_[k].array;
-      if (!a || !inputs_[earlier].isReference || !mayOverlap(cx_, *a, *b)) continue;
-      cx_.out.checkSizes(areDisjoint(cx_, *a, *b), call_[k + 1].range,
+      if (!inputs_[earlier].isReference) continue;
+      const Expr apart = areApart(cx_, arguments_[earlier], arguments_[k]);
+      if (apart.is(1)) continue;
+      cx_.out.checkSizes(apart, call_[k + 1].range,
                          fmt::format("the in-place arguments `{}` and `{}` overlap",
                                      inputs_[earlier].name.text, inputs_[k].name.text));
     }
@@ -287,7 +308,7 @@ class Inliner {
 
   void declareArray(const Variable& variable, ArrayView view, const ArrayAttributes& attributes) {
     view.hasLeading = hasLeading(variable);
-    if (view.isWritable) view.nestDepth = -1;
+    view.isCalleesOutput = view.isWritable;
     setModes(view, attributes);
     cx_.scopes.declare(variable.name, {.kind = Symbol::Kind::Array,
                                        .role = view.isWritable ? "an output" : "an input",
@@ -361,7 +382,7 @@ class Inliner {
     if (!symbol.array) return scalarValue({cx_.out.freeze(cx_.places.read(symbol.place).expr)});
     ArrayView view = *symbol.array;
     view.hasLeading = false;
-    if (isFresh) view.nestDepth = static_cast<int>(cx_.nests.size());
+    view.isCalleesOutput = false;
     setModes(view, {});
     ArrayValue value = valueOf(cx_, std::make_shared<ArrayView>(std::move(view)), call_.range);
     if (value && value.rank() == 0) return scalarValue(value.at({}));
@@ -437,9 +458,10 @@ void lowerKernelResults(Context& cx, const Node& assignment) {
   // A result that is in place may lie in an earlier target.
   for (std::size_t k = 0; k < results.size(); ++k) {
     const auto holdsIt = [&](const View& target) {
-      return target && mayOverlap(cx, *target, *results[k].view);
+      return target && results[k].view && mayOverlap(cx, *target, *results[k].view);
     };
-    if (results[k].view && std::ranges::any_of(std::span(views).first(k), holdsIt))
+    if (std::ranges::any_of(std::span(views).first(k), holdsIt) ||
+        std::ranges::any_of(std::span(places).first(k), holdsIt, &Place::array))
       results[k] = materialise(cx, results[k], call.range);
   }
   for (std::size_t k = 0; k < results.size(); ++k) {

@@ -156,8 +156,10 @@ void lowerNestStatement(Context& cx, Exits exits, const syntax::Stmt& stmt) {
   if (!isWellFormed(cx, stmt)) return;
   std::vector<NestAxis> axes;
   for (const syntax::Axis& axis : stmt.axes) axes.push_back(nestAxis(cx, axis, axis.name));
+  Names written = cx.unit.writes.of(*stmt.children[0]);
+  for (const syntax::Axis& axis : stmt.axes) written.merge(writesOf(*axis.extent, cx.unit.callees));
   const Scopes::Guard scope(cx.scopes);
-  lowerNest(cx, std::move(axes), cx.unit.writes.of(*stmt.children[0]), [&] {
+  lowerNest(cx, std::move(axes), written, [&] {
     JumpTarget end = cx.out.target();
     exits.onContinue = &end;
     exits.onBreak = exits.onReturn = nullptr;

@@ -122,10 +122,16 @@ bool isApplication(const syntax::Expr& expr) {
   return expr.kind == ExprKind::Call || expr.kind == ExprKind::Index;
 }
 
-Application flatten(const syntax::Expr& expr) {
+Application flatten(const syntax::Expr& expr, Slices slices) {
+  const auto keepsDim = [](const syntax::Expr* index) {
+    return index->kind == ExprKind::AnySize || index->kind == ExprKind::Range;
+  };
   Application application{&expr};
   for (; isApplication(*application.base); application.base = application.base->operands[0]) {
     const auto& operands = application.base->operands;
+    if (slices == Slices::Stop && application.base != &expr &&
+        std::ranges::any_of(operands, keepsDim))
+      break;
     application.arguments.insert(application.arguments.end(), operands.rbegin(),
                                  operands.rend() - 1);
   }
@@ -136,7 +142,7 @@ Application flatten(const syntax::Expr& expr) {
 bool isSameExpr(const syntax::Expr& a, const syntax::Expr& b) {
   const auto same = [](const syntax::Expr* x, const syntax::Expr* y) { return isSameExpr(*x, *y); };
   if (isApplication(a) && isApplication(b)) {
-    const Application x = flatten(a), y = flatten(b);
+    const Application x = flatten(a, Slices::Stop), y = flatten(b, Slices::Stop);
     return same(x.base, y.base) && std::ranges::equal(x.arguments, y.arguments, same);
   }
   return a.kind == b.kind && a.word.text == b.word.text &&

@@ -61,7 +61,9 @@ struct Application {
   const syntax::Expr* base = nullptr;
   std::vector<const syntax::Expr*> arguments;
 };
-Application flatten(const syntax::Expr& expr);
+/// `a[:][0]` is not `a[:, 0]`. With `Stop`, its base is `a[:]`.
+enum class Slices : std::uint8_t { Join, Stop };
+Application flatten(const syntax::Expr& expr, Slices slices = Slices::Join);
 
 /// Equal but for spacing, parentheses and the spelling of indexing.
 bool isSameExpr(const syntax::Expr& a, const syntax::Expr& b);

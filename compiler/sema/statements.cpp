@@ -162,7 +162,8 @@ Expr returnedValue(Context& cx, const Exits& exits, const Stmt& stmt) {
   const syntax::Func* func = exits.func;
   const bool needsValue = func != nullptr && !isVoid(*func);
   if (needsValue && !stmt.exprs.empty() && exits.resultArray) {
-    assignArray(cx, exits.resultArray, lowerArray(cx, *stmt.exprs[0]), stmt.exprs[0]->range);
+    assignArray(cx, exits.resultArray, lowerArrayFor(cx, *stmt.exprs[0], exits.resultArray),
+                stmt.exprs[0]->range);
     return {};
   }
   if (needsValue && !stmt.exprs.empty()) {

@@ -35,6 +35,7 @@ struct ArrayView {
   /// How many nests were around its declaration; the items of any further one share it. It is -1
   /// for an output.
   int nestDepth = -1;
+  bool isCalleesOutput = false;  ///< It is updated as any output is, even outside a nest.
 
   std::shared_ptr<const ArrayView> parent;
   std::vector<Subscript> subscripts;  ///< One for each dim of `parent`.

@@ -103,6 +103,7 @@ ArrayView childOf(const View& parent) {
           .type = parent->type,
           .isWritable = parent->isWritable,
           .nestDepth = parent->nestDepth,
+          .isCalleesOutput = parent->isCalleesOutput,
           .parent = parent};
 }
 
