@@ -41,14 +41,6 @@ bool touchesAny(const Stmt& stmt, const ExprSet& variables) {
   });
 }
 
-std::set<ArrayId> arraysChangedBy(const Block& code) {
-  std::set<ArrayId> arrays = arraysWritten(code);
-  forEachStmt(code, [&](const Stmt& stmt) {
-    if (stmt.kind == StmtKind::Allocate) arrays.insert(stmt.array);
-  });
-  return arrays;
-}
-
 Block withoutEffects(Block block) {
   expandStmts(block, [](Stmt stmt, Block& out) {
     if (!stmt.isWrite() && stmt.kind != StmtKind::Print && stmt.kind != StmtKind::Assert)

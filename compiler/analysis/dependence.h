@@ -1,7 +1,5 @@
 #pragma once
 
-#include <set>
-
 #include "compiler/ir/traverse.h"
 
 namespace ndk::middle {
@@ -13,9 +11,6 @@ ir::ExprSet affectedBy(const ir::Block& block, ir::ExprSet seeds);
 
 /// True if `stmt`, or a statement in it, reads or sets one of `variables`.
 bool touchesAny(const ir::Stmt& stmt, const ir::ExprSet& variables);
-
-/// The arrays that `code` writes or allocates, which no other stage can read in its place.
-std::set<ir::ArrayId> arraysChangedBy(const ir::Block& code);
 
 /// `block` without its writes, its printing and its checks. Its atomics must give no result.
 ir::Block withoutEffects(ir::Block block);

@@ -37,20 +37,24 @@ bool makeBranchOfSearch(Block& body, Expr best, std::size_t count) {
   ExprMap values;
   Block head, won;
   Expr test, next;
+  ExprSet ofBest{best};
+  const auto involvesBest = [&](const Stmt& stmt) {
+    return usesAny(stmt, ofBest) || (stmt.target && ofBest.contains(stmt.target));
+  };
   for (Stmt stmt : body) {
     for (Expr& operand : stmt.operands) operand = substitute(operand, values);
     const Expr value = stmt.operands.empty() ? Expr() : stmt.operands[0];
     if (next) return false;
     if (stmt.kind == StmtKind::Let && mentions(value, best)) {
       values[stmt.results[0]] = value;
+      ofBest.insert(stmt.results[0]);
     } else if (stmt.target == best) {
       next = value;
     } else if (stmt.target && value.op() == Op::Select && value[2] == stmt.target &&
                value[0].op() == Op::Lt) {
       test = value[0];
       won.push_back(makeAssign(stmt.target, value[1]));
-    } else if (won.empty() &&
-               !anyStmt(stmt, [&](const Stmt& inner) { return usesAny(inner, {best}); })) {
+    } else if (won.empty() && !anyStmt(stmt, involvesBest)) {
       head.push_back(std::move(stmt));
     } else {
       return false;
@@ -108,7 +112,9 @@ class Search {
     std::vector<Expr> others = assignedBy(search[0]);
     std::erase_if(others,
                   [&](Expr variable) { return std::ranges::count(latest_, variable) != 0; });
-    if (writes_ > 1 || others.size() != 1 || std::ranges::any_of(live.arrays, isWritten)) return;
+    if (writes_ > 1 || others.size() != 1 || std::ranges::any_of(live.arrays, isWritten) ||
+        !outerArraysWritten(search).empty())
+      return;
     Block* body = &search[0].body;
     while (body->back().kind == StmtKind::For) body = &body->back().body;
     if (!makeBranchOfSearch(*body, others[0], latest_.size())) return;

@@ -27,7 +27,7 @@ class Splitter {
       if (!isPlain || !shape_.emplace_back(mostTripsOf(*axis, axes_))) return;
       slot_.push_back(iterationOf(*axis));
     }
-    written_ = arraysWritten(nest_.body);
+    written_ = arraysChangedBy(nest_.body);
     std::vector<ArrayId> arrays;
     std::ranges::copy_if(outerArraysWritten(nest_.body), std::back_inserter(arrays),
                          [&](ArrayId array) { return isScattered(array); });

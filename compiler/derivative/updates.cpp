@@ -95,20 +95,38 @@ class Expander {
       if (stmt.isLoop() && !draft_.isNest(stmt)) {
         for (const ArrayId array : arraysToExpand(stmt)) keepInVariable(stmt, array, block, after);
       }
-      if (draft_.isNest(stmt)) nests_.push_back(&stmt);
+      const std::set<ArrayId> sharedOutside = shared_;
+      if (draft_.isNest(stmt)) {
+        nests_.push_back(&stmt);
+        shared_.merge(arraysWithSharedWrites(stmt));
+      }
       keepInVariables(stmt.body);
       keepInVariables(stmt.otherwise);
       if (!nests_.empty() && nests_.back() == &stmt) nests_.pop_back();
+      shared_ = sharedOutside;
       block.push_back(std::move(stmt));
       append(block, std::move(after));
     }
+  }
+
+  /// Storing a kept element back could undo another item's write to one of these.
+  std::set<ArrayId> arraysWithSharedWrites(const Stmt& nest) const {
+    const std::vector<const Stmt*> axes = draft_.kernel.axesFrom(nest);
+    std::set<ArrayId> arrays = outerArraysWritten(axes.back()->body);
+    std::erase_if(arrays, [&](ArrayId array) {
+      std::vector<Path> writes = pathsTo(nest.body, array);
+      std::erase_if(writes, [](const Path& path) { return !path.access->isWrite(); });
+      return toldBy(commonIndices(draft_, writes), axes).size() == axes.size();
+    });
+    return arrays;
   }
 
   void keepInVariable(Stmt& loop, ArrayId array, Block& before, Block& after) {
     const Slab slab(draft_, loop, array);
     const bool isScalar =
         draft_[array].shape.empty() && std::ranges::count(draft_.outputs, array) == 0;
-    if (!slab.shape().empty() || isScalar || !slab.isOwnedBy(nests_) || !exitsFrom(loop).empty())
+    if (!slab.shape().empty() || isScalar || !slab.isOwnedBy(nests_) || shared_.contains(array) ||
+        !exitsFrom(loop).empty())
       return;
     const Slab::Home home{slab.addLocal()};
     kept_.insert(home.array);
@@ -139,6 +157,7 @@ class Expander {
   Draft& draft_;
   Activity activity_;
   std::vector<const Stmt*> nests_;
+  std::set<ArrayId> shared_;  ///< The `arraysWithSharedWrites` of `nests_`.
   std::set<ArrayId> kept_;
 };
 

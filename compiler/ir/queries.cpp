@@ -32,6 +32,14 @@ std::set<ArrayId> outerArraysWritten(const Block& block) {
   return written;
 }
 
+std::set<ArrayId> arraysChangedBy(const Block& code) {
+  std::set<ArrayId> arrays = arraysWritten(code);
+  forEachStmt(code, [&](const Stmt& stmt) {
+    if (stmt.kind == StmtKind::Allocate) arrays.insert(stmt.array);
+  });
+  return arrays;
+}
+
 std::set<ArrayId> arraysLoaded(const Block& block) {
   std::set<ArrayId> arrays;
   forEachStmt(block, [&](const Stmt& stmt) {

@@ -16,6 +16,9 @@ std::set<ArrayId> arraysWritten(const Block& block);
 /// Leaves out those that `block` allocates.
 std::set<ArrayId> outerArraysWritten(const Block& block);
 
+/// The arrays that `code` writes or allocates, which no other stage can read in its place.
+std::set<ArrayId> arraysChangedBy(const Block& code);
+
 std::set<ArrayId> arraysLoaded(const Block& block);
 
 bool contains(const Block& block, StmtKind kind);

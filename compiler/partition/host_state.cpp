@@ -1,6 +1,7 @@
 #include "compiler/partition/host_state.h"
 
 #include "compiler/analysis/trip_counts.h"
+#include "compiler/transform/hide_overflows.h"
 #include "compiler/variant/host_variables.h"
 
 namespace ndk::middle {
@@ -38,9 +39,9 @@ rt::Step HostState::set(Expr variable, Expr expr) {
 }
 
 Expr HostState::exactly(Expr bound, Steps& out) {
-  constexpr auto kLimit = static_cast<std::int64_t>(safety::kMaxSize);
   const Expr size = host_.asInKernel(bound);
-  const bool fits = size == bound || work_.assume.require(le(-kLimit, bound) & le(bound, kLimit));
+  const auto mayDiffer = [&](Expr node) { return !work_.assume.require(agreesOnHost(node)); };
+  const bool fits = size == bound || (isSizeExpr(bound) && !anyNode(bound, mayDiffer));
   return fits ? bound : keep(size, out);
 }
 

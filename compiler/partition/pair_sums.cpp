@@ -1,6 +1,5 @@
 #include "compiler/partition/pair_sums.h"
 
-#include "compiler/analysis/dependence.h"
 #include "compiler/analysis/loops.h"
 #include "compiler/plan/matrix_sums.h"
 

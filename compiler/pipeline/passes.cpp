@@ -90,6 +90,7 @@
 #include "compiler/transform/find_scans.h"
 #include "compiler/transform/fix_small_sizes.h"
 #include "compiler/transform/flatten_axes.h"
+#include "compiler/transform/hide_overflows.h"
 #include "compiler/transform/hoist_counter.h"
 #include "compiler/transform/hoist_inner_bounds.h"
 #include "compiler/transform/hoist_range_checks.h"
@@ -156,6 +157,11 @@ constexpr Pass<derivative::Task, Kernel> kDerivativePasses[] = {
 constexpr Pass<Checking, Kernel> kKernelPasses[] = {
     {"normalise",               normaliseKernel},
     {"analyse",                 analyseKernel},
+};
+
+/// For each variant.
+constexpr Pass<Workspace, Kernel> kVariantPasses[] = {
+    {"hide-overflows",          hideOverflows},
 };
 
 /// For each variant of a kernel that is a program of several nests. The rest then run on each part.
@@ -436,9 +442,22 @@ safety::Facts checkKernel(const Runner& runner, Kernel& kernel, const SourceFile
   return std::move(checking.facts);
 }
 
-Lowered lowerVariant(const Runner& runner, const Request& request) {
+Lowered lowerVariant(const Runner& runner, const Request& given) {
+  Workspace first(given);
+  if (given.target.kind == rt::Target::Interp) return finish(first, {});
+  Kernel kernel = given.kernel;
+  runner.run(kVariantPasses, first, kernel);
+  const Request request{kernel,
+                        given.facts,
+                        given.file,
+                        given.target,
+                        given.call,
+                        given.aheadOfTime,
+                        given.fixesSmallSizes,
+                        first.assume.guards(),
+                        given.symbolPrefix,
+                        given.tuning};
   Workspace work(request);
-  if (request.target.kind == rt::Target::Interp) return finish(work, {});
   if (needsParts(work)) return lowerProgram(runner, request, work.assume);
   Launches launches{lowerNest(runner, work)};
   runner.run(kLaunchPasses, work, launches);
@@ -453,9 +472,9 @@ std::vector<std::string_view> passNames() {
     }
   };
   std::apply([&](const auto&... lists) { (add(lists), ...); },
-             std::tie(kDerivativePasses, kKernelPasses, kPartitionPasses, kProgramPasses,
-                      kTimeLoopPasses, kGpuPreparation, kGpuLowering, kCpuPreparation, kCpuLowering,
-                      kFinishing, kFunctionPasses, kLaunchPasses));
+             std::tie(kDerivativePasses, kKernelPasses, kVariantPasses, kPartitionPasses,
+                      kProgramPasses, kTimeLoopPasses, kGpuPreparation, kGpuLowering,
+                      kCpuPreparation, kCpuLowering, kFinishing, kFunctionPasses, kLaunchPasses));
   return names;
 }
 

@@ -35,6 +35,8 @@ std::string remarksOf(const Workspace& work) {
 
 std::string printed(const Checking&, const Kernel& kernel) { return print(kernel); }
 
+std::string printed(const Workspace&, const Kernel& kernel) { return print(kernel); }
+
 std::string printed(const Workspace& work, const Partition& partition) {
   return headingOf(work) + print(partition.kernel) + remarksOf(work);
 }
@@ -76,6 +78,8 @@ std::string printed(const Workspace& work, const Launches& launches) {
 void verified(const Checking& checking, const Kernel& kernel) {
   if (!checking.diagnostics.hasErrors()) verify(kernel);
 }
+
+void verified(const Workspace&, const Kernel& kernel) { verify(kernel); }
 
 void verified(const Workspace&, const Partition& partition) { verify(partition.kernel); }
 

@@ -22,6 +22,7 @@ struct Checking {
 
 /// The IR, followed by the remarks so far.
 std::string printed(const Checking& checking, const ir::Kernel& kernel);
+std::string printed(const Workspace& work, const ir::Kernel& kernel);
 std::string printed(const Workspace& work, const Partition& partition);
 std::string printed(const Workspace& work, const ir::Program& program);
 std::string printed(const Workspace& work, const Stage& stage, const std::string& schedule = {});
@@ -33,6 +34,7 @@ std::string printed(const Workspace& work, const Launches& launches);
 
 /// These throw `InternalError` for IR that breaks a rule.
 void verified(const Checking& checking, const ir::Kernel& kernel);
+void verified(const Workspace& work, const ir::Kernel& kernel);
 void verified(const Workspace& work, const Partition& partition);
 void verified(const Workspace& work, ir::Program& program);
 void verified(const Workspace& work, const Stage& stage);

@@ -263,7 +263,8 @@ bool clampLoads(Workspace& work, Block& code, const Dimensions& dims) {
       const Expr extent = work[stmt.array].shape[dim];
       if (isAlwaysInside(work, dims, index, extent)) continue;
       canClamp &= work.assume.require(lt(0, extent));
-      if (index.op() != Op::Remap) index = remap(Boundary::Nearest, index, extent);
+      if (index.op() != Op::Remap || index[1] != extent)
+        index = remap(Boundary::Nearest, index, extent);
     }
   });
   return canClamp;

@@ -1,6 +1,5 @@
 #include "compiler/stencil/stencil.h"
 
-#include "compiler/analysis/dependence.h"
 #include "compiler/analysis/loops.h"
 #include "compiler/ir/whole_arrays.h"
 #include "compiler/stencil/reads.h"

@@ -19,7 +19,7 @@ constexpr int kMostLoops = 16;
 /// The variables of `code` that another stage could not compute: they come from what `stage`
 /// writes.
 ExprSet unrepeatableIn(const Stage& stage, const Block& code) {
-  const std::set<ArrayId> written = arraysWritten(stage.body);
+  const std::set<ArrayId> written = arraysChangedBy(stage.body);
   ExprSet seeds;
   forEachStmt(code, [&](const Stmt& stmt) {
     if (stmt.isAccess() && written.contains(stmt.array))

@@ -23,6 +23,7 @@ PARAMETER = re.compile(r"(?:^|, )(\w+)(?:\[(.*?)\])? (\w+)")
 FORMS = {
     "once": ("", "$"),
     "loop": ("", "for (turn in turns) { $ }"),
+    "wrapped loop": ("", "for (turn in mod(turns * 6364136223846793005, 3) + 1) { $ }"),
     "while": ("", "while (count < turns) { $ count++; }"),
     "branch": ("", "count = turns; if (count > 0) { $ }"),
     "batch": ("item in turns", "$"),

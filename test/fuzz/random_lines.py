@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 from random_scans import Maker
 
 
@@ -52,6 +53,7 @@ class Rereads(Lines):
         "for (f in d) for (k in l) #n,d(i, f) += $(k) * w(k, f);",
         "for (k in l) s += w(k, 0);",
         "{ float32[3] zeros; for (k in l) s += $(k) + zeros(k % 3); }",
+        "{ float32[3] zeros; for (k in l) s += w(k, 0) + zeros(k % 3); }",
     )
 
     def code(self):
@@ -105,7 +107,11 @@ class Guards(Lines):
         "$(k) = ELEMENT - x(k);",
     )
 
+    # The host must not plan by these bounds' exact values, since a kernel's arithmetic wraps.
+    RANGES = ("l", "l", "l", "1:l", "mod(seed * 6364136223846793005, l)", "min(seed * 4, l)")
+
     def code(self):
+        self.inputs["seed"] = ("int64", np.int64(self.pick([0, 9, 12346, 2**62 + 5, 2**63 - 1])))
         self.sizes["q"] = self.pick([0, 3, self.sizes["l"] * 2 // 3, self.sizes["l"] + 1])
         self.array("w", "float32", "q", -3, 4)
         self.array("v", "float32", "n", -3, 4)
@@ -117,4 +123,4 @@ class Guards(Lines):
         test, element = self.pick(self.ELEMENTS)
         body = self.pick(self.BODIES).replace("USE", self.pick(self.USES))
         body = body.replace("TEST", test).replace("ELEMENT", element)
-        return f"for (k in {self.pick(['l', 'l', 'l', '1:l'])}) {{ {body} }}"
+        return f"for (k in {self.pick(self.RANGES)}) {{ {body} }}"

@@ -403,3 +403,37 @@ def test_a_scalar_that_one_item_updates_in_a_loop_is_not_read_by_the_others(devi
         for (k in 0:m:2) for [i in n] { if (i > 0) continue; total *= 1 + a; }""")
     kernel = kernel.options(device=device)
     assert kernel.vjp(np.ones((7, 8)), 1.0)[1](1.0)[1].item() == 16
+
+
+# Bodies that the derivative's own rearrangements must leave right.
+REARRANGED = {
+    "a search that overwrites a local": """(float64 y, float64[n] z) << [] << INPUTS:
+        float64[m] last = w; float64 best = 0;
+        for (i in n) { z(i) = sum(last * x(i)); last = sin(x(i)); best = max(best, sum(last)); }
+        y = best;""",
+    "a search whose best also changes elsewhere": """(float64 y) << [] << INPUTS:
+        int64 best = 0; float64 v = 0;
+        for (j in 3) {
+            int64 old = best;
+            if (j == 1) best = 0;
+            int64 key = 5 - 2 * j; float64 u = x(0, j) * w(j);
+            v = key > old ? u : v; best = key > old ? key : best;
+        }
+        y = v;""",
+    "an index that depends on the maximum so far": """(float64 y) << [] << INPUTS:
+        float64 top = 0; for (j in n) top = max(top, x(j, top > 0.5 ? 1 : 0)); y = top * w(0);""",
+    "an item's local of zeros": """(float64[n,m] y) << [i in n] << INPUTS:
+        float64[m] z; float64 s = 0;
+        for (j in m) s += x(i, j) * x(i, j);
+        for (j in m) y(i, j) = (s + z(j)) * w(j);""",
+    "a product in an element that another item writes": """(float64[n] y = 1) << [i in n] << INPUTS:
+        for (j in m) if (i > 0) y(i) *= x(i, j);
+        if (i == n - 1) y(0) = w(0);""",
+}
+
+
+@pytest.mark.parametrize("name", REARRANGED)
+def test_a_rearranged_derivative(name):
+    kernel = nd_kernel(REARRANGED[name].replace("INPUTS", "(float64[n,m] x, float64[m] w)"))
+    random = np.random.default_rng(1)
+    assert_matches_differences(kernel, random.uniform(0.2, 1.2, (4, 3)), random.uniform(0.2, 1, 3))

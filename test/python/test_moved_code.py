@@ -105,6 +105,20 @@ AGREEING = {
         [whole(40, 40), whole(40)],
         "one_pass=1",
     ),
+    "a local of zeros in a loop that all items share": Case(
+        "(float32[n] y) << [i in n] << (float32[n] x, float32[m] w):"
+        " float32[8] z; float32 s = 0; for (j in m) s += w(j) + z(j % 8); y(i) = x(i) + s;",
+        [whole(3000), whole(300)],
+    ),
+    "an index that is mended in a branch with a search": Case(
+        """(float32[m] y, int64[q] z) << [i in q] <<
+            (int64[q] at, int64[r] step, float32[5] w, float32[q,m] a):
+            int64 k = at(i);
+            if (k < 0 || k >= 5) { for (c in r) { if (step(c) == 0) break; z(i) = c; } k = 0; }
+            float32 v = w(k);
+            for (j in m) { v = max(v - 1, a(i, j)); y(j) += v; }""",
+        [np.full(67, -(10**10)), np.int64([1, 1, 0]), whole(5), whole(67, 64)],
+    ),
     "a solve whose first sum has no element": Case(
         """(int32[n] x, int32[n] y = 0) << [] << (int32[n,n] a, int32[n] b):
             for (i in n) {

@@ -100,6 +100,8 @@ Host::Translation Host::translate(Expr expr) {
   if (const auto found = translations_.find(expr); found != translations_.end()) {
     return found->second;
   }
+  if (expr.op() == Op::Bitcast && expr[0].op() == Op::Bitcast && expr[0][0].type() == expr.type())
+    return translate(expr[0][0]);
   if (!hostAgrees(expr)) return {};
   if (expr.operands().empty()) return {expr, rangeOfKind(expr)};
   std::array<Expr, 3> operands;

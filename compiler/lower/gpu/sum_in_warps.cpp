@@ -41,10 +41,6 @@ class WarpSummer {
     forEachStmt(std::as_const(stage_.body), [&](const Stmt& stmt) {
       if (stmt.isAccess() && written.contains(stmt.array))
         varying_.insert(stmt.results.begin(), stmt.results.end());
-      // Threads past the end of the axis skip such a statement whole.
-      if (!mayRunUnmasked(work, stmt) && !(isUniform(stmt) && holdsSum(stmt))) {
-        for (const Expr variable : assignedBy(stmt)) varying_.insert(variable);
-      }
     });
     varying_ = affectedBy(stage_.body, std::move(varying_));
     for (const Dimension& axis : std::span(stage_.axes).first(stage_.axes.size() - 1)) {
@@ -58,7 +54,12 @@ class WarpSummer {
     forEachStmt(std::as_const(stage_.body), [&](const Stmt& stmt) {
       if (isSummed(stmt)) elements = elements + work_.elementCount(stmt.array);
     });
-    return areInStep(stage_.body) &&
+    // Threads past the end of the axis skip such a statement, and later proofs may rest on it.
+    const auto setsWhenSkipped = [&](const Stmt& stmt) {
+      return !mayRunUnmasked(work_, stmt) && !(isUniform(stmt) && holdsSum(stmt)) &&
+             !assignedBy(stmt).empty();
+    };
+    return !anyStmt(stage_.body, setsWhenSkipped) && areInStep(stage_.body) &&
            work_.assume.prefer(le(kWarp / 2, stage_.axes.back().extent)) &&
            work_.assume.prefer(le(elements * workers(), kMostWarpCopyElements));
   }

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "compiler/variant/workspace.h"
+
+namespace ndk::middle {
+
+/// The host computes sizes exactly, where a kernel wraps. So each operation on sizes and scalars
+/// that could overflow gets a guard that it does not. If it does, or no guard can be had, its value
+/// goes by way of a float's bits, which costs nothing but makes it no size expression.
+///
+///     for k in 0:mod(seed * 6364136223846793005, 7)
+///     for k in 0:mod(bitcast<int64>(bitcast<float64>(seed * 6364136223846793005)), 7)
+void hideOverflows(Workspace& work, ir::Kernel& kernel);
+
+/// The condition that the host gets what a kernel does from the last operation of `size`, given the
+/// same operands.
+ir::Expr agreesOnHost(ir::Expr size);
+
+}  // namespace ndk::middle

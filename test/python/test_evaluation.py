@@ -1,0 +1,153 @@
+"""The order and the types in which array values, lists and arguments are evaluated."""
+
+import numpy as np
+import pytest
+
+from ndkernel import BoundsError, nd_kernel
+
+NEGATE = "func float32 negate(float32[n] &a) { a = -a; return 7; }\n"
+ON_A_COPY = NEGATE + "kernel main (float32[n] y) << [] << (float32[n] x): auto a = x; "
+FOR_EACH_ROW = "\nkernel main ({0}[m,n] y) << [] << ({1}[m,n] x): for [r in m] y(r) = k(x(r));"
+HASH = "mod(a * 6364136223846793005, 7)"  # 5 at 12346, but 4 if the product did not wrap.
+COUNTING = "kernel main (int32[n] y = 0) << [] << (int32[n] x, int64 a): "
+ONES = np.ones(1100, np.int32)
+
+# The source, its inputs and its results.
+CASES = {
+    "a condition before an arm": (
+        ON_A_COPY + "y = a > 0 ? negate(a) : 0;",
+        [np.float32([1, -2])],
+        [7, 0],
+    ),
+    "the first arm before the second": (
+        ON_A_COPY + "y = x > 0 ? a : negate(a);",
+        [np.float32([1, -2])],
+        [1, 7],
+    ),
+    "the left of && before the right": (
+        ON_A_COPY + "y = a > 0 && negate(a) > 0;",
+        [np.float32([1, -2])],
+        [1, 0],
+    ),
+    "a kernel's arguments in order": (
+        "kernel k (float32[n] y) << [] << (float32[n] u, float32 s): y = u + s;\n"
+        f"{ON_A_COPY} y = k(a, negate(a));",
+        [np.float32([1, 2])],
+        [8, 9],
+    ),
+    "a mapped func's arguments in order": (
+        "func float32 g(float32 v, float32[m] r) { return v + r(0); }\n"
+        "kernel main (float32[n] y) << [] << (float32[2,n] x): int k = 0; y = g(x(k++), x(k));",
+        [np.float32([[1, 2], [10, 20]])],
+        [11, 12],
+    ),
+    "a result in place, before an element of it is assigned": (
+        "kernel k (float32 s, float32[n] u) << [] << (float32[n] u): s = 99; u += 1;\n"
+        "kernel main (float32[n] u, float32[n] v) << [] << (float32[n] u): (u(0), v) = k(u);",
+        [np.float32([1, 2])],
+        [[99, 3], [2, 3]],
+    ),
+    "a constant mode's value as it was": (
+        "func float32 g(float32[n] a) {"
+        " float32 s = 1; float32[n] t = a @constant(s); s = 2; return t(-1); }\n"
+        "kernel main (float32 y) << [] << (float32[n] x): y = g(x);",
+        [np.float32([5, 6])],
+        1,
+    ),
+    "a row of a slice is no column": (
+        "kernel main (float32[n,n] a) << [] << (float32[n,n] a): a[:][0] = a[:, 0] + 10;",
+        [np.float32([[1, 2], [3, 4]])],
+        [[11, 13], [3, 4]],
+    ),
+    "a returned list": (
+        "func float64[2] g(float32 b) { return {0.1, b}; }\n"
+        "kernel main (float64[2] y) << [] << (float32 b): y = g(b);",
+        [1],
+        [0.1, 1],
+    ),
+    "a list as an argument": (
+        "func int64 g(int64[2] v) { return v(0); }\n"
+        "kernel main (int64 y) << [] << (int32 a, uint32 b): y = g({a, b});",
+        [-1, 1],
+        -1,
+    ),
+    "a power that overlaps its target": (
+        "kernel main (int64[n] y) << [] << (int64[n] y): y(1:n) = pow(y(0:n-1), 35);",
+        [np.int64([3, 3, 3])],
+        [3, 3**35, 3**35],
+    ),
+    "a power added to an item's own element": (
+        "kernel main (int64[n+1] y = 0) << [i in n] << (int64[n] x): y(i + 1) += pow(x(i), 35);",
+        [np.int64([3])],
+        [0, 3**35],
+    ),
+    "the same in a callee": (
+        "kernel k (int64[n] y = 0) << [i in n] << (int64[n] x): y(i) += pow(x(i), 35);"
+        + FOR_EACH_ROW.format("int64", "int64"),
+        [np.int64([[3]])],
+        [[3**35]],
+    ),
+    "a short circuit in a callee": (
+        "kernel k (bool[n] ok) << [i in n] << (float32[n] x):"
+        " ok(i) = i == 0; ok(i) = ok(i) || x(i - 1) > 0;" + FOR_EACH_ROW.format("bool", "float32"),
+        [np.float32([[1, 2], [-1, 2]])],
+        [[True, True], [True, False]],
+    ),
+    "a shared minimum of wider unsigned values": (
+        "kernel main (int32 y = 5) << [i in n] << (uint64[n] x): y = min(y, x(i));",
+        [np.uint64([2**32 + 1, 3, 2**63])],
+        3,
+    ),
+    "the largest index through a view with a mode": (
+        "func float32 g(float32[n] r, uint64 k) { return r(k); }\n"
+        "kernel main (float32 y) << [] << (float32[n,m] x @nearest, uint64[1] k):"
+        " y = g(x(0), k(0));",
+        [np.float32([[1, 2, 3]]), np.uint64([2**64 - 1])],
+        3,
+    ),
+    "steps that wrap": (
+        COUNTING + f"for (t in {HASH}) for [i in n] y(i) += x(i);",
+        [ONES, 12346],
+        5 * ONES,
+    ),
+    "a sum's bound that wraps": (
+        COUNTING + f"int32 s = 0; for (i in {HASH}) s += x(i); y = s;",
+        [ONES, 12346],
+        5 * ONES,
+    ),
+    "a bound that wraps to a few iterations": (
+        COUNTING + "for (i in a * 4) y(i) = x(i);",
+        [ONES, 2**62 + 1],
+        np.arange(1100) < 4,
+    ),
+    "a bound that wraps below 0": (
+        COUNTING + "for (i in min(a + 1, n)) y(i) = x(i);",
+        [ONES, 2**63 - 1],
+        0 * ONES,
+    ),
+    "an offset that wraps": (
+        COUNTING + f"for [i in n - 8] y(i + {HASH}) = x(i);",
+        [ONES, 12346],
+        [0] * 5 + [1] * 1092 + [0] * 3,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_result(name, device):
+    source, inputs, expected = CASES[name]
+    inputs = [value.copy() if np.ndim(value) else value for value in inputs]
+    result = nd_kernel(source, name="main")(*inputs, device=device)
+    assert np.asarray(result).tolist() == np.asarray(expected).tolist()
+
+
+@pytest.mark.parametrize("call", ["float32 s = 1; k(s, s, u);", "float32 s = 1; k(s, u(0), u);"])
+def test_scalars_in_place_may_not_overlap(call, device):
+    parameters = "(float32 a, float32 b, float32[n] u)"
+    kernel = nd_kernel(
+        f"kernel k {parameters} << [] << {parameters}: a += 1; b += 1; u *= b;\n"
+        f"kernel main (float32[n] u) << [] << (float32[n] u): {call}",
+        name="main",
+    )
+    with pytest.raises(BoundsError, match="in-place arguments .* overlap"):
+        kernel(np.float32([1, 2]), device=device)
