@@ -1,5 +1,7 @@
 #include "compiler/ir/size_builder.h"
 
+#include <algorithm>
+
 #include "compiler/ir/traverse.h"
 #include "compiler/support/invariant.h"
 
@@ -32,6 +34,13 @@ SizeOp sizeOpOf(Op op) {
   }
 }
 
+bool hasIntegralType(Expr expr) { return isInteger(expr.type()) || expr.type() == Type::Bool; }
+
+/// True if the host's exact value of `operation` has the low bits of a kernel's.
+bool wrapsOnHost(Expr operation) {
+  return operation.type() == Type::Int64 && operation.op() != Op::Shl && operation.op() != Op::Shr;
+}
+
 /// True if the exact result of `expr` can leave its type, which is not `int64`, or if it converts
 /// to a type that cannot hold its operand.
 bool needsWrap(Expr expr) {
@@ -54,11 +63,21 @@ bool needsWrap(Expr expr) {
 
 }  // namespace
 
+Expr opaque(Expr value) { return bitcast(bitcast(value, Type::Float64), value.type()); }
+
+bool isOpaque(Expr expr) {
+  return expr.op() == Op::Bitcast && expr[0].op() == Op::Bitcast &&
+         expr[0][0].type() == expr.type();
+}
+
 bool isSizeExpr(Expr expr) {
-  return expr.isLaunchInvariant() && !anyNode(expr, [](Expr node) {
-           const bool integral = isInteger(node.type()) || node.type() == Type::Bool;
-           return !integral || node.op() == Op::Math || node.op() == Op::Remap;
-         });
+  const auto isBeyondHost = [](Expr node) {
+    if (isOpaque(node)) return !wrapsOnHost(node[0][0]);
+    // A float passes here, and fails where it is used.
+    return node.op() == Op::Math || node.op() == Op::Remap ||
+           !std::ranges::all_of(node.operands(), hasIntegralType);
+  };
+  return expr.isLaunchInvariant() && hasIntegralType(expr) && !anyNode(expr, isBeyondHost);
 }
 
 rt::SizeId SizeBuilder::add(Expr expr) {
@@ -69,13 +88,14 @@ rt::SizeId SizeBuilder::add(Expr expr) {
 }
 
 rt::SizeId SizeBuilder::translate(Expr expr) {
-  invariant(isInteger(expr.type()) || expr.type() == Type::Bool, "a size must be an integer");
+  invariant(hasIntegralType(expr), "a size must be an integer");
   Context& context = expr.context();
   switch (expr.op()) {
     case Op::Constant: return push({SizeOp::Constant, *expr.integer()});
     case Op::Size: return push(expr.sizeLeaf());
     case Op::Scalar: return push({SizeOp::Scalar, expr.tag()});
     case Op::Convert: return add(expr[0]);
+    case Op::Bitcast: return push({SizeOp::Wrap, add(expr[0][0]), static_cast<int>(Type::Int64)});
     case Op::Neg: return push({SizeOp::Sub, add(context.integer(0)), add(expr[0])});
     case Op::Not:
       return push(

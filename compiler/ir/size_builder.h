@@ -6,6 +6,11 @@
 
 namespace ndk::ir {
 
+/// The 64-bit integer `value`, by way of a float's bits. That costs nothing, but no algebra sees
+/// into it, and the host wraps it as a kernel does or else takes it for no size.
+Expr opaque(Expr value);
+bool isOpaque(Expr expr);
+
 /// True if the host can evaluate `expr`: it is launch-invariant and made of integer and `bool`
 /// operations that `rt::SizeOp` has.
 bool isSizeExpr(Expr expr);

@@ -39,9 +39,14 @@ rt::Step HostState::set(Expr variable, Expr expr) {
 }
 
 Expr HostState::exactly(Expr bound, Steps& out) {
+  constexpr auto kLimit = static_cast<std::int64_t>(safety::kMaxSize);
   const Expr size = host_.asInKernel(bound);
-  const auto mayDiffer = [&](Expr node) { return !work_.assume.require(agreesOnHost(node)); };
-  const bool fits = size == bound || (isSizeExpr(bound) && !anyNode(bound, mayDiffer));
+  const auto mayDiffer = [&](Expr node) {
+    return host_.asInKernel(node) != node && !work_.assume.require(agreesOnHost(node));
+  };
+  const bool fits =
+      size == bound ||
+      (work_.assume.require(le(-kLimit, bound) & le(bound, kLimit)) && !anyNode(bound, mayDiffer));
   return fits ? bound : keep(size, out);
 }
 

@@ -10,6 +10,7 @@
 #include "compiler/partition/host_state.h"
 #include "compiler/partition/part_kernel.h"
 #include "compiler/partition/slots.h"
+#include "compiler/variant/device_scalars.h"
 #include "compiler/variant/host_variables.h"
 
 namespace ndk::middle {
@@ -189,7 +190,19 @@ class Lowerer {
         if (host_.sizeOf(bound)) bound = host_.exactly(bound, out);
       }
     });
+    if (!part.isTimeLoop) settleInnerBounds(part, out);
     lowerPart(part, out);
+  }
+
+  /// With the host's variables in it, a loop's bound has become a size, which a plan may evaluate.
+  void settleInnerBounds(Stmt& part, Steps& out) {
+    forEachStmt(part.body, [&](Stmt& loop) {
+      if (loop.kind != StmtKind::For) return;
+      for (Expr& bound : loop.operands) {
+        if (usesHostVariable(bound) && !needsFetch(work_.request, bound) && host_.sizeOf(bound))
+          bound = host_.exactly(bound, out);
+      }
+    });
   }
 
   void lowerPart(const Stmt& part, Steps& out) {

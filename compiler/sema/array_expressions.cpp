@@ -212,7 +212,13 @@ ArrayValue lowerArrayBefore(Context& cx, const Node& node, Nodes later, MaybeTyp
   const ArrayValue value =
       node.kind == ExprKind::List && listType ? listOf(cx, node, *listType) : lowerArray(cx, node);
   const auto changesIt = [&](const Node* next) {
-    return mayChange(cx.scopes, node, writesOf(*next, cx.unit.callees));
+    // The value holds the scalar variables that it uses as they were.
+    Names written = writesOf(*next, cx.unit.callees);
+    std::erase_if(written, [&](std::string_view name) {
+      const Symbol* symbol = cx.scopes.find(name);
+      return symbol != nullptr && symbol->place.variable;
+    });
+    return mayChange(cx.scopes, node, written);
   };
   const bool mustCopy = value.rank() > 0 && !value.isFresh && std::ranges::any_of(later, changesIt);
   return mustCopy ? materialise(cx, value, node.range) : value;

@@ -1,6 +1,7 @@
 #include "compiler/sema/assignments.h"
 
 #include <algorithm>
+#include <functional>
 #include <ranges>
 
 #include "compiler/ir/algebra.h"
@@ -104,11 +105,35 @@ void rewindIndices(Context& cx, Place& place, const Emitter::Point& point) {
   return true;
 }
 
+/// True if `index` is a constant multiple of `axis`, plus something that no item changes.
+bool stepsWith(Expr index, Expr axis) {
+  ir::Algebra algebra(index.context());
+  const Expr stride = algebra.strideOf(index, axis);
+  return stride && stride.integer().value_or(0) != 0 &&
+         algebra.canonical(index - stride * axis).isLaunchInvariant();
+}
+
+/// True if, for each axis whose items share the array of `place`, some index `names` that axis.
+bool namesEachAxis(const Context& cx, const Place& place,
+                   const std::function<bool(Expr index, Expr axis)>& names) {
+  const std::vector<Expr> indices = rootIndices(*place.array, place.indices);
+  const auto isNamed = [&](Expr axis) {
+    return std::ranges::any_of(indices, [&](Expr index) { return names(index, axis); });
+  };
+  const auto isPinned = [&](const ir::Axis& axis) {
+    return axis.marking == ir::Marking::Serial || isNamed(axis.index);
+  };
+  const auto nests = std::span(cx.nests).subspan(std::max(place.array->nestDepth, 0));
+  return (!cx.kernel[place.array->id].isOutput || std::ranges::all_of(cx.kernel.axes, isPinned)) &&
+         std::ranges::all_of(nests,
+                             [&](const auto& axes) { return std::ranges::all_of(axes, isNamed); });
+}
+
 [[gnu::noinline]] void accumulate(Context& cx, const Place& place, Operator op, Value operand,
                                   const Operation& at) {
   const Value model = applyBinary(op, {cx.exprs.integer(0, place.type())}, operand, at);
   if (!model) return;
-  if (keepsExactBits(model, place.type()) && isItemsOwn(cx, place)) {
+  if (keepsExactBits(model, place.type()) && namesEachAxis(cx, place, stepsWith)) {
     cx.places.store(place, applyBinary(op, cx.places.read(place), operand, at), at.range);
     return;
   }
@@ -219,14 +244,6 @@ bool isLinearIn(Expr index, Expr axis) {
   return isLinearIn(index[0], axis) != isLinearIn(index[1], axis);
 }
 
-/// True if `index` is a constant multiple of `axis`, plus something that no item changes.
-bool stepsWith(Expr index, Expr axis) {
-  ir::Algebra algebra(index.context());
-  const Expr stride = algebra.strideOf(index, axis);
-  return stride && stride.integer().value_or(0) != 0 &&
-         algebra.canonical(index - stride * axis).isLaunchInvariant();
-}
-
 /// An element that only one item uses must keep its short circuit, since that may guard a load.
 /// Where this errs, a race is reported.
 bool seemsOwn(const Context& cx, const Place& place) {
@@ -294,20 +311,7 @@ bool isShared(const Context& cx, const Place& place) {
 }
 
 bool isItemsOwn(const Context& cx, const Place& place) {
-  const std::vector<Expr> indices = rootIndices(*place.array, place.indices);
-  const bool isRemapped = hasModes(cx, *place.array);
-  const auto isIndex = [&](Expr axis) {
-    return std::ranges::any_of(indices, [&](Expr index) {
-      return index == axis || (!isRemapped && stepsWith(index, axis));
-    });
-  };
-  const auto isPinned = [&](const ir::Axis& axis) {
-    return axis.marking == ir::Marking::Serial || isIndex(axis.index);
-  };
-  const auto nests = std::span(cx.nests).subspan(std::max(place.array->nestDepth, 0));
-  return (!cx.kernel[place.array->id].isOutput || std::ranges::all_of(cx.kernel.axes, isPinned)) &&
-         std::ranges::all_of(nests,
-                             [&](const auto& axes) { return std::ranges::all_of(axes, isIndex); });
+  return namesEachAxis(cx, place, std::equal_to());
 }
 
 std::optional<Update> updateIn(const Context& cx, const Node& node) {

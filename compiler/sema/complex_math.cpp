@@ -97,9 +97,10 @@ Expr complexExp(Expr z) {
 }
 
 Expr complexLog(Expr z) {
-  // In a tie each picks its first operand, so the derivative sees both parts.
-  const Expr major = largerPart(z);
-  const Expr minor = min(magnitude(imagOf(z)), magnitude(realOf(z)));
+  // The parts keep their signs: by way of `abs`, a square would have no curvature at 0.
+  const Expr isSteep = lt(magnitude(realOf(z)), magnitude(imagOf(z)));
+  const Expr major = select(isSteep, imagOf(z), realOf(z));
+  const Expr minor = select(isSteep, realOf(z), imagOf(z));
   const Expr far = call(Log, complexAbs(scaled(z, safeScale(z)))) +
                    bySize(z, 2 * std::numbers::ln2, -60 * std::numbers::ln2, 0);
   // Near the unit circle the logarithm is small, and rounding the modulus would swamp it.

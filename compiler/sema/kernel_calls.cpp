@@ -54,24 +54,6 @@ std::vector<BroadcastDim> broadcastDimsOf(Unit& unit, const syntax::Kernel& kern
   return found;
 }
 
-/// The elements that an in-place argument names; null for a variable, or a part of a number.
-View elementsOf(const Argument& argument) {
-  const Place& place = argument.place;
-  if (!place.array || place.part != Place::Part::Whole) return argument.array;
-  ArrayView element = childOf(place.array);
-  for (const Expr index : place.indices) element.subscripts.push_back({index});
-  return std::make_shared<ArrayView>(std::move(element));
-}
-
-/// The condition that two in-place arguments share nothing.
-Expr areApart(Context& cx, const Argument& first, const Argument& second) {
-  const View a = elementsOf(first), b = elementsOf(second);
-  if (a && b && mayOverlap(cx, *a, *b)) return areDisjoint(cx, *a, *b);
-  const Place &one = first.place, &other = second.place;
-  return cx.exprs.boolean(!one.variable || one.variable != other.variable ||
-                          one.part != other.part);
-}
-
 /// One call. The arguments are lowered among the caller's names, and the rest among the callee's.
 class Inliner {
  public:
@@ -162,12 +144,12 @@ class Inliner {
     for (std::size_t k = 0; k < inputs_.size(); ++k) arguments_.push_back(lowerInput(k));
     for (std::size_t k = 0; k < inputs_.size(); ++k) {
       View& array = arguments_[k].array;
-      if (inputs_[k].isReference) requireOwnElements(k);
       if (inputs_[k].shape.empty()) continue;
       // An input is read as it was before the call.
       if (array && !inputs_[k].isReference && isWrittenInPlace(*array))
         array = materialise(cx_, valueOf(cx_, array, call_[k + 1].range), call_[k + 1].range).view;
       if (!array) return false;
+      if (inputs_[k].isReference) requireOwnElements(k);
     }
     return true;
   }
@@ -175,10 +157,9 @@ class Inliner {
   /// As in a call from outside, no two in-place arguments may share an element.
   void requireOwnElements(std::size_t k) {
     for (std::size_t earlier = 0; earlier < k; ++earlier) {
-      if (!inputs_[earlier].isReference) continue;
-      const Expr apart = areApart(cx_, arguments_[earlier], arguments_[k]);
-      if (apart.is(1)) continue;
-      cx_.out.checkSizes(apart, call_[k + 1].range,
+      const View &a = arguments_[earlier].array, &b = arguments_[k].array;
+      if (!a || !inputs_[earlier].isReference || !mayOverlap(cx_, *a, *b)) continue;
+      cx_.out.checkSizes(areDisjoint(cx_, *a, *b), call_[k + 1].range,
                          fmt::format("the in-place arguments `{}` and `{}` overlap",
                                      inputs_[earlier].name.text, inputs_[k].name.text));
     }

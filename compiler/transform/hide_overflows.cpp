@@ -3,7 +3,6 @@
 #include <functional>
 
 #include "compiler/analysis/safety/host.h"
-#include "compiler/variant/device_scalars.h"
 
 namespace ndk::middle {
 namespace {
@@ -11,15 +10,6 @@ namespace {
 using namespace ir;
 
 constexpr auto kLargest = static_cast<std::int64_t>(safety::kMaxSize);
-
-/// Extents alone make no more than the elements or the items of a call, unless much is added.
-bool mayGrowLarge(Expr size) {
-  return anyNode(size, [](Expr node) {
-    const std::int64_t value = node.integer().value_or(0);
-    return node.op() == Op::Scalar || node.op() == Op::Shl || value > kNarrowLimit ||
-           value < -kNarrowLimit;
-  });
-}
 
 }  // namespace
 
@@ -52,12 +42,10 @@ void hideOverflows(Workspace& work, Kernel& kernel) {
   Rewriter hide([&](Expr node) {
     if (!node.isLaunchInvariant()) return node;
     const Expr agrees = agreesOnHost(node);
-    if (agrees.is(1) || !isSizeExpr(node) || ofShapes.contains(node) || !mayGrowLarge(node) ||
-        host.asInKernel(node) == node || work.assume.require(agrees))
-      return node;
-    // No guard can ask about a scalar on the device, but then no plan rests on its value either.
-    if (needsFetch(work.request, node) && !work.assume.require(~agrees)) return node;
-    return bitcast(bitcast(node, Type::Float64), node.type());
+    if (agrees.is(1) || !isSizeExpr(node) || ofShapes.contains(node)) return node;
+    // The later steps of a hash overflow by chance, and must not each double the variants.
+    if (anyNode(node, isOpaque)) return opaque(node);
+    return host.asInKernel(node) == node || work.assume.require(agrees) ? node : opaque(node);
   });
   mapUses(kernel.body, std::ref(hide));
 }

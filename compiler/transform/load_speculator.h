@@ -17,8 +17,11 @@ class LoadSpeculator {
   void clamp(ir::Stmt& load);
 
  private:
+  bool staysInside(ir::Expr index, ir::Expr extent);
+
   Workspace& work_;
-  std::vector<Dimension> ranges_;  ///< The axes, and the loops from 0 to a size.
+  std::vector<Dimension> ranges_;  ///< The axes, and the loops from a constant to a size.
+  ir::ExprMap fromZero_;           ///< The index of each such loop, were it counted from 0.
 };
 
 }  // namespace ndk::middle

@@ -34,12 +34,7 @@ class LoadSharer {
         }
       }
       if (!isShareable(stmt)) continue;
-      // A called kernel has boundary modes of its own.
-      const int callee = stmt.site != SiteId::None ? work_.request.kernel[stmt.site].callee : -1;
-      std::vector<std::uint32_t> key{static_cast<std::uint32_t>(stmt.array),
-                                     static_cast<std::uint32_t>(callee)};
-      for (const Expr index : stmt.indices) key.push_back(index.id());
-      const auto [entry, isNew] = loaded_.emplace(std::move(key), stmt.results[0]);
+      const auto [entry, isNew] = loaded_.emplace(keyOf(stmt), stmt.results[0]);
       if (isNew) {
         added.push_back(entry);
       } else {
@@ -54,6 +49,19 @@ class LoadSharer {
 
  private:
   using Loaded = std::map<std::vector<std::uint32_t>, Expr>;
+
+  /// A site may have boundary modes of its own, and a called kernel has its own `@unchecked`.
+  std::vector<std::uint32_t> keyOf(const Stmt& load) const {
+    std::vector<std::uint32_t> key{static_cast<std::uint32_t>(load.array)};
+    for (const Expr index : load.indices) key.push_back(index.id());
+    const Site* site = load.site != SiteId::None ? &work_.request.kernel[load.site] : nullptr;
+    key.push_back(site != nullptr ? site->callee : -1);
+    if (site == nullptr || !site->modes) return key;
+    for (std::size_t dim = 0; dim < load.indices.size(); ++dim)
+      key.push_back(static_cast<std::uint32_t>((*site->modes)[dim]));
+    if (site->modes->outside) key.push_back(site->modes->outside.id());
+    return key;
+  }
 
   bool isShareable(const Stmt& stmt) const {
     if (stmt.kind != StmtKind::Load || std::ranges::any_of(stmt.indices, &Expr::isMutable))

@@ -74,8 +74,9 @@ EXPRESSIONS = {
             ("outer({M}(:, 0), {v})", "see(np.outer({M}[:, 0], {v}))"),
             ("blur({m})", "see({m} + np.roll({m}, 1, 1) - np.roll({m}, -1, 0))"),
             (
-                "transpose(blur(transpose({M})))",
-                "see({M} + np.roll({M}, 1, 0) - np.roll({M}, -1, 1))",
+                "(transpose(blur(transpose({M}))) + edge({M}, {M}))",
+                "see(see({M} + np.roll({M}, 1, 0) - np.roll({M}, -1, 1))"
+                " + np.outer({M}[:, -1], np.arange({M}.shape[1]) == 0))",
             ),
             ("lower({m})", "np.tril({m})"),
             ("x({d}:n+{d}, {d1}:m+{d1})", "shifted('x', x, {d}, {d1})"),
@@ -341,6 +342,10 @@ SOURCES = {
         "blur": (
             "kernel blur (T[n,m] y) << [i in n, j in m] << (T[n,m] x @wrap):\n"
             "    y(i, j) = x(i, j) + x(i, j - 1) - x(i + 1, j);"
+        ),
+        "edge": (
+            "kernel edge (T[n,m] y) << [i in n, j in m] << (T[n,m] a @wrap, T[n,m] b @constant(0)):"
+            "\n    y(i, j) = a(i, j - 1) - b(i, j - 1);"
         ),
         "lower": (
             "kernel lower (T[n,m] y) << [i in n, j in min(i + 1, m)] << (T[n,m] x):\n"

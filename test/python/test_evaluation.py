@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from ndkernel import BoundsError, nd_kernel
+from ndkernel import nd_kernel
 
 NEGATE = "func float32 negate(float32[n] &a) { a = -a; return 7; }\n"
 ON_A_COPY = NEGATE + "kernel main (float32[n] y) << [] << (float32[n] x): auto a = x; "
@@ -11,6 +11,11 @@ FOR_EACH_ROW = "\nkernel main ({0}[m,n] y) << [] << ({1}[m,n] x): for [r in m] y
 HASH = "mod(a * 6364136223846793005, 7)"  # 5 at 12346, but 4 if the product did not wrap.
 COUNTING = "kernel main (int32[n] y = 0) << [] << (int32[n] x, int64 a): "
 ONES = np.ones(1100, np.int32)
+
+
+def wrapped(value):
+    return (value + 2**63) % 2**64 - 2**63
+
 
 # The source, its inputs and its results.
 CASES = {
@@ -53,6 +58,33 @@ CASES = {
         "kernel main (float32 y) << [] << (float32[n] x): y = g(x);",
         [np.float32([5, 6])],
         1,
+    ),
+    "a long window, before its start changes": (
+        "kernel main (float32[4] y) << [] << (float32[n] x @wrap, int64 w):"
+        " int64 j = 0; y = x(j:j + w) > 1 ? j++ : 5;",
+        [np.float32([1, 2]), 4],
+        [5, 0, 5, 0],
+    ),
+    "one array under two modes": (
+        "kernel k (float32[n] y) << [i in n] << (float32[n] a @wrap, float32[n] b @constant(0)):"
+        " y(i) = 100 * a(i - 1) + b(i - 1);\n"
+        "kernel main (float32[n] y) << [] << (float32[n] x): y = k(x, x);",
+        [np.float32([1, 2, 3])],
+        [300, 101, 202],
+    ),
+    "a local and its copy under two modes": (
+        "kernel main (float32[n] y @constant(7), float32[n] z, float32[n] w) << [] <<"
+        " (float32[n] x): float32[n] t @wrap; for [i in n] t(i) = x(i) * 2;"
+        " for [i in n] z(i) = t(i - 1); y = t; for [i in n] w(i) = y(i - 1);",
+        [np.float32([1, 2, 3])],
+        [[2, 4, 6], [6, 2, 4], [7, 2, 4]],
+    ),
+    "updates at two offsets by the user's operator": (
+        "func int32 f(int32 a, int32 b) @reduction(0) { return a + b; }\n"
+        "kernel main (int32[n+2] y = 0) << [i in n] << (int32[n] x):"
+        " y(i + 1) = f(y(i + 1), x(i)); y(i + 2) = f(y(i + 2), x(i));",
+        [np.int32([1, 2, 3])],
+        [0, 1, 3, 5, 3],
     ),
     "a row of a slice is no column": (
         "kernel main (float32[n,n] a) << [] << (float32[n,n] a): a[:][0] = a[:, 0] + 10;",
@@ -125,6 +157,16 @@ CASES = {
         [ONES, 2**63 - 1],
         0 * ONES,
     ),
+    "a bound that wraps with the step": (
+        COUNTING + f"for (t in a) {{ y += 1; for (i in {HASH.replace('a', 't')}) y(i) += 1; }}",
+        [ONES, 9],
+        9 + sum(np.arange(1100) < wrapped(t * 6364136223846793005) % 7 for t in range(9)),
+    ),
+    "a power of an extent that wraps": (
+        COUNTING + "for (i in mod(n * n * n * n * n * n * n, 1000)) y(i) = x(i);",
+        [ONES, 0],
+        np.arange(1100) < wrapped(1100**7) % 1000,
+    ),
     "an offset that wraps": (
         COUNTING + f"for [i in n - 8] y(i + {HASH}) = x(i);",
         [ONES, 12346],
@@ -139,15 +181,3 @@ def test_the_result(name, device):
     inputs = [value.copy() if np.ndim(value) else value for value in inputs]
     result = nd_kernel(source, name="main")(*inputs, device=device)
     assert np.asarray(result).tolist() == np.asarray(expected).tolist()
-
-
-@pytest.mark.parametrize("call", ["float32 s = 1; k(s, s, u);", "float32 s = 1; k(s, u(0), u);"])
-def test_scalars_in_place_may_not_overlap(call, device):
-    parameters = "(float32 a, float32 b, float32[n] u)"
-    kernel = nd_kernel(
-        f"kernel k {parameters} << [] << {parameters}: a += 1; b += 1; u *= b;\n"
-        f"kernel main (float32[n] u) << [] << (float32[n] u): {call}",
-        name="main",
-    )
-    with pytest.raises(BoundsError, match="in-place arguments .* overlap"):
-        kernel(np.float32([1, 2]), device=device)

@@ -119,6 +119,16 @@ AGREEING = {
             for (j in m) { v = max(v - 1, a(i, j)); y(j) += v; }""",
         [np.full(67, -(10**10)), np.int64([1, 1, 0]), whole(5), whole(67, 64)],
     ),
+    "neighbours at an edge, in rows that coincide": Case(
+        "(float32[n] y) << [i in n] << (float32[r,m] x @nearest, int64[n] k):"
+        " y(i) = x(0, 2 * i) + x(k(i), 2 * i + 1);",
+        [np.broadcast_to(whole(4096), (5, 4096)), whole(2048, dtype=np.int64)],
+    ),
+    "neighbours whose indices cancel": Case(
+        "(float32[n] y) << [i in n] << (float32[r,4] x, int64[n] k) @unchecked:"
+        " float32 a = x(i, 1); int64 c = k(i); y(i) = a + x(i + c, -4 * c);",
+        [whole(2048, 4), np.zeros(2048, np.int64)],
+    ),
     "a solve whose first sum has no element": Case(
         """(int32[n] x, int32[n] y = 0) << [] << (int32[n,n] a, int32[n] b):
             for (i in n) {
@@ -163,7 +173,9 @@ COMPILED = ["cpu", "cuda-sim", pytest.param("cuda", marks=pytest.mark.gpu)]
 
 def results(case, device, monkeypatch):
     monkeypatch.setenv("NDK_TUNE", case.tuning)
-    inputs = [value.copy() if np.ndim(value) else value for value in case.inputs]
+    inputs = [
+        value.copy() if np.ndim(value) and value.flags.writeable else value for value in case.inputs
+    ]
     outputs = nd_kernel(case.source)(*inputs, device=device)
     return outputs if isinstance(outputs, tuple) else (outputs,)
 

@@ -61,6 +61,15 @@ def check_strides_that_only_the_call_knows():
         np.testing.assert_array_equal(kernel(view), kernel(view, device="interp"))
 
 
+def check_a_strided_load_ends_with_its_array():
+    horner = "(" * 10 + "v" + " * v + 1)" * 10
+    kernel = nd_kernel(
+        f"(float64[n] y) << [i in n] << (int32[n,4] x): float64 v = x(i, 3); y(i) = {horner};"
+    )
+    x = numbers(1 << 20).reshape(-1, 4)
+    np.testing.assert_array_equal(kernel(x)[-9:], kernel(x[-9:], device="interp"))
+
+
 def check_reductions():
     kernel = nd_kernel(
         "(int32 s = 3, int32 p = 1) << [i in n] << (int32[n] x):"

@@ -332,3 +332,10 @@ def test_the_profiler_shows_calls_by_name(random):
         NORM(x.detach(), w.detach(), 0.1)
     names = [event.name for event in profile.events()]
     assert (names.count("ndkernel::kernel"), names.count("ndkernel::kernel_vjp")) == (2, 1)
+
+
+@pytest.mark.parametrize("formula", ["log(z(i))", "pow(z(i), 2.5)"])
+def test_second_derivatives_where_the_unit_circle_meets_an_axis(formula):
+    kernel = nd_kernel(f"(complex128[n] y) << [i in n] << (complex128[n] z): y(i) = {formula};")
+    z = torch.tensor([1, 1j, -0.9j, 0.6 + 0.8j], dtype=torch.complex128, requires_grad=True)
+    assert torch.autograd.gradgradcheck(kernel, z)

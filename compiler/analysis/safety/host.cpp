@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "compiler/ir/queries.h"
+#include "compiler/ir/size_builder.h"
 
 namespace ndk::safety {
 namespace {
@@ -100,8 +101,7 @@ Host::Translation Host::translate(Expr expr) {
   if (const auto found = translations_.find(expr); found != translations_.end()) {
     return found->second;
   }
-  if (expr.op() == Op::Bitcast && expr[0].op() == Op::Bitcast && expr[0][0].type() == expr.type())
-    return translate(expr[0][0]);
+  if (ir::isOpaque(expr)) return translate(expr[0][0]);
   if (!hostAgrees(expr)) return {};
   if (expr.operands().empty()) return {expr, rangeOfKind(expr)};
   std::array<Expr, 3> operands;

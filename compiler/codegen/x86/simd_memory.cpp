@@ -156,15 +156,14 @@ class Mover {
       // same memory. The freeze hides the pair.
       return b_.CreateShuffleVector(b_.CreateFreeze(run), positions);
     }
-    // The last piece is moved back, so as to end with the last element that is wanted.
-    const int lastPiece = runLength() - lanes_;
-    const int overhang = static_cast<int>(std::abs(stride_)) - 1;
+    // A piece that would pass the last element that is wanted is moved back, to end with it.
+    const int latest = runLength() - lanes_ - (static_cast<int>(std::abs(stride_)) - 1);
     llvm::SmallVector<Value*> pieces;
-    for (int at = 0; at <= lastPiece; at += lanes_) {
-      Value* address = runAddress(part, at == lastPiece ? at - overhang : at);
+    for (int at = 0; at < runLength(); at += lanes_) {
+      Value* address = runAddress(part, std::min(at, latest));
       pieces.push_back(b_.CreateAlignedLoad(vectorOf(lanes_), address, alignment_));
     }
-    for (int& position : positions) position += position >= lastPiece ? overhang : 0;
+    for (int& position : positions) position += std::max(position / lanes_ * lanes_ - latest, 0);
     Value* run = pieces.size() == 1 ? pieces[0] : llvm::concatenateVectors(b_, pieces);
     return b_.CreateShuffleVector(run, positions);
   }

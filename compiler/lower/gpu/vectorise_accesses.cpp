@@ -8,6 +8,7 @@
 #include <set>
 
 #include "compiler/analysis/loops.h"
+#include "compiler/analysis/splitting.h"
 #include "compiler/plan/gpu/thresholds.h"
 
 namespace ndk::middle {
@@ -226,22 +227,26 @@ class AccessJoiner {
     for (std::size_t dim = 0; dim < joined.indices.size(); ++dim) {
       if (work_.layoutOf(joined.array).strides[dim].is(0)) joined.indices[dim] = work_.integer(0);
     }
+    const std::size_t place =
+        joined.isWrite() ? std::ranges::max(packet) : std::ranges::min(packet);
+    // So may indices whose terms cancel in the address.
+    if (place < packet[0] &&
+        mentionsAny(joined.indices, declaredIn(slice(block_, place, packet[0]))))
+      return;
     for (const std::size_t at : packet) {
       Block& rest = instead_[at].emplace();
       const Stmt& stmt = block_[at];
       if (stmt.isWrite()) joined.operands.push_back(define(rest, "element", stmt.operands[0]));
       if (!stmt.isWrite()) joined.results.push_back(stmt.results[0]);
     }
-    const std::size_t place =
-        joined.isWrite() ? std::ranges::max(packet) : std::ranges::min(packet);
     instead_[place]->push_back(std::move(joined));
   }
 
   /// The branch goes where the first of its loads was, so all their indices must be known there.
   Interior* interiorFor(const Window& window, const Packet& packet) {
     if (!declared_) declared_ = declaredIn(block_);
-    if (mentionsAny(block_[packet[0]].indices, *declared_) || contains(block_, StmtKind::Exit))
-      return nullptr;
+    const auto isLate = [&](std::size_t at) { return mentionsAny(block_[at].indices, *declared_); };
+    if (std::ranges::any_of(packet, isLate) || contains(block_, StmtKind::Exit)) return nullptr;
     auto found = std::ranges::find_if(interiors_, [&](const Interior& other) {
       return other.index == window.edgeIndex && other.extent == window.edgeExtent;
     });
