@@ -11,6 +11,15 @@ using namespace ir;
 
 constexpr auto kLargest = static_cast<std::int64_t>(safety::kMaxSize);
 
+ExprSet nodesOfBoundsAndIndices(const Block& body) {
+  ExprSet nodes;
+  forEachStmt(body, [&](const Stmt& stmt) {
+    for (const Expr use : stmt.kind == StmtKind::For ? stmt.operands : stmt.indices)
+      forEachNode(use, nodes, [](Expr) {});
+  });
+  return nodes;
+}
+
 }  // namespace
 
 Expr agreesOnHost(Expr size) {
@@ -39,13 +48,21 @@ void hideOverflows(Workspace& work, Kernel& kernel) {
   for (const Array& array : kernel.arrays) {
     for (const Expr extent : array.shape) forEachNode(extent, ofShapes, [](Expr) {});
   }
+  // A guard on a scalar has each call with a new value planned anew. The later steps of a hash
+  // overflow by chance, and a guard on each would double the variants.
+  const ExprSet planned = nodesOfBoundsAndIndices(kernel.body);
+  const auto isWorthGuard = [&](Expr node) {
+    return !anyNode(node, [&](Expr part) {
+      return isOpaque(part) || (part.op() == Op::Scalar && !planned.contains(node));
+    });
+  };
   Rewriter hide([&](Expr node) {
     if (!node.isLaunchInvariant()) return node;
     const Expr agrees = agreesOnHost(node);
-    if (agrees.is(1) || !isSizeExpr(node) || ofShapes.contains(node)) return node;
-    // The later steps of a hash overflow by chance, and must not each double the variants.
-    if (anyNode(node, isOpaque)) return opaque(node);
-    return host.asInKernel(node) == node || work.assume.require(agrees) ? node : opaque(node);
+    if (agrees.is(1) || !isSizeExpr(node) || ofShapes.contains(node) ||
+        host.asInKernel(node) == node)
+      return node;
+    return isWorthGuard(node) && work.assume.require(agrees) ? node : opaque(node);
   });
   mapUses(kernel.body, std::ref(hide));
 }

@@ -5,8 +5,7 @@
 namespace ndk::middle {
 
 /// The host computes sizes exactly, where a kernel wraps. So each operation on sizes and scalars
-/// that could overflow gets a guard that it does not. If it does, or no guard can be had, it is
-/// made `opaque`.
+/// that could overflow is made `opaque`, unless a guard says that it does not.
 ///
 ///     for k in 0:mod(seed * 6364136223846793005, 7)
 ///     for k in 0:mod(bitcast<int64>(bitcast<float64>(seed * 6364136223846793005)), 7)
