@@ -160,6 +160,14 @@ FAILING = {
         [whole(128, 32), whole(32, 128), np.full(32, 99), whole(0)],
         "products=1,ahead=1",
     ),
+    "a walk in a nest that fills a local": Case(
+        """(float32[b,n] y) << [s in b] << (int64[m] next, float32[b,n] x):
+            float32[n] t;
+            for [i in n] { int64 k = 0; while (k != 7) k = next(k); t(i) = x(s, i) + k; }
+            for [i in n] y(s, i) = t(n - 1 - i);""",
+        [np.int64([1, 2, 99]), whole(40, 64)],
+        "item_threads=64",
+    ),
     "a check in a loop around a nest": then_a_search(
         "if (x(0) > 0) for (q in k(0)) { for [i in 2] z(i) += x(k(i) * 100); }"
     ),

@@ -181,11 +181,12 @@ class ItemBlock {
         stmt.contends |= work_.facts[stmt.site].contendsInNest;
     });
     const NestSums sums(work_, code, sharing.reduced);
-    // What follows may run on: no proof rests on what a nest stores.
-    confineFailures(code);
+    const bool mayBeCutShort = confineFailures(code);
     append(out, sums.start);
     out.push_back(makeGroup(work_.context, std::move(code)));
     alone(sums.combine(work_, thread_, threads_, out), out);
+    // A local that the nest overwrites has no zeros to fall back on.
+    if (mayBeCutShort) leaveIfFailed(out);
   }
 
   /// Counting from 0 keeps the step from wrapping.
