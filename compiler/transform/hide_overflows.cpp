@@ -41,6 +41,14 @@ Expr agreesOnHost(Expr size) {
   }
 }
 
+Expr withoutOverflows(Workspace& work, Expr size) {
+  const auto isScalar = [](Expr node) { return node.op() == Op::Scalar; };
+  return Rewriter([&](Expr node) {
+    return !anyNode(node, isScalar) || work.assume.require(agreesOnHost(node)) ? node
+                                                                               : opaque(node);
+  })(size);
+}
+
 void hideOverflows(Workspace& work, Kernel& kernel) {
   safety::Host host(kernel);
   // A call in which a shape overflows is refused.

@@ -7,6 +7,7 @@
 #include "compiler/plan/reductions.h"
 #include "compiler/transform/array_stages.h"
 #include "compiler/transform/fission.h"
+#include "compiler/transform/hide_overflows.h"
 #include "compiler/transform/partials.h"
 #include "compiler/transform/simplify.h"
 #include "compiler/variant/device_scalars.h"
@@ -66,7 +67,9 @@ AroundChunks splitLoop(Workspace& work, Stage& stage, const Split& split) {
 Expr restrictToChunk(Workspace& work, Stmt& loop, const Split& split, Expr index) {
   const Expr begin = loop.operands[0];
   const Expr trips = tripsOf(work, loop);
-  const Expr length = ceilDiv(trips, split.chunks * split.unit) * split.unit;
+  // The count rests on an estimate of the work, which takes differences of inner loops' bounds.
+  const Expr chunks = withoutOverflows(work, split.chunks);
+  const Expr length = ceilDiv(trips, chunks * split.unit) * split.unit;
   loop.operands[0] = begin + index * length;
   const Expr own = work.algebra.canonical(max(min(length, trips - index * length), 0));
   work.chunkLengths.insert(own);
@@ -74,9 +77,8 @@ Expr restrictToChunk(Workspace& work, Stmt& loop, const Split& split, Expr index
   // If the host cannot tell how many chunks have any iterations, it launches them all.
   const Expr used = ceilDiv(trips, length);
   // The bound changes nothing, but tells how large the count is over a loop of launches.
-  if (!needsFetch(work.request, used))
-    return usesHostVariable(used) ? min(used, split.chunks) : used;
-  return needsFetch(work.request, trips) ? split.chunks : min(split.chunks, max(trips, 1));
+  if (!needsFetch(work.request, used)) return usesHostVariable(used) ? min(used, chunks) : used;
+  return needsFetch(work.request, trips) ? chunks : min(chunks, max(trips, 1));
 }
 
 std::vector<Stage> splitReductions(Workspace& work, Stage stage, SplitChooser choose, int most) {

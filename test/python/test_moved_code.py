@@ -129,6 +129,15 @@ AGREEING = {
         " float32 a = x(i, 1); int64 c = k(i); y(i) = a + x(i + c, -4 * c);",
         [whole(2048, 4), np.zeros(2048, np.int64)],
     ),
+    "an inner loop whose bounds differ by more than an int64": Case(
+        """(bfloat16 top = -inf, int64[n] y = 0) << [i in 0:n:2] << (int8[n] x, int64 a, int64 b):
+            atomicMax(top, 1.0f);
+            int64 v = 0; int32 c = 0;
+            for (k in a:b) { v = 3 * v + k + 1; if (++c == 4) break; }
+            y(i) = v;""",
+        [whole(2049, dtype=np.int8), 2**63 - 3, 1 - 2**63],
+        "lanes=32",
+    ),
     "a solve whose first sum has no element": Case(
         """(int32[n] x, int32[n] y = 0) << [] << (int32[n,n] a, int32[n] b):
             for (i in n) {
