@@ -1,6 +1,7 @@
 #include "compiler/derivative/terms.h"
 
 #include <algorithm>
+#include <limits>
 #include <ranges>
 #include <utility>
 
@@ -180,6 +181,40 @@ bool Term::hasFixedReach(std::size_t dim) const {
          std::ranges::all_of(loopOf(solutions_[dim].loop)->operands, &Expr::isLaunchInvariant);
 }
 
+bool Term::mayBeHuge(Expr offset) const {
+  constexpr std::int64_t kLargestTerm = std::int64_t{1} << 32, kLargestFactor = 1024;
+  const auto isWithin = [](Expr node, std::int64_t most) {
+    return node.integer() && -most <= *node.integer() && *node.integer() <= most;
+  };
+  const auto isHuge = [&](Expr bound) { return mayBeHuge(bound); };
+  return anyNode(offset, [&](Expr node) {
+    if (node.type() != Type::Int64) return false;
+    switch (node.op()) {
+      case Op::Size:
+      case Op::Neg:
+      case Op::Add:
+      case Op::Sub:
+      case Op::Div:
+      case Op::FloorDiv: return false;
+      case Op::Constant: return !isWithin(node, kLargestTerm);
+      case Op::Convert: return !isInteger(node[0].type()) || node[0].type() == Type::UInt64;
+      case Op::Mul: return !isWithin(node[0], kLargestFactor) && !isWithin(node[1], kLargestFactor);
+      case Op::Variable:
+        return !hoisted_.contains(node) || std::ranges::any_of(loopOf(node)->operands, isHuge);
+      default: return true;
+    }
+  });
+}
+
+/// Where the index of `dim` may overflow before it is wrapped. It then skips or repeats elements.
+Expr Term::overflows(std::size_t dim) const {
+  constexpr std::int64_t kMost = std::numeric_limits<std::int64_t>::max();
+  const Solution& solution = solutions_[dim];
+  if (!solution.wraps || !mayBeHuge(solution.rest)) return draft_->context().boolean(false);
+  const Expr extent = (*draft_)[array_].shape[dim];
+  return lt(kMost - extent, solution.rest) | lt(solution.rest, extent - kMost);
+}
+
 /// The body of a solved loop, for the one iteration that reaches `place`.
 Block Term::opened(Stmt loop, const std::vector<Expr>& place,
                    const std::vector<bool>& isInRange) const {
@@ -196,6 +231,8 @@ Block Term::opened(Stmt loop, const std::vector<Expr>& place,
   if (solution.wraps && index != place[dim]) index = remap(Boundary::Wrap, index, extent);
   const bool isWhole = begin.is(0) && end == extent && (solution.wraps || index == place[dim]);
   substitute(loop.body, {{solution.loop, index}});
+  if (const Expr isLeft = overflows(dim); !isLeft.is(0))
+    loop.body = {makeIf(~isLeft, std::move(loop.body))};
   if (isWhole || isInRange[dim]) return std::move(loop.body);
   return {
       makeIf(le(begin, index) & lt(index, end) & eq(mod(offset, stride), 0), std::move(loop.body))};
@@ -233,6 +270,7 @@ Expr Term::isLeftOver(const Stmt& addition) const {
   for (std::size_t dim = 0; dim < solutions_.size(); ++dim) {
     if (solutions_[dim].mode >= Boundary::Nearest && !solutions_[dim].wraps)
       isOutside = isOutside | ~isInside(addition.indices[dim], (*draft_)[array_].shape[dim]);
+    isOutside = isOutside | overflows(dim);
   }
   return isOutside;
 }

@@ -59,6 +59,8 @@ class Term {
   bool solve(std::size_t dim, const Path& path);
   bool isCheapToRepeat(const Path& path) const;
   const ir::Stmt* loopOf(ir::Expr index) const;
+  bool mayBeHuge(ir::Expr offset) const;
+  ir::Expr overflows(std::size_t dim) const;
   ir::Block opened(ir::Stmt loop, const std::vector<ir::Expr>& place,
                    const std::vector<bool>& isInRange) const;
 
