@@ -207,20 +207,10 @@ class Lowerer {
 
   void lowerPart(const Stmt& part, Steps& out) {
     part_.assign(part, std::exchange(fills_, {}));
-    const Request& whole = work_.request;
-    const Request request{part_.kernel,
-                          part_.facts,
-                          whole.file,
-                          whole.target,
-                          whole.call,
-                          whole.aheadOfTime,
-                          whole.fixesSmallSizes,
-                          whole.guards,
-                          fmt::format("{}_{}", whole.symbolPrefix, parts_++),
-                          whole.tuning,
-                          whole.hostVariables,
-                          part.isTimeLoop,
-                          loops_ > 0};
+    Request request = work_.request.with(part_.kernel, part_.facts);
+    request.symbolPrefix += fmt::format("_{}", parts_++);
+    request.isTimeLoop = part.isTimeLoop;
+    request.isRepeated = loops_ > 0;
     Workspace own(request);
     std::ranges::move(lower_(own), std::back_inserter(functions_));
     work_.assume.adopt(own.assume);

@@ -447,16 +447,8 @@ Lowered lowerVariant(const Runner& runner, const Request& given) {
   if (given.target.kind == rt::Target::Interp) return finish(first, {});
   Kernel kernel = given.kernel;
   runner.run(kVariantPasses, first, kernel);
-  const Request request{kernel,
-                        given.facts,
-                        given.file,
-                        given.target,
-                        given.call,
-                        given.aheadOfTime,
-                        given.fixesSmallSizes,
-                        first.assume.guards(),
-                        given.symbolPrefix,
-                        given.tuning};
+  Request request = given.with(kernel, given.facts);
+  request.guards = first.assume.guards();
   Workspace work(request);
   if (needsParts(work)) return lowerProgram(runner, request, work.assume);
   Launches launches{lowerNest(runner, work)};

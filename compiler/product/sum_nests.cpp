@@ -6,6 +6,7 @@
 #include "compiler/analysis/dependence.h"
 #include "compiler/analysis/loops.h"
 #include "compiler/product/bounds.h"
+#include "compiler/transform/load_speculator.h"
 
 namespace ndk::middle {
 namespace {
@@ -256,16 +257,13 @@ std::optional<Block> sliceOf(const Block& code, const std::vector<Expr>& values,
 }
 
 bool clampLoads(Workspace& work, Block& code, const Dimensions& dims) {
+  LoadSpeculator loads(work, dims, code);
   bool canClamp = true;
   forEachStmt(code, [&](Stmt& stmt) {
-    for (std::size_t dim = 0; stmt.isAccess() && dim < stmt.indices.size(); ++dim) {
-      Expr& index = stmt.indices[dim] = work.algebra.canonical(stmt.indices[dim]);
-      const Expr extent = work[stmt.array].shape[dim];
-      if (isAlwaysInside(work, dims, index, extent)) continue;
-      canClamp &= work.assume.require(lt(0, extent));
-      if (index.op() != Op::Remap || index[1] != extent)
-        index = remap(Boundary::Nearest, index, extent);
-    }
+    if (!stmt.isAccess()) return;
+    for (Expr& index : stmt.indices) index = work.algebra.canonical(index);
+    canClamp &= loads.canClamp(stmt);
+    loads.clamp(stmt);
   });
   return canClamp;
 }

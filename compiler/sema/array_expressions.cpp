@@ -1,5 +1,8 @@
 #include "compiler/sema/array_expressions.h"
 
+#include <iterator>
+#include <ranges>
+
 #include "compiler/ir/algebra.h"
 #include "compiler/ir/floats.h"
 #include "compiler/sema/arithmetic.h"
@@ -225,14 +228,15 @@ ArrayValue lowerArrayBefore(Context& cx, const Node& node, Nodes later, MaybeTyp
 }
 
 std::vector<ArrayValue> lowerArrays(Context& cx, Nodes nodes) {
+  // Looking at these alone keeps the time for a long list linear.
+  std::vector<const Node*> writers;
+  std::ranges::copy_if(nodes | std::views::drop(1), std::back_inserter(writers),
+                       [&](const Node* node) { return !writesOf(*node, cx.unit.callees).empty(); });
+  Nodes later = writers;
   std::vector<ArrayValue> values;
   for (const Node* node : nodes) {
-    const Names written = values.empty() ? Names() : writesOf(*node, cx.unit.callees);
-    for (std::size_t k = 0; k < values.size() && !written.empty(); ++k) {
-      if (values[k].rank() > 0 && !values[k].isFresh && mayChange(cx.scopes, *nodes[k], written))
-        values[k] = materialise(cx, values[k], nodes[k]->range);
-    }
-    values.push_back(lowerArray(cx, *node));
+    if (!later.empty() && later.front() == node) later = later.subspan(1);
+    values.push_back(lowerArrayBefore(cx, *node, later));
   }
   return values;
 }

@@ -43,6 +43,12 @@ struct Request {
   const VariableRanges* hostVariables = nullptr;
   bool isTimeLoop = false;  ///< That part is one.
   bool isRepeated = false;  ///< That part stands in a loop.
+
+  /// The same request for a rewritten kernel, or for a part of it.
+  Request with(const ir::Kernel& other, const safety::Facts& itsFacts) const {
+    return {other,  itsFacts,     file,   target,        call,       aheadOfTime, fixesSmallSizes,
+            guards, symbolPrefix, tuning, hostVariables, isTimeLoop, isRepeated};
+  }
 };
 
 }  // namespace ndk::middle
