@@ -32,6 +32,11 @@ AGREEING = {
         f"(float32[n,q] y @wrap) {ROWS}, float32[n,q] y): for (j in m) y(i, j) += x(i, j);",
         [whole(64, 203), whole(64, 40)],
     ),
+    "a nest that has several items only because its bound wraps": Case(
+        "(int64 y = 0) << [] << (int32[n] x, int64 a):"
+        " for [t in mod(a * 6364136223846793005, 3) * 40000 + 1] y += x(t);",
+        [whole(90000, dtype=np.int32), 2],
+    ),
     "a row whose end goes to its first element": Case(
         f"(float32[n,m] y) {ROWS}, float32[n,m] y): for (j in m) y(i, j < 50 ? j : 0) += x(i, j);",
         [whole(64, 200), whole(64, 200)],

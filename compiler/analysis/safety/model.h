@@ -70,9 +70,12 @@ class Model {
 
 /// A kernel's accesses, and all that it takes to reason about them.
 struct Models {
-  explicit Models(const ir::Kernel& kernel)
+  explicit Models(const ir::Kernel& kernel) : Models(kernel, kernel) {}
+  /// For a kernel made of a loop of `whole`. Its axes' bounds may wrap, unlike those of a
+  /// signature.
+  Models(const ir::Kernel& kernel, const ir::Kernel& whole)
       : accesses(collectAccesses(kernel)),
-        host(kernel),
+        host(whole),
         strict(kernel, accesses, shared, solver, Rigour::Strict),
         lenient(kernel, accesses, shared, solver, Rigour::Lenient) {}
 

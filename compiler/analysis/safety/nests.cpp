@@ -78,7 +78,7 @@ class NestAsKernel {
 
 void assignNest(const ir::Kernel& whole, const Stmt& first, const ir::Kernel& nest,
                 const SourceFile& file, Facts& facts, Diagnostics& diagnostics) {
-  Models models(nest);
+  Models models(nest, whole);
   Facts own;
   own.sites.resize(whole.sites.size());
   assignAxes(models.strict, models.lenient, file, own, diagnostics, whole[first.site].isImplied);
@@ -126,7 +126,7 @@ void assignNests(const ir::Kernel& kernel, const Accesses& accesses, const Sourc
     if (kernel.nestOf(*loop.stmt) != 0) {
       assignNest(kernel, *loop.stmt, asKernel.of(loop), file, facts, diagnostics);
     } else if (mayBeIndependent(*loop.stmt)) {
-      Models models(asKernel.of(loop));
+      Models models(asKernel.of(loop), kernel);
       if (areItemsIndependent(models.strict, file))
         facts[loop.stmt->site].axis = {AxisRole::Parallel};
     }
