@@ -65,7 +65,11 @@ rt::Variant compile(const Compilation& compilation, const Analysed& analysed, Ta
           codegen::compileForCpu(functions, {.hurries = request.tuning.contains("hurry")});
       break;
     case Target::Interp: interp::attachReference(analysed.kernel, analysed.facts, variant); break;
-    case Target::CudaSim: interp::attachSimulator(functions, variant); break;
+    case Target::CudaSim:
+      interp::attachSimulator(functions, variant,
+                              {.watchesWrites = request.tuning.contains("watch_writes"),
+                               .runsBackwards = request.tuning.contains("backwards")});
+      break;
   }
   return std::move(variant);
 }

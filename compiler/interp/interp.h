@@ -27,10 +27,17 @@ using Observer = std::function<void(const Observation&)>;
 void attachReference(const ir::Kernel& written, const safety::Facts& facts, rt::Variant& variant,
                      Observer observer = {});
 
+/// For kernels whose results cannot depend on the order of their items.
+struct SimulatorOptions {
+  bool watchesWrites = false;  ///< Two unordered writes that change one element are a race.
+  bool runsBackwards = false;  ///< The last block and thread come first.
+};
+
 /// Gives `variant` entries that run GPU functions thread by thread. A divergent barrier, a
 /// misaligned or out-of-range access, a race in shared memory, and one in global memory between the
 /// stages of a resident grid throw `InternalError`.
 /// Its steps gain what those checks need, and one that fills the temporaries with garbage.
-void attachSimulator(std::span<const ir::Function> functions, rt::Variant& variant);
+void attachSimulator(std::span<const ir::Function> functions, rt::Variant& variant,
+                     SimulatorOptions options = {});
 
 }  // namespace ndk::interp

@@ -1,6 +1,7 @@
 #include "compiler/interp/race_detector.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace ndk::interp {
 
@@ -39,6 +40,13 @@ bool GridRaceDetector::touch(const void* element, const Access& access) {
   });
   earlier.push_back(access);
   return false;
+}
+
+bool WriteRaceDetector::touch(const void* element, const Write& write) {
+  const Write last = std::exchange(last_.try_emplace(element, write).first->second, write);
+  const bool isOrdered =
+      last.block == write.block && (last.thread == write.thread || last.phase < write.phase);
+  return !isOrdered && !(last.isAtomic && write.isAtomic);
 }
 
 }  // namespace ndk::interp

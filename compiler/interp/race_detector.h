@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <unordered_map>
 #include <vector>
@@ -58,6 +59,25 @@ class GridRaceDetector {
 
  private:
   std::unordered_map<const void*, std::vector<Access>> accesses_;
+};
+
+/// Watches the writes to global memory within one launch, or between two barriers of a grid. Reads
+/// are left alone, since an idle thread may repeat those of another.
+class WriteRaceDetector {
+ public:
+  struct Write {
+    std::array<std::int64_t, 3> block = {};
+    std::size_t thread = 0;
+    std::uint64_t phase = 0;  ///< It grows at each barrier of the block.
+    bool isAtomic = false;
+  };
+
+  /// Records a write that changed the element. Gives whether it races with the one before.
+  bool touch(const void* element, const Write& write);
+  void passBarrier() { last_.clear(); }
+
+ private:
+  std::unordered_map<const void*, Write> last_;
 };
 
 }  // namespace ndk::interp

@@ -75,9 +75,11 @@ void poisonTemporaries(rt::Variant& variant) {
 
 }  // namespace
 
-void attachSimulator(std::span<const ir::Function> functions, rt::Variant& variant) {
+void attachSimulator(std::span<const ir::Function> functions, rt::Variant& variant,
+                     SimulatorOptions options) {
   variant.entries.clear();
-  for (const ir::Function& function : functions) variant.entries.push_back(simulate(function));
+  for (const ir::Function& function : functions)
+    variant.entries.push_back(simulate(function, options));
   for (rt::Step& step : variant.steps) addSpans(step, functions, variant);
   if (!variant.temporaries.empty()) poisonTemporaries(variant);
 }

@@ -56,6 +56,13 @@ struct Simulation {
   std::size_t liveThreads = 1;
   bool prints = false;
   bool movesTiles = false;
+  SimulatorOptions options;
+
+  /// Which of `count` blocks, warps or threads has turn `turn`.
+  template <class Number>
+  Number inTurn(Number turn, Number count) const {
+    return options.runsBackwards ? count - 1 - turn : turn;
+  }
 };
 
 bool has(const Program& program, StmtKind kind) {
@@ -72,10 +79,11 @@ Memory describe(const ir::Array& array, std::size_t liveThreads) {
   return memory;
 }
 
-Simulation prepare(const ir::Function& function) {
+Simulation prepare(const ir::Function& function, SimulatorOptions options) {
   Translation translation = translate(function.body, Stage::Function);
   Simulation simulation = {function.name, std::move(translation.program)};
   const Program& program = simulation.program;
+  simulation.options = options;
   simulation.threads = static_cast<std::size_t>(function.threads);
   if (function.iteration) simulation.iteration = {translation.places.at(function.iteration)};
   if (has(program, StmtKind::Barrier) || std::ranges::any_of(program.effects, &Effect::isOfWarp) ||
@@ -112,8 +120,12 @@ Simulation prepare(const ir::Function& function) {
 class Processor final : public Host {
  public:
   Processor(const Simulation& simulation, const std::uint64_t* words, const rt::StopFlag& stop,
-            GridRaceDetector* gridRaces = nullptr)
-      : Host(stop), simulation_(simulation), arrays_(simulation.arrays), gridRaces_(gridRaces) {
+            WriteRaceDetector& writeRaces, GridRaceDetector* gridRaces = nullptr)
+      : Host(stop),
+        simulation_(simulation),
+        arrays_(simulation.arrays),
+        writeRaces_(writeRaces),
+        gridRaces_(gridRaces) {
     for (Memory& memory : arrays_) memory.base = memory.storage.data();
     Thread first(simulation.program);
     const std::uint64_t* span = words + simulation.arguments.size();
@@ -138,7 +150,8 @@ class Processor final : public Host {
       runToGridBarrier();
       return;
     }
-    for (current_ = 0; current_ < simulation_.threads; ++current_) {
+    for (std::size_t turn = 0; turn < simulation_.threads; ++turn) {
+      current_ = simulation_.inTurn(turn, simulation_.threads);
       start(threads_[0], current_);
       resume(simulation_.program, threads_[0], *this);
     }
@@ -191,9 +204,11 @@ class Processor final : public Host {
 
   /// Gives the barrier that every thread has reached, or null if they have all ended.
   const Effect* runToBarrier() {
-    std::vector<const Effect*> stops;
-    for (std::size_t first = 0; first < threads_.size(); first += kWarpSize)
-      stops.push_back(runWarp(first));
+    std::vector<const Effect*> stops((threads_.size() + kWarpSize - 1) / kWarpSize);
+    for (std::size_t turn = 0; turn < stops.size(); ++turn) {
+      const std::size_t warp = simulation_.inTurn(turn, stops.size());
+      stops[warp] = runWarp(warp * kWarpSize);
+    }
     for (std::size_t warp = 0; warp < stops.size(); ++warp) {
       while (!mustStop() && isOfGroup(stops[warp])) passGroupBarrier(stops, warp);
     }
@@ -227,11 +242,11 @@ class Processor final : public Host {
     const auto isOfWarp = [](const Effect* stop) { return stop != nullptr && stop->isOfWarp; };
     for (;;) {
       const Effect* stop = nullptr;
-      for (std::size_t t = first; t < end; ++t) {
-        current_ = t;
-        const Effect* own = resume(simulation_.program, threads_[t], *this);
+      for (std::size_t turn = 0; turn < end - first; ++turn) {
+        current_ = first + simulation_.inTurn(turn, end - first);
+        const Effect* own = resume(simulation_.program, threads_[current_], *this);
         if (mustStop()) return nullptr;
-        if (t != first && own != stop) {
+        if (turn != 0 && own != stop) {
           fault(isOfWarp(own) || isOfWarp(stop) ? "a divergent shuffle" : "a divergent barrier");
         }
         stop = own;
@@ -293,10 +308,36 @@ class Processor final : public Host {
     std::byte* element =
         isAddress ? memory.base + offset * sizeOf(memory.type)
                   : reach(memory, offset, elementsOf(effect), effect.kind, threadNumber());
-    if (gridRaces_ != nullptr && racesInGrid(effect, thread, memory, element))
+    bool races = gridRaces_ != nullptr && racesInGrid(effect, thread, memory, element);
+    if (isWatched(effect, memory)) {
+      races |= writeRaces(effect, thread, memory.type, element);
+    } else if (!isAddress) {
+      access(effect, thread, element + own, memory.type);
+    }
+    if (races)
       fault("a race in global memory at offset " + std::to_string(offset) + " of '" + memory.name +
             "'");
-    if (!isAddress) access(effect, thread, element + own, memory.type);
+  }
+
+  bool isWatched(const Effect& effect, const Memory& memory) const {
+    return simulation_.options.watchesWrites &&
+           (effect.kind == StmtKind::Store || effect.kind == StmtKind::Atomic) &&
+           (memory.space == Space::Parameter || memory.space == Space::Temporary);
+  }
+
+  /// Makes the write. Gives whether it changes an element that an unordered write has changed.
+  bool writeRaces(const Effect& effect, Thread& thread, ir::Type type, std::byte* first) {
+    const std::int64_t size = sizeOf(type);
+    const std::vector<std::byte> before(first, first + elementsOf(effect) * size);
+    access(effect, thread, first, type);
+    const WriteRaceDetector::Write write{block_, current_, time_.phase,
+                                         effect.kind == StmtKind::Atomic};
+    bool races = false;
+    for (std::int64_t at = 0; at < std::ssize(before); at += size) {
+      if (!std::equal(first + at, first + at + size, before.begin() + at))
+        races |= writeRaces_.touch(first + at, write);
+    }
+    return races;
   }
 
   int threadNumber() const { return static_cast<int>(current_); }
@@ -388,6 +429,7 @@ class Processor final : public Host {
   std::array<std::int64_t, 3> block_ = {};
   std::size_t current_ = 0;
   RaceDetector::Time time_;
+  WriteRaceDetector& writeRaces_;
   GridRaceDetector* gridRaces_;
   std::uint64_t blockBarriers_ = 0;
   MatrixUnit matrixUnit_{std::bind_front(&Processor::reachAddress, this)};
@@ -398,10 +440,12 @@ class Processor final : public Host {
 void runResidentGrid(const Simulation& simulation, const std::uint64_t* words, std::int64_t blocks,
                      const rt::StopFlag& stop) {
   GridRaceDetector races;
+  WriteRaceDetector writeRaces;
   std::deque<Processor> processors;
-  for (std::int64_t block = 0; block < blocks; ++block)
-    processors.emplace_back(simulation, words, stop, &races).startBlock({block, 0, 0});
-  for (;; races.passBarrier()) {
+  for (std::int64_t turn = 0; turn < blocks; ++turn)
+    processors.emplace_back(simulation, words, stop, writeRaces, &races)
+        .startBlock({simulation.inTurn(turn, blocks), 0, 0});
+  for (;; races.passBarrier(), writeRaces.passBarrier()) {
     std::vector<const Effect*> stops;
     for (Processor& processor : processors) stops.push_back(processor.runToGridBarrier());
     if (stop) return;
@@ -418,15 +462,17 @@ void runResidentGrid(const Simulation& simulation, const std::uint64_t* words, s
 
 }  // namespace
 
-rt::HostFunction simulate(const ir::Function& function) {
-  return [simulation = std::make_shared<const Simulation>(prepare(function))](
+rt::HostFunction simulate(const ir::Function& function, SimulatorOptions options) {
+  return [simulation = std::make_shared<const Simulation>(prepare(function, options))](
              const std::uint64_t* words, const std::int64_t* grid, std::int64_t begin,
              std::int64_t end, const rt::StopFlag& stop) {
     invariant(grid[0] <= maxOf(ir::Type::Int32) && grid[1] <= 65535 && grid[2] <= 65535,
               "a grid is larger than a GPU allows");
     if (simulation->iteration) return runResidentGrid(*simulation, words, grid[0], stop);
-    Processor processor(*simulation, words, stop);
-    for (std::int64_t block = begin; block < end && !stop; ++block) {
+    WriteRaceDetector writeRaces;
+    Processor processor(*simulation, words, stop, writeRaces);
+    for (std::int64_t turn = begin; turn < end && !stop; ++turn) {
+      const std::int64_t block = simulation->inTurn(turn, grid[0] * grid[1] * grid[2]);
       processor.runBlock({block % grid[0], block / grid[0] % grid[1], block / grid[0] / grid[1]});
     }
     if (simulation->prints) std::fflush(stdout);

@@ -10,7 +10,8 @@ import warnings
 
 import numpy as np
 from campaign import option_parser, run_campaign
-from comparison import Fault
+from comparison import Fault, spelled
+from random_calls import simulator_tuning
 from smooth_kernels import random_kernel
 
 import ndkernel
@@ -137,7 +138,8 @@ def solve(seed, devices, announce):
 
 
 def tuning_of(seed):
-    return random.Random(f"tuning {seed}").choice(["hurry=1", "hurry=1,magnify=32", "magnify=32"])
+    own = random.Random(f"tuning {seed}").choice(["hurry=1", "hurry=1,magnify=32", "magnify=32"])
+    return f"{own},{spelled(simulator_tuning(seed))}"
 
 
 def examine(seed, worker, devices):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from comparison import Fault, agreement, ndkernel, spelled
+from random_calls import simulator_tuning
 from shrinking import commented
 
 
@@ -54,9 +55,15 @@ class Problem:
         return commented(fault, instruction_set, self.tuning, lines) + self.source
 
 
+def problem_of(make, seed):
+    problem = make(seed)
+    problem.tuning = problem.tuning | simulator_tuning(seed)
+    return problem
+
+
 def solve(make, seed, devices, announce):
     """Makes the problem here, since a pickle would write out its broadcast arrays."""
-    problem, device = make(seed), "check"
+    problem, device = problem_of(make, seed), "check"
     os.environ["NDK_TUNE"] = spelled(problem.tuning)
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -75,7 +82,7 @@ def solve(make, seed, devices, announce):
 def examine(make, seed, devices, worker):
     """The report on the problem `make(seed)` if a device gets it wrong, or None; and notes."""
     fault, notes = worker.run(solve, make, seed, devices)
-    return fault and make(seed).report(fault, worker.instruction_set), notes
+    return fault and problem_of(make, seed).report(fault, worker.instruction_set), notes
 
 
 def finding(make, seed, devices, worker):

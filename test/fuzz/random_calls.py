@@ -66,6 +66,11 @@ def random_tuning(chooser):
     return tuning | {k: chooser.choice(v) for k, v in KNOBS.items() if chooser.random() < share}
 
 
+def simulator_tuning(seed):
+    """Has `cuda-sim` show the races that running items in their own order would hide."""
+    return {"watch_writes": 1} | ({"backwards": 1} if seed % 2 else {})
+
+
 def long_sum_tuning(seed):
     """Sometimes forces the plans of long `float32` sums on short ones."""
     chooser = random.Random(f"sums {seed}")

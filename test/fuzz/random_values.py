@@ -233,6 +233,8 @@ class Values:
         if self.chance(0.4):
             return self.condition(scope)
         limit = self.uniform() if self.chance(0.6) else "w"
+        # After `1 > b`, an index of a dim of size `b` always fails, and the kernel is refused.
+        limit = "q" if limit == "b" else limit
         return f"{name} {self.pick(['>', '>', '>=', '<', '!='])} {limit}"
 
     def guarded_uniform(self, scope, types):

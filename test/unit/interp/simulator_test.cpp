@@ -52,7 +52,7 @@ class Simulator : public ::testing::Test {
     variant.steps = {{.grid = {0, rt::kNoSize, rt::kNoSize},
                       .threads = 64,
                       .words = {{Kind::Array, 0}, {Kind::Temporary, 0}}}};
-    attachSimulator({&function, 1}, variant);
+    attachSimulator({&function, 1}, variant, options);
     Call({vectorOperand(out)}).run(variant);
   }
 
@@ -65,6 +65,7 @@ class Simulator : public ::testing::Test {
     }
   }
 
+  SimulatorOptions options;
   Context context;
   Expr thread = context.threadIndex();
   Expr value = variable();
@@ -93,6 +94,33 @@ TEST_F(Simulator, StagesWithoutAGridBarrierRace) {
   expectFault("a race in global memory",
               {inStage(1, 0, write), inStage(2, 0, read), gridBarrier()});
   run({inStage(1, 0, write), makeBarrier(), inStage(2, 0, read), gridBarrier()});
+}
+
+TEST_F(Simulator, UnorderedWritesRaceIfTheyAreWatched) {
+  const Block increment{load(value, kOut, thread), store(kOut, thread, value + 1)};
+  run(increment);
+  options.watchesWrites = true;
+  expectFault("a race in global memory", increment);
+  expectFault("a race in global memory", {inStage(0, 0, store(kOut, number(0), thread))});
+  expectFault("a race in global memory",
+              {inStage(0, 0, count(kOut)), inStage(0, 1, store(kOut, thread, number(-1)))});
+  run({count(kOut)});
+  run({store(kOut, number(0), number(7))});
+  run({inStage(0, 0, store(kOut, thread, thread)), makeBarrier(),
+       inStage(0, 0, store(kOut, 63 - thread, thread))});
+  EXPECT_EQ(out[0], 63);
+}
+
+TEST_F(Simulator, BlocksAndThreadsCanRunBackwards) {
+  const Stmt write = store(kOut, number(0), context.blockIndex(0) * 64 + thread + 1);
+  for (const Block& body : {Block{write}, Block{write, makeBarrier()}}) {
+    options.runsBackwards = false;
+    run(body);
+    EXPECT_EQ(out[0], 128);
+    options.runsBackwards = true;
+    run(body);
+    EXPECT_EQ(out[0], 1);
+  }
 }
 
 TEST_F(Simulator, EveryBlockMustReachAGridBarrier) {
