@@ -135,7 +135,9 @@ class Gatherer {
     Block singles;
     for (const std::size_t k : group.singles)
       singles.push_back(std::exchange(block[k], makeIf(draft_.context().boolean(false), {})));
-    Block code = gatherLoops(group, singles, array);
+    Block code;
+    for (const Term& term : group.terms) append(code, term.offsetChecks());
+    append(code, gatherLoops(group, singles, array));
     draft_.renameVariables(code);
     for (const std::size_t k : group.statements) {
       expandStmts(block[k].body, [&](Stmt stmt, Block& out) {
@@ -146,8 +148,8 @@ class Gatherer {
         if (!isLeftOver.is(0)) out.push_back(makeIf(isLeftOver, {std::move(stmt)}));
       });
     }
-    block.insert(block.begin() + static_cast<std::ptrdiff_t>(group.statements[0]),
-                 std::move(code[0]));
+    block.insert(block.begin() + static_cast<std::ptrdiff_t>(group.statements[0]), code.begin(),
+                 code.end());
   }
 
   Block gatherLoops(const Group& group, const Block& singles, ArrayId array) {

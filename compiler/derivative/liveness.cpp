@@ -52,7 +52,8 @@ class Slicer {
       return isLive(stmt.results[0]) || assigned_.contains(stmt.results[0]);
     if (stmt.kind == StmtKind::Allocate)
       return touched_.contains(stmt.array) || live.arrays.contains(stmt.array);
-    return live.isChangedBy(stmt) || !exitsFrom(stmt).empty();
+    return live.isChangedBy(stmt) || !exitsFrom(stmt).empty() ||
+           anyStmt(stmt, [](const Stmt& inner) { return inner.kind == StmtKind::Assert; });
   }
 
   void visit(Stmt& stmt, Live& live) {

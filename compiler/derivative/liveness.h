@@ -21,8 +21,8 @@ struct Live {
   bool operator==(const Live&) const = default;
 };
 
-/// Removes from `block` what does not lead to `live`, and makes that what is live before it. A loop
-/// that changes nothing live goes too.
+/// Removes from `block` what does not lead to `live` or to an `Assert`, and makes `live` what is
+/// live before it. A loop that changes nothing live goes too.
 void slice(const Draft& draft, ir::Block& block, Live& live);
 
 /// The linear variables and arrays from outside `block` that it changes.

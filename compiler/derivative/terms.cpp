@@ -181,6 +181,7 @@ bool Term::hasFixedReach(std::size_t dim) const {
          std::ranges::all_of(loopOf(solutions_[dim].loop)->operands, &Expr::isLaunchInvariant);
 }
 
+/// False for a sum of sizes, narrow integers and modest constants, which stays far from overflow.
 bool Term::mayBeHuge(Expr offset) const {
   constexpr std::int64_t kLargestTerm = std::int64_t{1} << 32, kLargestFactor = 1024;
   const auto isWithin = [](Expr node, std::int64_t most) {
@@ -206,13 +207,28 @@ bool Term::mayBeHuge(Expr offset) const {
   });
 }
 
-/// Where the index of `dim` may overflow before it is wrapped. It then skips or repeats elements.
-Expr Term::overflows(std::size_t dim) const {
+Block Term::offsetChecks() const {
   constexpr std::int64_t kMost = std::numeric_limits<std::int64_t>::max();
-  const Solution& solution = solutions_[dim];
-  if (!solution.wraps || !mayBeHuge(solution.rest)) return draft_->context().boolean(false);
-  const Expr extent = (*draft_)[array_].shape[dim];
-  return lt(kMost - extent, solution.rest) | lt(solution.rest, extent - kMost);
+  const Path path = pathsTo(code_, array_)[0];
+  Block checks;
+  for (std::size_t dim = 0; dim < solutions_.size(); ++dim) {
+    const Expr offset = solutions_[dim].rest, extent = (*draft_)[array_].shape[dim];
+    if (!solutions_[dim].wraps || !mayBeHuge(offset)) continue;
+    const SiteId site = draft_->siteAt(path.access->site);
+    (*draft_)[site].message =
+        "reverse mode needs a smaller offset under `@wrap`; reduce it with `mod`";
+    (*draft_)[site].isAboutSizes = true;
+    Block check{makeAssert(le(extent - kMost, offset) & le(offset, kMost - extent), site)};
+    for (const Expr index : hoisted_) {
+      if (!mentions(offset, index)) continue;
+      const Stmt& loop = *loopOf(index);
+      check = {
+          makeFor(index, loop.operands[0], loop.operands[1], loop.operands[2], std::move(check))};
+      check[0].site = draft_->siteAt(loop.site);
+    }
+    append(checks, std::move(check));
+  }
+  return checks;
 }
 
 /// The body of a solved loop, for the one iteration that reaches `place`.
@@ -231,8 +247,6 @@ Block Term::opened(Stmt loop, const std::vector<Expr>& place,
   if (solution.wraps && index != place[dim]) index = remap(Boundary::Wrap, index, extent);
   const bool isWhole = begin.is(0) && end == extent && (solution.wraps || index == place[dim]);
   substitute(loop.body, {{solution.loop, index}});
-  if (const Expr isLeft = overflows(dim); !isLeft.is(0))
-    loop.body = {makeIf(~isLeft, std::move(loop.body))};
   if (isWhole || isInRange[dim]) return std::move(loop.body);
   return {
       makeIf(le(begin, index) & lt(index, end) & eq(mod(offset, stride), 0), std::move(loop.body))};
@@ -270,7 +284,6 @@ Expr Term::isLeftOver(const Stmt& addition) const {
   for (std::size_t dim = 0; dim < solutions_.size(); ++dim) {
     if (solutions_[dim].mode >= Boundary::Nearest && !solutions_[dim].wraps)
       isOutside = isOutside | ~isInside(addition.indices[dim], (*draft_)[array_].shape[dim]);
-    isOutside = isOutside | overflows(dim);
   }
   return isOutside;
 }

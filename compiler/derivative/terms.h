@@ -41,6 +41,9 @@ class Term {
   /// For one of its additions: true where a boundary mode sends it to an element that `gather` does
   /// not account for.
   ir::Expr isLeftOver(const ir::Stmt& addition) const;
+  /// Code that fails if an index under `Wrap` may overflow, and so skip or repeat elements, which
+  /// `gather` cannot follow.
+  ir::Block offsetChecks() const;
   bool has(const ir::Stmt& addition) const { return sites_.contains(addition.site); }
 
  private:
@@ -60,7 +63,6 @@ class Term {
   bool isCheapToRepeat(const Path& path) const;
   const ir::Stmt* loopOf(ir::Expr index) const;
   bool mayBeHuge(ir::Expr offset) const;
-  ir::Expr overflows(std::size_t dim) const;
   ir::Block opened(ir::Stmt loop, const std::vector<ir::Expr>& place,
                    const std::vector<bool>& isInRange) const;
 
