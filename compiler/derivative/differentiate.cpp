@@ -1,7 +1,9 @@
 #include "compiler/derivative/differentiate.h"
 
 #include <algorithm>
+
 #include "compiler/analysis/safety/analyse.h"
+#include "compiler/analysis/safety/nests.h"
 #include "compiler/derivative/batch.h"
 #include "compiler/derivative/control.h"
 #include "compiler/derivative/finish.h"
@@ -75,6 +77,11 @@ void makeDerivative(Draft& draft, const Task& task) {
   separateCopies(draft);
 }
 
+void makeBatch(Draft& draft, const Task& task) {
+  safety::keepSerialAxes(draft.kernel, draft.kernel, task.file);
+  addBatchAxis(draft, task.original);
+}
+
 }  // namespace
 
 void differentiate(Task& task, ir::Kernel& kernel) {
@@ -84,8 +91,7 @@ void differentiate(Task& task, ir::Kernel& kernel) {
               .isLastDerivative = task.isLastDerivative,
               .range = task.range};
   try {
-    task.request.mode == Mode::Batch ? addBatchAxis(draft, task.original)
-                                     : makeDerivative(draft, task);
+    task.request.mode == Mode::Batch ? makeBatch(draft, task) : makeDerivative(draft, task);
     kernel = std::move(draft.kernel);
   } catch (const Refusal& refusal) {
     task.diagnostics.error("not-differentiable", refusal.range, refusal.message).hint(refusal.hint);

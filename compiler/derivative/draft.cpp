@@ -49,7 +49,7 @@ void Draft::renameVariables(Block& block) {
 SiteId Draft::wrapBodyIn(const Axis& axis, int nest) {
   kernel.body = {makeFor(axis.index, axis.begin, axis.end, axis.step, std::move(kernel.body))};
   kernel.body[0].site = siteAt(SiteId::None);
-  kernel.sites.back() = {.range = axis.range, .nest = nest};
+  kernel.sites.back() = {.range = axis.range, .nest = nest, .wasSerial = axis.wasSerial};
   return kernel.body[0].site;
 }
 

@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <utility>
 
+#include "compiler/analysis/safety/nests.h"
 #include "compiler/driver/import_reader.h"
 #include "compiler/driver/instance.h"
 #include "runtime/support/fork_delay.h"
@@ -164,7 +165,13 @@ std::optional<ir::Kernel> Compilation::lower(std::size_t kernel, const sema::Ins
   for (const bool parallel : options_.axes) {
     marked.markings.push_back(parallel ? ir::Marking::Parallel : ir::Marking::Serial);
   }
-  runner_.time("(lower to IR)", [&] { lowered = sema::lower(file_, kernel, marked, diagnostics); });
+  runner_.time("(lower to IR)", [&] {
+    std::vector<ir::Kernel> callees;
+    lowered = sema::lower(file_, kernel, marked, diagnostics, &callees);
+    if (!lowered) return;
+    for (ir::Kernel& callee : callees)
+      safety::keepSerialAxes(std::move(callee), *lowered, source());
+  });
   return lowered;
 }
 

@@ -52,6 +52,9 @@ struct Axis {
   Expr step;
   Marking marking = Marking::None;
   SourceRange range;
+  /// It was serial, unmarked, before its kernel was inlined or batched. So it still is wherever its
+  /// items conflict, even if the indices are no longer affine.
+  bool wasSerial = false;
 };
 
 /// What lies outside an array.
@@ -78,6 +81,7 @@ struct Site {
   /// which running them as plain loops is one of the orders that the nest allows.
   int nest = 0;
   Marking marking = Marking::None;
+  bool wasSerial = false;  ///< As in `Axis`.
   bool isImplied = false;  ///< The nest comes from an array value, not from a `for [...]`.
 };
 

@@ -230,6 +230,8 @@ bool mayRunAlways(const ir::Block& code) {
   const ir::ExprSet data = ir::declaredIn(code);
   const auto doesMore = [&](const ir::Stmt& stmt) {
     if (stmt.kind == ir::StmtKind::Load) return mentionsAny(stmt.indices, data);
+    // A view checks its indices so.
+    if (stmt.kind == ir::StmtKind::Assert) return mentionsAny(stmt.operands, data);
     return stmt.kind != ir::StmtKind::Let && stmt.kind != ir::StmtKind::If &&
            stmt.kind != ir::StmtKind::Assign;
   };

@@ -138,6 +138,37 @@ void checkFuncs(Unit& unit) {
   unit.inlines = unit.reporter.errorCount() == errors;
 }
 
+/// Gives what `lower` makes in a unit that has what `kernel` needs; nothing if there was an error.
+std::optional<ir::Kernel> inOwnUnit(const CheckedFile& checked, const syntax::Kernel& kernel,
+                                    Diagnostics& diagnostics,
+                                    const std::function<ir::Kernel(Unit&)>& lower) {
+  Unit unit(*checked.source, *checked.tree, diagnostics);
+  unit.inlines = true;
+  try {
+    declareCallees(unit);
+    // Each lowering evaluates constants afresh, so it keeps to those that it may need.
+    for (const std::size_t constant : constantsWithinReach(checked, kernel))
+      declareConstant(unit, unit.file.constants[constant]);
+    ir::Kernel result = lower(unit);
+    if (unit.reporter.errorCount() == 0) return result;
+  } catch (const Abandoned&) {
+    return std::nullopt;
+  }
+  return std::nullopt;
+}
+
+/// Leaves out any that is valid only where it is called.
+std::vector<ir::Kernel> lowerCallees(const CheckedFile& checked, const Unit& caller) {
+  std::vector<ir::Kernel> callees;
+  for (const auto& [kernel, instance] : caller.inlined) {
+    Diagnostics ignored;
+    const auto lower = [&](Unit& unit) { return lowerCallee(unit, *kernel, instance); };
+    if (auto callee = inOwnUnit(checked, *kernel, ignored, lower))
+      callees.push_back(std::move(*callee));
+  }
+  return callees;
+}
+
 }  // namespace
 
 std::optional<CheckedFile> check(std::shared_ptr<const SourceFile> source,
@@ -168,22 +199,16 @@ std::optional<CheckedFile> check(std::shared_ptr<const SourceFile> source,
 }
 
 std::optional<ir::Kernel> lower(const CheckedFile& checked, std::size_t kernel,
-                                const Instance& instance, Diagnostics& diagnostics) {
-  Unit unit(*checked.source, *checked.tree, diagnostics);
-  unit.inlines = true;
-  try {
-    const syntax::Kernel& written = checked.tree->kernels.at(kernel);
-    declareCallees(unit);
-    // Each lowering evaluates constants afresh, so it keeps to those that it may need.
-    for (const std::size_t constant : constantsWithinReach(checked, written))
-      declareConstant(unit, unit.file.constants[constant]);
+                                const Instance& instance, Diagnostics& diagnostics,
+                                std::vector<ir::Kernel>* callees) {
+  const syntax::Kernel& written = checked.tree->kernels.at(kernel);
+  return inOwnUnit(checked, written, diagnostics, [&](Unit& unit) {
     ir::Kernel result = lowerKernel(unit, written, checked.kernels.at(kernel), instance);
     result.literalWork = std::move(unit.reporter.literalWork);
-    if (unit.reporter.errorCount() == 0) return result;
-  } catch (const Abandoned&) {
-    return std::nullopt;
-  }
-  return std::nullopt;
+    if (callees != nullptr && unit.reporter.errorCount() == 0)
+      *callees = lowerCallees(checked, unit);
+    return result;
+  });
 }
 
 std::string printTree(const CheckedFile& checked) { return syntax::print(*checked.tree); }

@@ -59,8 +59,10 @@ std::optional<CheckedFile> check(std::shared_ptr<const SourceFile> source,
 
 /// Types and lowers one kernel, with its funcs inlined. Gives nothing if there was an error.
 /// The result is not yet normalised, and no expression in it is deeper than a few hundred nodes.
+/// `callees`, if given, gains each kernel that it calls, lowered by itself.
 std::optional<ir::Kernel> lower(const CheckedFile& checked, std::size_t kernel,
-                                const Instance& instance, Diagnostics& diagnostics);
+                                const Instance& instance, Diagnostics& diagnostics,
+                                std::vector<ir::Kernel>* callees = nullptr);
 
 std::string printTree(const CheckedFile& checked);
 

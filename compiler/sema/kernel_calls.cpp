@@ -88,7 +88,10 @@ class Inliner {
     std::vector<std::pair<Symbol, bool>> results;
     for (const Variable* output : resultsOf(kernel_))
       results.emplace_back(*cx_.scopes.find(output->name.text), !isInPlace(kernel_, *output));
-    if (cx_.unit.inlines && cx_.reporter.errorCount() == errors) lowerBody();
+    if (cx_.unit.inlines && cx_.reporter.errorCount() == errors) {
+      noteInstance(generics);
+      lowerBody();
+    }
     std::vector<ArrayValue> values;
     for (const auto& [symbol, isFresh] : results) values.push_back(resultOf(symbol, isFresh));
     return values;
@@ -333,6 +336,23 @@ class Inliner {
   ArrayValue initialValue(const Node& node) {
     const View input = cx_.scopes.arrayNamed(node);
     return input ? valueOf(cx_, input, node.range) : lowerArray(cx_, node);
+  }
+
+  void noteInstance(std::span<const MaybeType> generics) {
+    Instance instance;
+    for (const MaybeType type : generics) {
+      if (!type) return;
+      instance.generics.push_back(*type);
+    }
+    const std::vector<syntax::Name> statics = staticNames(kernel_);
+    for (const syntax::Name& name : statics) {
+      const Symbol* symbol = cx_.scopes.find(name.text);
+      const Expr value = symbol != nullptr ? symbol->value.expr : Expr();
+      if (const auto constant = value ? value.integer() : std::nullopt)
+        instance.statics.push_back(*constant);
+    }
+    if (instance.statics.size() != statics.size()) instance.statics.clear();
+    cx_.unit.inlined.emplace(&kernel_, std::move(instance));
   }
 
   void lowerBody() {

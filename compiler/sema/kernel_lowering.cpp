@@ -115,7 +115,7 @@ class KernelLowering {
     const auto found = std::ranges::find(staticNames_, name.text, &syntax::Name::text);
     if (found == staticNames_.end()) return leaf;
     staticLeaves_[name.text] = node;
-    if (instance_ == nullptr) {
+    if (instance_ == nullptr || instance_->statics.empty()) {
       cx_.undecided.mark(leaf);
       return leaf;
     }
@@ -441,6 +441,12 @@ ir::Kernel lowerKernel(Unit& unit, const syntax::Kernel& kernel, const KernelInf
                 (instance.markings.empty() || instance.markings.size() == signature.axes.size()),
             "an instance does not fit its kernel");
   KernelLowering lowering(unit, kernel, &info, &instance);
+  lowering.run();
+  return lowering.takeKernel();
+}
+
+ir::Kernel lowerCallee(Unit& unit, const syntax::Kernel& kernel, const Instance& instance) {
+  KernelLowering lowering(unit, kernel, nullptr, &instance);
   lowering.run();
   return lowering.takeKernel();
 }

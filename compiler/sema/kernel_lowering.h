@@ -13,4 +13,7 @@ KernelInfo checkKernel(Unit& unit, const syntax::Kernel& kernel);
 ir::Kernel lowerKernel(Unit& unit, const syntax::Kernel& kernel, const KernelInfo& info,
                        const Instance& instance);
 
+/// Likewise for an entry of `Unit::inlined`. The result is fit only for the analysis of its axes.
+ir::Kernel lowerCallee(Unit& unit, const syntax::Kernel& kernel, const Instance& instance);
+
 }  // namespace ndk::sema

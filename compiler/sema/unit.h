@@ -1,9 +1,11 @@
 #pragma once
 
 #include <memory>
+#include <set>
 #include <unordered_map>
 #include <vector>
 
+#include "compiler/sema/frontend.h"
 #include "compiler/sema/queries.h"
 #include "compiler/sema/reporter.h"
 #include "compiler/sema/symbols.h"
@@ -26,6 +28,8 @@ struct Unit {
   WriteSets writes{callees};
   /// The signatures of the kernels that have been called, if they are valid.
   std::unordered_map<const syntax::Kernel*, std::optional<rt::Signature>> signatures;
+  /// The kernels that have been inlined. `statics` is empty unless each one was a constant.
+  std::set<std::pair<const syntax::Kernel*, Instance>> inlined;
   ItemTable<Symbol> constants{source};
   std::size_t constantElements = 0;
   /// False until the funcs are known to be valid. A call is then only checked, and recorded.

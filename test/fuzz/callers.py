@@ -1,8 +1,9 @@
 """Compares random programs that call a kernel with plans of its own with `interp`, exactly.
 
-The callee comes from cliff_kernels.py, time_loops.py or products.py. It is called once, in a loop,
-or by each item of a batch. The caller makes some of its inputs, changes them after the call, and
-works on its results. So each plan meets fusion, loops on the device and local arrays.
+The callee comes from cliff_kernels.py, time_loops.py or products.py, or has an axis that becomes
+serial unasked. It is called once, in a loop, or by each item of a batch. The caller makes some of
+its inputs, passes some as slices, changes them after the call, and works on its results. So each
+plan meets fusion, loops on the device and local arrays.
 """
 
 import random
@@ -46,8 +47,8 @@ class Parameter(NamedTuple):
 
 
 class Caller:
-    def __init__(self, chooser, signature):
-        self.chooser = chooser
+    def __init__(self, chooser, signature, slicer):
+        self.chooser, self.slicer = chooser, slicer
         self.outputs, self.inputs = (
             [Parameter(*parts) for parts in PARAMETER.findall(signature[side])] for side in (1, 2)
         )
@@ -67,7 +68,13 @@ class Caller:
         self.before.append(f"{given.declared(local)} = {value};")
         if given.type != "bool" and self.chooser.random() < 0.3:
             self.after.append(self.overwriting(given, local))
-        return local
+        is_sliced = given.dims and self.slicer and self.slicer.random() < 0.2
+        return self.sliced(given, local) if is_sliced else local
+
+    def sliced(self, given, local):
+        """All of `local`, in a way that leaves no index of the callee affine."""
+        first, *rest = given.dims.split(",")
+        return f"{local}({', '.join([f'0:{first}:unit', *':' * len(rest)])})"
 
     def overwriting(self, given, local):
         changed = f"{local} = {given.type}({local} + {given.type}(unit));"
@@ -99,12 +106,32 @@ class Caller:
         return f"kernel caller {signature}:\n    {body}\n"
 
 
+def random_recurrence(seed):
+    chooser = random.Random(f"recurrence {seed}")
+    item = chooser.choice(
+        [
+            "y(i, j) += y(i - 1, j) * x(j);",
+            "y(i - 1, j) = y(i, m - 1 - j) + x(j);",
+            "y(i, j) = x(j) + i; y(i - 1, j) = -i;",
+            "if (i % 3 != 0) y(0, j) = x(j) * i;",
+        ]
+    )
+    axes, body = chooser.choice([("i in 1:n, j in m", ""), ("", "for [i in 1:n, j in m]")])
+    source = f"(int32[n,m] y) << [{axes}] << (int32[n,m] y, int32[m] x):\n    {body} {{ {item} }}\n"
+    values, n, m = np.random.default_rng(seed), chooser.randint(1, 40), chooser.randint(1, 150)
+    y, x = (values.integers(-3, 4, shape, np.int32) for shape in ((n, m), m))
+    return Compared(source, {"y": y, "x": x}, None, tuning={"magnify": chooser.choice([1, 32])})
+
+
 def random_caller(seed):
     chooser = random.Random(f"caller {seed}")
-    callee = chooser.choice([random_cliff] * 3 + [random_loop, random_product])(seed)
+    maker = chooser.choice([random_cliff] * 3 + [random_loop, random_product])
+    callee = (random_recurrence if seed % 13 == 12 else maker)(seed)
     signature = SIGNATURE.search(callee.source)
     source = callee.source.replace(signature[0], f"kernel callee {signature[0]}")
-    source += Caller(chooser, signature).source()
+    # Through such a slice, the analysis cannot tell that these do not race.
+    slicer = None if re.search(r"@wrap|swap\(", source) else random.Random(f"slices {seed}")
+    source += Caller(chooser, signature, slicer).source()
     scalars = {"unit": np.int32(1), "turns": np.int64(chooser.choice([1, 2, 2, 3]))}
     knobs = {"keep_on_device": [0, 1, 1], "item_threads": [32, 64], "hurry": [1]}
     tuning = {knob: chooser.choice(of) for knob, of in knobs.items() if chooser.random() < 0.5}

@@ -37,6 +37,30 @@ AGREEING = {
         " for [t in mod(a * 6364136223846793005, 3) * 40000 + 1] y += x(t);",
         [whole(90000, dtype=np.int32), 2],
     ),
+    "a callee's serial axis, when a size is an expression": Case(
+        """kernel paint (int32[(n+1)*m] y = 0) << [i in n, j in m] << (int64 n, int64 m):
+            y(i * m + j) = 10 + i; y((i + 1) * m + j) = -i;
+        kernel main (int32[(n+1)*(w+1)] y) << [] << (int64 n, int64 w): y = paint(n, w + 1);""",
+        [40, 9],
+        "backwards=1",
+    ),
+    **{
+        f"a serial axis of a generic callee's {place}, in a slice": Case(
+            f"""kernel run <T> (T[n,m] y) << [{axes}] << (T[n,m] y): {nest} y(i, j) += y(i - 1, j);
+            kernel main (float32[n,m] y) << [] << (float32[n,m] y, int64 s): run(y(0:n:s, :));""",
+            [whole(40, 9), 2],
+            "backwards=1",
+        )
+        for place, axes, nest in (
+            ("signature", "i in 1:n, j in m", ""),
+            ("nest", "", "for [i in 1:n, j in m]"),
+        )
+    },
+    "a callee's `||` over a slice": Case(
+        """kernel some (bool y = false) << [i in n] << (float32[n] x): y = y || x(i) > 3;
+        kernel main (bool y) << [] << (float32[n] x): y = some(x(1:n));""",
+        [whole(400)],
+    ),
     "a row whose end goes to its first element": Case(
         f"(float32[n,m] y) {ROWS}, float32[n,m] y): for (j in m) y(i, j < 50 ? j : 0) += x(i, j);",
         [whole(64, 200), whole(64, 200)],
@@ -198,7 +222,9 @@ def results(case, device, monkeypatch):
     inputs = [
         value.copy() if np.ndim(value) and value.flags.writeable else value for value in case.inputs
     ]
-    outputs = nd_kernel(case.source)(*inputs, device=device)
+    outputs = nd_kernel(case.source, name="main" if "kernel main" in case.source else None)(
+        *inputs, device=device
+    )
     return outputs if isinstance(outputs, tuple) else (outputs,)
 
 

@@ -162,6 +162,15 @@ def test_vmap_of_initial_values_and_bounds(random):
     torch.testing.assert_close(torch.vmap(lambda a, k: loop(w, a, k))(a, k), expected)
 
 
+def test_vmap_of_a_scalar_keeps_an_axis_serial(random):
+    kernel = nd_kernel("""(float64[n,m] y = 0) << [i in n, j in m] << (float64[n,m] x, int64 k):
+        y(i, j) = x(i, j) + (k > 0 && i >= k ? y(i - k, j) : 0);""")
+    x = random(4000, 64).detach()
+    lags = torch.tensor([1, 2], device=x.device)
+    expected = torch.stack([kernel(x, lag) for lag in (1, 2)])
+    torch.testing.assert_close(torch.vmap(lambda k: kernel(x, k))(lags), expected)
+
+
 def test_one_graph_serves_every_size(random):
     def ours(x, w):
         return SLOPES(NORM(x, w, 0.1).sum(0), x.shape[0])[0]

@@ -82,6 +82,11 @@ class Assigner {
     if (ragged != 0) findMeetings(parallel_, &SiteFacts::contendsInNest);
   }
 
+  void findSerialAxes() {
+    findPairs();
+    chooseSerialAxes();
+  }
+
   bool areItemsIndependent() {
     findPairs();
     return std::ranges::all_of(
@@ -179,7 +184,8 @@ class Assigner {
     for (std::size_t axis = 0; axis + 1 < count; ++axis) {
       if (kernel_.axes[axis].marking != Marking::None || usesParallelAxis(axis)) continue;
       const auto carried = std::ranges::find_if(pairs_, [&](const Pair& pair) {
-        return conflictAlong(pair, bit(axis)) != Verdict::No && isAffine(pair);
+        return conflictAlong(pair, bit(axis)) != Verdict::No &&
+               (kernel_.axes[axis].wasSerial || isAffine(pair));
       });
       if (carried == pairs_.end()) continue;
       makeSerial(axis, describe(*carried));
@@ -420,6 +426,13 @@ class Assigner {
 void assignAxes(Model& strict, Model& lenient, const SourceFile& file, Facts& facts,
                 Diagnostics& diagnostics, bool isImplied) {
   Assigner(strict, lenient, file, facts, diagnostics, isImplied).run();
+}
+
+std::vector<int> serialAxesOf(Model& lenient, const SourceFile& file) {
+  Facts facts;
+  Diagnostics diagnostics;
+  Assigner(lenient, lenient, file, facts, diagnostics, false).findSerialAxes();
+  return facts.serialOrder;
 }
 
 bool areItemsIndependent(Model& strict, const SourceFile& file) {

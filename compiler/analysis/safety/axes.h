@@ -12,6 +12,9 @@ namespace ndk::safety {
 void assignAxes(Model& strict, Model& lenient, const SourceFile& file, Facts& facts,
                 Diagnostics& diagnostics, bool isImplied = false);
 
+/// What `assignAxes` would give as `Facts::serialOrder`.
+std::vector<int> serialAxesOf(Model& lenient, const SourceFile& file);
+
 /// True only if no element that an item writes is touched by another.
 bool areItemsIndependent(Model& strict, const SourceFile& file);
 

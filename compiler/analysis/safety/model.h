@@ -71,8 +71,7 @@ class Model {
 /// A kernel's accesses, and all that it takes to reason about them.
 struct Models {
   explicit Models(const ir::Kernel& kernel) : Models(kernel, kernel) {}
-  /// For a kernel made of a loop of `whole`. Its axes' bounds may wrap, unlike those of a
-  /// signature.
+  /// For a `kernel` made of a loop of `whole`. A loop's bounds may wrap, unlike a signature's.
   Models(const ir::Kernel& kernel, const ir::Kernel& whole)
       : accesses(collectAccesses(kernel)),
         host(whole),

@@ -5,6 +5,7 @@
 
 #include "compiler/analysis/safety/axes.h"
 #include "compiler/ir/queries.h"
+#include "compiler/ir/simplify.h"
 #include "compiler/support/limits.h"
 
 namespace ndk::safety {
@@ -65,7 +66,7 @@ class NestAsKernel {
       const ir::Site& site = whole_[loop->site];
       kernel_.axes.push_back({loop->results[0], frozen(loop->operands[0]),
                               frozen(loop->operands[1]), frozen(loop->operands[2]), site.marking,
-                              site.range});
+                              site.range, site.wasSerial});
       kernel_.body.insert(kernel_.body.end(), loop->body.begin(),
                           loop->body.end() - (loop == loops.back() ? 0 : 1));
     }
@@ -116,7 +117,33 @@ Block reordered(Stmt first, std::size_t count, const Facts& facts) {
   return code;
 }
 
+/// Where in the source the axes stand that are serial in `kernel`, or in one of its nests.
+std::set<std::uint32_t> placesOfSerialAxes(const ir::Kernel& kernel, const SourceFile& file) {
+  std::set<std::uint32_t> places;
+  const auto add = [&](Models& models) {
+    for (const int axis : serialAxesOf(models.lenient, file))
+      places.insert(models.lenient.kernel().axes[axis].range.begin);
+  };
+  Models own(kernel);
+  if (kernel.axes.size() > 1) add(own);
+  NestAsKernel asKernel(kernel);
+  for (const Occurrence& loop : own.accesses.loops) {
+    if (kernel.nestOf(*loop.stmt) == 0 || kernel.axesFrom(*loop.stmt).size() == 1) continue;
+    Models models(asKernel.of(loop), kernel);
+    add(models);
+  }
+  return places;
+}
+
 }  // namespace
+
+void keepSerialAxes(ir::Kernel original, ir::Kernel& kernel, const SourceFile& file) {
+  normalise(original);
+  const std::set<std::uint32_t> places = placesOfSerialAxes(original, file);
+  for (ir::Axis& axis : kernel.axes) axis.wasSerial |= places.contains(axis.range.begin);
+  for (ir::Site& site : kernel.sites)
+    site.wasSerial |= site.nest != 0 && places.contains(site.range.begin);
+}
 
 void assignNests(const ir::Kernel& kernel, const Accesses& accesses, const SourceFile& file,
                  Facts& facts, Diagnostics& diagnostics) {

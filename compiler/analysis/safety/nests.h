@@ -12,6 +12,9 @@ namespace ndk::safety {
 void assignNests(const ir::Kernel& kernel, const Accesses& accesses, const SourceFile& file,
                  Facts& facts, Diagnostics& diagnostics);
 
+/// Sets `wasSerial` on each axis of `kernel`, or of a nest in it, that is serial in `original`.
+void keepSerialAxes(ir::Kernel original, ir::Kernel& kernel, const SourceFile& file);
+
 /// Moves the axes that were found to be serial outside the other axes of their nests.
 void putSerialAxesFirst(ir::Kernel& kernel, const Facts& facts);
 
