@@ -52,6 +52,7 @@ def is_transformed(tensor: Any) -> bool:
 
 
 def needs_gradient(tensor: Any) -> bool:
+    """Not for a tensor that `is_transformed`: in forward mode, PyTorch would raise."""
     torch = sys.modules["torch"]
     if tensor.requires_grad and torch.is_grad_enabled():
         return True

@@ -31,7 +31,7 @@ def _take_call(kernel: Kernel, arguments: list[Any], keywords: dict[str, Any]) -
     tensors = tensors_among([*arguments, *keywords.values()])
     if torch._C._is_tracing() or any(map(torch._C._functorch.is_legacy_batchedtensor, tensors)):
         return None
-    if not any(needs_gradient(each) or is_transformed(each) or is_traced(each) for each in tensors):
+    if not any(is_transformed(each) or needs_gradient(each) or is_traced(each) for each in tensors):
         return _take_autocast_call(kernel, arguments, keywords, tensors[0].device.type)
     return (_record(*kernel._call_for(_PURPOSE, arguments, keywords)),)
 
@@ -178,7 +178,7 @@ def _autocast(kernel: Kernel, inputs: list[Any]) -> list[Any]:
 
 def _apply(call: Call, inputs: Sequence[Any]) -> Any:
     tensors = tensors_among(inputs)
-    if not any(needs_gradient(each) or is_transformed(each) for each in tensors):
+    if not any(is_transformed(each) or needs_gradient(each) for each in tensors):
         return _run(call, inputs)
     if torch._C._are_functorch_transforms_active():
         return _Transformed.apply(_Opaque(call), False, *inputs)
