@@ -43,7 +43,14 @@ class Batcher {
     const auto varies = [&](const Axis& axis) {
       return isVarying(axis.begin) || isVarying(axis.end) || isVarying(axis.step);
     };
-    if (!fills.empty() || std::ranges::any_of(kernel_.axes, varies)) makeNestOfAxes();
+    // A mapped integer may stand in an index or a guard. To a nest, it is still no data.
+    const bool mapsInteger =
+        std::ranges::any_of(scalars_, [](Expr scalar) { return !hasDerivative(scalar.type()); });
+    if (!fills.empty() || std::ranges::any_of(kernel_.axes, varies) ||
+        (mapsInteger && readsOutput()))
+      makeNestOfAxes();
+    // Checks that were made before the launch now take place in the kernel.
+    for (Array& array : kernel_.arrays) array.unchecked &= !mapsInteger;
     append(start, std::move(fills));
     append(start, std::move(kernel_.body));
     kernel_.body = std::move(start);
@@ -62,6 +69,12 @@ class Batcher {
     return draft_.context().size(rt::SizeOp::Extent, static_cast<int>(id), dim);
   }
   bool isVarying(Expr value) const { return value && mentionsAny(value, scalars_); }
+
+  bool readsOutput() const {
+    return anyStmt(kernel_.body, [&](const Stmt& stmt) {
+      return stmt.kind == StmtKind::Load && kernel_[stmt.array].isOutput;
+    });
+  }
 
   /// The initial values that an array can no longer state by itself.
   Block takeVaryingFills() {

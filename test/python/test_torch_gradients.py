@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from ndkernel import ArgumentError, einsum, nd_kernel
+from ndkernel import ArgumentError, BoundsError, einsum, nd_kernel, synchronize
 
 torch = pytest.importorskip("torch")
 
@@ -127,6 +127,8 @@ TRANSFORMS = {
     "grad of vmap": lambda f: torch.func.grad(
         lambda *x: torch.vmap(f, (0, None, None))(*x).sum(), 1
     ),
+    "each Jacobian": lambda f: torch.vmap(torch.func.jacfwd(f), (0, None, None)),
+    "jacfwd of vmap": lambda f: torch.func.jacfwd(torch.vmap(f, (0, None, None))),
     "functionalize": torch.func.functionalize,
 }
 
@@ -169,6 +171,21 @@ def test_vmap_of_a_scalar_keeps_an_axis_serial(random):
     lags = torch.tensor([1, 2], device=x.device)
     expected = torch.stack([kernel(x, lag) for lag in (1, 2)])
     torch.testing.assert_close(torch.vmap(lambda k: kernel(x, k))(lags), expected)
+
+
+def test_vmap_of_an_integer_finds_no_race_and_loses_no_check(random):
+    colour = nd_kernel("""(float64[n] y = x) << [i in 1:n-1] << (float64[n] x, int64 k):
+        if ((i + k) % 2 == 0) y(i) = y(i - 1) + y(i + 1);""")
+    x = random(9).detach()
+    ks = torch.tensor([1, 4], device=x.device)
+    expected = torch.stack([colour(x, k) for k in (1, 4)])
+    torch.testing.assert_close(torch.vmap(lambda k: colour(x, k))(ks), expected)
+    window = nd_kernel(
+        "(float64[6] y) << [i in 6] << (float64[n] x, int64 k) @unchecked: y(i) = x(i + k);"
+    )
+    with pytest.raises(BoundsError):
+        torch.vmap(lambda k: window(x, k))(ks).cpu()
+        synchronize()
 
 
 def test_one_graph_serves_every_size(random):
