@@ -90,6 +90,8 @@ struct Attributes {
   bool fast = false;
   std::vector<int> block;  ///< `@block`, or empty.
   SourceRange blockRange;
+  /// Of a callee that left only arithmetic, which has no site to tell where it ends up.
+  bool holdsEverywhere = false;
 };
 
 /// An associative operation on tuples of one type. It touches no memory.

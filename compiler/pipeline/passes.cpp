@@ -131,6 +131,11 @@ void normaliseKernel(Checking&, Kernel& kernel) {
     if (stmt.kind == StmtKind::Allocate) stmt.operands.clear();
   });
   normalise(kernel);
+  for (Attributes& callee : kernel.callees) callee.holdsEverywhere = true;
+  forEachStmt(kernel.body, [&](const Stmt& stmt) {
+    if (stmt.site != SiteId::None && kernel[stmt.site].callee >= 0)
+      kernel.callees[kernel[stmt.site].callee].holdsEverywhere = false;
+  });
 }
 
 void analyseKernel(Checking& checking, Kernel& kernel) {

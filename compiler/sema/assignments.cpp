@@ -226,12 +226,12 @@ void applyExtremum(Context& cx, const Place& place, const syntax::Name& name, Va
 }
 
 /// True if `code` may run where the source would skip it: it only reads, and not through data.
-bool mayRunAlways(const ir::Block& code) {
+bool mayRunAlways(const Context& cx, const ir::Block& code) {
   const ir::ExprSet data = ir::declaredIn(code);
   const auto doesMore = [&](const ir::Stmt& stmt) {
     if (stmt.kind == ir::StmtKind::Load) return mentionsAny(stmt.indices, data);
-    // A view checks its indices so.
-    if (stmt.kind == ir::StmtKind::Assert) return mentionsAny(stmt.operands, data);
+    if (stmt.kind == ir::StmtKind::Assert && cx.kernel[stmt.site].message == kOutsideView)
+      return mentionsAny(stmt.operands, data);
     return stmt.kind != ir::StmtKind::Let && stmt.kind != ir::StmtKind::If &&
            stmt.kind != ir::StmtKind::Assign;
   };
@@ -287,7 +287,7 @@ bool seemsOwn(const Context& cx, const Place& place) {
     }
   });
   if (!value) return true;
-  if (!mayRunAlways(code)) return false;
+  if (!mayRunAlways(cx, code)) return false;
   cx.out.append(std::move(code));
   cx.out.emit(
       ir::makeAccumulate(cx.places.elementOf(place), isOr ? Combine::Or : Combine::And, value));

@@ -157,7 +157,7 @@ std::optional<ir::Kernel> inOwnUnit(const CheckedFile& checked, const syntax::Ke
   return std::nullopt;
 }
 
-/// Leaves out any that is valid only where it is called.
+/// One that has an error by itself is left out. Its axes are then judged only where it is called.
 std::vector<ir::Kernel> lowerCallees(const CheckedFile& checked, const Unit& caller) {
   std::vector<ir::Kernel> callees;
   for (const auto& [kernel, instance] : caller.inlined) {

@@ -236,13 +236,13 @@ class Inliner {
     for (std::size_t k = 0; k + 1 < call_.operands.size(); ++k)
       addDims(given, inputs_[k], arguments_[k].shape(), call_[k + 1]);
     bindDims(cx_, kernel_.name.text, true, std::move(given));
-    broadcasts_ = broadcastDimsOf(cx_.unit, kernel_, interface_);
-    bindByBroadcasting();
     for (std::size_t k = 0; k < targets.size(); ++k) {
       if (targets[k]) addDims(assigned, *resultsOf(kernel_)[k], targets[k]->shape, call_);
     }
     std::erase_if(assigned, [&](const GivenDim& one) { return !isUnbound(*one.dim); });
     bindDims(cx_, kernel_.name.text, true, std::move(assigned));
+    broadcasts_ = broadcastDimsOf(cx_.unit, kernel_, interface_);
+    bindByBroadcasting();
     const auto unbound = std::ranges::find_if(interface_.dummies, [&](const syntax::Name& dummy) {
       return cx_.scopes.find(dummy.text) == nullptr;
     });
@@ -338,20 +338,21 @@ class Inliner {
     return input ? valueOf(cx_, input, node.range) : lowerArray(cx_, node);
   }
 
+  /// A `@static` value that is no constant here is given an ordinary one.
   void noteInstance(std::span<const MaybeType> generics) {
-    Instance instance;
+    constexpr std::int64_t kOrdinarySize = 16;
+    Instance instance{.leadingRank = static_cast<int>(leading_.size())};
     for (const MaybeType type : generics) {
       if (!type) return;
       instance.generics.push_back(*type);
     }
-    const std::vector<syntax::Name> statics = staticNames(kernel_);
-    for (const syntax::Name& name : statics) {
+    for (const syntax::Name& name : staticNames(kernel_)) {
       const Symbol* symbol = cx_.scopes.find(name.text);
       const Expr value = symbol != nullptr ? symbol->value.expr : Expr();
-      if (const auto constant = value ? value.integer() : std::nullopt)
-        instance.statics.push_back(*constant);
+      if (!value) return;
+      instance.statics.push_back(
+          value.integer().value_or(value.type() == Type::Bool ? 1 : kOrdinarySize));
     }
-    if (instance.statics.size() != statics.size()) instance.statics.clear();
     cx_.unit.inlined.emplace(&kernel_, std::move(instance));
   }
 

@@ -115,7 +115,7 @@ class KernelLowering {
     const auto found = std::ranges::find(staticNames_, name.text, &syntax::Name::text);
     if (found == staticNames_.end()) return leaf;
     staticLeaves_[name.text] = node;
-    if (instance_ == nullptr || instance_->statics.empty()) {
+    if (instance_ == nullptr) {
       cx_.undecided.mark(leaf);
       return leaf;
     }

@@ -41,6 +41,12 @@ void bindDim(Context& cx, std::string_view callee, bool isKernel, const GivenDim
     if (!solution || !actual || wanted == unknown) return;
     const Expr slope = ir::substitute(wanted, {{unknown, cx.exprs.integer(1)}}) -
                        ir::substitute(wanted, {{unknown, cx.exprs.integer(0)}});
+    if (isKernel && argument != nullptr)
+      cx.out.checkSizes(
+          le(0, solution), argument->range,
+          fmt::format("`{}` is too small for the `{}` that `{}` takes for `{}`",
+                      syntax::onOneLine(cx.unit.source, argument->range),
+                      syntax::onOneLine(cx.unit.source, dim.range), callee, parameter.text));
     if (slope.is(1) || slope.is(-1)) return;
     wanted = ir::substitute(wanted, {{unknown, solution}});
   }

@@ -60,7 +60,7 @@ Place Places::inParent(const Place& place) {
     const auto dim = static_cast<std::size_t>(subscript.dim);
     const Expr index = place.indices[dim];
     const Expr isInside = le(0, index) & lt(index, view.shape[dim]);
-    out_.check(isInside, place.range, "this index is out of range for its view [out-of-bounds]");
+    out_.check(isInside, place.range, kOutsideView);
   }
   Place outer = place;
   outer.array = view.parent;

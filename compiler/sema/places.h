@@ -11,6 +11,10 @@
 
 namespace ndk::sema {
 
+/// The message of the `Assert` by which a view checks an index.
+inline constexpr const char* kOutsideView =
+    "this index is out of range for its view [out-of-bounds]";
+
 /// Emits the reads and writes of variables and elements, whose indices are already lowered.
 /// An unknown place or value emits nothing, and gives an unknown value.
 class Places {

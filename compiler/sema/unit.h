@@ -28,7 +28,7 @@ struct Unit {
   WriteSets writes{callees};
   /// The signatures of the kernels that have been called, if they are valid.
   std::unordered_map<const syntax::Kernel*, std::optional<rt::Signature>> signatures;
-  /// The kernels that have been inlined. `statics` is empty unless each one was a constant.
+  /// The kernels that have been inlined.
   std::set<std::pair<const syntax::Kernel*, Instance>> inlined;
   ItemTable<Symbol> constants{source};
   std::size_t constantElements = 0;

@@ -11,15 +11,21 @@ namespace {
 Attributes attributesOfCode(const Kernel& kernel) {
   std::optional<Attributes> common;
   if (kernel.callees.empty()) return kernel.attributes;
-  forEachStmt(kernel.body, [&](const Stmt& stmt) {
-    // A pass gives its own accesses no place in the source.
-    if (stmt.site == SiteId::None || kernel[stmt.site].range.end == 0) return;
-    const Attributes& own = kernel.attributesAt(stmt.site);
+  const auto add = [&](const Attributes& own) {
     if (!common) common = own;
     common->strict |= own.strict;
     common->fast &= own.fast;
+  };
+  forEachStmt(kernel.body, [&](const Stmt& stmt) {
+    // A pass gives its own accesses no place in the source.
+    if (stmt.site == SiteId::None || kernel[stmt.site].range.end == 0) return;
+    add(kernel.attributesAt(stmt.site));
   });
-  return common.value_or(kernel.attributes);
+  if (!common) common = kernel.attributes;
+  for (const Attributes& callee : kernel.callees) {
+    if (callee.holdsEverywhere) add(callee);
+  }
+  return *common;
 }
 
 }  // namespace

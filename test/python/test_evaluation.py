@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from ndkernel import nd_kernel
+from ndkernel import BoundsError, nd_kernel
 
 NEGATE = "func float32 negate(float32[n] &a) { a = -a; return 7; }\n"
 ON_A_COPY = NEGATE + "kernel main (float32[n] y) << [] << (float32[n] x): auto a = x; "
@@ -142,6 +142,24 @@ CASES = {
         [ONES, 12346],
         5 * ONES,
     ),
+    "a strict callee of scalars": (
+        """kernel f (float32 y) << [] << (float32 a, float32 c) @strict: y = a * a + c;
+        kernel main (float32[n] y) << [i in n] << (float32[n] a, float32[n] c):
+            y(i) = f(a(i), c(i));""",
+        [np.float32([1 + 2**-12]), np.float32([-1 - 2**-11])],
+        [0],
+    ),
+    "a target that gives a callee the extent of a broadcast": (
+        """kernel f (int32[n] y) << [i in n] << (int32[:] a): y(i) = a(i) + i;
+        kernel main (int32[3] y) << [] << (int32[m] a): y = f(a);""",
+        [np.int32([5])],
+        [5, 6, 7],
+    ),
+    "a roll by its stores": (
+        """kernel main (int32[n] y @wrap) << [i in n] << (int32[n] x, int64 s): y(i + s) = x(i);""",
+        [np.int32([1, 2, 3]), 100],
+        [3, 1, 2],
+    ),
     "a sum's bound that wraps": (
         COUNTING + f"int32 s = 0; for (i in {HASH}) s += x(i); y = s;",
         [ONES, 12346],
@@ -181,3 +199,20 @@ def test_the_result(name, device):
     inputs = [value.copy() if np.ndim(value) else value for value in inputs]
     result = nd_kernel(source, name="main")(*inputs, device=device)
     assert np.asarray(result).tolist() == np.asarray(expected).tolist()
+
+
+def test_a_callees_dummy_is_not_negative(device):
+    source = """kernel f (int64 y) << [] << (float32[n+2] x): y = n;
+        kernel main (int64 y) << [] << (float32[m] x): y = f(x);"""
+    kernel = nd_kernel(source, name="main").options(device=device)
+    assert kernel(np.float32([1, 2])) == 0
+    with pytest.raises(BoundsError, match="too small"):
+        kernel(np.float32([1]))
+
+
+def test_a_strict_caller_leaves_a_callees_long_sum_in_blocks(monkeypatch):
+    monkeypatch.setenv("NDK_TUNE", "records=1")
+    source = """kernel f (float32 y = 0) << [] << (float32[n] x): for (k in n) y += x(k);
+        kernel main (float32 y) << [] << (float32[n] x) @strict: y = f(x);"""
+    x = np.zeros(3_000_000, np.float32)
+    assert "BlockedSum" in nd_kernel(source, name="main").explain(x, device="cpu")

@@ -56,6 +56,13 @@ AGREEING = {
             ("nest", "", "for [i in 1:n, j in m]"),
         )
     },
+    "a callee's serial axis, when a static value is not constant": Case(
+        """kernel run (float32[n,m] y) << [i in 1:n/k, j in m] << (float32[n,m] y, int64 k)
+            @static(k): y(i * k, j) += y(i * k - k, j);
+        kernel main (float32[n,m] y) << [] << (float32[n,m] y, int64 k): run(y, k);""",
+        [whole(40, 9), 2],
+        "backwards=1",
+    ),
     "a callee's `||` over a slice": Case(
         """kernel some (bool y = false) << [i in n] << (float32[n] x): y = y || x(i) > 3;
         kernel main (bool y) << [] << (float32[n] x): y = some(x(1:n));""",

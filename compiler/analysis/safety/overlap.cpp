@@ -171,12 +171,20 @@ Affine Overlap::axisOf(std::size_t axis, bool ofOtherItem) {
   return ofOtherItem ? model_.solver().forOtherItem(index) : index;
 }
 
-/// Exact for `Nearest`, and for `Wrap` up to one period away. Any other index that is outside its
-/// dim is taken to name any element.
+/// Exact for `Nearest`, and for `Wrap` up to one period away from the dim or less than one from the
+/// other index. Any other index that is outside its dim is taken to name any element.
 Set Overlap::sameUnderModes(const Index& a, Affine left, const Index& b, Affine right,
                             const Affine& extent) {
   Solver& solver = model_.solver();
   const Affine zero = solver.constant(0);
+  Set congruent = solver.everything();
+  const auto isPeriodic = [](const Index& index) {
+    return index.mode == ir::Boundary::Wrap || index.mode == ir::Boundary::None;
+  };
+  if (isPeriodic(a) && isPeriodic(b)) {
+    const Affine gap = left - right;
+    congruent = isEqual(gap, zero) | isAtMost(extent, gap) | isAtMost(gap, extent * -1);
+  }
   Set unknown = solver.nothing();
   const auto remap = [&](ir::Boundary mode, Affine& index) {
     if (mode == ir::Boundary::Nearest) {
@@ -191,7 +199,7 @@ Set Overlap::sameUnderModes(const Index& a, Affine left, const Index& b, Affine 
   };
   remap(a.mode, left);
   remap(b.mode, right);
-  return (unknown | isEqual(left, right)) & isLess(zero, extent);
+  return (unknown | isEqual(left, right)) & congruent & isLess(zero, extent);
 }
 
 Set Overlap::sameElement(const Access& a, const Access& b) {
