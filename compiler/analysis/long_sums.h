@@ -26,9 +26,4 @@ ir::Expr mostRoundings(Workspace& work, const std::vector<Stage*>& stages, ir::A
 ir::Expr mostRoundingsThrough(Workspace& work, const Stage& stage, ir::ArrayId array,
                               const LoopTest& isChosen);
 
-/// False if the sums of `loop` must round at each step. A stage is strict if any of its code is.
-inline bool mayImproveSums(const Workspace& work, const ir::Stmt& loop) {
-  return !work.attributes.strict || (loop.reorder && !work.request.kernel.callees.empty());
-}
-
 }  // namespace ndk::middle

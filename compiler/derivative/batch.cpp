@@ -43,7 +43,8 @@ class Batcher {
     const auto varies = [&](const Axis& axis) {
       return isVarying(axis.begin) || isVarying(axis.end) || isVarying(axis.step);
     };
-    // A mapped integer may stand in an index or a guard. To a nest, it is still no data.
+    // A mapped integer is loaded, so the search for races cannot read a guard that uses it. For a
+    // nest inside the item it is one fixed value again.
     const bool mapsInteger =
         std::ranges::any_of(scalars_, [](Expr scalar) { return !hasDerivative(scalar.type()); });
     if (!fills.empty() || std::ranges::any_of(kernel_.axes, varies) ||

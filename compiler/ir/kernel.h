@@ -90,7 +90,7 @@ struct Attributes {
   bool fast = false;
   std::vector<int> block;  ///< `@block`, or empty.
   SourceRange blockRange;
-  /// Of a callee that left only arithmetic, which has no site to tell where it ends up.
+  /// Of a strict callee that left no site, so that nothing tells where its arithmetic ends up.
   bool holdsEverywhere = false;
 };
 

@@ -131,7 +131,7 @@ void normaliseKernel(Checking&, Kernel& kernel) {
     if (stmt.kind == StmtKind::Allocate) stmt.operands.clear();
   });
   normalise(kernel);
-  for (Attributes& callee : kernel.callees) callee.holdsEverywhere = true;
+  for (Attributes& callee : kernel.callees) callee.holdsEverywhere = callee.strict;
   forEachStmt(kernel.body, [&](const Stmt& stmt) {
     if (stmt.site != SiteId::None && kernel[stmt.site].callee >= 0)
       kernel.callees[kernel[stmt.site].callee].holdsEverywhere = false;

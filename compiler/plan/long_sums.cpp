@@ -138,9 +138,10 @@ Type typeThrough(Workspace& work, Stage& stage, ArrayId array, const LoopTest& i
 
 bool hasLongSums(Workspace& work, const Stage& stage,
                  const std::function<int(const Stmt&)>& threadsOf) {
+  if (work.attributes.strict) return false;
   TermCounts counts(work, stage);
   return anyStmt(stage.body, [&](const Stmt& loop) {
-    if (!loop.isLoop() || !mayImproveSums(work, loop)) return false;
+    if (!loop.isLoop()) return false;
     const std::vector<LocalSum> sums = variableSums(work, loop);
     ExprMap terms;
     for (const LocalSum& sum : sums) {
@@ -157,7 +158,6 @@ bool hasLongSums(Workspace& work, const Stage& stage,
 }
 
 SumBlocks chooseSumBlocks(Workspace& work, const Stmt& loop) {
-  if (!mayImproveSums(work, loop)) return {};
   const std::optional<std::int64_t> trips = writtenOutTrips(loop);
   SumBlocks blocks;
   std::int64_t termsPerIteration = 1;

@@ -231,18 +231,25 @@ class Inliner {
     }
   }
 
-  bool bindDummies(std::span<const View> targets) {
-    std::vector<GivenDim> given, assigned;
-    for (std::size_t k = 0; k + 1 < call_.operands.size(); ++k)
-      addDims(given, inputs_[k], arguments_[k].shape(), call_[k + 1]);
-    bindDims(cx_, kernel_.name.text, true, std::move(given));
+  void bindToTargets(std::span<const View> targets, bool (*mayBind)(const Node& dim)) {
+    std::vector<GivenDim> assigned;
     for (std::size_t k = 0; k < targets.size(); ++k) {
       if (targets[k]) addDims(assigned, *resultsOf(kernel_)[k], targets[k]->shape, call_);
     }
-    std::erase_if(assigned, [&](const GivenDim& one) { return !isUnbound(*one.dim); });
+    std::erase_if(assigned,
+                  [&](const GivenDim& one) { return !isUnbound(*one.dim) || !mayBind(*one.dim); });
     bindDims(cx_, kernel_.name.text, true, std::move(assigned));
+  }
+
+  bool bindDummies(std::span<const View> targets) {
+    std::vector<GivenDim> given;
+    for (std::size_t k = 0; k + 1 < call_.operands.size(); ++k)
+      addDims(given, inputs_[k], arguments_[k].shape(), call_[k + 1]);
+    bindDims(cx_, kernel_.name.text, true, std::move(given));
+    bindToTargets(targets, [](const Node& dim) { return dim.kind == ExprKind::Name; });
     broadcasts_ = broadcastDimsOf(cx_.unit, kernel_, interface_);
     bindByBroadcasting();
+    bindToTargets(targets, [](const Node&) { return true; });
     const auto unbound = std::ranges::find_if(interface_.dummies, [&](const syntax::Name& dummy) {
       return cx_.scopes.find(dummy.text) == nullptr;
     });
@@ -338,7 +345,8 @@ class Inliner {
     return input ? valueOf(cx_, input, node.range) : lowerArray(cx_, node);
   }
 
-  /// A `@static` value that is no constant here is given an ordinary one.
+  /// The instance serves only to find serial axes. A `@static` value that is no constant here gets
+  /// a stand-in.
   void noteInstance(std::span<const MaybeType> generics) {
     constexpr std::int64_t kOrdinarySize = 16;
     Instance instance{.leadingRank = static_cast<int>(leading_.size())};

@@ -13,11 +13,10 @@ using namespace ir;
 
 void widenLongLocalArrays(Workspace& work, Stage& stage) {
   const auto allocates = [](const Stmt& stmt) { return stmt.kind == StmtKind::Allocate; };
-  if (!anyStmt(stage.body, allocates)) return;
+  if (work.attributes.strict || !anyStmt(stage.body, allocates)) return;
   TermCounts counts(work, stage);
   widenLocalSums(work.context, work.arrays, stage.body, [&](const Stmt& loop, const LocalSum& sum) {
-    const bool isLong =
-        !loop.isOfProduct && mayImproveSums(work, loop) && isLongArraySum(work, counts, loop, sum);
+    const bool isLong = !loop.isOfProduct && isLongArraySum(work, counts, loop, sum);
     if (isLong) work.remark({Remark::WideLocalSum, sum.update->site});
     return isLong ? std::optional(doublePrecisionOf(sum.old.type())) : std::nullopt;
   });

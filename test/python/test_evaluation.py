@@ -155,6 +155,12 @@ CASES = {
         [np.int32([5])],
         [5, 6, 7],
     ),
+    "a target from which a broadcast extent cannot be found": (
+        """kernel f (int32[n/2] y = 0) << [i in n] << (int32[:] a): y(0) += a(i);
+        kernel main (int32[2] y) << [] << (int32[m] a): y = f(a);""",
+        [np.int32([1, 2, 3, 4])],
+        [10, 0],
+    ),
     "a roll by its stores": (
         """kernel main (int32[n] y @wrap) << [i in n] << (int32[n] x, int64 s): y(i + s) = x(i);""",
         [np.int32([1, 2, 3]), 100],
@@ -210,9 +216,20 @@ def test_a_callees_dummy_is_not_negative(device):
         kernel(np.float32([1]))
 
 
-def test_a_strict_caller_leaves_a_callees_long_sum_in_blocks(monkeypatch):
+def test_a_callee_of_scalars_leaves_a_product_its_matrix_units(monkeypatch):
     monkeypatch.setenv("NDK_TUNE", "records=1")
-    source = """kernel f (float32 y = 0) << [] << (float32[n] x): for (k in n) y += x(k);
-        kernel main (float32 y) << [] << (float32[n] x) @strict: y = f(x);"""
-    x = np.zeros(3_000_000, np.float32)
-    assert "BlockedSum" in nd_kernel(source, name="main").explain(x, device="cpu")
+    source = """kernel relu (float32 y) << [] << (float32 a): y = max(a, 0);
+        kernel main (float32[n,n] y) << [i in n, j in n] << (float32[n,n] a) @fast:
+            float32 s = 0; for (k in n) s += a(i, k) * a(k, j); y(i, j) = relu(s);"""
+    a = np.zeros((512, 512), np.float32)
+    assert "OnMatrixUnits" in nd_kernel(source, name="main").explain(a, device="cuda-sim")
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda-sim"])
+def test_a_callers_loop_leaves_a_strict_callees_sum_in_order(device):
+    source = """kernel add (float32 s) << [] << (float32 s, float32[m] x) @strict:
+            for (k in m) s += x(k);
+        kernel main (float32 y, float32 z) << [] << (float32[n,m] x): float32 s = 0, t = 0;
+            for (r in n) { add(s, x(r)); t = sin(t + x(r, 1)); } y = s; z = t;"""
+    x = np.full((100000, 3), 0.1, np.float32)
+    assert nd_kernel(source, name="main")(x, device=device)[0] == np.cumsum(x)[-1]
