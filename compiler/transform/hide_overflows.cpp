@@ -42,10 +42,10 @@ Expr agreesOnHost(Expr size) {
 }
 
 Expr withoutOverflows(Workspace& work, Expr size) {
-  const auto isScalar = [](Expr node) { return node.op() == Op::Scalar; };
+  safety::Host host(work.request.kernel);
   return Rewriter([&](Expr node) {
-    return !anyNode(node, isScalar) || work.assume.require(agreesOnHost(node)) ? node
-                                                                               : opaque(node);
+    const bool agrees = host.asInKernel(node) == node || work.assume.require(agreesOnHost(node));
+    return agrees ? node : opaque(node);
   })(size);
 }
 

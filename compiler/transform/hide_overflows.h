@@ -11,7 +11,7 @@ namespace ndk::middle {
 ///     for k in 0:mod(bitcast<int64>(bitcast<float64>(seed * 6364136223846793005)), 7)
 void hideOverflows(Workspace& work, ir::Kernel& kernel);
 
-/// The same for a size that a plan has made of the kernel's scalars.
+/// The same for a size that a plan has made.
 ir::Expr withoutOverflows(Workspace& work, ir::Expr size);
 
 /// The condition that the host gets what a kernel does from the last operation of `size`, given the

@@ -67,7 +67,7 @@ AroundChunks splitLoop(Workspace& work, Stage& stage, const Split& split) {
 Expr restrictToChunk(Workspace& work, Stmt& loop, const Split& split, Expr index) {
   const Expr begin = loop.operands[0];
   const Expr trips = tripsOf(work, loop);
-  // The count rests on an estimate of the work, which takes differences of inner loops' bounds.
+  // The count rests on an estimate of the work, which overflows if inner loops have huge bounds.
   const Expr chunks = withoutOverflows(work, split.chunks);
   const Expr length = ceilDiv(trips, chunks * split.unit) * split.unit;
   loop.operands[0] = begin + index * length;

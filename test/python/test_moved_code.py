@@ -68,6 +68,19 @@ AGREEING = {
         kernel main (bool y) << [] << (float32[n] x): y = some(x(1:n));""",
         [whole(400)],
     ),
+    **{
+        f"a sum whose work overflows, over {name} in a {variant} variant": Case(
+            "(int64[n] y, float64 t = 3) << [] << (int32[n] x): for (i in n) {"
+            f" int64 v = 0; int32 c = 0; {loops} y(i) = v; t += 1; }}",
+            [whole(1499, dtype=np.int32)],
+            tuning,
+        )
+        for name, loops in (
+            ("a constant", f"for (k in {2**62}) {{ v = 3 * v + k; if (++c == 4) break; }}"),
+            ("sizes", "for (k in n * n * n * n * n) { v = 3 * v + k; if (++c == 4) break; }"),
+        )
+        for variant, tuning in (("tuned", ""), ("general", "general=1"))
+    },
     "a row whose end goes to its first element": Case(
         f"(float32[n,m] y) {ROWS}, float32[n,m] y): for (j in m) y(i, j < 50 ? j : 0) += x(i, j);",
         [whole(64, 200), whole(64, 200)],

@@ -8,6 +8,7 @@
 #include "compiler/plan/gpu/long_rows.h"
 #include "compiler/plan/gpu/thresholds.h"
 #include "compiler/transform/fission.h"
+#include "compiler/transform/hide_overflows.h"
 #include "compiler/transform/partials.h"
 #include "compiler/transform/simplify.h"
 
@@ -82,6 +83,9 @@ class RowBalancer {
     auto [start, once] = repeatableStart(work_, stage_, at);
     if (once) stages_.push_back(std::move(*once));
     listing.plan = *plan;
+    // The host sizes the launches and buffers by these, and the device must agree with it.
+    for (Expr* size : {&listing.plan.capacity, &listing.plan.workers})
+      *size = withoutOverflows(work_, *size);
     if (listing_.bounds != loop.operands || listing_.rows.size() != listing.rows.size())
       list(std::move(listing), start, loop);
 
