@@ -5,6 +5,7 @@
 
 #include "compiler/sema/local_arrays.h"
 #include "compiler/sema/loops.h"
+#include "compiler/support/invariant.h"
 
 namespace ndk::sema {
 namespace {
@@ -182,6 +183,7 @@ bool isWrittenOut(std::span<const Expr> shape) {
 std::vector<std::vector<Expr>> allIndices(std::span<const Expr> shape) {
   std::vector<std::vector<Expr>> all(1);
   for (const Expr extent : shape) {
+    invariant(extent && extent.integer(), "a shape that is written out is not constant");
     for (const std::vector<Expr>& outer : std::exchange(all, {})) {
       for (std::int64_t index = 0; index < *extent.integer(); ++index)
         all.emplace_back(outer).push_back(extent.context().integer(index));

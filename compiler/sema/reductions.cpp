@@ -19,26 +19,29 @@ std::vector<Expr> shapeOf(const FuncInstance& instance) {
   return instance.resultArray ? instance.resultArray->shape : std::vector<Expr>();
 }
 
-std::vector<Place> elementsOf(const View& array, SourceRange range) {
+std::vector<Place> elementsOf(const View& array, std::span<const Expr> shape, SourceRange range) {
   std::vector<Place> elements;
-  for (const std::vector<Expr>& indices : allIndices(array->shape))
+  for (const std::vector<Expr>& indices : allIndices(shape))
     elements.push_back(elementOf(array, indices, range));
   return elements;
 }
 
-std::vector<Expr> readAll(Context& cx, const View& array, SourceRange range) {
+std::vector<Expr> readAll(Context& cx, const View& array, std::span<const Expr> shape,
+                          SourceRange range) {
   std::vector<Expr> values;
-  for (const Place& element : elementsOf(array, range))
+  for (const Place& element : elementsOf(array, shape, range))
     values.push_back(cx.places.read(element).expr);
   return values;
 }
 
-/// What the call gives the parameter at `position`.
-std::vector<Expr> operandOf(Context& cx, const syntax::Func& func, std::size_t position) {
-  const syntax::Name& name = func.parameters[position].name;
+/// What the call gives the parameter at `position`. The operator must be settled.
+std::vector<Expr> operandOf(Context& cx, const FuncInstance& instance, std::size_t position) {
+  const syntax::Name& name = instance.func.parameters[position].name;
   const Symbol& symbol = *cx.scopes.find(name.text);
   if (symbol.kind == Symbol::Kind::Place) return {cx.places.read(symbol.place).expr};
-  return symbol.array ? readAll(cx, symbol.array, name.range) : std::vector{symbol.value.expr};
+  if (!symbol.array || !isKnown(symbol.array->shape)) return {symbol.value.expr};
+  // The argument's own shape need be no constant: the call checks that it is this one.
+  return readAll(cx, symbol.array, shapeOf(instance), name.range);
 }
 
 /// False if the type or the shape is unknown, or does not suit an operator.
@@ -91,14 +94,15 @@ void lowerOnParameters(Context& cx, const FuncInstance& instance, ir::UserOperat
     const View array = newArray(parameter.name);
     given.push_back({.value = array ? Value{} : next(), .array = array});
     for (const Place& element :
-         array ? elementsOf(array, parameter.name.range) : std::vector<Place>())
+         array ? elementsOf(array, array->shape, parameter.name.range) : std::vector<Place>())
       cx.places.store(element, next(), parameter.name.range);
   }
   const Scopes::Guard scope(cx.scopes, Scopes::Kind::Func);
   bindParameters(cx, func, instance.generics, given);
   const View array = newArray(func.name);
   const Value scalar = lowerFuncBody(cx, func, type, array);
-  made.results = array ? readAll(cx, array, func.name.range) : std::vector{scalar.expr};
+  made.results =
+      array ? readAll(cx, array, array->shape, func.name.range) : std::vector{scalar.expr};
 }
 
 /// The number of the operator, which is added to the kernel if it is new; or -1 if it is unknown.
@@ -161,7 +165,8 @@ bool accumulate(Context& cx, const Node& node, const std::vector<Place>& element
   enterFunc(cx, call, *func, given, errors, [&](const FuncInstance& instance) {
     fits = !instance.resultType || instance.resultType == elements[0].type();
     const int id = fits ? operatorFor(cx, instance, other == 0) : -1;
-    const std::vector<Expr> operand = id >= 0 ? operandOf(cx, *func, other) : std::vector<Expr>();
+    const std::vector<Expr> operand =
+        id >= 0 ? operandOf(cx, instance, other) : std::vector<Expr>();
     for (std::size_t k = 0; k < operand.size() && isKnown(operand); ++k) {
       ir::Stmt update =
           makeAccumulate(cx.places.elementOf(elements[k]), ir::Combine::User, operand[k]);
@@ -207,13 +212,14 @@ Value applyReduction(Context& cx, const FuncInstance& instance) {
   const syntax::Func& func = instance.func;
   const int id = operatorFor(cx, instance, false);
   if (id < 0) return {};
-  const std::vector<Expr> left = operandOf(cx, func, 0), right = operandOf(cx, func, 1);
+  const std::vector<Expr> left = operandOf(cx, instance, 0), right = operandOf(cx, instance, 1);
   if (!isKnown(left) || !isKnown(right)) return {};
   ir::Block code;
   const std::vector<Expr> results = applyOperator(id, left, right, code);
   cx.out.append(std::move(code));
   if (!instance.resultArray) return {results[0]};
-  const std::vector<Place> elements = elementsOf(instance.resultArray, func.name.range);
+  const std::vector<Place> elements =
+      elementsOf(instance.resultArray, shapeOf(instance), func.name.range);
   for (std::size_t k = 0; k < elements.size(); ++k)
     cx.places.store(elements[k], {results[k]}, func.name.range);
   return {};
@@ -225,7 +231,7 @@ bool accumulateByReduction(Context& cx, const Node& node, const Place& target) {
 
 bool accumulateByReduction(Context& cx, const Node& node, const View& target) {
   return target && target->type && isKnown(target->shape) && isWrittenOut(target->shape) &&
-         accumulate(cx, node, elementsOf(target, node[0].range), {.array = target});
+         accumulate(cx, node, elementsOf(target, target->shape, node[0].range), {.array = target});
 }
 
 }  // namespace ndk::sema
