@@ -55,6 +55,12 @@ std::string ptxVersion(std::span<const ir::Function> functions, int architecture
   return std::ranges::any_of(functions, large) ? "+ptx81" : "+ptx80";
 }
 
+/// A wait can be all that is left of a product whose loop turned out to be empty.
+bool usesWarpGroups(const ir::Function& function) {
+  return ir::contains(function.body, ir::StmtKind::StartProduct) ||
+         ir::contains(function.body, ir::StmtKind::AwaitProducts);
+}
+
 bool isFromLibdevice(const llvm::Function& function) {
   return function.getName().starts_with("__nv_") && !function.use_empty();
 }
@@ -279,10 +285,7 @@ std::string compileForGpu(std::span<const ir::Function> functions, const GpuOpti
                           Form form) {
   invariant(form != Form::Object, "GPU code has no object form");
   const int architecture = knownArchitecture(options.architecture);
-  const bool isForHopperAlone =
-      options.isExact || std::ranges::any_of(functions, [](const ir::Function& function) {
-        return ir::contains(function.body, ir::StmtKind::StartProduct);
-      });
+  const bool isForHopperAlone = options.isExact || std::ranges::any_of(functions, usesWarpGroups);
   const Machine machine{"nvptx64-nvidia-cuda",
                         fmt::format("sm_{}{}", architecture, isForHopperAlone ? "a" : ""),
                         ptxVersion(functions, architecture)};

@@ -158,6 +158,11 @@ class Gpu : public testing::Test {
   Sketch sketch{context, "kernel", true};
 };
 
+TEST_F(Gpu, AWaitForProductsThatNeverStartStillNeedsHopper) {
+  sketch.add({.kind = ir::StmtKind::AwaitProducts, .operands = {context.integer(0, Type::Int32)}});
+  EXPECT_EQ(countOf(ptx({.architecture = 90}), ".target sm_90a"), 1);
+}
+
 TEST_F(Gpu, NeighboursShareAnAddress) {
   const ir::ArrayId x = sketch.input(Type::Float32);
   const Expr base = context.threadIndex() * sketch.scalar(Type::Int32);
