@@ -126,6 +126,12 @@ class Host final : public Backend {
     return state.arena.data();
   }
 
+  /// Only a simulated GPU has resident grids, and it keeps the registers of all their threads.
+  std::int64_t residentBlocks(const Launch& launch) override {
+    constexpr std::int64_t kMostBlocks = 32;
+    return std::min(launch.grid[0], kMostBlocks);
+  }
+
   void returnTemporaries(void*) noexcept override { perThread<ThreadState>().isArenaLent = false; }
 
   void zero(void* memory, std::size_t bytes, Stream) override {

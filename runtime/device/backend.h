@@ -86,7 +86,7 @@ class Backend {
   /// Only the host heeds `stop`.
   virtual void launch(const Launch& launch, Stream stream, const StopFlag& stop) = 0;
   /// How many blocks of that launch the device can probably hold at once; at least 1.
-  virtual std::int64_t residentBlocks(const Launch& launch) { return launch.grid[0]; }
+  virtual std::int64_t residentBlocks(const Launch& launch) = 0;
   /// As `launch`, with all the blocks resident at once. Gives false, and launches nothing, if
   /// there are too many for that.
   virtual bool launchTogether(const Launch& blocks, Stream stream, const StopFlag& stop) {

@@ -96,7 +96,9 @@ def test_tiles_take_fields_of_different_shapes_and_a_source(device, tuned):
     assert all(map(np.array_equal, results, (e, h)))
 
 
-@pytest.mark.parametrize("tuning", ["", "slice=3,resident_blocks=3,magnify=32"])
+@pytest.mark.parametrize(
+    "tuning", ["", "slice=3,resident_blocks=3,magnify=32", "resident_blocks=4096,magnify=32"]
+)
 def test_conjugate_gradients_stop_where_numpy_does(tuning, device, tuned):
     def laplace(p):
         return scipy.ndimage.correlate(p, [[0, -1, 0], [-1, 4, -1], [0, -1, 0]], mode="constant")
