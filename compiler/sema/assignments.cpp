@@ -230,8 +230,7 @@ bool mayRunAlways(const Context& cx, const ir::Block& code) {
   const ir::ExprSet data = ir::declaredIn(code);
   const auto doesMore = [&](const ir::Stmt& stmt) {
     if (stmt.kind == ir::StmtKind::Load) return mentionsAny(stmt.indices, data);
-    if (stmt.kind == ir::StmtKind::Assert && cx.kernel[stmt.site].message == kOutsideView)
-      return mentionsAny(stmt.operands, data);
+    if (cx.places.isViewCheck(stmt)) return mentionsAny(stmt.operands, data);
     return stmt.kind != ir::StmtKind::Let && stmt.kind != ir::StmtKind::If &&
            stmt.kind != ir::StmtKind::Assign;
   };

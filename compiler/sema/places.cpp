@@ -60,7 +60,11 @@ Place Places::inParent(const Place& place) {
     const auto dim = static_cast<std::size_t>(subscript.dim);
     const Expr index = place.indices[dim];
     const Expr isInside = le(0, index) & lt(index, view.shape[dim]);
-    out_.check(isInside, place.range, kOutsideView);
+    if (!isInside || isInside.is(1)) continue;
+    const ir::SiteId site =
+        out_.site(place.range, "this index is out of range for its view [out-of-bounds]");
+    viewChecks_.insert(site);
+    out_.emit(ir::makeAssert(isInside, site));
   }
   Place outer = place;
   outer.array = view.parent;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <set>
-
 #include <unordered_map>
 
 #include "compiler/sema/emitter.h"
@@ -10,10 +9,6 @@
 #include "compiler/sema/undecided.h"
 
 namespace ndk::sema {
-
-/// The message of the `Assert` by which a view checks an index.
-inline constexpr const char* kOutsideView =
-    "this index is out of range for its view [out-of-bounds]";
 
 /// Emits the reads and writes of variables and elements, whose indices are already lowered.
 /// An unknown place or value emits nothing, and gives an unknown value.
@@ -36,6 +31,8 @@ class Places {
 
   /// True once an element of `array` has been assigned, and not merely accumulated into.
   bool isStored(ir::ArrayId array) const { return stored_.contains(array); }
+  /// True for the `Assert` by which a view checks an index.
+  bool isViewCheck(const ir::Stmt& stmt) const { return viewChecks_.contains(stmt.site); }
 
  private:
   Place inParent(const Place& place);
@@ -52,6 +49,7 @@ class Places {
   std::unordered_map<const ir::Array*, ir::ArrayId> tables_;
   std::unordered_map<Expr, View> cells_;
   std::set<ir::ArrayId> stored_;
+  std::set<ir::SiteId> viewChecks_;
 };
 
 /// The indices of `view`'s parent for its own `indices`.

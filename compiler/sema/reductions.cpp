@@ -19,17 +19,16 @@ std::vector<Expr> shapeOf(const FuncInstance& instance) {
   return instance.resultArray ? instance.resultArray->shape : std::vector<Expr>();
 }
 
-std::vector<Place> elementsOf(const View& array, std::span<const Expr> shape, SourceRange range) {
+std::vector<Place> elementsOf(const View& array, SourceRange range) {
   std::vector<Place> elements;
-  for (const std::vector<Expr>& indices : allIndices(shape))
+  for (const std::vector<Expr>& indices : allIndices(array->shape))
     elements.push_back(elementOf(array, indices, range));
   return elements;
 }
 
-std::vector<Expr> readAll(Context& cx, const View& array, std::span<const Expr> shape,
-                          SourceRange range) {
+std::vector<Expr> readAll(Context& cx, const View& array, SourceRange range) {
   std::vector<Expr> values;
-  for (const Place& element : elementsOf(array, shape, range))
+  for (const Place& element : elementsOf(array, range))
     values.push_back(cx.places.read(element).expr);
   return values;
 }
@@ -41,7 +40,10 @@ std::vector<Expr> operandOf(Context& cx, const FuncInstance& instance, std::size
   if (symbol.kind == Symbol::Kind::Place) return {cx.places.read(symbol.place).expr};
   if (!symbol.array || !isKnown(symbol.array->shape)) return {symbol.value.expr};
   // The argument's own shape need be no constant: the call checks that it is this one.
-  return readAll(cx, symbol.array, shapeOf(instance), name.range);
+  std::vector<Expr> values;
+  for (const std::vector<Expr>& indices : allIndices(shapeOf(instance)))
+    values.push_back(cx.places.read(elementOf(symbol.array, indices, name.range)).expr);
+  return values;
 }
 
 /// False if the type or the shape is unknown, or does not suit an operator.
@@ -94,15 +96,14 @@ void lowerOnParameters(Context& cx, const FuncInstance& instance, ir::UserOperat
     const View array = newArray(parameter.name);
     given.push_back({.value = array ? Value{} : next(), .array = array});
     for (const Place& element :
-         array ? elementsOf(array, array->shape, parameter.name.range) : std::vector<Place>())
+         array ? elementsOf(array, parameter.name.range) : std::vector<Place>())
       cx.places.store(element, next(), parameter.name.range);
   }
   const Scopes::Guard scope(cx.scopes, Scopes::Kind::Func);
   bindParameters(cx, func, instance.generics, given);
   const View array = newArray(func.name);
   const Value scalar = lowerFuncBody(cx, func, type, array);
-  made.results =
-      array ? readAll(cx, array, array->shape, func.name.range) : std::vector{scalar.expr};
+  made.results = array ? readAll(cx, array, func.name.range) : std::vector{scalar.expr};
 }
 
 /// The number of the operator, which is added to the kernel if it is new; or -1 if it is unknown.
@@ -218,8 +219,7 @@ Value applyReduction(Context& cx, const FuncInstance& instance) {
   const std::vector<Expr> results = applyOperator(id, left, right, code);
   cx.out.append(std::move(code));
   if (!instance.resultArray) return {results[0]};
-  const std::vector<Place> elements =
-      elementsOf(instance.resultArray, shapeOf(instance), func.name.range);
+  const std::vector<Place> elements = elementsOf(instance.resultArray, func.name.range);
   for (std::size_t k = 0; k < elements.size(); ++k)
     cx.places.store(elements[k], {results[k]}, func.name.range);
   return {};
@@ -231,7 +231,7 @@ bool accumulateByReduction(Context& cx, const Node& node, const Place& target) {
 
 bool accumulateByReduction(Context& cx, const Node& node, const View& target) {
   return target && target->type && isKnown(target->shape) && isWrittenOut(target->shape) &&
-         accumulate(cx, node, elementsOf(target, target->shape, node[0].range), {.array = target});
+         accumulate(cx, node, elementsOf(target, node[0].range), {.array = target});
 }
 
 }  // namespace ndk::sema
