@@ -4,6 +4,7 @@
 #include "compiler/sema/array_assignments.h"
 #include "compiler/sema/array_expressions.h"
 #include "compiler/sema/attributes.h"
+#include "compiler/sema/broadcast_dims.h"
 #include "compiler/sema/calls.h"
 #include "compiler/sema/fixed_values.h"
 #include "compiler/sema/funcs.h"
@@ -21,38 +22,6 @@ namespace {
 
 using syntax::ExprKind;
 using syntax::Variable;
-
-/// A `:` dim of an input that broadcasts along an axis.
-struct BroadcastDim {
-  std::size_t input = 0;
-  std::size_t dim = 0;  ///< Counted after any leading ones.
-  const Node* extent = nullptr;
-};
-
-/// Only the callee's own body tells which dims these are.
-std::vector<BroadcastDim> broadcastDimsOf(Unit& unit, const syntax::Kernel& kernel,
-                                          const Interface& interface) {
-  const auto isOpen = [](const Variable& input) {
-    return std::ranges::any_of(input.shape, isSlice);
-  };
-  if (std::ranges::none_of(kernel.inputs, isOpen)) return {};
-  if (unit.signatures.emplace(&kernel, std::nullopt).second) {
-    KernelInfo info = checkKernel(unit, kernel);
-    if (unit.reporter.errorCount() == 0) unit.signatures[&kernel] = std::move(info.signature);
-  }
-  const std::optional<rt::Signature>& signature = unit.signatures[&kernel];
-  std::vector<BroadcastDim> found;
-  for (std::size_t k = 0; signature && k < kernel.inputs.size(); ++k) {
-    const std::vector<rt::Dim>& dims = signature->parameters[k].dims;
-    for (std::size_t dim = 0; dim < dims.size(); ++dim) {
-      if (dims[dim].kind != rt::Dim::Kind::Broadcast) continue;
-      const auto axis = std::ranges::find(signature->axes, dims[dim].size, &rt::Axis::end);
-      const Node* extent = interface.axes[axis - signature->axes.begin()]->extent;
-      found.push_back({k, dim, extent->kind == ExprKind::Range ? extent->operands[1] : extent});
-    }
-  }
-  return found;
-}
 
 /// One call. The arguments are lowered among the caller's names, and the rest among the callee's.
 class Inliner {
@@ -194,7 +163,25 @@ class Inliner {
     }
     if (leading_.size() + interface_.axes.size() > kMaxRank)
       cx_.reporter.pastLimit(call_.range, "the call is past the limit of {} axes", kMaxRank);
+    for (std::size_t k = 0; k < inputs_.size(); ++k) {
+      if (!fitsLeadingShape(k)) return false;
+    }
     return true;
+  }
+
+  /// Items must not share the elements of an in-place array, so it needs all the leading dims.
+  bool fitsLeadingShape(std::size_t k) {
+    if (!inputs_[k].isReference || !hasLeading(inputs_[k])) return true;
+    const std::span<const Expr> own = leadingOf(k);
+    if (own.size() == leading_.size()) {
+      return std::ranges::equal(own, leading_, [&](Expr size, Expr common) {
+        return !size.is(1) || requireEqualSizes(cx_, size, common, call_.range);
+      });
+    }
+    cx_.reporter.error("rank-mismatch", call_[k + 1].range,
+                       "`{}` is in place, so it needs the call's {}, but this gives it {}",
+                       inputs_[k].name.text, counted(leading_.size(), "leading dim"), own.size());
+    return false;
   }
 
   bool isUnbound(const Node& size) const {
@@ -324,6 +311,10 @@ class Inliner {
     for (const Node* dim : dimsOf(output)) {
       const Expr size = lowerSize(cx_, *dim, "invalid-shape");
       shape.push_back(size ? atLeastZero(size) : size);
+      if (shape.back() != size) {
+        cx_.out.checkSizes(le(0, size), call_.range,
+                           fmt::format("a dim of `{}` would be negative", output.name.text));
+      }
     }
     const auto isFixed = [&](Expr size) { return !size || isFixedSize(cx_, size); };
     if (!std::ranges::all_of(shape, isFixed)) {

@@ -63,6 +63,14 @@ AGREEING = {
         [whole(40, 9), 2],
         "backwards=1",
     ),
+    "a serial axis of a callee with leading dims, in a slice": Case(
+        """kernel run (float32[...,n,m] y) << [..., i in 1:n, j in m] << (float32[...,n,m] y):
+            y(..., i, j) += y(..., i - 1, j);
+        kernel main (float32[b,n,m] y) << [] << (float32[b,n,m] y, int64 s):
+            run(y(:, 0:n:s, :));""",
+        [whole(3, 40, 9), 2],
+        "backwards=1",
+    ),
     "a callee's `||` over a slice": Case(
         """kernel some (bool y = false) << [i in n] << (float32[n] x): y = y || x(i) > 3;
         kernel main (bool y) << [] << (float32[n] x): y = some(x(1:n));""",
