@@ -84,6 +84,7 @@
 #include "compiler/transform/carry_elements.h"
 #include "compiler/transform/check_last_item.h"
 #include "compiler/transform/count_while_loops.h"
+#include "compiler/transform/drop_size_checks.h"
 #include "compiler/transform/exit_on_failure.h"
 #include "compiler/transform/expand_updates.h"
 #include "compiler/transform/fill_borders.h"
@@ -167,6 +168,7 @@ constexpr Pass<Checking, Kernel> kKernelPasses[] = {
 /// For each variant.
 constexpr Pass<Workspace, Kernel> kVariantPasses[] = {
     {"hide-overflows",          hideOverflows},
+    {"drop-size-checks",        dropSizeChecks},
 };
 
 /// For each variant of a kernel that is a program of several nests. The rest then run on each part.

@@ -12,7 +12,7 @@ struct BroadcastDim {
   const Node* extent = nullptr;
 };
 
-/// Those of a callee. Only its own body tells which they are, so this may check it.
+/// The broadcast dims of a callee's inputs. Only its body tells them, so this may check that.
 std::vector<BroadcastDim> broadcastDimsOf(Unit& unit, const syntax::Kernel& kernel,
                                           const Interface& interface);
 

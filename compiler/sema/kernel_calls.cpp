@@ -16,6 +16,7 @@
 #include "compiler/sema/shapes.h"
 #include "compiler/sema/views.h"
 #include "compiler/support/text.h"
+#include "compiler/syntax/scanner.h"
 
 namespace ndk::sema {
 namespace {
@@ -312,8 +313,10 @@ class Inliner {
       const Expr size = lowerSize(cx_, *dim, "invalid-shape");
       shape.push_back(size ? atLeastZero(size) : size);
       if (shape.back() != size) {
-        cx_.out.checkSizes(le(0, size), call_.range,
-                           fmt::format("a dim of `{}` would be negative", output.name.text));
+        cx_.out.checkSizes(
+            le(0, size), call_.range,
+            fmt::format("`{}`, a size of the output `{}`, would be negative",
+                        syntax::onOneLine(cx_.unit.source, dim->range), output.name.text));
       }
     }
     const auto isFixed = [&](Expr size) { return !size || isFixedSize(cx_, size); };

@@ -123,11 +123,6 @@ bool makePlain(Workspace& work, const Kernel& kernel, Block& code) {
     }
     return true;
   };
-  expandStmts(code, [&](Stmt stmt, Block& out) {
-    const bool holds = stmt.kind == StmtKind::Assert && kernel[stmt.site].isAboutSizes &&
-                       work.assume.require(stmt.operands[0]);
-    if (!holds) out.push_back(std::move(stmt));
-  });
   return !anyStmt(code, [&](const Stmt& stmt) {
     if (stmt.kind == StmtKind::Load || stmt.kind == StmtKind::Store) return !cannotFail(stmt);
     return stmt.kind != StmtKind::Let && stmt.kind != StmtKind::Assign &&

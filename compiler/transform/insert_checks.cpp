@@ -159,10 +159,7 @@ void insertChecks(Workspace& work, Stage& stage) {
   const auto check = [&](Stmt stmt, Block& out) {
     if (stmt.isAccess() && stmt.site != SiteId::None)
       return AccessChecker(work, stage.axes, std::move(stmt)).emit(out);
-    const bool fits = stmt.kind == StmtKind::Assert &&
-                      work.request.kernel[stmt.site].isAboutSizes &&
-                      work.assume.require(stmt.operands[0]);
-    if (stmt.kind != StmtKind::Keep && !fits) out.push_back(std::move(stmt));
+    if (stmt.kind != StmtKind::Keep) out.push_back(std::move(stmt));
   };
   expandStmts(stage.body, [&](Stmt stmt, Block& out) {
     const std::size_t first = out.size();

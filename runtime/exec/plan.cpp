@@ -32,10 +32,11 @@ void checkBeforeLaunch(const Signature& signature, Plan& plan) {
     Site site = variant.sites[check.site];
     const std::vector<std::int64_t> index = valuesOf(check.index);
     site.axes = check.axes;
-    if (site.kind != Site::Kind::Shape || index.size() != 2)
+    if (site.kind != Site::Kind::Shape)
       throw BoundsError(describeFailure(signature.file, site, index, valuesOf(check.shape),
                                         valuesOf(check.item)));
-    site.subject += join(": one size is ", index[0], ", and the other ", index[1]);
+    if (index.size() == 2)
+      site.subject += join(": one size is ", index[0], ", and the other ", index[1]);
     throw ArgumentError(describeFailure(signature.file, site, {}, {}));
   }
 }

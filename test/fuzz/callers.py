@@ -123,7 +123,24 @@ def random_recurrence(seed):
     return Compared(source, {"y": y, "x": x}, None, tuning={"magnify": chooser.choice([1, 32])})
 
 
+def random_misfit(seed):
+    """Sizes that may not fit, in code that data may skip."""
+    chooser = random.Random(f"misfit {seed}")
+    uses = ["y += a * b;", "s += sum(a * b);", "s += sum(gaps(b));", "y(0:1) += b;", "y += 2 * a;"]
+    around = ["if (a(0) > 0)", "while (turns++ < a(0))", "for (t in 3) if (t < a(0))"]
+    source = f"""kernel gaps (int32[n-2] y) << [i in n-2] << (int32[n] x): y(i) = x(i + 2) - x(i);
+kernel caller (int32[n] y = 0, int32 s = 0, int32 turns = 0) << [] << (int32[n] a, int32[m] b):
+    {chooser.choice(around)} {{ {" ".join(chooser.choices(uses, k=chooser.randint(1, 3)))} }}
+"""
+    values, n = np.random.default_rng(seed), chooser.choice([1, 2, 9, 300])
+    a, b = (values.integers(-1, 4, m, np.int32) for m in (n, chooser.choice([n, n, 1, n + 1])))
+    tuning = {"magnify": chooser.choice([1, 32]), "ahead": chooser.choice([0, 0, 1])}
+    return Compared(source, {"a": a, "b": b}, None, tuning=tuning, name="caller")
+
+
 def random_caller(seed):
+    if seed % 41 == 40:
+        return random_misfit(seed)
     chooser = random.Random(f"caller {seed}")
     maker = chooser.choice([random_cliff] * 3 + [random_loop, random_product])
     callee = (random_recurrence if seed % 13 == 12 else maker)(seed)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from ndkernel import BoundsError, nd_kernel
+from ndkernel import ArgumentError, nd_kernel
 
 NEGATE = "func float32 negate(float32[n] &a) { a = -a; return 7; }\n"
 ON_A_COPY = NEGATE + "kernel main (float32[n] y) << [] << (float32[n] x): auto a = x; "
@@ -212,7 +212,7 @@ def test_a_callees_dummy_is_not_negative(device):
         kernel main (int64 y) << [] << (float32[m] x): y = f(x);"""
     kernel = nd_kernel(source, name="main").options(device=device)
     assert kernel(np.float32([1, 2])) == 0
-    with pytest.raises(BoundsError, match="too small"):
+    with pytest.raises(ArgumentError, match="too small"):
         kernel(np.float32([1]))
 
 

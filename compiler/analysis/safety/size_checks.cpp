@@ -4,6 +4,18 @@ namespace ndk::safety {
 
 using ir::Expr;
 
+namespace {
+
+/// When sizes alone show that `loop` is empty; null if they cannot. A scalar input is not asked,
+/// since it may lie on the GPU, and the call would then wait for it.
+Expr isEmptyBySizes(Host& host, const Loop& loop) {
+  const Expr runs = hasIteration(loop);
+  const auto isScalar = [](Expr node) { return node.op() == ir::Op::Scalar; };
+  return runs && !anyNode(runs, isScalar) ? host.asInKernel(~runs) : Expr();
+}
+
+}  // namespace
+
 std::set<ir::SiteId> hoistSizeChecks(Model& model, Facts& facts) {
   Host& host = model.host();
   std::set<ir::SiteId> hoisted;
@@ -13,6 +25,8 @@ std::set<ir::SiteId> hoistSizeChecks(Model& model, Facts& facts) {
     for (const Region* around : region->path()) {
       const Expr isSkipped = around->condition ? host.asInKernel(~around->condition) : Expr();
       if (around->condition) holds = holds && isSkipped ? holds | isSkipped : Expr();
+      const Expr isEmpty = around->loop ? isEmptyBySizes(host, *around->loop) : Expr();
+      if (holds && isEmpty) holds = holds | isEmpty;
     }
     if (!holds) continue;
     hoisted.insert(stmt->site);
