@@ -225,7 +225,6 @@ class Scans(Maker):
 
     def element(self):
         dtype = self.pick(["float32", "int32"])
-        y = self.output(dtype, "n,m + 1", "1")
         forms = [
             "$(i, j + 1) = $(@) + #;",
             "$(i, j + 1) += $(@) * sign(#);",
@@ -236,4 +235,7 @@ class Scans(Maker):
             "if (?) $(i, j + 1) = $(@) + 1;",
             "if (?) $(i, j + 1) = $(@); else if (?) $(i, j + 1) = #;",
         ]
-        return self.spelled(self.pick(forms), y, dtype)
+        form = self.pick(forms)
+        # Repeated, this form sums its own sums, which then outgrow the whole numbers of float32.
+        dtype = "float64" if dtype == "float32" and "sign" in form else dtype
+        return self.spelled(form, self.output(dtype, "n,m + 1", "1"), dtype)
