@@ -289,8 +289,7 @@ class Processor final : public Host {
       return std::swap(holderOf(effect.array), holderOf(effect.otherArray));
     if (effect.kind == StmtKind::AwaitCopies)
       return matrixUnit_.awaitCopies(thread.get(effect.operands[0]).real, threadNumber());
-    if (effect.kind == StmtKind::CopyAsync)
-      return matrixUnit_.copy(effect, thread, threadNumber(), addressOf(effect, thread));
+    if (effect.kind == StmtKind::CopyAsync) return startCopy(effect, thread);
     Memory& memory = arrays_[numberOf(effect.array)];
     const std::int64_t own =
         memory.space == Space::Local ? (&thread - threads_.data()) * memory.high : 0;
@@ -317,6 +316,13 @@ class Processor final : public Host {
     if (races)
       fault("a race in global memory at offset " + std::to_string(offset) + " of '" + memory.name +
             "'");
+  }
+
+  void startCopy(const Effect& effect, Thread& thread) {
+    const Memory& source = arrays_[thread.get(effect.operands[0]).real >> kOffsetBits];
+    if (source.space == Space::Shared || source.space == Space::Local)
+      fault("an asynchronous copy from outside global memory, of '" + source.name + "'");
+    matrixUnit_.copy(effect, thread, threadNumber(), addressOf(effect, thread));
   }
 
   bool isWatched(const Effect& effect, const Memory& memory) const {

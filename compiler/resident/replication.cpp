@@ -47,6 +47,13 @@ bool canReplicate(const Function& function) {
          (function.threads == 1 || !storesUnderLoad(function.body, outside, loaded));
 }
 
+/// An asynchronous copy can read only global memory.
+bool takesAddressOf(const Function& function, ArrayId array) {
+  return anyStmt(function.body, [&](const Stmt& stmt) {
+    return stmt.kind == StmtKind::Address && stmt.array == array;
+  });
+}
+
 }  // namespace
 
 int Replication::sharedBytes() const {
@@ -59,6 +66,7 @@ int Replication::sharedBytes() const {
 Replication planReplication(const Workspace& work, const Launches& launches, StepRun steps) {
   std::map<const rt::Step*, std::set<Memory>> writes;
   std::map<Memory, std::set<Type>> types;
+  std::set<Memory> staysGlobal = hostUsesOf(work, steps).swapped;
   Replication plan;
   forEachStep(steps, [&](const rt::Step& step) {
     if (step.kind != rt::StepKind::Launch) return;
@@ -67,16 +75,18 @@ Replication planReplication(const Workspace& work, const Launches& launches, Ste
       plan.launches.insert(&step);
     for (std::size_t k = 0; k < step.words.size(); ++k) {
       if (!isMemory(step.words[k])) continue;
-      types[memoryOf(step.words[k])].insert(function[function.arguments[k].array].type);
-      if (!function.arguments[k].readOnly) writes[&step].insert(memoryOf(step.words[k]));
+      const Memory memory = memoryOf(step.words[k]);
+      const Argument& argument = function.arguments[k];
+      types[memory].insert(function[argument.array].type);
+      if (!argument.readOnly) writes[&step].insert(memory);
+      if (takesAddressOf(function, argument.array)) staysGlobal.insert(memory);
     }
   });
-  const std::set<Memory> swapped = hostUsesOf(work, steps).swapped;
   for (const auto& [memory, seenAs] : types) {
     const int count = bytesOfCell(work, memory) / sizeOf(*seenAs.begin());
     const bool isWritten = std::ranges::any_of(
         writes, [&](const auto& launch) { return launch.second.contains(memory); });
-    if (count > 0 && isWritten && seenAs.size() == 1 && !swapped.contains(memory) &&
+    if (count > 0 && isWritten && seenAs.size() == 1 && !staysGlobal.contains(memory) &&
         plan.cells.size() < kMostCells)
       plan.cells[memory] = {*seenAs.begin(), count};
   }

@@ -51,7 +51,7 @@ def random_case(seed, devices, quick_share=0.1):
     A quick case has just the first call, and its CPU code goes without LLVM's optimiser.
     """
     kernel, chooser = random_kernel(seed), random.Random(f"case {seed}")
-    tuning = tuning_for(kernel, chooser) | long_sum_tuning(seed) | simulator_tuning(seed)
+    tuning = simulator_tuning(seed) | tuning_for(kernel, chooser) | long_sum_tuning(seed)
     first, second = (random_call(kernel, 2 * seed + k, tuning, devices) for k in range(2))
     if chooser.random() < quick_share:
         return Case(kernel, tuning | {"hurry": 1}, [first])

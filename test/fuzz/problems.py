@@ -57,7 +57,7 @@ class Problem:
 
 def problem_of(make, seed):
     problem = make(seed)
-    problem.tuning = problem.tuning | simulator_tuning(seed)
+    problem.tuning = simulator_tuning(seed) | problem.tuning
     return problem
 
 

@@ -67,8 +67,12 @@ def random_tuning(chooser):
 
 
 def simulator_tuning(seed):
-    """Has `cuda-sim` show the races that running items in their own order would hide."""
-    return {"watch_writes": 1} | ({"backwards": 1} if seed % 2 else {})
+    """Has `cuda-sim` show the races that running items in their own order would hide.
+
+    Sometimes it also gets the plans of a GPU of real size. A generator's own tuning overrides this.
+    """
+    size = {"processors": 132} if seed % 5 == 1 else {}
+    return {"watch_writes": 1} | ({"backwards": 1} if seed % 2 else {}) | size
 
 
 def long_sum_tuning(seed):

@@ -1,5 +1,6 @@
 """Loops that stay on the device, take several steps a pass, or run as wavefronts, against NumPy."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -27,7 +28,9 @@ def tuned(monkeypatch):
 
 
 def has_remark(kernel, remark, *arguments):
-    return remark in kernel.explain(*arguments, device="cuda-sim")
+    """It must start a word, so that `NotResident` does not pass for `Resident`."""
+    text = kernel.explain(*arguments, device="cuda-sim")
+    return re.search(rf"\b{re.escape(remark)}", text) is not None
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -112,6 +115,23 @@ def test_conjugate_gradients_stop_where_numpy_does(tuning, device, tuned):
     x, taken = kernel(b, 1e-6, 99, device=device)
     assert taken == steps
     assert abs(laplace(x) - b).max() < 1e-6
+
+
+def test_a_tiny_packed_factor_stays_where_a_tile_can_copy_it(device, tuned):
+    kernel = tuned(
+        """(int32[1,h,m,o] y = 0) << [] << (int8[1,c,h,m] x @wrap, int8[o,c,r,s] w, int64 steps):
+            for (t in steps) {
+                for [g in 1, f in o, i in h, j in m] for (q in c) for (a in r) for (e in s)
+                    y(g, i, j, f) += x(g, q, i + a - 1, j + e - 1) * w(f, q, a, e);
+                y += sum(y) % 2;
+            }""",
+        "products=1,pack=1,magnify=32,processors=132,product_rows=16,product_columns=256",
+    )
+    x, w = (random.integers(-5, 5, shape, np.int8) for shape in ((1, 1, 4, 4), (8, 1, 1, 3)))
+    assert has_remark(kernel, "Resident", x, w, 2)
+    assert has_remark(kernel, "PackedFactor", x, w, 2)
+    expected = kernel(x, w, 2, device="interp")
+    assert np.array_equal(kernel(x, w, 2, device=device), expected)
 
 
 def test_a_failed_check_ends_a_loop_that_would_not_end(device, tuned):
