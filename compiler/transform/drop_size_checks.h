@@ -11,4 +11,8 @@ namespace ndk::middle {
 ///     if x(0) > 0: for [i in n] ...
 void dropSizeChecks(Workspace& work, ir::Kernel& kernel);
 
+/// True if `stmt` is such a check, which the guards then promise. One that uses the counter of a
+/// loop on the host can be so only after partitioning.
+bool isSettledSizeCheck(Workspace& work, const ir::Stmt& stmt);
+
 }  // namespace ndk::middle

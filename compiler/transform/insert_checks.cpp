@@ -4,6 +4,7 @@
 
 #include "compiler/analysis/nest_sharing.h"
 #include "compiler/analysis/uniformity.h"
+#include "compiler/transform/drop_size_checks.h"
 #include "compiler/transform/simplify.h"
 
 namespace ndk::middle {
@@ -159,7 +160,8 @@ void insertChecks(Workspace& work, Stage& stage) {
   const auto check = [&](Stmt stmt, Block& out) {
     if (stmt.isAccess() && stmt.site != SiteId::None)
       return AccessChecker(work, stage.axes, std::move(stmt)).emit(out);
-    if (stmt.kind != StmtKind::Keep) out.push_back(std::move(stmt));
+    if (stmt.kind != StmtKind::Keep && !isSettledSizeCheck(work, stmt))
+      out.push_back(std::move(stmt));
   };
   expandStmts(stage.body, [&](Stmt stmt, Block& out) {
     const std::size_t first = out.size();
