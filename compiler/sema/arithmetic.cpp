@@ -199,6 +199,7 @@ Value applyUnary(Operator op, Value a, const Operation& at) {
 }
 
 Value applyBinary(Operator op, Value a, Value b, const Operation& at) {
+  if (!a || !b) return {};
   const Op operation = operationOf(op);
   const Kind kind = commonKind(kindOf(a), kindOf(b));
   checkLiterals(std::array{a, b}, kind.type, at);
@@ -229,6 +230,7 @@ Value partNamed(Value z, std::string_view name) {
 }
 
 Value extremum(Op op, Value a, Value b) {
+  if (!a || !b) return {};
   if (a.type() == Type::Bool && b.type() == Type::Bool) {
     return {op == Op::Min ? a.expr & b.expr : a.expr | b.expr};
   }

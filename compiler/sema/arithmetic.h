@@ -36,13 +36,13 @@ Expr convertImplicitly(Reporter& reporter, Value value, MaybeType type, SourceRa
 
 /// These give null, and report why, if the operator does not apply to the types.
 Value applyUnary(syntax::Operator op, Value a, const Operation& at);
-/// For all but `,`, `&&` and `||`.
+/// For all but `,`, `&&` and `||`. An unknown operand gives an unknown value.
 Value applyBinary(syntax::Operator op, Value a, Value b, const Operation& at);
 
 /// `z.real` or `z.imag`, by `name`, of any number.
 Value partNamed(Value z, std::string_view name);
 
-/// `Min` or `Max` of real values, of any mix of signs.
+/// `Min` or `Max` of real values, of any mix of signs. Unknown if either is.
 Value extremum(ir::Op op, Value a, Value b);
 /// `FloorDiv` or `Mod` of real values, as in Python.
 Value roundingDown(ir::Op op, Value a, Value b);
