@@ -10,7 +10,7 @@ namespace ndk {
 
 namespace rt {
 class Kernel;
-}
+}  // namespace rt
 
 namespace detail {
 

@@ -17,7 +17,7 @@ Expr partWithin(Op part, Expr z) {
 
 /// A new value and an old one, as one real expression each, or for a complex variable as two.
 struct Parts {
-  Parts(const Trace::Assignment& step) : values{step.value}, olds{step.before} {
+  Parts(const VariableTrace::Assignment& step) : values{step.value}, olds{step.before} {
     if (!isComplex(step.before.type())) return;
     Rewriter split([](Expr node) {
       return node.op() == Op::Real || node.op() == Op::Imag ? partWithin(node.op(), node[0]) : node;
@@ -41,7 +41,7 @@ bool isFma(Expr node) { return node.op() == Op::Math && node.function() == MathF
 
 class FoldReader {
  public:
-  FoldReader(const Trace& trace, Expr old, std::optional<Combine>& combine)
+  FoldReader(const VariableTrace& trace, Expr old, std::optional<Combine>& combine)
       : trace_(trace), old_(old), combine_(combine) {}
 
   bool accepts(Expr node) {
@@ -65,7 +65,7 @@ class FoldReader {
  private:
   bool uses(Combine combine) { return (combine_ = combine_.value_or(combine)) == combine; }
 
-  const Trace& trace_;
+  const VariableTrace& trace_;
   Expr old_;
   std::optional<Combine>& combine_;
   ExprSet seen_;
@@ -74,7 +74,7 @@ class FoldReader {
 /// Differentiates with respect to `old`, one of `olds`. Null stands for a slope of 0.
 class SlopeReader {
  public:
-  SlopeReader(const Trace& trace, const std::vector<Expr>& olds, Expr old)
+  SlopeReader(const VariableTrace& trace, const std::vector<Expr>& olds, Expr old)
       : trace_(trace),
         olds_(olds),
         old_(old),
@@ -131,7 +131,7 @@ class SlopeReader {
     return a || b ? select(node[0], a ? a : zero, b ? b : zero) : Expr();
   }
 
-  const Trace& trace_;
+  const VariableTrace& trace_;
   const std::vector<Expr>& olds_;
   Expr old_;
   Type type_;
@@ -147,7 +147,7 @@ bool areOpposite(Expr a, Expr b) {
   return a == -b || b == -a || eq(a, -b).is(1);
 }
 
-Expr keeps(const Trace& trace, Expr node, ExprMap& known) {
+Expr keeps(const VariableTrace& trace, Expr node, ExprMap& known) {
   if (!trace.depends(node) || node.operands().empty())
     return node.context().boolean(trace.depends(node));
   if (const auto found = known.find(node); found != known.end()) return found->second;
@@ -160,20 +160,21 @@ Expr keeps(const Trace& trace, Expr node, ExprMap& known) {
   return known[node] = any;
 }
 
-Expr keeps(const Trace& trace, Expr node) {
+Expr keeps(const VariableTrace& trace, Expr node) {
   ExprMap known;
   return keeps(trace, node, known);
 }
 
 }  // namespace
 
-Expr keepsOldValue(const Trace& trace, const Trace::Assignment& step) {
+Expr keepsOldValue(const VariableTrace& trace, const VariableTrace::Assignment& step) {
   const Parts parts(step);
   const Expr first = keeps(trace, parts.values.front());
   return first == keeps(trace, parts.values.back()) ? first : Expr();
 }
 
-bool isFold(const Trace& trace, const Trace::Assignment& step, std::optional<Combine>& combine) {
+bool isFold(const VariableTrace& trace, const VariableTrace::Assignment& step,
+            std::optional<Combine>& combine) {
   const Parts parts(step);
   for (std::size_t k = 0; k < parts.values.size(); ++k) {
     if (!FoldReader(trace, parts.olds[k], combine).accepts(parts.values[k])) return false;
@@ -181,7 +182,7 @@ bool isFold(const Trace& trace, const Trace::Assignment& step, std::optional<Com
   return parts.values.size() == 1 || combine.value_or(Combine::Add) == Combine::Add;
 }
 
-Expr factorOf(const Trace& trace, const Trace::Assignment& step) {
+Expr factorOf(const VariableTrace& trace, const VariableTrace::Assignment& step) {
   if (step.before.type() == Type::Bool) return {};
   const Parts parts(step);
   std::vector<Expr> slopes;

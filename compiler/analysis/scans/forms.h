@@ -8,14 +8,15 @@
 namespace ndk::middle {
 
 /// Where the new value depends on the old one at all. Elsewhere, `step` is a reset.
-ir::Expr keepsOldValue(const Trace& trace, const Trace::Assignment& step);
+ir::Expr keepsOldValue(const VariableTrace& trace, const VariableTrace::Assignment& step);
 
 /// True if the new value is the old one with other values folded in by one operator, or is a reset.
 /// `combine` is that operator. It is set if it was empty and `step` uses one.
-bool isFold(const Trace& trace, const Trace::Assignment& step, std::optional<ir::Combine>& combine);
+bool isFold(const VariableTrace& trace, const VariableTrace::Assignment& step,
+            std::optional<ir::Combine>& combine);
 
 /// The `a` for which the new value is `a * old + b`, as a `factorTypeOf` the variable; or null.
-ir::Expr factorOf(const Trace& trace, const Trace::Assignment& step);
+ir::Expr factorOf(const VariableTrace& trace, const VariableTrace::Assignment& step);
 
 /// Floats have their factors in double precision, since those are multiplied very many times.
 inline ir::Type factorTypeOf(ir::Type type) {

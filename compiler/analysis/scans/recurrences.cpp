@@ -8,7 +8,7 @@ namespace {
 
 using namespace ir;
 using Kind = Recurrence::Kind;
-using Assignment = Trace::Assignment;
+using Assignment = VariableTrace::Assignment;
 
 /// These bound the time that the analysis takes, and the code that a scan repeats for each level.
 constexpr int kMostStatements = 400;
@@ -16,7 +16,7 @@ constexpr std::size_t kMostVariables = 24;
 constexpr std::size_t kMostLevels = 4;
 
 /// `traced` as an expression that can stand just before `step`, or null.
-Expr justBefore(const Trace& trace, const Assignment& step, Expr traced) {
+Expr justBefore(const VariableTrace& trace, const Assignment& step, Expr traced) {
   if (!traced || mentionsAny(traced, step.stale)) return {};
   const Expr placeholder = traced.context().variable("old", step.before.type());
   if (trace.depends(substitute(traced, {{step.before, placeholder}}))) return {};
@@ -24,7 +24,8 @@ Expr justBefore(const Trace& trace, const Assignment& step, Expr traced) {
 }
 
 /// True if the variable has no say in whether `step` is made, or how often.
-bool isUncontrolled(const Trace& trace, const Assignment& step, std::span<const Expr> conditions) {
+bool isUncontrolled(const VariableTrace& trace, const Assignment& step,
+                    std::span<const Expr> conditions) {
   const auto isPlain = [&](const Stmt* loop) {
     return loop->kind == StmtKind::For && !mentionsAny(loop->operands, trace.affected);
   };
@@ -78,7 +79,7 @@ class Finder {
   }
 
  private:
-  std::optional<Recurrence> asSearch(const Trace& trace) {
+  std::optional<Recurrence> asSearch(const VariableTrace& trace) {
     const std::vector<Assignment> steps = trace.assignmentsTo(trace.variable);
     if (steps.size() != 1) return {};
     const Assignment& step = steps[0];
@@ -120,7 +121,7 @@ class Finder {
   };
 
   /// `traced` with a number for each of its alternatives, which tells how that was made.
-  static Expr shapeOf(const Trace& trace, Expr traced, Expr before, Component& component) {
+  static Expr shapeOf(const VariableTrace& trace, Expr traced, Expr before, Component& component) {
     Context& context = traced.context();
     if (traced == before || !trace.depends(traced))
       return context.integer(traced == before ? 1 : 0);
@@ -141,7 +142,7 @@ class Finder {
     return shapeOf(trace, operand, before, component) + 1;
   }
 
-  static Component componentOf(const Trace& trace) {
+  static Component componentOf(const VariableTrace& trace) {
     Component component;
     for (const Assignment& step : trace.assignmentsTo(trace.variable)) {
       component.isValid &= isUncontrolled(trace, step, step.conditions);
@@ -153,7 +154,7 @@ class Finder {
     return component;
   }
 
-  std::optional<Recurrence> asUser(const Trace& trace) {
+  std::optional<Recurrence> asUser(const VariableTrace& trace) {
     const Component first = componentOf(trace);
     if (!first.isValid) return {};
     const std::size_t count = first.applies[0]->results.size();
@@ -169,13 +170,13 @@ class Finder {
         user.variables[*other.positions.begin() % count] = variable;
     }
     if (std::ranges::count(user.variables, Expr()) != 0) return {};
-    const Trace& leading = traces_.at(user.variables[0]);
+    const VariableTrace& leading = traces_.at(user.variables[0]);
     for (const Assignment& step : leading.assignmentsTo(user.variables[0]))
       user.steps.push_back({keepsOldValue(leading, step)});
     return user;
   }
 
-  std::optional<Recurrence> asArithmetic(const Trace& trace) {
+  std::optional<Recurrence> asArithmetic(const VariableTrace& trace) {
     const std::vector<Assignment> steps = trace.assignmentsTo(trace.variable);
     std::optional<Combine> combine;
     const bool folds = std::ranges::all_of(
@@ -199,7 +200,7 @@ class Finder {
     return found;
   }
 
-  static bool isReadAcross(const Trace& trace, const Assignment& step) {
+  static bool isReadAcross(const VariableTrace& trace, const Assignment& step) {
     bool readsOld = false, readsNew = false;
     for (const auto& [stmt, uses] : trace.uses) {
       if (stmt->target == trace.variable) continue;
@@ -235,7 +236,7 @@ class Finder {
   }
 
   std::vector<Expr> left_;  ///< The carried variables that are in no recurrence yet.
-  std::unordered_map<Expr, Trace> traces_;
+  std::unordered_map<Expr, VariableTrace> traces_;
   std::vector<Recurrence> found_;
 };
 

@@ -36,12 +36,13 @@ std::optional<std::int64_t> offsetFrom(Expr base, Expr value) {
 
 /// True if each of `stores` lies beside one of `steps`, which all move a counter one way, and takes
 /// a place along `dim` that the first such step passes over.
-bool takeCountedPlaces(const Trace& trace, const std::vector<Trace::Assignment>& steps,
-                       const Accesses& stores, std::size_t dim) {
+bool takeCountedPlaces(const VariableTrace& trace,
+                       const std::vector<VariableTrace::Assignment>& steps, const Accesses& stores,
+                       std::size_t dim) {
   const std::int64_t direction = offsetFrom(steps[0].before, steps[0].value) > 0 ? 1 : -1;
   std::int64_t lowest = kLargestCounterStep, highest = -kLargestCounterStep;
   std::set<const Stmt*> placed;
-  for (const Trace::Assignment& step : steps) {
+  for (const VariableTrace::Assignment& step : steps) {
     const std::int64_t length = offsetFrom(step.before, step.value).value_or(0) * direction;
     if (length <= 0) return false;
     for (const Stmt* store : stores) {
@@ -61,10 +62,10 @@ bool areCounted(Workspace& work, const Stmt& loop, const Accesses& accesses) {
     return false;
   for (const Expr counter : assignedBy(loop)) {
     if (!isInteger(counter.type()) || sizeOf(counter.type()) < 4) continue;
-    const Trace trace(loop, counter);
+    const VariableTrace trace(loop, counter);
     // A store between two steps goes with the earlier in `y(++c)`, and with the later in `y(c++)`.
-    const std::vector<Trace::Assignment> steps = trace.assignmentsTo(counter),
-                                         reversed(steps.rbegin(), steps.rend());
+    const std::vector<VariableTrace::Assignment> steps = trace.assignmentsTo(counter),
+                                                 reversed(steps.rbegin(), steps.rend());
     const std::vector<Expr> shape = work[accesses[0]->array].shape;
     for (std::size_t dim = 0; dim < shape.size(); ++dim) {
       // A counter that wraps has left the array first, and the call fails.

@@ -12,7 +12,7 @@ using namespace ir;
 
 class Tracer {
  public:
-  explicit Tracer(Trace& trace) : trace_(trace), variable_(trace.variable) { newVersion(); }
+  explicit Tracer(VariableTrace& trace) : trace_(trace), variable_(trace.variable) { newVersion(); }
 
   void run(const Block& block) {
     for (const Stmt& stmt : block) {
@@ -78,7 +78,7 @@ class Tracer {
     loops_.pop_back();
   }
 
-  Trace& trace_;
+  VariableTrace& trace_;
   Expr variable_;
   ExprMap values_;
   ExprSet readBeside_;
@@ -89,12 +89,12 @@ class Tracer {
 
 }  // namespace
 
-Trace::Trace(const Stmt& loop, Expr variable)
+VariableTrace::VariableTrace(const Stmt& loop, Expr variable)
     : variable(variable), affected(affectedBy(loop.body, {variable})) {
   Tracer(*this).run(loop.body);
 }
 
-std::vector<Trace::Assignment> Trace::assignmentsTo(Expr target) const {
+std::vector<VariableTrace::Assignment> VariableTrace::assignmentsTo(Expr target) const {
   std::vector<Assignment> found;
   std::ranges::copy_if(assignments, std::back_inserter(found),
                        [&](const Assignment& one) { return one.stmt->target == target; });

@@ -10,8 +10,8 @@ namespace ndk::middle {
 /// One iteration of a loop, as it bears on one carried variable. Each value that the variable takes
 /// is a *version*, a symbol of its own. A *traced* expression has versions in place of the
 /// variable, and has the `Let`s that depend on those written out. It points into the loop.
-struct Trace {
-  Trace(const ir::Stmt& loop, ir::Expr variable);
+struct VariableTrace {
+  VariableTrace(const ir::Stmt& loop, ir::Expr variable);
 
   struct Assignment {
     const ir::Stmt* stmt = nullptr;
