@@ -47,15 +47,15 @@ void Emitter::branch(Expr condition, ir::Block&& then, ir::Block&& otherwise) {
   emit(ir::makeIf(condition, std::move(then), std::move(otherwise)));
 }
 
-void Emitter::check(Expr condition, SourceRange range, std::string message) {
-  if (condition && !condition.is(1))
-    emit(ir::makeAssert(condition, site(range, std::move(message))));
+std::optional<ir::SiteId> Emitter::check(Expr condition, SourceRange range, std::string message) {
+  if (!condition || condition.is(1)) return std::nullopt;
+  const ir::SiteId id = site(range, std::move(message));
+  emit(ir::makeAssert(condition, id));
+  return id;
 }
 
 void Emitter::checkSizes(Expr condition, SourceRange range, std::string message) {
-  if (!condition || condition.is(1)) return;
-  check(condition, range, std::move(message));
-  kernel_.sites.back().isAboutSizes = true;
+  if (check(condition, range, std::move(message))) kernel_.sites.back().isAboutSizes = true;
 }
 
 void Emitter::jump(JumpTarget& target) {

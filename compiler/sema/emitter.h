@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -47,7 +48,8 @@ class Emitter {
   Expr variable(std::string_view name, Expr initial);
   void assign(Expr variable, Expr value);
   void branch(Expr condition, ir::Block&& then, ir::Block&& otherwise = {});
-  void check(Expr condition, SourceRange range, std::string message);
+  /// Gives the site of the check, unless none is needed.
+  std::optional<ir::SiteId> check(Expr condition, SourceRange range, std::string message);
   /// As `check`, but a call whose sizes tell that it fails is refused before it starts.
   void checkSizes(Expr condition, SourceRange range, std::string message);
 

@@ -59,11 +59,14 @@ void bindDim(Context& cx, std::string_view callee, bool isKernel, const GivenDim
         .note(dim.range, "the size is set here");
     return;
   }
-  (cx.out.*(isKernel ? &Emitter::checkSizes : &Emitter::check))(
-      eq(wanted, actual), argument->range,
+  std::string message =
       fmt::format("the size of `{}` is not the `{}` that `{}` takes for `{}`",
-                  syntax::onOneLine(cx.unit.source, argument->range), text, callee,
-                  parameter.text));
+                  syntax::onOneLine(cx.unit.source, argument->range), text, callee, parameter.text);
+  if (isKernel) {
+    cx.out.checkSizes(eq(wanted, actual), argument->range, std::move(message));
+  } else {
+    cx.out.check(eq(wanted, actual), argument->range, std::move(message));
+  }
 }
 
 void bindShapes(Context& cx, const syntax::Func& func, std::span<const Argument> arguments) {

@@ -59,12 +59,9 @@ Place Places::inParent(const Place& place) {
     if (!subscript.isRange || place.isInside) continue;
     const auto dim = static_cast<std::size_t>(subscript.dim);
     const Expr index = place.indices[dim];
-    const Expr isInside = le(0, index) & lt(index, view.shape[dim]);
-    if (!isInside || isInside.is(1)) continue;
-    const ir::SiteId site =
-        out_.site(place.range, "this index is out of range for its view [out-of-bounds]");
-    viewChecks_.insert(site);
-    out_.emit(ir::makeAssert(isInside, site));
+    const auto site = out_.check(le(0, index) & lt(index, view.shape[dim]), place.range,
+                                 "this index is out of range for its view [out-of-bounds]");
+    if (site) viewChecks_.insert(*site);
   }
   Place outer = place;
   outer.array = view.parent;

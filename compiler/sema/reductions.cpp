@@ -26,10 +26,12 @@ std::vector<Place> elementsOf(const View& array, SourceRange range) {
   return elements;
 }
 
-std::vector<Expr> readAll(Context& cx, const View& array, SourceRange range) {
+/// The array's own shape need be no constant: the call checks that it is the operator's.
+std::vector<Expr> readAll(Context& cx, const FuncInstance& instance, const View& array,
+                          SourceRange range) {
   std::vector<Expr> values;
-  for (const Place& element : elementsOf(array, range))
-    values.push_back(cx.places.read(element).expr);
+  for (const std::vector<Expr>& indices : allIndices(shapeOf(instance)))
+    values.push_back(cx.places.read(elementOf(array, indices, range)).expr);
   return values;
 }
 
@@ -39,11 +41,7 @@ std::vector<Expr> operandOf(Context& cx, const FuncInstance& instance, std::size
   const Symbol& symbol = *cx.scopes.find(name.text);
   if (symbol.kind == Symbol::Kind::Place) return {cx.places.read(symbol.place).expr};
   if (!symbol.array || !isKnown(symbol.array->shape)) return {symbol.value.expr};
-  // The argument's own shape need be no constant: the call checks that it is this one.
-  std::vector<Expr> values;
-  for (const std::vector<Expr>& indices : allIndices(shapeOf(instance)))
-    values.push_back(cx.places.read(elementOf(symbol.array, indices, name.range)).expr);
-  return values;
+  return readAll(cx, instance, symbol.array, name.range);
 }
 
 /// False if the type or the shape is unknown, or does not suit an operator.
@@ -103,7 +101,7 @@ void lowerOnParameters(Context& cx, const FuncInstance& instance, ir::UserOperat
   bindParameters(cx, func, instance.generics, given);
   const View array = newArray(func.name);
   const Value scalar = lowerFuncBody(cx, func, type, array);
-  made.results = array ? readAll(cx, array, func.name.range) : std::vector{scalar.expr};
+  made.results = array ? readAll(cx, instance, array, func.name.range) : std::vector{scalar.expr};
 }
 
 /// The number of the operator, which is added to the kernel if it is new; or -1 if it is unknown.
