@@ -182,7 +182,8 @@ Domain Model::rootDomain() {
   for (const ir::Array& array : kernel_.arrays) {
     for (const Expr extent : array.shape) {
       if (extent.operands().empty() || !seen.insert(extent).second) continue;
-      points = points & isAtMost(solver_.constant(0), translator.affine(prover.value(extent)));
+      const Affine size = translator.affine(prover.value(extent));
+      points = points & coalesced(isAtMost(solver_.constant(0), size));
     }
   }
   return {points & translator.known(), true, {}, prover.proviso()};
@@ -214,7 +215,7 @@ Domain Model::innerDomain(const Region& region, const Domain& outer) {
       if (!bound.isExact()) std::erase(domain.inductions, induction.variable);
     }
   }
-  domain.points = domain.points & points & translator.known();
+  domain.points = domain.points & coalesced(points) & translator.known();
   domain.isExact &= translator.isExact();
   domain.proviso = domain.proviso & prover.proviso();
   return domain;

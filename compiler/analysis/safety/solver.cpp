@@ -157,6 +157,7 @@ void release(isl_pw_aff* affine) { isl_pw_aff_free(affine); }
 Set operator&(Set a, Set b) { return Set(isl_set_intersect(a.take(), b.take())); }
 Set operator|(Set a, Set b) { return Set(isl_set_union(a.take(), b.take())); }
 Set operator-(Set a, Set b) { return Set(isl_set_subtract(a.take(), b.take())); }
+Set coalesced(Set set) { return Set(isl_set_coalesce(set.take())); }
 Affine operator+(Affine a, Affine b) { return Affine(isl_pw_aff_add(a.take(), b.take())); }
 Affine operator-(Affine a, Affine b) { return Affine(isl_pw_aff_sub(a.take(), b.take())); }
 Set isEqual(Affine a, Affine b) { return Set(isl_pw_aff_eq_set(a.take(), b.take())); }

@@ -48,6 +48,9 @@ using Affine = Handle<isl_pw_aff>;
 Set operator&(Set a, Set b);
 Set operator|(Set a, Set b);
 Set operator-(Set a, Set b);
+/// The same points in fewer convex pieces. Each `min` or `max` splits a set in two, and an
+/// intersection has a piece for each pair, so sets that pile up must be merged first.
+Set coalesced(Set set);
 Affine operator+(Affine a, Affine b);
 Affine operator-(Affine a, Affine b);
 Affine operator*(Affine a, Wide factor);
