@@ -205,5 +205,18 @@ def check_the_plans_for_arrays_beyond_the_cache():
             np.testing.assert_array_equal(kernel(x), kernel(x, device="interp"))
 
 
+def check_the_last_lane_of_a_row_stores_only_its_element():
+    for wide, narrow in [("int16", "int8"), ("int32", "int16"), ("int32", "int8")]:
+        for m in (17, 33):
+            kernel = nd_kernel(
+                f"({narrow}[n,{m + 3}] y) << [i in n, j in {m}] << ({narrow}[n,{m + 3}] y,"
+                f" {wide}[n,{m}] x): y(i, j) = {narrow}(max(y(i, j), x(i, j)));"
+            )
+            x = numbers(LARGE * m).reshape(LARGE, m).astype(wide)
+            y = kernel(np.full((LARGE, m + 3), 7, narrow), x)
+            np.testing.assert_array_equal(y[:, :m], np.maximum(x, 7))
+            np.testing.assert_array_equal(y[:, m:], 7)
+
+
 def test_each_instruction_set_agrees_with_the_reference(run_checks):
     run_checks()

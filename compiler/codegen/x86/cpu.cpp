@@ -9,7 +9,7 @@
 #include "compiler/codegen/common/effort.h"
 #include "compiler/codegen/common/emitter.h"
 #include "compiler/codegen/common/unit.h"
-
+#include "compiler/codegen/x86/masked_stores.h"
 #include "compiler/codegen/x86/stop_checks.h"
 #include "compiler/support/invariant.h"
 #include "runtime/support/instruction_set.h"
@@ -80,6 +80,7 @@ std::string compileForCpu(std::span<const ir::Function> functions, const CpuOpti
       emitFunction(unit.module(), function, processor, wider);
     unit.verify();
     optimise(unit, options.hurries);
+    fenceMaskedStores(unit.module());
     addStopChecks(unit.module());
   });
 }
