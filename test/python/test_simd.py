@@ -1,9 +1,11 @@
 """Vector code gives the reference's values with each instruction set, in whole and part vectors."""
 
 import ctypes
+import itertools
 import mmap
 import os
 
+import ml_dtypes  # noqa: F401, for NumPy's "bfloat16"
 import numpy as np
 import pytest
 
@@ -205,8 +207,11 @@ def check_the_plans_for_arrays_beyond_the_cache():
             np.testing.assert_array_equal(kernel(x), kernel(x, device="interp"))
 
 
+NARROWINGS = [("int16", "int8"), ("int32", "int16"), ("int32", "int8"), ("float32", "bfloat16")]
+
+
 def check_the_last_lane_of_a_row_stores_only_its_element():
-    for wide, narrow in [("int16", "int8"), ("int32", "int16"), ("int32", "int8")]:
+    for wide, narrow in NARROWINGS:
         for m in (17, 33):
             kernel = nd_kernel(
                 f"({narrow}[n,{m + 3}] y) << [i in n, j in {m}] << ({narrow}[n,{m + 3}] y,"
@@ -216,6 +221,23 @@ def check_the_last_lane_of_a_row_stores_only_its_element():
             y = kernel(np.full((LARGE, m + 3), 7, narrow), x)
             np.testing.assert_array_equal(y[:, :m], np.maximum(x, 7))
             np.testing.assert_array_equal(y[:, m:], 7)
+
+
+def check_a_choice_of_one_lane_keeps_the_others():
+    """LLVM's back end can make a masked store of such a choice, after the fences are placed."""
+    for hurry, (wide, narrow) in itertools.product((0, 1), NARROWINGS):
+        os.environ["NDK_TUNE"] = f"records=1,hurry={hurry}"
+        kernel = nd_kernel(
+            f"({narrow}[n,16] y) << [i in n, j in 16] << ({narrow}[n,16] y, {wide}[n,16] x):"
+            f" {narrow} fresh = {narrow}(x(i, j)), old = y(i, j); y(i, j) = j == 0 ? fresh : old;"
+        )
+        x = numbers(LARGE * 16).reshape(LARGE, 16).astype(wide)
+        y = np.full((LARGE, 16), 7, narrow)
+        assert "VectorAxis" in kernel.explain(y, x, device="cpu")
+        y = kernel(y, x)
+        np.testing.assert_array_equal(y[:, 0], x[:, 0])
+        np.testing.assert_array_equal(y[:, 1:], 7)
+    os.environ["NDK_TUNE"] = "records=1"
 
 
 def test_each_instruction_set_agrees_with_the_reference(run_checks):
