@@ -213,7 +213,6 @@ Value* scaleByPowerOfTwo(Builder& b, Value* x, Value* exponent, Type type) {
   return x;
 }
 
-/// The intrinsic that is exact for `function` on every processor, if there is one.
 /// Works round a fault of LLVM 22, whose AVX-512 code for `fmin` and `fmax` gives NaN for one NaN
 /// operand if it knows that the other is a number. The NaN is replaced by that other one first.
 std::array<Value*, 2> withoutLoneNan(Builder& b, Value* x, Value* y) {
@@ -221,6 +220,7 @@ std::array<Value*, 2> withoutLoneNan(Builder& b, Value* x, Value* y) {
   return {b.CreateSelect(b.CreateFCmpUNO(x, x), y, x), b.CreateSelect(b.CreateFCmpUNO(y, y), x, y)};
 }
 
+/// The intrinsic that is exact for `function` on every processor, if there is one.
 intrinsic::ID exactIntrinsicOf(MathFunction function) {
   switch (function) {
     case MathFunction::Abs: return intrinsic::fabs;
