@@ -1,6 +1,7 @@
 """Builds programs with sanitizers in build-sanitizers/, and runs them one after another."""
 
 import argparse
+import math
 import os
 import re
 import resource
@@ -15,6 +16,8 @@ import seeds
 BUILD = seeds.ROOT / "build-sanitizers"
 LONGEST_INPUT = {"source": 2048, "npy": 2048, "npz": 1024, "literal": 512}
 TARGETS = [*LONGEST_INPUT, "threads"]
+# AddressSanitizer keeps freed memory, so a longer process nears libFuzzer's limit of 2 GB.
+MINUTES_PER_PROCESS = 10
 
 
 def program_of(target: str) -> list[str]:
@@ -46,7 +49,7 @@ def cpu_seconds(process: subprocess.Popen[bytes]) -> float:
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
-def fuzz(target: str, minutes: float) -> bool:
+def fuzz_once(target: str, minutes: float) -> bool:
     """Counts CPU time, so that a run does as much on a busy machine."""
     folder = BUILD / target
     command = fuzz_command(target, BUILD / "bin", folder)
@@ -66,6 +69,12 @@ def fuzz(target: str, minutes: float) -> bool:
     edges = re.findall(r" cov: (\d+)", report)[-1]
     print(f"{target}: {runs:,} inputs and {edges} edges in {used:.0f} s of CPU time", flush=True)
     return True
+
+
+def fuzz(target: str, minutes: float) -> bool:
+    """Each process goes on from the corpus of the last."""
+    processes = max(1, math.ceil(minutes / MINUTES_PER_PROCESS))
+    return all(fuzz_once(target, minutes / processes) for _ in range(processes))
 
 
 def check_threads() -> bool:
