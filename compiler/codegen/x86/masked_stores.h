@@ -8,8 +8,12 @@ namespace ndk::codegen {
 
 /// Works round a fault of LLVM 22. For AVX-512, its back end merges a masked store with the
 /// truncation of its value. If it then finds that one lane is stored, it writes that lane at its
-/// width before truncation, over the elements that follow. A fence, which costs no instruction,
-/// keeps the two apart. Call this after the optimiser, which makes masked stores of its own.
+/// width before truncation, over the elements that follow. A fence keeps the two apart.
+///
+/// Call this after the optimiser, which makes masked stores of its own. It cannot reach those that
+/// the back end makes later, from the store of a `select` whose mask is constant. No kernel is
+/// known to give one: the optimiser turns that `select` into a shuffle, and without the optimiser
+/// the mask depends on a loop's counter.
 void fenceMaskedStores(llvm::Module& module);
 
 }  // namespace ndk::codegen
