@@ -51,7 +51,8 @@ void addData(llvm::Module& module, const DataSymbol& symbol) {
   data->setAlignment(llvm::Align(16));
 }
 
-void optimise(Unit& unit, bool hurries) {
+/// Gives the effort that the module could be given.
+Effort optimise(Unit& unit, bool hurries) {
   unit.run("function(sroa,early-cse,simplifycfg)");
   const Effort effort = hurries ? Effort::Least : effortFor(unit.module());
   if (effort == Effort::Least) unit.hurryBackEnd();
@@ -62,6 +63,7 @@ void optimise(Unit& unit, bool hurries) {
     outlineLongBlocks(unit.module());
   }
   if (effort == Effort::Full) unit.run("default<O3>");
+  return effort;
 }
 
 }  // namespace
@@ -79,9 +81,9 @@ std::string compileForCpu(std::span<const ir::Function> functions, const CpuOpti
     for (const ir::Function& function : functions)
       emitFunction(unit.module(), function, processor, wider);
     unit.verify();
-    optimise(unit, options.hurries);
+    const Effort effort = optimise(unit, options.hurries);
     fenceMaskedStores(unit.module());
-    addStopChecks(unit.module());
+    addStopChecks(unit.module(), effort);
   });
 }
 

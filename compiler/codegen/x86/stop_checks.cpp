@@ -46,7 +46,7 @@ bool walksThroughMemory(const llvm::Loop& loop, llvm::ScalarEvolution& evolution
          });
 }
 
-llvm::SmallVector<llvm::BasicBlock*> latchesOfLongLoops(llvm::Function& function) {
+llvm::SmallVector<llvm::BasicBlock*> latchesOfLongLoops(llvm::Function& function, Effort effort) {
   const llvm::TargetLibraryInfoImpl known(function.getParent()->getTargetTriple());
   llvm::TargetLibraryInfo library(known);
   llvm::AssumptionCache assumptions(function);
@@ -55,7 +55,7 @@ llvm::SmallVector<llvm::BasicBlock*> latchesOfLongLoops(llvm::Function& function
   llvm::ScalarEvolution evolution(function, library, assumptions, dominators, loops);
   llvm::SmallVector<llvm::BasicBlock*> latches;
   for (const llvm::Loop* loop : loops.getLoopsInPreorder()) {
-    if (loop->isInnermost()) {
+    if (loop->isInnermost() && effort != Effort::Least) {
       if (isLight(*loop) && walksThroughMemory(*loop, evolution, dominators)) continue;
       const unsigned trips = evolution.getSmallConstantMaxTripCount(loop);
       if (trips != 0 && trips <= kMostUncheckedTrips) continue;
@@ -81,13 +81,13 @@ void markStopFlag(llvm::IRBuilderBase& builder, llvm::Value* address) {
                      true);
 }
 
-void addStopChecks(llvm::Module& module) {
+void addStopChecks(llvm::Module& module, Effort effort) {
   for (llvm::Function& function : module) {
     const auto instructions = llvm::instructions(function);
     const auto mark = llvm::find_if(instructions, std::mem_fn(&llvm::Instruction::isVolatile));
     if (mark == instructions.end()) continue;
     llvm::Value* flag = mark->getOperand(0);
-    const auto latches = latchesOfLongLoops(function);
+    const auto latches = latchesOfLongLoops(function, effort);
     auto* stopped = llvm::BasicBlock::Create(module.getContext(), "stopped", &function);
     llvm::ReturnInst::Create(module.getContext(), stopped);
     for (llvm::BasicBlock* latch : latches) checkOn(*latch, flag, stopped);

@@ -2,6 +2,8 @@
 
 #include <llvm/IR/IRBuilder.h>
 
+#include "compiler/codegen/common/effort.h"
+
 /// Lets the tasks of a launch be cut short. The checks are added after LLVM's optimiser has run, so
 /// that they are in its way nowhere.
 namespace ndk::codegen {
@@ -11,6 +13,7 @@ namespace ndk::codegen {
 void markStopFlag(llvm::IRBuilderBase& builder, llvm::Value* address);
 
 /// Makes each marked function return once its flag is set, from any loop that could run for long.
-void addStopChecks(llvm::Module& module);
+/// With the least `effort` every loop gets a check, since bounding many loops takes cubic time.
+void addStopChecks(llvm::Module& module, Effort effort);
 
 }  // namespace ndk::codegen
