@@ -19,6 +19,17 @@ using namespace ir;
 
 /// The product of two counts must stay far from wrapping.
 constexpr std::int64_t kMostIterations = std::int64_t{1} << 60;
+/// A scan that is split adds stages, each of which starts with code from all the scans before it.
+/// So the time to compile grows faster than their number.
+constexpr int kMostLoopsInOrder = 64;
+
+bool hasTooManyLoopsInOrder(Workspace& work, const Stage& stage) {
+  const auto isInOrder = [&](const Stmt& stmt) {
+    return stmt.kind == StmtKind::For && !examineLoop(work, stmt).isParallel();
+  };
+  return std::ranges::count(stage.body, StmtKind::For, &Stmt::kind) > kMostLoopsInOrder &&
+         std::ranges::count_if(stage.body, isInOrder) > kMostLoopsInOrder;
+}
 
 /// The loop that does all the carrying for `outer`, and that can be joined with it; or null.
 const Stmt* joinableLoopIn(const Stmt& outer) {
@@ -199,7 +210,8 @@ class ScanFinder {
 }  // namespace
 
 std::vector<Stage> findScans(Workspace& work, Stage stage, const ScanPlanner& planner) {
-  if (!stage.blockShape.empty() || stage.role == Role::Tail) return {std::move(stage)};
+  if (!stage.blockShape.empty() || stage.role == Role::Tail || hasTooManyLoopsInOrder(work, stage))
+    return {std::move(stage)};
   return ScanFinder(work, planner, true).run(std::move(stage));
 }
 
