@@ -218,7 +218,9 @@ def check_the_last_lane_of_a_row_stores_only_its_element():
                 f" {wide}[n,{m}] x): y(i, j) = {narrow}(max(y(i, j), x(i, j)));"
             )
             x = numbers(LARGE * m).reshape(LARGE, m).astype(wide)
-            y = kernel(np.full((LARGE, m + 3), 7, narrow), x)
+            y = np.full((LARGE, m + 3), 7, narrow)
+            assert "VectorAxis" in kernel.explain(y, x, device="cpu")
+            y = kernel(y, x)
             np.testing.assert_array_equal(y[:, :m], np.maximum(x, 7))
             np.testing.assert_array_equal(y[:, m:], 7)
 
