@@ -103,7 +103,11 @@ Value belowSignBit(const Context& cx, Value index, const ArrayView& array, std::
   }
   Diagnostic& error =
       cx.reporter.error("unknown-member", node.word.range, "an array has no member `{}`", name);
-  if (!suggestSpelling(error, name, std::array<std::string_view, 3>{"shape", "size", "ndim"})) {
+  const std::string_view function = name == "T" ? "transpose" : std::string_view(name);
+  if (std::ranges::count(arrayBuiltinNames(), function) != 0) {
+    error.hint(fmt::format("call the function `{}`, with the array as its argument", function));
+  } else if (!suggestSpelling(error, name,
+                              std::array<std::string_view, 3>{"shape", "size", "ndim"})) {
     error.hint(
         "it has `.shape[k]`, `.size` and `.ndim`, and a short vector `.x` to `.w`; there are no "
         "structs");

@@ -258,6 +258,9 @@ bool hasArity(Context& cx, const Node& call, std::size_t arity, std::size_t opti
                         counted(arity + optional, "argument"), given);
   if (const auto* func = cx.unit.funcs.find(name)) {
     error.note((*func)->name.range, fmt::format("`{}` is declared here", name));
+  } else if (name == "sum" || name == "prod" || name == "any" || name == "all" ||
+             name == "argmin" || name == "argmax") {
+    error.hint(fmt::format("along one axis, write `for [i in n] y(i) = {}(a(i, :));`", name));
   }
   skim(cx, argumentsOf(call));
   return false;

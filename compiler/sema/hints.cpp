@@ -44,6 +44,7 @@ constexpr Advice kForeignNames[] = {
     {"not", "write `!`"},
     {"minimum maximum", "write `min` or `max`"},
     {"mean", "write `sum(x) / x.size`"},
+    {"cumsum", "write the loop, `for (j in n) { s += x(j); y(j) = s; }`, which runs as a scan"},
     {"clip", "write `clamp(x, low, high)`"},
     {"arcsin arccos arctan arctan2", "use C's names: `asin`, `acos`, `atan`, `atan2`"},
     {"real imag creal* cimag*", "write `z.real` or `z.imag`"},
