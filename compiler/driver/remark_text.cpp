@@ -104,6 +104,7 @@ constexpr Phrase kPhrases[] = {
     {FewThreads, "only about {count} thread{s} can work on this loop", ", because "},
     {LocalMemory,
      "`{subject}` lies in local memory, since an index of it is not known when compiling"},
+    {TooManyScans, "over {count} loops in a row could be scans, which is too many to compile, so they all run in order"},
     {Block, "a block has {count} thread{s}", ": ", "; "},
     {Grid, "the grid has {subject} block{s}"},
     {SharedLoop, "{count} threads share the loop over {subject}"},

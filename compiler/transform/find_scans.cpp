@@ -19,17 +19,9 @@ using namespace ir;
 
 /// The product of two counts must stay far from wrapping.
 constexpr std::int64_t kMostIterations = std::int64_t{1} << 60;
-/// A scan that is split adds stages, each of which starts with code from all the scans before it.
-/// So the time to compile grows faster than their number.
-constexpr int kMostLoopsInOrder = 64;
-
-bool hasTooManyLoopsInOrder(Workspace& work, const Stage& stage) {
-  const auto isInOrder = [&](const Stmt& stmt) {
-    return stmt.kind == StmtKind::For && !examineLoop(work, stmt).isParallel();
-  };
-  return std::ranges::count(stage.body, StmtKind::For, &Stmt::kind) > kMostLoopsInOrder &&
-         std::ranges::count_if(stage.body, isInOrder) > kMostLoopsInOrder;
-}
+/// A scan is much code, and one that is split adds stages that repeat code from all the scans
+/// before it. So hundreds would take minutes to compile.
+constexpr int kMostScans = 64;
 
 /// The loop that does all the carrying for `outer`, and that can be joined with it; or null.
 const Stmt* joinableLoopIn(const Stmt& outer) {
@@ -89,6 +81,15 @@ std::optional<Stmt> asScanOnceStraight(Workspace& work, const Stage& stage, cons
   Stage trial{stage.axes, {loop, {.kind = StmtKind::Keep, .operands = assignedBy(loop)}}};
   ifConvert(work, trial);
   return trial.body[0].kind == StmtKind::For ? asScan(work, trial.body[0]) : std::nullopt;
+}
+
+bool hasTooManyScans(Workspace& work, const Stage& stage) {
+  const auto couldBeScan = [&](const Stmt& stmt) {
+    const std::optional<Stmt> scan = asScanOnceStraight(work, stage, stmt);
+    return scan && recurrencesOf(*scan);
+  };
+  return std::ranges::count(stage.body, StmtKind::For, &Stmt::kind) > kMostScans &&
+         std::ranges::count_if(stage.body, couldBeScan) > kMostScans;
 }
 
 void describe(Workspace& work, const Stmt& loop, const Levels& levels) {
@@ -210,8 +211,11 @@ class ScanFinder {
 }  // namespace
 
 std::vector<Stage> findScans(Workspace& work, Stage stage, const ScanPlanner& planner) {
-  if (!stage.blockShape.empty() || stage.role == Role::Tail || hasTooManyLoopsInOrder(work, stage))
+  if (!stage.blockShape.empty() || stage.role == Role::Tail) return {std::move(stage)};
+  if (hasTooManyScans(work, stage)) {
+    work.remark({.kind = Remark::TooManyScans, .count = kMostScans});
     return {std::move(stage)};
+  }
   return ScanFinder(work, planner, true).run(std::move(stage));
 }
 

@@ -37,7 +37,7 @@ namespace ndk::middle {
   X(LoopAsAxis) X(SplitReduction) X(RunsBeforeSplit) X(BlockedSum) X(Scan) X(GuardedScan)         \
   X(SplitScan) X(SharedWork) X(LongRows) X(StagedRows)                                            \
   /* Of a plan that is bound to be slow. */                                                       \
-  X(FewThreads) X(LocalMemory)                                                                    \
+  X(FewThreads) X(LocalMemory) X(TooManyScans)                                                    \
   /* On a GPU. */                                                                                 \
   X(Block) X(Grid) X(SharedLoop) X(SerialLoop) X(StripMined) X(Search) X(FoldedRows)              \
   X(ShiftedTiles) X(CachedRead) X(SharedBins) X(BlockScan) X(NotWidened)                          \

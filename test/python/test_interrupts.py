@@ -75,6 +75,11 @@ def test_ctrl_c_ends_a_single_launch_on_the_host(name, device, run_python):
     interrupt(run_python, name, device)
 
 
+def test_ctrl_c_ends_code_that_was_too_large_to_optimise(run_python, monkeypatch):
+    monkeypatch.setenv("NDK_TUNE", "hurry=1")
+    interrupt(run_python, "items", "cpu")
+
+
 def test_a_handler_may_raise_or_make_calls_of_its_own(run_python):
     run_python(
         f"""{START}

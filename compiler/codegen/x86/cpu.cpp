@@ -51,7 +51,7 @@ void addData(llvm::Module& module, const DataSymbol& symbol) {
   data->setAlignment(llvm::Align(16));
 }
 
-/// Gives the effort that the module could be given.
+/// Gives the effort that was spent.
 Effort optimise(Unit& unit, bool hurries) {
   unit.run("function(sroa,early-cse,simplifycfg)");
   const Effort effort = hurries ? Effort::Least : effortFor(unit.module());
