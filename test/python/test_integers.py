@@ -234,3 +234,15 @@ def test_counters_wrap_at_their_limit(name, device):
     up, down, seen = map(np.asarray, kernel(source)(n=303, device=device))
     assert (up, down) == (3, 7)
     assert sorted(seen.tolist()) == sorted(i % 10 for i in range(303))
+
+
+@pytest.mark.parametrize("name", ["int8", "int16"])
+@pytest.mark.parametrize("negation", ["-x(i)", "abs(x(i))", "zero(i) - x(i)", "x(i) / -1"])
+def test_the_least_short_integer_is_its_own_negation(negation, name, device):
+    source = f"""(int64[n] wide, bool[n] below) << [i in n] << ({name}[n] x, {name}[n] zero):
+        wide(i) = {name}({negation});
+        below(i) = {name}({negation}) < zero(i);"""
+    x = np.full(67, np.iinfo(name).min, name)
+    wide, below = kernel(source)(x, np.zeros_like(x), device=device)
+    np.testing.assert_array_equal(wide, x)
+    np.testing.assert_array_equal(below, True)
