@@ -1,10 +1,8 @@
 #include "compiler/codegen/common/unit.h"
 
 #include <llvm-c/Target.h>
-#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/DiagnosticInfo.h>
 #include <llvm/IR/DiagnosticPrinter.h>
-#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/OptBisect.h>
@@ -12,10 +10,10 @@
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Target/TargetMachine.h>
-#include <llvm/Transforms/Utils/LoopUtils.h>
 
 #include <mutex>
 
+#include "compiler/codegen/common/workarounds.h"
 #include "compiler/support/invariant.h"
 
 namespace ndk::codegen {
@@ -51,22 +49,6 @@ void recordError(const llvm::DiagnosticInfo* diagnostic, void* error) {
   llvm::DiagnosticPrinterRawOStream printer(stream);
   diagnostic->print(printer);
 }
-
-/// Works round a fault of LLVM 22. If a conditional division has the same operands in every lane,
-/// its loop vectoriser makes it for the first lane alone, or not at all if that lane is idle, and
-/// gives the result to all the others. No processor divides vectors of integers anyway.
-struct SpareDividingLoops : llvm::PassInfoMixin<SpareDividingLoops> {
-  static llvm::PreservedAnalyses run(llvm::Function& function,
-                                     llvm::FunctionAnalysisManager& analyses) {
-    const llvm::LoopInfo& loops = analyses.getResult<llvm::LoopAnalysis>(function);
-    for (const llvm::Instruction& instruction : llvm::instructions(function)) {
-      llvm::Loop* loop = loops.getLoopFor(instruction.getParent());
-      if (loop && instruction.isIntDivRem() && !llvm::isSafeToSpeculativelyExecute(&instruction))
-        llvm::addStringMetadataToLoop(loop, "llvm.loop.isvectorized", 1);
-    }
-    return llvm::PreservedAnalyses::all();
-  }
-};
 
 struct WithoutStrengthReduction : llvm::OptPassGate {
   bool isEnabled() const override { return true; }
@@ -128,11 +110,9 @@ void Unit::verify() const {
 void Unit::run(const std::string& pipeline) {
   llvm::PipelineTuningOptions tuning;
   tuning.SLPVectorization = true;
-  llvm::PassBuilder builder(machine_.get(), tuning);
-  builder.registerVectorizerStartEPCallback(
-      [](llvm::FunctionPassManager& passes, llvm::OptimizationLevel) {
-        passes.addPass(SpareDividingLoops());
-      });
+  llvm::PassInstrumentationCallbacks callbacks;
+  llvm::PassBuilder builder(machine_.get(), tuning, std::nullopt, &callbacks);
+  guardPasses(builder, callbacks);
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
   llvm::CGSCCAnalysisManager cycles;

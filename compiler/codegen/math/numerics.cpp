@@ -277,7 +277,11 @@ Value* callLibrary(Builder& b, MathFunction function, Type type, Values operands
   std::string name = entry->name + std::string(single ? "f" : "");
   if (b.isGpu())
     name = (single && b.isFast() && entry->hasFastForm ? "__nv_fast_" : "__nv_") + name;
-  return b.callPure(name, operands);
+  Value* result = b.callPure(name, operands);
+  // LLVM 22 takes the remainder of a finite value by a divisor that is not 0 to be never NaN.
+  if (function == MathFunction::Fmod)
+    llvm::cast<llvm::CallInst>(result)->addFnAttr(llvm::Attribute::NoBuiltin);
+  return result;
 }
 
 /// libdevice may round the largest `float64` up to infinity, however small the other leg is. A leg

@@ -1,0 +1,90 @@
+"""Code that LLVM or NVIDIA's assembler would compile wrongly, if the compiler let them."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+from ndkernel import nd_kernel
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int32", "float32", "float64"])
+@pytest.mark.parametrize("header", ["[i in n] << ({}):", "[] << ({}): for (i in n)"])
+def test_a_branch_loads_an_element_before_it_stores_there(header, dtype, device):
+    header = header.format(f"{dtype}[n] x, {dtype}[n] c")
+    kernel = nd_kernel(f"""({dtype}[n] y, {dtype}[n] x) << {header} {{
+        {dtype} t = 7;
+        if (c(i) > 0) {{ t = x(i); x(i) = c(i); }}
+        y(i) = t;
+    }}""")
+    for n in (8, 67, 1000, 30_000):
+        c = np.resize([2, 3, 0], n).astype(dtype)
+        y, x = kernel(np.ones(n, dtype), c, device=device)
+        np.testing.assert_array_equal(y, np.where(c > 0, 1, 7))
+        np.testing.assert_array_equal(x, np.where(c > 0, c, 1))
+
+
+@pytest.mark.parametrize(("source", "to"), [("float32", "float64"), ("float64", "float32")])
+@pytest.mark.parametrize(
+    ("choice", "signs"),
+    [
+        ("a < 0 ? {T}(0) : {T}(a)", [True, False]),
+        ("a > 0 ? {T}(0) : {T}(a)", [True, False]),
+        ("a < 0 ? {T}(a) : {T}(0)", [False, False]),
+        ("{T}(a) < 0 ? {T}(0) : {T}(a)", [True, False]),
+        ("-a < 0 ? {T}(0) : {T}(a)", [True, False]),
+        ("a; if (y(i) < 0) y(i) = 0", [True, False]),
+        ("a; if (a < 0) y(i) = 0", [True, False]),
+        ("a < b ? {T}(b) : {T}(a)", [True, False]),
+        ("a > b ? {T}(a) : {T}(b)", [False, True]),
+    ],
+)
+def test_a_choice_of_converted_zeros_keeps_the_sign(choice, signs, source, to, device):
+    kernel = nd_kernel(f"""({to}[n] y) << [i in n] << ({source}[n] x, {source}[n] z):
+        auto a = x(i), b = z(i);
+        y(i) = {choice.format(T=to)};""")
+    for n in (2, 66, 30_000):
+        x = np.resize([-0.0, 0.0], n).astype(source)
+        np.testing.assert_array_equal(np.signbit(kernel(x, -x, device=device)), np.resize(signs, n))
+
+
+def test_a_shift_into_the_sign_bit_stays_negative_when_widened(device):
+    kernel = nd_kernel("""(int64[n] y) << [i in n] << (int32[n] x):
+        int32 t = -(x(i) > 0);
+        y(i) = int64(t << 31) + t;""")
+    assert kernel(np.int32([1, 0]), device=device).tolist() == [-(2**31) - 1, 0]
+
+
+def test_masked_indices_of_two_widths_stay_in_their_arrays(device):
+    tables = nd_kernel("""constant int32[4] w = {1, 2, 3, 4};
+        (int32[n] y) << [i in n] << (int32[256] t): y(i) = t(i & 255) * w(i & 3);""")
+    reads = nd_kernel("""(int32 s = 0) << [] << (int64 n):
+        int32[4] w = {1, 2, 3, 4};
+        uint32 i = 0;
+        while (i < n) { s += w(i & 3); i++; }""")
+    writes = nd_kernel("""(int32[4] y) << [] << (int64 n):
+        int32[4] w;
+        uint32 i = 0;
+        while (i < n) { w(i & 3) = i; i++; }
+        y = w;""")
+    for n in (8, 17, 67):
+        cycle = np.resize([1, 2, 3, 4], n)
+        np.testing.assert_array_equal(tables(np.ones(256, np.int32), n=n, device=device), cycle)
+        assert reads(n, device=device) == cycle.sum()
+        assert writes(n, device=device).tolist() == sorted(range(n - 4, n), key=lambda i: i & 3)
+
+
+def check_a_remainder_keeps_a_nan():
+    """LLVM can tell that these dividends are never infinite, and these divisors never 0."""
+    operands = ["T(k(i)), k(i) > 0 ? T(nan) : 2", "x(i) > 3 || x(i) < -3 ? 1 : x(i), T(2)"]
+    for function, pair in itertools.product(["fmod", "mod", "floor_div"], operands):
+        is_nan = nd_kernel(f"""<T>(bool[n] y) << [i in n] << (int8[n] k, T[n] x):
+            y(i) = isnan({function}({pair}));""")
+        for n, dtype in itertools.product((1, 3, 67), ["float32", "float64"]):
+            k = np.resize(np.int8([5, -5]), n)
+            x = np.where(k > 0, np.nan, k).astype(dtype)
+            np.testing.assert_array_equal(is_nan(k, x, device="cpu"), k > 0)
+
+
+def test_each_instruction_set_keeps_a_nan(run_checks):
+    run_checks()
