@@ -248,7 +248,7 @@ class Expressions:
             self.pair,
             self.bits,
         ]
-        forms += [self.element, self.pick([self.integer_power, self.whole_power])]
+        forms += [self.element, self.pick([self.integer_power, self.rounded_whole_power])]
         return self.pick(forms)(depth - 1)
 
     def root(self):
@@ -302,6 +302,9 @@ class Expressions:
 
     def choice(self, depth):
         test, a, b = self.comparison(depth - 1), self.any(depth), self.any(depth)
+        if self.random.random() < 0.3:  # LLVM takes these for a minimum or a maximum.
+            wanted = self.pick([*FLOATS, "int64"])
+            a, b = (self.converted(x, wanted) for x in self.random.sample(test.parts, 2))
         result = common(a, b)
         values = np.where(test.values, a.to(result), b.to(result))
         return Node(f"{test.text} ? {a.text} : {b.text}", result, values, (test, a, b), 0)
@@ -394,6 +397,10 @@ class Expressions:
         values = np.array([float(x**y) for x, y in pairs], name)
         text = POWER_FORMS[form].format(a=a.text, b=b.text, T=name)
         return Node(text, WEAK if form == "integers" else name, values, (a, b))
+
+    def rounded_whole_power(self, depth):
+        """A bare power of integers would keep the integers around it exact."""
+        return arithmetic("*", literal("1.0", WEAK), self.whole_power(depth))
 
     def stored_whole_power(self, depth):
         node, wanted = self.whole_power(depth), self.pick(["int32", "int64", *FLOATS])

@@ -22,6 +22,7 @@ from products import random_product
 from programs import random_program
 from shared_memory import most_shared_bytes
 from shrinking import Shrinker, report
+from small_loops import random_small_loop
 from time_loops import random_loop
 from worker import Worker, Workers, instruction_sets
 
@@ -52,6 +53,13 @@ def test_random_expressions_agree_with_numpy(device, workers):
 def test_random_cliffs_agree_with_interp(first, device, workers):
     for seed in range(first, first + (20 if device == "cuda" else 100)):
         text = problems.finding(random_cliff, seed, [device], workers.of(seed, [device]))
+        assert text is None, f"// seed {seed}\n{text}"
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda-sim", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_random_small_loops_agree_with_interp(device, workers):
+    for seed in range(20 if device == "cuda" else 300):
+        text = problems.finding(random_small_loop, seed, [device], workers.of(seed, [device]))
         assert text is None, f"// seed {seed}\n{text}"
 
 
