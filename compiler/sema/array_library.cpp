@@ -278,6 +278,12 @@ constexpr ArrayBuiltin kVectorMakers[] = {{"", 2, Rank::Vector, makeVector},
                                           {"", 3, Rank::Vector, makeVector},
                                           {"", 4, Rank::Vector, makeVector}};
 
+/// NumPy's reductions take an axis, and ours do not.
+std::string hintOfAxis(const ArrayBuiltin& builtin) {
+  if (builtin.arity != 1 || builtin.rank != Rank::Scalar || builtin.apply == determinant) return {};
+  return fmt::format("along one axis, write `for [i in n] y(i) = {}(a(i, :));`", builtin.name);
+}
+
 }  // namespace
 
 const ArrayBuiltin* findArrayBuiltin(std::string_view name) {
@@ -306,7 +312,7 @@ ArrayValue callArrayBuiltin(Context& cx, const Node& call, const ArrayBuiltin& b
     cx.reporter.error("argument-count", call[0].range, "`{}` takes no types", call[0].word.text);
     return {};
   }
-  if (!hasArity(cx, call, builtin.arity)) return {};
+  if (!hasArity(cx, call, builtin.arity, 0, hintOfAxis(builtin))) return {};
   const std::vector<ArrayValue> arguments = lowerArrays(cx, Nodes(call.operands).subspan(1));
   return std::ranges::all_of(arguments, &ArrayValue::operator bool)
              ? builtin.apply(cx, call, arguments)

@@ -248,7 +248,8 @@ Value applyBuiltin(const Node& call, const Builtin& builtin, std::span<const Val
   return result;
 }
 
-bool hasArity(Context& cx, const Node& call, std::size_t arity, std::size_t optional) {
+bool hasArity(Context& cx, const Node& call, std::size_t arity, std::size_t optional,
+              std::string_view hint) {
   const std::size_t given = argumentsOf(call).size();
   if (arity <= given && given <= arity + optional) return true;
   const std::string_view name = call[0].word.text;
@@ -256,12 +257,9 @@ bool hasArity(Context& cx, const Node& call, std::size_t arity, std::size_t opti
       cx.reporter.error("argument-count", call.range, "`{}` takes {}{} but is given {}", name,
                         optional > 0 ? fmt::format("{} to ", arity) : "",
                         counted(arity + optional, "argument"), given);
-  if (const auto* func = cx.unit.funcs.find(name)) {
+  if (const auto* func = cx.unit.funcs.find(name))
     error.note((*func)->name.range, fmt::format("`{}` is declared here", name));
-  } else if (name == "sum" || name == "prod" || name == "any" || name == "all" ||
-             name == "argmin" || name == "argmax") {
-    error.hint(fmt::format("along one axis, write `for [i in n] y(i) = {}(a(i, :));`", name));
-  }
+  if (!hint.empty()) error.hint(std::string(hint));
   skim(cx, argumentsOf(call));
   return false;
 }

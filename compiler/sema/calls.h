@@ -12,7 +12,8 @@ Value lowerApplication(Context& cx, const Node& node, Use use);
 Value construct(Context& cx, const Node& call, std::span<const Value> parts);
 
 /// Reports a `call` with any other number of arguments, and the errors inside them.
-bool hasArity(Context& cx, const Node& call, std::size_t arity, std::size_t optional = 0);
+bool hasArity(Context& cx, const Node& call, std::size_t arity, std::size_t optional = 0,
+              std::string_view hint = {});
 /// For a `call` that gives no value: reports a use of one.
 void requireUnused(Context& cx, const Node& call, Use use);
 

@@ -11,6 +11,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "fuzz"))
 
 import expressions
 import gradients
+import integer_code
 import problems
 from callers import random_caller
 from cliff_kernels import random_cliff
@@ -45,6 +46,12 @@ def test_random_kernels_agree_with_the_reference(first, target, workers):
 def test_random_expressions_agree_with_numpy(device, workers):
     for seed in range(100 if device in ("interp", "cuda-sim") else 15):
         text = expressions.finding(seed, [device], workers.of(seed, [device]))
+        assert text is None, f"// seed {seed}\n{text}"
+
+
+def test_random_integer_code_agrees_with_numpy(device, workers):
+    for seed in range(100):
+        text = integer_code.finding(seed, [device], workers.of(seed, [device]))
         assert text is None, f"// seed {seed}\n{text}"
 
 

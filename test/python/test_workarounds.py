@@ -55,6 +55,36 @@ def test_a_shift_into_the_sign_bit_stays_negative_when_widened(device):
     assert kernel(np.int32([1, 0]), device=device).tolist() == [-(2**31) - 1, 0]
 
 
+@pytest.mark.parametrize(("name", "extremum"), [("min", np.minimum), ("max", np.maximum)])
+def test_an_extremum_of_three_keeps_a_negation(name, extremum, device):
+    kernel = nd_kernel(f"""(int32[n] y, int32[n] z) << [i in n] << (int32[3,n] x):
+        y(i) = {name}(x(0, i), {name}(x(1, i), -x(2, i)));
+        int32 t = 0, best = x(0, i);
+        for (k in 31) {{ t -= x(1, i); best = {name}(best, t); }}
+        z(i) = best;""")
+    a, b, c = x = np.random.default_rng(0).integers(-50, 50, (3, 1000), np.int32)
+    y, z = kernel(x, device=device)
+    np.testing.assert_array_equal(y, extremum(a, extremum(b, -c)))
+    np.testing.assert_array_equal(z, extremum(a, extremum(-b, -31 * b)))
+
+
+@pytest.mark.parametrize("dtype", ["int32", "int64"])
+def test_the_absolute_value_of_the_lowest_integer_is_negative(dtype, device):
+    kernel = nd_kernel("""<T>(T[n] y, T[n] z) << [i in n] << (T[n] x):
+        y(i) = sign(abs(x(i)));
+        z(i) = min(abs(x(i)), 0);""")
+    lowest = np.iinfo(dtype).min
+    y, z = kernel(np.array([lowest, -3, 0], dtype), device=device)
+    assert (y.tolist(), z.tolist()) == ([-1, 1, 0], [lowest, 0, 0])
+
+
+def test_a_difference_of_shifts_is_no_rotation(device):
+    kernel = nd_kernel("""(uint64[n] y) << [i in n] << (uint64[n] x):
+        y(i) = (x(i) >> 38) - (x(i) << 26);""")
+    x = np.random.default_rng(0).integers(0, 2**64, 67, np.uint64)
+    np.testing.assert_array_equal(kernel(x, device=device), (x >> 38) - (x << 26))
+
+
 def test_masked_indices_of_two_widths_stay_in_their_arrays(device):
     tables = nd_kernel("""constant int32[4] w = {1, 2, 3, 4};
         (int32[n] y) << [i in n] << (int32[256] t): y(i) = t(i & 255) * w(i & 3);""")

@@ -139,14 +139,13 @@ void guardPasses(llvm::PassBuilder& builder, llvm::PassInstrumentationCallbacks&
   // A standard pipeline has no place for passes of ours at these points. The fences last for one
   // pass only, since they would stop the vectorisers.
   callbacks.registerBeforeNonSkippedPassCallback([](llvm::StringRef pass, const llvm::Any& unit) {
-    if (pass == "InstCombinePass") fenceChosenConversions(functionOf(unit));
+    if (pass != "InstCombinePass") return;
+    freezeMaskedLoads(functionOf(unit));
+    fenceChosenConversions(functionOf(unit));
   });
   callbacks.registerAfterPassCallback(
-      [](llvm::StringRef pass, const llvm::Any& unit, const llvm::PreservedAnalyses& preserved) {
+      [](llvm::StringRef pass, const llvm::Any& unit, const llvm::PreservedAnalyses&) {
         if (pass == "InstCombinePass") removeFences(functionOf(unit));
-        // The analyses that outlast a vectoriser's changes know nothing of vector values.
-        const bool vectorises = pass == "LoopVectorizePass" || pass == "SLPVectorizerPass";
-        if (vectorises && !preserved.areAllPreserved()) freezeMaskedLoads(functionOf(unit));
       });
 }
 

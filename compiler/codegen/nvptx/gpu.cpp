@@ -16,6 +16,7 @@
 #include "compiler/codegen/common/effort.h"
 #include "compiler/codegen/common/emitter.h"
 #include "compiler/codegen/common/unit.h"
+#include "compiler/codegen/nvptx/respelling.h"
 #include "compiler/codegen/nvptx/sincos.h"
 #include "compiler/codegen/nvptx/workarounds.h"
 #include "compiler/ir/queries.h"
@@ -238,7 +239,7 @@ std::string compileForGpu(std::span<const ir::Function> functions, const GpuOpti
     unit.hurryBackEnd();
     splitLongBlocks(unit.module());
   });
-  return form == Form::Assembly ? withoutShortNegations(code) : code;
+  return form == Form::Assembly ? respellForAssembler(code) : code;
 }
 
 }  // namespace ndk::codegen

@@ -1,13 +1,9 @@
 #include "compiler/codegen/nvptx/workarounds.h"
 
-#include <fmt/format.h>
-#include <llvm/ADT/StringExtras.h>
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/PatternMatch.h>
-
-#include <optional>
 
 #include "compiler/codegen/common/builder.h"
 
@@ -34,17 +30,14 @@ void hideWidenedOffsets(llvm::Module& module) {
 /// Works round a fault of LLVM 22, whose back end turns `x < 0 ? x : 0` and its like into a minimum
 /// or maximum, which gives the other zero for a zero of the other sign. It leaves integers alone.
 void hideChoicesOfZero(llvm::Module& module) {
-  const auto isNonZero = [](Value* value) {
-    const auto* constant = llvm::dyn_cast<llvm::ConstantFP>(value);
-    return constant && !constant->isZero();
-  };
+  using namespace llvm::PatternMatch;
   for (llvm::Function& function : module) {
     for (llvm::Instruction& choice : llvm::make_early_inc_range(llvm::instructions(function))) {
       Value *a = nullptr, *b = nullptr;
       if (!llvm::isa<llvm::SelectInst>(choice) || !choice.getType()->isFloatingPointTy()) continue;
       const auto flavour = llvm::matchSelectPattern(&choice, a, b).Flavor;
       if (flavour != llvm::SPF_FMINNUM && flavour != llvm::SPF_FMAXNUM) continue;
-      if (isNonZero(a) || isNonZero(b)) continue;
+      if (match(a, m_NonZeroFP()) || match(b, m_NonZeroFP())) continue;
       llvm::IRBuilder<> builder(&choice);
       llvm::Type* word = builder.getIntNTy(choice.getType()->getScalarSizeInBits());
       Value* bits = builder.CreateSelect(choice.getOperand(0),
@@ -97,23 +90,6 @@ void forgetThatShiftsToTheSignFit(llvm::Module& module) {
   }
 }
 
-/// Other code for a line of PTX that may negate in 16 bits. A `sub` does if the assembler finds
-/// that its first operand is 0.
-std::optional<std::string> respelt(llvm::StringRef line) {
-  const auto [opcode, rest] = llvm::getToken(line);
-  if (!opcode.ends_with(".s16")) return std::nullopt;
-  llvm::SmallVector<llvm::StringRef, 3> words;
-  llvm::SplitString(rest, words, " \t,;");
-  const auto operand = [&](std::size_t k) { return std::string_view(words[k]); };
-  if (opcode == "neg.s16") return fmt::format("\tmul.lo.s16 \t{}, {}, -1;", operand(0), operand(1));
-  if (opcode == "sub.s16")
-    return fmt::format("\tmad.lo.s16 \t{}, {}, -1, {};", operand(0), operand(2), operand(1));
-  if (opcode != "abs.s16") return std::nullopt;
-  return fmt::format(
-      "\t{{ .reg .b32 wide; cvt.s32.s16 wide, {}; abs.s32 wide, wide; cvt.u16.u32 {}, wide; }}",
-      operand(1), operand(0));
-}
-
 }  // namespace
 
 void avoidKnownFaults(llvm::Module& module) {
@@ -121,19 +97,6 @@ void avoidKnownFaults(llvm::Module& module) {
   hideChoicesOfZero(module);
   convertChoicesOfBits(module);
   forgetThatShiftsToTheSignFit(module);
-}
-
-std::string withoutShortNegations(std::string_view ptx) {
-  std::string out;
-  out.reserve(ptx.size());
-  for (llvm::StringRef rest = ptx; !rest.empty();) {
-    llvm::StringRef line;
-    std::tie(line, rest) = rest.split('\n');
-    const std::optional<std::string> other = respelt(line);
-    out += other ? std::string_view(*other) : std::string_view(line);
-    out += '\n';
-  }
-  return out;
 }
 
 }  // namespace ndk::codegen

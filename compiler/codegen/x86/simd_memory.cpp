@@ -152,9 +152,7 @@ class Mover {
     if (access_.mask) {
       Value* run = b_.CreateMaskedLoad(vectorOf(runLength()), runAddress(part), alignment_,
                                        spread(access_.mask), zeros(runLength()));
-      // LLVM 22 merges a masked load with a later select on its mask, even across a store to the
-      // same memory. The freeze hides the pair.
-      return b_.CreateShuffleVector(b_.CreateFreeze(run), positions);
+      return b_.CreateShuffleVector(run, positions);
     }
     // A piece that would pass the last element that is wanted is moved back, to end with it.
     const int latest = runLength() - lanes_ - (static_cast<int>(std::abs(stride_)) - 1);
