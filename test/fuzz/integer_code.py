@@ -52,6 +52,10 @@ def unsigned(x):
     return x.view(f"u{x.itemsize}")
 
 
+def low(x):
+    return x.astype("uint32").astype("uint64")
+
+
 def top(x):
     return x.itemsize * 8 - 1
 
@@ -76,33 +80,33 @@ OPERATORS |= {"&": operator.and_, "|": operator.or_, "^": operator.xor}
 COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 # The letters say what each operand is: a value, a test, a count of bits or a divisor.
 VALUES = [
-    *(("vv", f"({{}} {symbol} {{}})", OPERATORS[symbol]) for symbol in "++--*&|^"),
-    ("v", "(- {})", operator.neg),
-    ("v", "(- {})", operator.neg),
-    ("v", "(~{})", operator.invert),
+    *(("vv", f"{{}} {symbol} {{}}", OPERATORS[symbol]) for symbol in "++--*&|^"),
+    ("v", "- {}", operator.neg),
+    ("v", "- {}", operator.neg),
+    ("v", "~{}", operator.invert),
     ("v", "abs({})", np.abs),
     ("vv", "min({}, {})", np.minimum),
     ("vv", "max({}, {})", np.maximum),
     ("vv", "min({U}({}), {U}({}))", lambda a, b: np.minimum(unsigned(a), unsigned(b))),
     ("vv", "max({U}({}), {U}({}))", lambda a, b: np.maximum(unsigned(a), unsigned(b))),
-    ("vc", "({} << ({} & {top}))", lambda a, b: a << (b & top(a))),
-    ("vc", "({} >> ({} & {top}))", lambda a, b: a >> (b & top(a))),
-    ("vc", "{S}({U}({}) >> ({} & {top}))", lambda a, b: unsigned(a) >> unsigned(b & top(a))),
-    ("vvc", "{S}({U}({0}) << ({2} & {top}) | {U}({1}) >> 1 >> ({top} - ({2} & {top})))", funnel),
-    ("vd", "({} / {})", quotient),
-    ("vd", "{S}({U}({}) % {U}({}))", lambda a, b: unsigned(a) % unsigned(b)),
-    ("vv", "{S}(int64({}) * {} >> 32)", lambda a, b: a.astype("int64") * b >> 32),
-    ("tvv", "({} ? {} : {})", np.where),
-    ("tvv", "({} ? {} : {})", np.where),
-    ("t", "{S}({})", lambda test: test),
+    ("vc", "{} << ({} & {top})", lambda a, b: a << (b & top(a))),
+    ("vc", "{} >> ({} & {top})", lambda a, b: a >> (b & top(a))),
+    ("vc", "{U}({}) >> ({} & {top})", lambda a, b: unsigned(a) >> unsigned(b & top(a))),
+    ("vvc", "{U}({0}) << ({2} & {top}) | {U}({1}) >> 1 >> ({top} - ({2} & {top}))", funnel),
+    ("vd", "{} / {}", quotient),
+    ("vd", "{U}({}) / {U}({})", lambda a, b: unsigned(a) // unsigned(b)),
+    ("vd", "{U}({}) % {U}({})", lambda a, b: unsigned(a) % unsigned(b)),
+    ("vv", "uint64(uint32({})) * uint32({}) >> 32", lambda a, b: low(a) * low(b) >> 32),
+    ("vv", "int64({}) * {} >> 32", lambda a, b: a.astype("int64") * b >> 32),
+    ("v", "popcount({})", lambda a: exactly(int.bit_count, unsigned(a))),
+    ("v", "clz({})", lambda a: top(a) + 1 - exactly(int.bit_length, unsigned(a))),
+    ("tvv", "{} ? {} : {}", np.where),
+    ("tvv", "{} ? {} : {}", np.where),
+    ("t", "{}", lambda test: test),
 ]
-RARE_VALUES = [
-    *(
-        ("v", f"{{S}}({name}({{}}))", operator.methodcaller("astype", name))
-        for name in ("int8", "uint8", "int16", "uint16", "int32", "uint32")
-    ),
-    ("v", "{S}(popcount({}))", lambda a: exactly(int.bit_count, unsigned(a))),
-    ("v", "{S}(clz({}))", lambda a: top(a) + 1 - exactly(int.bit_length, unsigned(a))),
+NARROWINGS = [
+    ("v", f"{name}({{}})", operator.methodcaller("astype", name))
+    for name in ("int8", "uint8", "int16", "uint16", *["int32", "uint32"] * 2)
 ]
 TESTS = [
     ("vv", "({} == {})", operator.eq),
@@ -176,7 +180,7 @@ class Snippets:
     def __init__(self, seed):
         self.random = random.Random(seed)
         self.pick = self.random.choice
-        self.bits = self.pick([16, 32, 32, 32, 32, 64])
+        self.bits = self.pick([16, 32, 32, 64, 64])
         self.counters = (f"k{k}" for k in itertools.count())
         columns = {name: [self.number() for _ in range(ITEMS)] for name in VARIABLES}
         # `u` is the same for all items, which lets a GPU use other instructions.
@@ -225,7 +229,9 @@ class Snippets:
     def snippet(self):
         """Each keeps to a few operations, so that it repeats them."""
         self.forms = self.random.sample(VALUES, self.pick([2, 3, 5, 8]))
-        self.forms += self.random.sample(RARE_VALUES, self.pick([0, 0, 1]))
+        self.forms += self.random.sample(
+            NARROWINGS, self.pick([0, 1, 2] if self.bits > 32 else [0, 0, 1])
+        )
         last = assignment("a", self.of("value", self.forms, self.pick([1, 2, 3])))
         return sequence(self.statement(self.pick([0, 1, 2, 3])), last)
 

@@ -85,6 +85,13 @@ def test_a_difference_of_shifts_is_no_rotation(device):
     np.testing.assert_array_equal(kernel(x, device=device), (x >> 38) - (x << 26))
 
 
+def test_a_quotient_less_a_wide_integer_keeps_its_carry(device):
+    kernel = nd_kernel("""(int64[n] y) << [i in n] << (int64[n] x, int64[n] z):
+        y(i) = int64(uint16(x(i))) / 1000 - z(i);""")
+    x, z = np.int64([0, 5, 1000, 65535, 7]), np.int64([0, 2**32, 0, -(2**32), 1])
+    np.testing.assert_array_equal(kernel(x, z, device=device), x // 1000 - z)
+
+
 def test_masked_indices_of_two_widths_stay_in_their_arrays(device):
     tables = nd_kernel("""constant int32[4] w = {1, 2, 3, 4};
         (int32[n] y) << [i in n] << (int32[256] t): y(i) = t(i & 255) * w(i & 3);""")

@@ -26,12 +26,14 @@ struct Line {
   std::string_view operator[](std::size_t k) const { return operands[k]; }
 };
 
-/// The registers whose values may reach a minimum or maximum of `int32` unchanged.
-llvm::SetVector<llvm::StringRef> operandsOfExtrema(std::span<const Line> function) {
-  llvm::SetVector<llvm::StringRef> found;
+using Registers = llvm::SetVector<llvm::StringRef>;
+
+/// The registers whose values may reach one of `opcodes` unchanged.
+Registers sourcesOf(llvm::ArrayRef<llvm::StringRef> opcodes, std::span<const Line> function) {
+  Registers found;
   llvm::DenseMap<llvm::StringRef, llvm::SmallVector<llvm::StringRef, 2>> copiedFrom;
   for (const Line& line : function) {
-    if (line.opcode == "min.s32" || line.opcode == "max.s32")
+    if (llvm::is_contained(opcodes, line.opcode))
       found.insert_range(llvm::drop_begin(line.operands));
     if (line.opcode == "mov.b32" || line.opcode == "selp.b32")
       llvm::append_range(copiedFrom[line[0]], llvm::drop_begin(line.operands));
@@ -72,7 +74,9 @@ std::string hideResult(const Line& line) {
 /// Finds the results in a function that the assembler must know nothing about.
 class Hazards {
  public:
-  explicit Hazards(std::span<const Line> function) : extremes_(operandsOfExtrema(function)) {
+  explicit Hazards(std::span<const Line> function)
+      : compared_(sourcesOf({"min.s32", "max.s32"}, function)),
+        widened_(sourcesOf({"cvt.u64.u32", "cvt.s64.s32"}, function)) {
     for (const Line& line : function)
       if (line.opcode == "shr.u64") rightShifts_.insert({line[1], countOf(line)});
   }
@@ -83,13 +87,16 @@ class Hazards {
     // It merges two minima or maxima into one of three operands, and drops the negation of any.
     // A difference becomes a negation in an unrolled loop that starts from 0.
     if (line.opcode == "neg.s32") return true;
-    if (line.opcode == "sub.s32") return extremes_.contains(line[0]);
+    if (line.opcode == "sub.s32") return compared_.contains(line[0]);
+    // It loses a carry when it subtracts a 64-bit integer from the high half of a product.
+    if (line.opcode == "mul.hi.u32") return widened_.contains(line[0]);
     // It takes the difference of the two halves of a rotation for their sum.
     return line.opcode == "shl.b64" && rightShifts_.contains({line[1], 64 - countOf(line)});
   }
 
  private:
-  llvm::SetVector<llvm::StringRef> extremes_;
+  Registers compared_;
+  Registers widened_;
   llvm::DenseSet<std::pair<llvm::StringRef, int>> rightShifts_;  // A register, and a count.
 };
 
