@@ -211,8 +211,9 @@ class Snippets:
         return operation(kind, form, function, [self.operand(x, depth - 1) for x in letters])
 
     def bound(self):
+        """LLVM leaves the longest of these loops for the assembler to unroll."""
         if self.random.random() < 0.5:
-            return constant(self.pick([2, 3, 4, 9, 17, 31]))
+            return constant(self.pick([2, 2, 3, 4, 4, 9, 17, 31, 67]))
         name = self.pick("ub")
         return Code("bound", f"{name} & 7", lambda variables: variables[name] & 7)
 

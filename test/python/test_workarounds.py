@@ -79,17 +79,42 @@ def test_the_absolute_value_of_the_lowest_integer_is_negative(dtype, device):
 
 
 def test_a_difference_of_shifts_is_no_rotation(device):
-    kernel = nd_kernel("""(uint64[n] y) << [i in n] << (uint64[n] x):
-        y(i) = (x(i) >> 38) - (x(i) << 26);""")
-    x = np.random.default_rng(0).integers(0, 2**64, 67, np.uint64)
-    np.testing.assert_array_equal(kernel(x, device=device), (x >> 38) - (x << 26))
+    kernel = nd_kernel("""(uint64[n] y, uint64[n] z) << [i in n] << (uint64[n] x):
+        y(i) = (x(i) >> 38) - (x(i) << 26);
+        uint64 r = x(i);
+        for (k in 65) r = (r >> ((k + 26) & 63)) - (r << ((38 - k) & 63));
+        z(i) = r;""")
+    r = x = np.random.default_rng(0).integers(0, 2**64, 67, np.uint64)
+    for k in range(65):
+        r = (r >> (k + 26) % 64) - (r << (38 - k) % 64)
+    np.testing.assert_array_equal(kernel(x, device=device), [(x >> 38) - (x << 26), r])
 
 
-def test_a_quotient_less_a_wide_integer_keeps_its_carry(device):
-    kernel = nd_kernel("""(int64[n] y) << [i in n] << (int64[n] x, int64[n] z):
-        y(i) = int64(uint16(x(i))) / 1000 - z(i);""")
+def test_a_high_half_less_a_wide_integer_keeps_its_carry(device):
+    kernel = nd_kernel("""(int64[n] u, int64[n] s) << [i in n] << (int64[n] x, int64[n] z):
+        u(i) = int64(uint16(x(i))) / 1000 - z(i);
+        s(i) = int64(uint32(int64(int32(x(i))) * 1234567 >> 32)) - z(i);""")
     x, z = np.int64([0, 5, 1000, 65535, 7]), np.int64([0, 2**32, 0, -(2**32), 1])
-    np.testing.assert_array_equal(kernel(x, z, device=device), x // 1000 - z)
+    wanted = [x // 1000 - z, (x * 1234567 >> 32) - z]
+    np.testing.assert_array_equal(kernel(x, z, device=device), wanted)
+
+
+def test_an_unsigned_bound_says_nothing_of_the_sign(device):
+    kernel = nd_kernel("(int32 y) << [] << (uint32 a): y = min(int32(max(a, 34u)), 0) & 255;")
+    assert kernel(0xB6CDA2B1, device=device) == 0xB1
+
+
+def test_a_choice_of_constants_is_shifted_out(device):
+    kernel = nd_kernel("""(uint64 y) << [] << (int32 a, uint32 count):
+        y = (a > 0 ? 2ul : 5ul) << int64(max(count, 2147483648));""")
+    assert kernel(1, 3, device=device) == 0
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("zero", ["-T(a && b)", "-(b > 0 ? T(1) : 0)", "T(a) > 1 ? T(1) : -T(0)"])
+def test_a_negated_truth_value_keeps_the_sign_of_its_zero(zero, dtype, device):
+    kernel = nd_kernel(f"(T y) << [] << (uint64 a, int8 b): y = {zero};".replace("T", dtype))
+    assert np.signbit(kernel(1, 0, device=device))
 
 
 def test_masked_indices_of_two_widths_stay_in_their_arrays(device):

@@ -2,17 +2,18 @@
 
 #include <fmt/format.h>
 #include <llvm/ADT/DenseMap.h>
-#include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/SetVector.h>
 #include <llvm/ADT/StringExtras.h>
 
+#include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
 namespace ndk::codegen {
 namespace {
 
-/// A line of PTX. If it is an instruction, the first operand is the register that it writes.
+/// A line of PTX. The first operand of an arithmetic instruction is the register that it writes.
 struct Line {
   std::string_view text;
   llvm::StringRef opcode;
@@ -24,33 +25,48 @@ struct Line {
   }
 
   std::string_view operator[](std::size_t k) const { return operands[k]; }
+
+  /// Nothing, if the operand is a register.
+  std::optional<std::int64_t> integer(std::size_t k) const {
+    std::int64_t value = 0;
+    return llvm::to_integer(operands[k], value) ? std::optional(value) : std::nullopt;
+  }
 };
+
+bool isSignedExtremum(const Line& line) {
+  return line.opcode == "min.s32" || line.opcode == "max.s32";
+}
+
+bool widens(const Line& line) {
+  return line.opcode == "cvt.u64.u32" || line.opcode == "cvt.s64.s32";
+}
+
+bool convertsToFloat(const Line& line) { return line.opcode.starts_with("cvt.rn."); }
+
+bool mayShiftAllOut(const Line& line) { return line.opcode == "shl.b64" && !line.integer(2); }
 
 using Registers = llvm::SetVector<llvm::StringRef>;
 
-/// The registers whose values may reach one of `opcodes` unchanged.
-Registers sourcesOf(llvm::ArrayRef<llvm::StringRef> opcodes, std::span<const Line> function) {
+/// The registers whose values may reach, unchanged, an instruction for which `isUser` holds.
+Registers sourcesOf(bool (&isUser)(const Line&), std::span<const Line> function) {
   Registers found;
   llvm::DenseMap<llvm::StringRef, llvm::SmallVector<llvm::StringRef, 2>> copiedFrom;
   for (const Line& line : function) {
-    if (llvm::is_contained(opcodes, line.opcode))
-      found.insert_range(llvm::drop_begin(line.operands));
-    if (line.opcode == "mov.b32" || line.opcode == "selp.b32")
+    if (isUser(line)) found.insert_range(llvm::drop_begin(line.operands));
+    if (line.opcode.starts_with("mov.b") || line.opcode.starts_with("selp.b"))
       llvm::append_range(copiedFrom[line[0]], llvm::drop_begin(line.operands));
   }
   for (std::size_t k = 0; k < found.size(); ++k) found.insert_range(copiedFrom.lookup(found[k]));
   return found;
 }
 
-/// The constant count of a shift, or else 0.
-int countOf(const Line& shift) {
-  int count = 0;
-  return llvm::to_integer(shift[2], count) ? count : 0;
-}
-
-/// The assembler negates a 16-bit integer in 32 bits, and then takes 32768 for a valid result. A
-/// `sub` negates if the assembler finds that its first operand is 0.
-std::string withoutShortNegation(const Line& line) {
+/// An instruction that does what `line` does, where the assembler would get `line` wrong.
+std::string respelt(const Line& line) {
+  // It mistakes -0.0 for 0.0 in a choice between that and 1 or -1.
+  if (line.opcode == "selp.f32" && llvm::is_contained(line.operands, "0f80000000"))
+    return fmt::format("\tselp.b32 \t{}, {}, {}, {};", line[0], line[1], line[2], line[3]);
+  // It negates a 16-bit integer in 32 bits, and then accepts 32768 as a result. A `sub` negates if
+  // the assembler finds that its first operand is 0.
   if (line.opcode == "neg.s16") return fmt::format("\tmul.lo.s16 \t{}, {}, -1;", line[0], line[1]);
   if (line.opcode == "sub.s16")
     return fmt::format("\tmad.lo.s16 \t{}, {}, -1, {};", line[0], line[2], line[1]);
@@ -75,35 +91,57 @@ std::string hideResult(const Line& line) {
 class Hazards {
  public:
   explicit Hazards(std::span<const Line> function)
-      : compared_(sourcesOf({"min.s32", "max.s32"}, function)),
-        widened_(sourcesOf({"cvt.u64.u32", "cvt.s64.s32"}, function)) {
+      : compared_(sourcesOf(isSignedExtremum, function)),
+        widened_(sourcesOf(widens, function)),
+        converted_(sourcesOf(convertsToFloat, function)),
+        shifted_(sourcesOf(mayShiftAllOut, function)) {
     for (const Line& line : function)
-      if (line.opcode == "shr.u64") rightShifts_.insert({line[1], countOf(line)});
+      if (line.opcode == "shr.u64") rightShifts_[line[1]].push_back(line.integer(2));
   }
 
   bool contains(const Line& line) const {
-    // It takes an absolute value for never negative, though that of the lowest integer is.
-    if (line.opcode == "abs.s32" || line.opcode == "abs.s64") return true;
+    const llvm::StringRef opcode = line.opcode;
+    // It assumes that an absolute value is never negative, though that of the lowest integer is.
+    if (opcode == "abs.s32" || opcode == "abs.s64") return true;
     // It merges two minima or maxima into one of three operands, and drops the negation of any.
     // A difference becomes a negation in an unrolled loop that starts from 0.
-    if (line.opcode == "neg.s32") return true;
-    if (line.opcode == "sub.s32") return compared_.contains(line[0]);
+    if (opcode == "neg.s32") return true;
+    if (opcode == "sub.s32") return compared_.contains(line[0]);
+    // It assumes that a bound on an unsigned integer holds for the signed one.
+    if (opcode == "min.u32" || opcode == "max.u32") return compared_.contains(line[0]);
     // It loses a carry when it subtracts a 64-bit integer from the high half of a product.
-    if (line.opcode == "mul.hi.u32") return widened_.contains(line[0]);
-    // It takes the difference of the two halves of a rotation for their sum.
-    return line.opcode == "shl.b64" && rightShifts_.contains({line[1], 64 - countOf(line)});
+    if (opcode == "mul.hi.u32" || opcode == "mul.hi.s32") return widened_.contains(line[0]);
+    // It negates the float of 0 or 1 as if it were an integer, and so loses the sign of the zero.
+    if (opcode == "selp.b32") return choosesConstant(line) && converted_.contains(line[0]);
+    // It shifts the constants of a choice by the count modulo 64.
+    if (opcode == "selp.b64") return choosesConstant(line) && shifted_.contains(line[0]);
+    // It mistakes the difference of the two halves of a rotation for their sum.
+    return opcode == "shl.b64" && mayRotate(line);
   }
 
  private:
+  static bool choosesConstant(const Line& choice) { return choice.integer(1) && choice.integer(2); }
+
+  /// A count in a register may become any constant when the assembler unrolls a loop.
+  bool mayRotate(const Line& shift) const {
+    const std::optional<std::int64_t> left = shift.integer(2);
+    return llvm::any_of(rightShifts_.lookup(shift[1]), [&](std::optional<std::int64_t> right) {
+      return !left || !right || *left + *right == 64;
+    });
+  }
+
   Registers compared_;
   Registers widened_;
-  llvm::DenseSet<std::pair<llvm::StringRef, int>> rightShifts_;  // A register, and a count.
+  Registers converted_;
+  Registers shifted_;
+  /// The counts by which each register is shifted right.
+  llvm::DenseMap<llvm::StringRef, llvm::SmallVector<std::optional<std::int64_t>, 2>> rightShifts_;
 };
 
 void appendFunction(std::span<const Line> function, std::string& out) {
   const Hazards hazards(function);
   for (const Line& line : function) {
-    out += withoutShortNegation(line);
+    out += respelt(line);
     out += '\n';
     if (hazards.contains(line)) out += hideResult(line);
   }

@@ -5,7 +5,7 @@
 
 namespace ndk::codegen {
 
-/// PTX of the same meaning, without the integer forms that NVIDIA's assembler compiles wrongly. It
+/// PTX of the same meaning, without the forms that NVIDIA's assembler compiles wrongly. It
 /// works on text, since LLVM's back end makes such forms by itself.
 std::string respellForAssembler(std::string_view ptx);
 
