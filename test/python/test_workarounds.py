@@ -117,6 +117,12 @@ def test_a_negated_truth_value_keeps_the_sign_of_its_zero(zero, dtype, device):
     assert np.signbit(kernel(1, 0, device=device))
 
 
+@pytest.mark.parametrize("test", ["abs(x(i)) > -64", "abs(x(i)) + 1 > 0", "-abs(x(i)) < 1"])
+def test_a_nan_fails_a_test_that_all_numbers_pass(test, device):
+    kernel = nd_kernel(f"(bool[n] y) << [i in n] << (float32[n] x): y(i) = {test};")
+    assert kernel(np.float32([np.nan, -2]), device=device).tolist() == [False, True]
+
+
 def test_masked_indices_of_two_widths_stay_in_their_arrays(device):
     tables = nd_kernel("""constant int32[4] w = {1, 2, 3, 4};
         (int32[n] y) << [i in n] << (int32[256] t): y(i) = t(i & 255) * w(i & 3);""")
@@ -148,5 +154,16 @@ def check_a_remainder_keeps_a_nan():
             np.testing.assert_array_equal(is_nan(k, x, device="cpu"), k > 0)
 
 
-def test_each_instruction_set_keeps_a_nan(run_checks):
+def check_a_shifted_product_of_shorts_keeps_its_sign():
+    for shift in (17, 20, 32, 40):
+        kernel = nd_kernel(f"""(int16[n] y, int16[n] z) << [i in n] << (int16[n] a, int16[n] b):
+            y(i) = int16(int64(a(i)) * b(i) >> {shift});
+            z(i) = int16(int64(a(i)) * b(0) >> {shift});""")
+        for n in (67, 300_000):
+            a, b = np.random.default_rng(0).integers(-(2**15), 2**15, (2, n), np.int16)
+            wanted = (np.int64(a) * [b, np.full(n, b[0])] >> shift).astype(np.int16)
+            np.testing.assert_array_equal(kernel(a, b, device="cpu"), wanted)
+
+
+def test_each_instruction_set_passes_the_checks(run_checks):
     run_checks()

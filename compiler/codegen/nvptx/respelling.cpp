@@ -4,6 +4,7 @@
 #include <llvm/ADT/DenseMap.h>
 #include <llvm/ADT/SetVector.h>
 #include <llvm/ADT/StringExtras.h>
+#include <llvm/ADT/StringSwitch.h>
 
 #include <cstdint>
 #include <optional>
@@ -30,6 +31,10 @@ struct Line {
   std::optional<std::int64_t> integer(std::size_t k) const {
     std::int64_t value = 0;
     return llvm::to_integer(operands[k], value) ? std::optional(value) : std::nullopt;
+  }
+
+  bool hasFloatConstant() const {
+    return llvm::any_of(operands, [](llvm::StringRef each) { return each.starts_with("0f"); });
   }
 };
 
@@ -60,8 +65,24 @@ Registers sourcesOf(bool (&isUser)(const Line&), std::span<const Line> function)
   return found;
 }
 
-/// An instruction that does what `line` does, where the assembler would get `line` wrong.
+/// The comparison of floats that is true just when an ordered one is false; or nothing.
+std::string_view oppositeOf(llvm::StringRef opcode) {
+  return llvm::StringSwitch<std::string_view>(opcode)
+      .Case("setp.lt.f32", "setp.geu.f32")
+      .Case("setp.le.f32", "setp.gtu.f32")
+      .Case("setp.gt.f32", "setp.leu.f32")
+      .Case("setp.ge.f32", "setp.ltu.f32")
+      .Default({});
+}
+
+/// Code that does what `line` does, where the assembler would get `line` wrong.
 std::string respelt(const Line& line) {
+  // It assumes that `abs(x) + 1 > 0` holds even for a NaN. The opposite test costs no more.
+  if (const std::string_view opposite = oppositeOf(line.opcode);
+      !opposite.empty() && line.hasFloatConstant()) {
+    return fmt::format("\t{0} \t{1}, {2}, {3};\n\tnot.pred \t{1}, {1};", opposite, line[0], line[1],
+                       line[2]);
+  }
   // It mistakes -0.0 for 0.0 in a choice between that and 1 or -1.
   if (line.opcode == "selp.f32" && llvm::is_contained(line.operands, "0f80000000"))
     return fmt::format("\tselp.b32 \t{}, {}, {}, {};", line[0], line[1], line[2], line[3]);

@@ -9,8 +9,8 @@
 #include "compiler/codegen/common/effort.h"
 #include "compiler/codegen/common/emitter.h"
 #include "compiler/codegen/common/unit.h"
-#include "compiler/codegen/x86/masked_stores.h"
 #include "compiler/codegen/x86/stop_checks.h"
+#include "compiler/codegen/x86/workarounds.h"
 #include "compiler/support/invariant.h"
 #include "runtime/support/instruction_set.h"
 
@@ -83,6 +83,7 @@ std::string compileForCpu(std::span<const ir::Function> functions, const CpuOpti
     unit.verify();
     const Effort effort = optimise(unit, options.hurries);
     fenceMaskedStores(unit.module());
+    fenceShiftedProducts(unit.module());
     addStopChecks(unit.module(), effort);
   });
 }

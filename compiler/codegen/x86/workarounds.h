@@ -16,4 +16,8 @@ namespace ndk::codegen {
 /// the mask depends on a loop's counter.
 void fenceMaskedStores(llvm::Module& module);
 
+/// Works round a fault of LLVM 22. If a 64-bit product of 16-bit vectors is shifted right and
+/// narrowed, its back end shifts zeros in above bit 31, not the sign. A fence hides the product.
+void fenceShiftedProducts(llvm::Module& module);
+
 }  // namespace ndk::codegen
