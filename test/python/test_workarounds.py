@@ -165,5 +165,15 @@ def check_a_shifted_product_of_shorts_keeps_its_sign():
             np.testing.assert_array_equal(kernel(a, b, device="cpu"), wanted)
 
 
+def check_a_product_of_small_numbers_is_shifted_out():
+    kernel = nd_kernel("""(int16[n] y, int16[n] z) << [i in n] << (int16[n] x, int16 u):
+        uint64 small = (25ul * uint32(u) >> 32) * uint32(x(i)) >> 32;
+        y(i) = int16(small * small >> 32);
+        int16 a = x(i);
+        for (k in x(i) & 7) a = -a;
+        z(i) = a;""")
+    assert not kernel(np.arange(256, dtype=np.int16), 15176, device="cpu")[0].any()
+
+
 def test_each_instruction_set_passes_the_checks(run_checks):
     run_checks()

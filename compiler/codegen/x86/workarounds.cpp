@@ -1,6 +1,5 @@
 #include "compiler/codegen/x86/workarounds.h"
 
-#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Module.h>
@@ -22,15 +21,15 @@ void fence(llvm::Use& operand) {
   operand.set(b.CreateBitCast(fenced, type));
 }
 
-/// A product of unsigned halves, as random numbers have, is compiled rightly.
-bool shiftsSignedProduct(llvm::Instruction& shift) {
+/// The back end may know that a factor is short where the optimiser does not. So only a product
+/// with a large constant, as in a hash, is spared the cost of a fence.
+bool mayShiftProductOfShorts(llvm::Instruction& shift) {
   using namespace llvm::PatternMatch;
-  llvm::Value *a = nullptr, *b = nullptr;
-  if (!shift.getType()->isVectorTy() || !shift.getType()->isIntOrIntVectorTy(64) ||
-      !match(&shift, m_Shr(m_Mul(m_Value(a), m_Value(b)), m_Constant())))
-    return false;
-  const llvm::SimplifyQuery query(shift.getDataLayout());
-  return !llvm::isKnownNonNegative(a, query) || !llvm::isKnownNonNegative(b, query);
+  llvm::Value* factor = nullptr;
+  const llvm::APInt* constant = nullptr;
+  return shift.getType()->isVectorTy() && shift.getType()->isIntOrIntVectorTy(64) &&
+         match(&shift, m_Shr(m_Mul(m_Value(), m_Value(factor)), m_Constant())) &&
+         (!match(factor, m_APInt(constant)) || constant->isSignedIntN(17));
 }
 
 }  // namespace
@@ -49,7 +48,7 @@ void fenceMaskedStores(llvm::Module& module) {
 void fenceShiftedProducts(llvm::Module& module) {
   for (llvm::Function& function : module) {
     for (llvm::Instruction& instruction : llvm::instructions(function))
-      if (shiftsSignedProduct(instruction)) fence(instruction.getOperandUse(0));
+      if (mayShiftProductOfShorts(instruction)) fence(instruction.getOperandUse(0));
   }
 }
 

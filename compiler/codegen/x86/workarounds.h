@@ -17,7 +17,8 @@ namespace ndk::codegen {
 void fenceMaskedStores(llvm::Module& module);
 
 /// Works round a fault of LLVM 22. If a 64-bit product of 16-bit vectors is shifted right and
-/// narrowed, its back end shifts zeros in above bit 31, not the sign. A fence hides the product.
+/// narrowed, its back end keeps only bits 16 to 31 of the product. It then loses the sign, and a
+/// shift by 32 or more gives any value at all. A fence hides the product.
 void fenceShiftedProducts(llvm::Module& module);
 
 }  // namespace ndk::codegen
