@@ -27,6 +27,7 @@ class MallocInfo(ctypes.Structure):
 def usage(home):
     ndkernel.synchronize()
     gc.collect()
+    sys._clear_type_cache()  # It keeps up to 4,096 names of attributes alive.
     mallinfo = ctypes.CDLL(None).mallinfo2
     mallinfo.restype = MallocInfo
     words = mallinfo().words
