@@ -9,6 +9,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from shrinking import commented
 from worker import Workers, instruction_sets
 
 
@@ -64,6 +65,16 @@ class Campaign:
 
 def names(text):
     return text.split(",")
+
+
+def finding_of(solve, seed, devices, worker):
+    """The report on a fault, or None. `solve` is a worker's job, whose faults quote the code."""
+    fault, _ = worker.run(solve, seed, devices)
+    return fault and commented(fault, worker.instruction_set, {}, [])
+
+
+def examiner_of(solve):
+    return lambda seed, worker, options: (finding_of(solve, seed, options.devices, worker), [])
 
 
 def option_parser(description, devices):

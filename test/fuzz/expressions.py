@@ -11,10 +11,9 @@ import warnings
 from dataclasses import dataclass
 
 import numpy as np
-from campaign import option_parser, run_campaign
+from campaign import examiner_of, option_parser, run_campaign
 from comparison import Fault, ndkernel
 from random_calls import SPECIAL_FLOATS, numpy_type
-from shrinking import commented
 
 ITEMS = 67
 INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
@@ -459,14 +458,5 @@ def solve(seed, devices, announce, count=16):
     return None, []
 
 
-def finding(seed, devices, worker):
-    fault, _ = worker.run(solve, seed, devices)
-    return fault and commented(fault, worker.instruction_set, {}, [])
-
-
-def examine(seed, worker, options):
-    return finding(seed, options.devices, worker), []
-
-
 if __name__ == "__main__":
-    sys.exit(run_campaign(examine, option_parser(__doc__, "interp")))
+    sys.exit(run_campaign(examiner_of(solve), option_parser(__doc__, "interp")))

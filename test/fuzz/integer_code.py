@@ -13,9 +13,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from campaign import option_parser, run_campaign
+from campaign import examiner_of, option_parser, run_campaign
 from comparison import Fault, ndkernel
-from shrinking import commented
+from expressions import each
 
 ITEMS = 256
 SNIPPETS = 12
@@ -60,12 +60,6 @@ def top(x):
     return x.itemsize * 8 - 1
 
 
-def exactly(function, *operands):
-    """Applies `function` to Python's integers, and wraps the results."""
-    rows = zip(*(x.tolist() for x in operands), strict=True)
-    return np.array([function(*row) % 2**64 for row in rows], np.uint64)
-
-
 def quotient(a, b):
     return (a - np.fmod(a, b)) // b
 
@@ -98,8 +92,8 @@ VALUES = [
     ("vd", "{U}({}) % {U}({})", lambda a, b: unsigned(a) % unsigned(b)),
     ("vv", "uint64(uint32({})) * uint32({}) >> 32", lambda a, b: low(a) * low(b) >> 32),
     ("vv", "int64({}) * {} >> 32", lambda a, b: a.astype("int64") * b >> 32),
-    ("v", "popcount({})", lambda a: exactly(int.bit_count, unsigned(a))),
-    ("v", "clz({})", lambda a: top(a) + 1 - exactly(int.bit_length, unsigned(a))),
+    ("v", "popcount({})", lambda a: each("int32", int.bit_count, unsigned(a))),
+    ("v", "clz({})", lambda a: top(a) + 1 - each("int32", int.bit_length, unsigned(a))),
     ("tvv", "{} ? {} : {}", np.where),
     ("tvv", "{} ? {} : {}", np.where),
     ("t", "{}", lambda test: test),
@@ -277,14 +271,5 @@ def solve(seed, devices, announce):
     return None, []
 
 
-def finding(seed, devices, worker):
-    fault, _ = worker.run(solve, seed, devices)
-    return fault and commented(fault, worker.instruction_set, {}, [])
-
-
-def examine(seed, worker, options):
-    return finding(seed, options.devices, worker), []
-
-
 if __name__ == "__main__":
-    sys.exit(run_campaign(examine, option_parser(__doc__, "cpu,cuda-sim")))
+    sys.exit(run_campaign(examiner_of(solve), option_parser(__doc__, "cpu,cuda-sim")))

@@ -14,6 +14,7 @@ import gradients
 import integer_code
 import problems
 from callers import random_caller
+from campaign import finding_of
 from cliff_kernels import random_cliff
 from comparison import Fault, random_case
 from folds import random_fold
@@ -45,13 +46,13 @@ def test_random_kernels_agree_with_the_reference(first, target, workers):
 
 def test_random_expressions_agree_with_numpy(device, workers):
     for seed in range(100 if device in ("interp", "cuda-sim") else 15):
-        text = expressions.finding(seed, [device], workers.of(seed, [device]))
+        text = finding_of(expressions.solve, seed, [device], workers.of(seed, [device]))
         assert text is None, f"// seed {seed}\n{text}"
 
 
 def test_random_integer_code_agrees_with_numpy(device, workers):
     for seed in range(100):
-        text = integer_code.finding(seed, [device], workers.of(seed, [device]))
+        text = finding_of(integer_code.solve, seed, [device], workers.of(seed, [device]))
         assert text is None, f"// seed {seed}\n{text}"
 
 
