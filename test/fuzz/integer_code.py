@@ -20,6 +20,7 @@ from expressions import each
 ITEMS = 256
 SNIPPETS = 12
 VARIABLES = "abc"
+NAMES = [*"aaaabbc", "u", "u", "item", "step"]
 
 
 @dataclass(frozen=True)
@@ -165,6 +166,19 @@ def loop(counter, bound, body):
     return Code("statement", form, run, (bound, body))
 
 
+def halving(counter, first, body):
+    """LLVM unrolls this late, and leaves its shifts by `step` for the assembler to fold."""
+
+    def run(variables, body):
+        state = variables
+        for k in range(first.bit_length()):
+            state = body(state | {"step": np.full_like(state["step"], (first >> k) - 1)})
+        return state | {"step": variables["step"]}
+
+    form = f"int32 K = {first}; while (K > 0) {{{{ {{S}} step = K - 1; {{}} K /= 2; }}}}"
+    return Code("statement", form.replace("K", counter), run, (body,))
+
+
 def edges(bits):
     half = 2 ** (bits - 1)
     return [0, 0, 1, -1, 2, -2, 32, 255, 2**15, 2**16 - 1, half // 2, half - 1, -half, 1 - half]
@@ -181,6 +195,7 @@ class Snippets:
         columns |= {"u": [self.number()] * ITEMS, "item": range(ITEMS), "step": [0] * ITEMS}
         self.inputs = {name: np.int64(x).astype(f"int{self.bits}") for name, x in columns.items()}
         self.forms = VALUES
+        self.names = NAMES
 
     def number(self):
         half = 2 ** (self.bits - 1)
@@ -193,12 +208,13 @@ class Snippets:
         if letter == "d":
             return replace(constant(self.pick([2, 3, 7, 8, 10, 256, 1000])), kind="divisor")
         if letter == "c" and self.random.random() < 0.8:
-            return constant(self.random.randrange(1, self.bits))
+            is_step = self.pick(self.names) == "step"
+            return variable("step") if is_step else constant(self.random.randrange(1, self.bits))
         if depth > 0 and self.random.random() < 0.75:
             return self.of("value", self.forms, depth)
         if self.random.random() < 0.3:
             return constant(self.number())
-        return variable(self.pick([*"aaaabbc", "u", "u", "item", "step"]))
+        return variable(self.pick(self.names))
 
     def of(self, kind, forms, depth):
         letters, form, function = self.pick(forms)
@@ -211,6 +227,11 @@ class Snippets:
         name = self.pick("ub")
         return Code("bound", f"{name} & 7", lambda variables: variables[name] & 7)
 
+    def repeated(self, body):
+        if self.random.random() < 0.4:
+            return halving(next(self.counters), self.pick([1, 2, 4, 9, 33]), body)
+        return loop(next(self.counters), self.bound(), body)
+
     def statement(self, depth):
         choice = self.random.random() if depth > 0 else 1
         if choice < 0.4:
@@ -218,7 +239,7 @@ class Snippets:
         if choice < 0.6:
             return branch(self.operand("t", 2), *(self.statement(depth - 1) for _ in range(2)))
         if choice < 0.7:
-            return loop(next(self.counters), self.bound(), self.statement(depth - 1))
+            return self.repeated(self.statement(depth - 1))
         return assignment(self.pick("aabc"), self.of("value", self.forms, self.pick([1, 2, 2, 3])))
 
     def snippet(self):
@@ -227,7 +248,12 @@ class Snippets:
         self.forms += self.random.sample(
             NARROWINGS, self.pick([0, 1, 2] if self.bits > 32 else [0, 0, 1])
         )
+        # What is computed from `step` becomes a constant when a loop is unrolled.
+        has_steps = self.random.random() < 0.4
+        self.names = NAMES + ["step"] * 7 * has_steps
         last = assignment("a", self.of("value", self.forms, self.pick([1, 2, 3])))
+        if has_steps:
+            last = self.repeated(last)
         return sequence(self.statement(self.pick([0, 1, 2, 3])), last)
 
 

@@ -85,6 +85,7 @@ def test_a_difference_of_shifts_is_no_rotation(device):
         for (k in 65) r = (r >> ((k + 26) & 63)) - (r << ((38 - k) & 63));
         z(i) = r;""")
     r = x = np.random.default_rng(0).integers(0, 2**64, 67, np.uint64)
+    x[:4] = [0, 1, 64, 2**38]
     for k in range(65):
         r = (r >> (k + 26) % 64) - (r << (38 - k) % 64)
     np.testing.assert_array_equal(kernel(x, device=device), [(x >> 38) - (x << 26), r])
@@ -97,6 +98,19 @@ def test_a_high_half_less_a_wide_integer_keeps_its_carry(device):
     x, z = np.int64([0, 5, 1000, 65535, 7]), np.int64([0, 2**32, 0, -(2**32), 1])
     wanted = [x // 1000 - z, (x * 1234567 >> 32) - z]
     np.testing.assert_array_equal(kernel(x, z, device=device), wanted)
+
+
+def test_a_factor_stays_out_of_a_high_half(device):
+    kernel = nd_kernel("""(int32[n] y) << [i in n] << (int64[n] x, int32[m] z, int32[n] count):
+        int32 r = 0;
+        int64 a = x(i);
+        for (k in count(i)) r = r * r + 12345 * int32(a * z(k) >> 32);
+        y(i) = r;""")
+    x, z = np.int64([65535, -(2**40) - 7, 3**30]), np.int32([4, -9, 2**30])
+    r = np.zeros(3, np.int32)
+    for factor in z:
+        r = r * r + 12345 * np.int32(x * factor >> 32)
+    np.testing.assert_array_equal(kernel(x, z, np.int32([3, 3, 3]), device=device), r)
 
 
 def test_an_unsigned_bound_says_nothing_of_the_sign(device):
@@ -121,6 +135,26 @@ def test_a_negated_truth_value_keeps_the_sign_of_its_zero(zero, dtype, device):
 def test_a_nan_fails_a_test_that_all_numbers_pass(test, device):
     kernel = nd_kernel(f"(bool[n] y) << [i in n] << (float32[n] x): y(i) = {test};")
     assert kernel(np.float32([np.nan, -2]), device=device).tolist() == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("first", "update", "wanted"),
+    [
+        (4, "r = max(min(r, int32(4u >> s) - x(0)), 0)", 5),
+        (4, "r = min(r, int32(4u >> s) - x(0))", 5),
+        (4, "r = min(r, (int32(4u >> s) - x(0)) << (s & 1))", 5),
+        (4, "r = min(r, (15 - (1 << s)) * x(1))", -5),
+        (1, "r += min(int32(max(uint32(x(0)), 34u) << (s - 1)), 0) & 255", 99 + 251),
+        (1, "r += int32((x(0) > s ? 1ul << s : 5ul) << (64 * s))", 99),
+        (4, "r += abs(f(0)) > -float32(1 << s)", 99),
+    ],
+)
+def test_constants_that_only_the_assembler_folds(first, update, wanted, device):
+    kernel = nd_kernel(f"""(int32 y) << [] << (int32[3] x, float32[1] f):
+        int32 r = x(2), s = {first};
+        while (s > 0) {{ {update}; s /= 2; }}
+        y = r;""")
+    assert kernel(np.int32([-5, 5, 99]), np.float32([np.nan]), device=device) == wanted
 
 
 def test_masked_indices_of_two_widths_stay_in_their_arrays(device):

@@ -2,67 +2,40 @@
 
 #include <fmt/format.h>
 #include <llvm/ADT/DenseMap.h>
-#include <llvm/ADT/SetVector.h>
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/ADT/StringSwitch.h>
 
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <utility>
 #include <vector>
+
+#include "compiler/codegen/nvptx/ptx_flow.h"
 
 namespace ndk::codegen {
 namespace {
 
-/// A line of PTX. The first operand of an arithmetic instruction is the register that it writes.
-struct Line {
-  std::string_view text;
-  llvm::StringRef opcode;
-  llvm::SmallVector<llvm::StringRef, 4> operands;
-
-  explicit Line(llvm::StringRef line) : text(line) {
-    std::tie(opcode, line) = llvm::getToken(line);
-    llvm::SplitString(line, operands, " \t,;");
-  }
-
-  std::string_view operator[](std::size_t k) const { return operands[k]; }
-
-  /// Nothing, if the operand is a register.
-  std::optional<std::int64_t> integer(std::size_t k) const {
-    std::int64_t value = 0;
-    return llvm::to_integer(operands[k], value) ? std::optional(value) : std::nullopt;
-  }
-
-  bool hasFloatConstant() const {
-    return llvm::any_of(operands, [](llvm::StringRef each) { return each.starts_with("0f"); });
-  }
-};
-
-bool isSignedExtremum(const Line& line) {
-  return line.opcode == "min.s32" || line.opcode == "max.s32";
+bool isSignedExtremum(const PtxLine& line) {
+  return (line.opcode.starts_with("min.") || line.opcode.starts_with("max.")) &&
+         line.opcode.ends_with(".s32");
 }
 
-bool widens(const Line& line) {
+bool widens(const PtxLine& line) {
   return line.opcode == "cvt.u64.u32" || line.opcode == "cvt.s64.s32";
 }
 
-bool convertsToFloat(const Line& line) { return line.opcode.starts_with("cvt.rn."); }
+bool convertsToFloat(const PtxLine& line) { return line.opcode.starts_with("cvt.rn."); }
 
-bool mayShiftAllOut(const Line& line) { return line.opcode == "shl.b64" && !line.integer(2); }
+bool mayShiftAllOut(const PtxLine& line) { return line.opcode == "shl.b64" && !line.integer(2); }
 
-using Registers = llvm::SetVector<llvm::StringRef>;
+bool choosesConstant(const PtxLine& choice, const PtxFlow& flow) {
+  return flow.mayBeConstant(choice[1]) && flow.mayBeConstant(choice[2]);
+}
 
-/// The registers whose values may reach, unchanged, an instruction for which `isUser` holds.
-Registers sourcesOf(bool (&isUser)(const Line&), std::span<const Line> function) {
-  Registers found;
-  llvm::DenseMap<llvm::StringRef, llvm::SmallVector<llvm::StringRef, 2>> copiedFrom;
-  for (const Line& line : function) {
-    if (isUser(line)) found.insert_range(llvm::drop_begin(line.operands));
-    if (line.opcode.starts_with("mov.b") || line.opcode.starts_with("selp.b"))
-      llvm::append_range(copiedFrom[line[0]], llvm::drop_begin(line.operands));
-  }
-  for (std::size_t k = 0; k < found.size(); ++k) found.insert_range(copiedFrom.lookup(found[k]));
-  return found;
+bool startsFunction(const PtxLine& line) {
+  return line.text.find(".entry") != std::string_view::npos ||
+         line.text.find(".func") != std::string_view::npos;
 }
 
 /// The comparison of floats that is true just when an ordered one is false; or nothing.
@@ -75,16 +48,40 @@ std::string_view oppositeOf(llvm::StringRef opcode) {
       .Default({});
 }
 
+/// Code that shifts and truncates where LLVM unpacks the two halves of a register; or nothing.
+/// libdevice's inline assembly, which names its own registers, is left as it is.
+std::string unpackedByShift(llvm::StringRef line) {
+  // LLVM discards a half as `_`, or as `tmp` in a scope that declares that.
+  line = line.trim();
+  if (line.consume_front("{ .reg .b32 tmp; ")) line.consume_back(" }");
+  if (!line.consume_front("mov.b64") || !line.ltrim().starts_with('{') || !line.ends_with(';'))
+    return "";
+  llvm::SmallVector<llvm::StringRef, 3> names;
+  llvm::SplitString(line, names, " \t,;{}");
+  const auto isKept = [](llvm::StringRef name) { return name.starts_with("%r"); };
+  const auto isLlvms = [&](auto name) { return isKept(name) || name == "_" || name == "tmp"; };
+  if (names.size() != 3 || !llvm::all_of(names, isLlvms)) return "";
+  const std::string_view low = names[0], high = names[1], whole = names[2];
+  std::string code = "\t{ .reg .b64 upper; ";
+  if (isKept(low)) code += fmt::format("cvt.u32.u64 {}, {}; ", low, whole);
+  if (isKept(high))
+    code += fmt::format("shr.u64 upper, {}, 32; cvt.u32.u64 {}, upper; ", whole, high);
+  return code + '}';
+}
+
 /// Code that does what `line` does, where the assembler would get `line` wrong.
-std::string respelt(const Line& line) {
+std::string respelt(const PtxLine& line, const PtxFlow& flow) {
+  // It mistakes the high half of a product for the low one, and moves a later factor into it.
+  if (std::string code = unpackedByShift(line.text); !code.empty()) return code;
   // It assumes that `abs(x) + 1 > 0` holds even for a NaN. The opposite test costs no more.
   if (const std::string_view opposite = oppositeOf(line.opcode);
-      !opposite.empty() && line.hasFloatConstant()) {
+      !opposite.empty() && (flow.mayBeConstant(line[1]) || flow.mayBeConstant(line[2]))) {
     return fmt::format("\t{0} \t{1}, {2}, {3};\n\tnot.pred \t{1}, {1};", opposite, line[0], line[1],
                        line[2]);
   }
   // It mistakes -0.0 for 0.0 in a choice between that and 1 or -1.
-  if (line.opcode == "selp.f32" && llvm::is_contained(line.operands, "0f80000000"))
+  if (line.opcode == "selp.f32" && (llvm::is_contained(line.operands, "0f80000000") ||
+                                    (choosesConstant(line, flow) && flow.mayFold(line))))
     return fmt::format("\tselp.b32 \t{}, {}, {}, {};", line[0], line[1], line[2], line[3]);
   // It negates a 16-bit integer in 32 bits, and then accepts 32768 as a result. A `sub` negates if
   // the assembler finds that its first operand is 0.
@@ -99,7 +96,7 @@ std::string respelt(const Line& line) {
 
 /// Code that follows `line` and leaves its result as it is, but which the assembler does not see
 /// through. It costs one instruction.
-std::string hideResult(const Line& line) {
+std::string hideResult(const PtxLine& line) {
   if (line.opcode.ends_with("32"))
     return fmt::format("\tprmt.b32 \t{0}, {0}, 0, 0x3210;\n", line[0]);
   return fmt::format(
@@ -111,46 +108,48 @@ std::string hideResult(const Line& line) {
 /// Finds the results in a function that the assembler must know nothing about.
 class Hazards {
  public:
-  explicit Hazards(std::span<const Line> function)
-      : compared_(sourcesOf(isSignedExtremum, function)),
-        widened_(sourcesOf(widens, function)),
-        converted_(sourcesOf(convertsToFloat, function)),
-        shifted_(sourcesOf(mayShiftAllOut, function)) {
-    for (const Line& line : function)
+  Hazards(std::span<const PtxLine> function, const PtxFlow& flow)
+      : flow_(flow),
+        compared_(flow.sourcesOf(isSignedExtremum)),
+        widened_(flow.sourcesOf(widens)),
+        converted_(flow.sourcesOf(convertsToFloat)),
+        shifted_(flow.sourcesOf(mayShiftAllOut)) {
+    for (const PtxLine& line : function)
       if (line.opcode == "shr.u64") rightShifts_[line[1]].push_back(line.integer(2));
   }
 
-  bool contains(const Line& line) const {
+  bool contains(const PtxLine& line) const {
     const llvm::StringRef opcode = line.opcode;
     // It assumes that an absolute value is never negative, though that of the lowest integer is.
     if (opcode == "abs.s32" || opcode == "abs.s64") return true;
     // It merges two minima or maxima into one of three operands, and drops the negation of any.
-    // A difference becomes a negation in an unrolled loop that starts from 0.
+    // A difference from 0 and a product with -1 become negations.
     if (opcode == "neg.s32") return true;
     if (opcode == "sub.s32") return compared_.contains(line[0]);
+    if (opcode == "mul.lo.s32" || opcode == "mad.lo.s32" || opcode == "div.s32")
+      return flow_.mayFold(line) && compared_.contains(line[0]);
     // It assumes that a bound on an unsigned integer holds for the signed one.
     if (opcode == "min.u32" || opcode == "max.u32") return compared_.contains(line[0]);
     // It loses a carry when it subtracts a 64-bit integer from the high half of a product.
     if (opcode == "mul.hi.u32" || opcode == "mul.hi.s32") return widened_.contains(line[0]);
     // It negates the float of 0 or 1 as if it were an integer, and so loses the sign of the zero.
-    if (opcode == "selp.b32") return choosesConstant(line) && converted_.contains(line[0]);
+    if (opcode == "selp.b32") return choosesConstant(line, flow_) && converted_.contains(line[0]);
     // It shifts the constants of a choice by the count modulo 64.
-    if (opcode == "selp.b64") return choosesConstant(line) && shifted_.contains(line[0]);
+    if (opcode == "selp.b64") return choosesConstant(line, flow_) && shifted_.contains(line[0]);
     // It mistakes the difference of the two halves of a rotation for their sum.
     return opcode == "shl.b64" && mayRotate(line);
   }
 
  private:
-  static bool choosesConstant(const Line& choice) { return choice.integer(1) && choice.integer(2); }
-
   /// A count in a register may become any constant when the assembler unrolls a loop.
-  bool mayRotate(const Line& shift) const {
+  bool mayRotate(const PtxLine& shift) const {
     const std::optional<std::int64_t> left = shift.integer(2);
     return llvm::any_of(rightShifts_.lookup(shift[1]), [&](std::optional<std::int64_t> right) {
       return !left || !right || *left + *right == 64;
     });
   }
 
+  const PtxFlow& flow_;
   Registers compared_;
   Registers widened_;
   Registers converted_;
@@ -159,10 +158,11 @@ class Hazards {
   llvm::DenseMap<llvm::StringRef, llvm::SmallVector<std::optional<std::int64_t>, 2>> rightShifts_;
 };
 
-void appendFunction(std::span<const Line> function, std::string& out) {
-  const Hazards hazards(function);
-  for (const Line& line : function) {
-    out += respelt(line);
+void appendFunction(std::span<const PtxLine> function, std::string& out) {
+  const PtxFlow flow(function);
+  const Hazards hazards(function, flow);
+  for (const PtxLine& line : function) {
+    out += respelt(line, flow);
     out += '\n';
     if (hazards.contains(line)) out += hideResult(line);
   }
@@ -172,15 +172,15 @@ void appendFunction(std::span<const Line> function, std::string& out) {
 
 std::string respellForAssembler(std::string_view ptx) {
   std::string out;
-  std::vector<Line> function;
+  std::vector<PtxLine> function;
   for (llvm::StringRef rest = ptx; !rest.empty();) {
-    llvm::StringRef line;
-    std::tie(line, rest) = rest.split('\n');
-    function.emplace_back(line);
-    if (line != "}" && !rest.empty()) continue;
-    appendFunction(function, out);
-    function.clear();
+    const auto [text, after] = rest.split('\n');
+    const PtxLine line(text);
+    if (startsFunction(line)) appendFunction(std::exchange(function, {}), out);
+    function.push_back(line);
+    rest = after;
   }
+  appendFunction(function, out);
   return out;
 }
 
