@@ -45,6 +45,9 @@ constexpr Advice kForeignNames[] = {
     {"minimum maximum", "write `min` or `max`"},
     {"mean", "write `sum(x) / x.size`"},
     {"cumsum", "write the loop, `for (j in n) { s += x(j); y(j) = s; }`, which runs as a scan"},
+    {"zeros zeros_like empty empty_like",
+     "declare a local array, as `float32[n] t;`, which starts as zeros"},
+    {"sort argsort", "there is no built-in sort: write its loops, or sort before the call"},
     {"clip", "write `clamp(x, low, high)`"},
     {"arcsin arccos arctan arctan2", "use C's names: `asin`, `acos`, `atan`, `atan2`"},
     {"real imag creal* cimag*", "write `z.real` or `z.imag`"},
@@ -102,7 +105,7 @@ bool suggestSpelling(Diagnostic& diagnostic, std::string_view word,
   return nearest.has_value();
 }
 
-void reportUnknownName(const syntax::Name& name, std::vector<std::string_view> known,
+void reportUnknownName(const syntax::Name& name, bool isCalled, std::vector<std::string_view> known,
                        Reporter& reporter) {
   if (std::string hint = adviceFor(kCudaNames, name.text); !hint.empty()) {
     reporter.error("cuda-construct", name.range, "`{}` is CUDA, and has no meaning here", name.text)
@@ -124,9 +127,13 @@ void reportUnknownName(const syntax::Name& name, std::vector<std::string_view> k
   for (const std::string_view builtin : builtinNames()) known.push_back(builtin);
   for (const std::string_view builtin : arrayBuiltinNames()) known.push_back(builtin);
   addTypeNames(known);
-  if (!suggestSpelling(error, name.text, known) && isDefaultAxisName(name.text)) {
+  if (suggestSpelling(error, name.text, known)) return;
+  if (isDefaultAxisName(name.text)) {
     error.hint(fmt::format("`{}` exists only in a kernel whose axis {} has no name", name.text,
                            name.text[1]));
+  } else if (!isCalled) {
+    error.hint(
+        fmt::format("add it to the signature, or declare a local: `auto {} = ...;`", name.text));
   }
 }
 

@@ -10,7 +10,7 @@
 namespace ndk::sema {
 
 /// `known` lists the user's names that are in scope.
-void reportUnknownName(const syntax::Name& name, std::vector<std::string_view> known,
+void reportUnknownName(const syntax::Name& name, bool isCalled, std::vector<std::string_view> known,
                        Reporter& reporter);
 void reportUnknownType(const syntax::Name& name, std::vector<std::string_view> generics,
                        Reporter& reporter);

@@ -47,6 +47,9 @@ Value withTruncation(const syntax::Expr& node, std::span<const Value> operands, 
     const Wide divisor = operands[1].expr.integer().value_or(0);
     if (divisor != 0 && dividend % divisor != 0 && isMadeOfLiterals(node))
       result.truncation = node.range;
+  } else if (node.op == Operator::Divide && isMadeOfLiterals(node[0]) &&
+             operands[0].expr.integer() == 1) {
+    result.truncation = node.range;
   }
   return result;
 }

@@ -247,6 +247,11 @@ def test_a_string_of_several_kernels_needs_a_name():
         nd_kernel(TWO_KERNELS)
 
 
+def test_a_path_given_as_source_points_to_load():
+    with pytest.raises(ArgumentError, match=r"`load\('warm.ndk'\)` reads a file"):
+        nd_kernel("warm.ndk")
+
+
 def test_text_that_is_not_code_is_named(tmp_path):
     with pytest.raises(CompileError, match="2212"):
         nd_kernel("(int32 y) << [] << (): y = −1;")

@@ -283,6 +283,8 @@ def nd_kernel(source: str, axes: Iterable[int] | None = None, *, name: str | Non
         raise ArgumentError(
             f"`source` must be a str, not a {type(source).__name__}; `load` reads a file"
         )
+    if source.endswith(".ndk") and "<<" not in source:
+        raise ArgumentError(f"`source` is a kernel's text; `load({source!r})` reads a file")
     origin = _Source("<kernel>", source.encode(errors="surrogatepass"), _markings(axes))
     kernels = _check_and_warn(origin)
     if name is None and len(kernels) == 1:
