@@ -157,6 +157,17 @@ def test_constants_that_only_the_assembler_folds(first, update, wanted, device):
     assert kernel(np.int32([-5, 5, 99]), np.float32([np.nan]), device=device) == wanted
 
 
+def test_a_long_chain_of_choices_in_a_loop_compiles(device):
+    chain = "".join(f"v = x(i, j, {k}) >= v ? x(i, j, {k}) : v;" for k in range(48))
+    kernel = nd_kernel(f"""(float32[n] y) << [i in n] << (float32[n,8,48] x) @strict:
+        float32 v = 0;
+        int64 j = 0;
+        while (j < 8) {{ {chain} j++; }}
+        y(i) = v;""")
+    x = np.asfortranarray(np.random.default_rng(0).random((3, 8, 48), np.float32))
+    np.testing.assert_array_equal(kernel(x, device=device), x.max((1, 2)))
+
+
 def test_masked_indices_of_two_widths_stay_in_their_arrays(device):
     tables = nd_kernel("""constant int32[4] w = {1, 2, 3, 4};
         (int32[n] y) << [i in n] << (int32[256] t): y(i) = t(i & 255) * w(i & 3);""")

@@ -119,6 +119,23 @@ void removeFences(llvm::Function& function) {
   }
 }
 
+/// LLVM's search for a CRC walks every path through the operands of a choice in a loop of one
+/// block. A chain such as `v = x >= v ? x : v` doubles the paths at each link.
+bool hasTooManyPaths(const llvm::Loop& loop) {
+  constexpr int kMostPaths = 100'000;
+  if (loop.getNumBlocks() != 1) return false;
+  llvm::DenseMap<const llvm::Value*, int> pathsFrom;
+  for (const llvm::Instruction& instruction : *loop.getHeader()) {
+    if (llvm::isa<llvm::PHINode>(instruction)) continue;
+    int paths = 1;
+    for (const llvm::Value* operand : instruction.operands())
+      paths = std::min(kMostPaths, paths + pathsFrom.lookup(operand));
+    if (paths == kMostPaths && llvm::isa<llvm::SelectInst>(instruction)) return true;
+    pathsFrom[&instruction] = paths;
+  }
+  return false;
+}
+
 llvm::Function& functionOf(const llvm::Any& unit) {
   return const_cast<llvm::Function&>(*llvm::any_cast<const llvm::Function*>(unit));
 }
@@ -135,6 +152,10 @@ void guardPasses(llvm::PassBuilder& builder, llvm::PassInstrumentationCallbacks&
   // This pass makes the same checks as the vectoriser, and heeds no mark on a loop.
   callbacks.registerShouldRunOptionalPassCallback([](llvm::StringRef pass, const llvm::Any& unit) {
     return pass != "LoopLoadEliminationPass" || !functionOf(unit).hasFnAttribute(kHasWrappingLoop);
+  });
+  callbacks.registerShouldRunOptionalPassCallback([](llvm::StringRef pass, const llvm::Any& unit) {
+    return pass != "LoopIdiomRecognizePass" ||
+           !hasTooManyPaths(*llvm::any_cast<const llvm::Loop*>(unit));
   });
   // A standard pipeline has no place for passes of ours at these points. The fences last for one
   // pass only, since they would stop the vectorisers.
