@@ -113,6 +113,16 @@ def test_a_factor_stays_out_of_a_high_half(device):
     np.testing.assert_array_equal(kernel(x, z, np.int32([3, 3, 3]), device=device), r)
 
 
+def test_a_factor_stays_out_of_a_high_half_in_a_shared_loop(device):
+    """With so few items, threads share the loop, and the assembler does not unroll it."""
+    kernel = nd_kernel("""(int32[n] y) << [i in n] << (int32[n] x):
+        int32 a = 7, b = x(i);
+        for (k in b & 7) { int32 step = k - 2; a = -1220437756 * int32(int64(b) * step >> 32); }
+        y(i) = a;""")
+    x = np.resize(np.int32([65535, -1, 8]), 256)
+    np.testing.assert_array_equal(kernel(x, device=device), np.resize([0, 1220437756, 7], 256))
+
+
 def test_an_unsigned_bound_says_nothing_of_the_sign(device):
     kernel = nd_kernel("(int32 y) << [] << (uint32 a): y = min(int32(max(a, 34u)), 0) & 255;")
     assert kernel(0xB6CDA2B1, device=device) == 0xB1
