@@ -210,11 +210,23 @@ class Snippets:
         if letter == "c" and self.random.random() < 0.8:
             is_step = self.pick(self.names) == "step"
             return variable("step") if is_step else constant(self.random.randrange(1, self.bits))
+        if self.names.count("step") > 1 and self.random.random() < 0.15:
+            return self.folding()
         if depth > 0 and self.random.random() < 0.75:
             return self.of("value", self.forms, depth)
         if self.random.random() < 0.3:
             return constant(self.number())
         return variable(self.pick(self.names))
+
+    def folding(self):
+        """A value that is 0, -1 or another variable once `step` is known."""
+
+        def by(form, *parts):
+            return operation("value", *next(v[1:] for v in VALUES if v[1] == form), parts)
+
+        zero = by("{U}({}) >> ({} & {top})", constant(self.pick([1, 2])), variable("step"))
+        value = by(f"{{}} {self.pick('&&*^+')} {{}}", variable(self.pick(NAMES)), zero)
+        return self.pick([value, by("~{}", value)])
 
     def of(self, kind, forms, depth):
         letters, form, function = self.pick(forms)

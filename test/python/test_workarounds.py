@@ -157,6 +157,12 @@ def test_a_nan_fails_a_test_that_all_numbers_pass(test, device):
         (1, "r += min(int32(max(uint32(x(0)), 34u) << (s - 1)), 0) & 255", 99 + 251),
         (1, "r += int32((x(0) > s ? 1ul << s : 5ul) << (64 * s))", 99),
         (4, "r += abs(f(0)) > -float32(1 << s)", 99),
+        (4, "r = min(r, (int32(4u >> s) - x(0)) + (x(1) & int32(4u >> s)))", 5),
+        (4, "r = min(r, x(0) * ((x(1) & int32(4u >> s)) - 1))", 0),
+        (4, "r = min(r, x(0) * (((x(1) ^ int32(1u >> s)) - x(1)) - 1))", 5),
+        (4, "r = min(r, x(0) * int32((-0x1234567l << s) * 3 >> 32))", 5),
+        (1, "r += min(int32(max(uint32(x(0)), 34u) + (uint32(x(1)) & 1u >> s)), 0) & 255", 350),
+        (4, "r += abs(f(0)) > -float32((x(0) & int32(4u >> s)) + 1)", 99),
     ],
 )
 def test_constants_that_only_the_assembler_folds(first, update, wanted, device):

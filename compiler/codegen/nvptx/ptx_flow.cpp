@@ -7,17 +7,31 @@
 namespace ndk::codegen {
 namespace {
 
-bool writesRegister(const PtxLine& line) {
-  return line.operands.size() > 1 && line.operands[0].starts_with('%');
+bool isRegister(llvm::StringRef operand) { return operand.starts_with('%'); }
+
+bool isLiteral(llvm::StringRef operand) {
+  return llvm::isDigit(operand.front()) || operand.front() == '-';
+}
+
+auto registersWrittenBy(const PtxLine& line) {
+  const std::size_t count = line.operands.size() > line.resultCount ? line.resultCount : 0;
+  return llvm::make_filter_range(llvm::ArrayRef(line.operands).take_front(count), isRegister);
 }
 
 /// The operands that `line` reads, less the condition of a choice.
 llvm::ArrayRef<llvm::StringRef> inputsOf(const PtxLine& line) {
-  return llvm::ArrayRef(line.operands).drop_front().drop_back(line.opcode.starts_with("selp."));
+  return llvm::ArrayRef(line.operands)
+      .drop_front(line.resultCount)
+      .drop_back(line.opcode.starts_with("selp."));
 }
 
 bool copies(const PtxLine& line) {
   return line.opcode.starts_with("mov.") || line.opcode.starts_with("selp.");
+}
+
+bool givesLiteral(const PtxLine& line) {
+  return copies(line) ? llvm::any_of(inputsOf(line), isLiteral)
+                      : llvm::all_of(inputsOf(line), isLiteral);
 }
 
 /// Whether some value of one operand makes the result equal to another.
@@ -30,9 +44,11 @@ bool hasIdentity(const PtxLine& line) {
 
 }  // namespace
 
-PtxLine::PtxLine(llvm::StringRef line) : text(line) {
-  std::tie(opcode, line) = llvm::getToken(line);
-  llvm::SplitString(line, operands, " \t,;");
+PtxLine::PtxLine(llvm::StringRef line) : text(line), statement(line.trim()) {
+  if (statement.consume_front("{ .reg .b32 tmp; ")) statement.consume_back(" }");
+  std::tie(opcode, line) = llvm::getToken(statement);
+  llvm::SplitString(line, operands, " \t,;{}");
+  if (line.ltrim().starts_with('{')) resultCount += line.split('}').first.count(',');
 }
 
 std::optional<std::int64_t> PtxLine::integer(std::size_t k) const {
@@ -43,13 +59,15 @@ std::optional<std::int64_t> PtxLine::integer(std::size_t k) const {
 PtxFlow::PtxFlow(std::span<const PtxLine> function) : function_(function) {
   findConstants();
   for (const PtxLine& line : function) {
-    if (writesRegister(line) && (copies(line) || (hasIdentity(line) && mayFold(line))))
-      llvm::append_range(copiedFrom_[line[0]], inputsOf(line));
+    for (const llvm::StringRef result : registersWrittenBy(line)) {
+      if (copies(line) || (hasIdentity(line) && mayFold(line)))
+        llvm::append_range(copiedFrom_[result], inputsOf(line));
+    }
   }
 }
 
 bool PtxFlow::mayBeConstant(llvm::StringRef operand) const {
-  return llvm::isDigit(operand.front()) || operand.front() == '-' || constants_.contains(operand);
+  return isLiteral(operand) || constants_.contains(operand);
 }
 
 bool PtxFlow::mayFold(const PtxLine& line) const {
@@ -67,21 +85,15 @@ Registers PtxFlow::sourcesOf(bool (&isUser)(const PtxLine&)) const {
 void PtxFlow::findConstants() {
   llvm::DenseMap<llvm::StringRef, llvm::SmallVector<const PtxLine*, 2>> readers;
   for (const PtxLine& line : function_) {
-    if (!writesRegister(line)) continue;
+    if (registersWrittenBy(line).empty()) continue;
     for (const llvm::StringRef input : inputsOf(line))
-      if (input.starts_with('%')) readers[input].push_back(&line);
-    if (mayGiveConstant(line)) constants_.insert(line[0]);
+      if (isRegister(input)) readers[input].push_back(&line);
+    if (givesLiteral(line)) constants_.insert_range(registersWrittenBy(line));
   }
   for (std::size_t k = 0; k < constants_.size(); ++k) {
     for (const PtxLine* reader : readers.lookup(constants_[k]))
-      if (mayGiveConstant(*reader)) constants_.insert((*reader)[0]);
+      constants_.insert_range(registersWrittenBy(*reader));
   }
-}
-
-bool PtxFlow::mayGiveConstant(const PtxLine& line) const {
-  const auto isConstant = [&](llvm::StringRef input) { return mayBeConstant(input); };
-  return copies(line) ? llvm::any_of(inputsOf(line), isConstant)
-                      : llvm::all_of(inputsOf(line), isConstant);
 }
 
 }  // namespace ndk::codegen

@@ -13,11 +13,13 @@
 
 namespace ndk::codegen {
 
-/// The first operand of an arithmetic instruction is the register that it writes.
+/// The first operands of an arithmetic instruction are the registers that it writes.
 struct PtxLine {
   std::string_view text;
+  llvm::StringRef statement;  ///< `text`, less the scope in which LLVM declares a `tmp`.
   llvm::StringRef opcode;
-  llvm::SmallVector<llvm::StringRef, 4> operands;
+  llvm::SmallVector<llvm::StringRef, 4> operands;  ///< Each name in braces is one.
+  std::size_t resultCount = 1;
 
   explicit PtxLine(llvm::StringRef line);
 
@@ -29,8 +31,8 @@ struct PtxLine {
 using Registers = llvm::SetVector<llvm::StringRef>;
 
 /// The assembler folds constants that LLVM has not: it unrolls more loops, and reads inline
-/// assembly. A register that starts from a constant may so become one, and a sum or a shift by that
-/// register may become a copy.
+/// assembly. A register that starts from a constant may so become one. Whatever is computed from
+/// it may then become a constant, as `x & 0` does, or a copy, as `x + 0` does.
 class PtxFlow {
  public:
   /// `function` must outlive this.
@@ -44,7 +46,6 @@ class PtxFlow {
 
  private:
   void findConstants();
-  bool mayGiveConstant(const PtxLine& line) const;
 
   std::span<const PtxLine> function_;
   Registers constants_;

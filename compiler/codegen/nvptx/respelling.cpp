@@ -50,18 +50,14 @@ std::string_view oppositeOf(llvm::StringRef opcode) {
 
 /// Code that shifts and truncates where LLVM unpacks the two halves of a register; or nothing.
 /// libdevice's inline assembly, which names its own registers, is left as it is.
-std::string unpackedByShift(llvm::StringRef line) {
-  // LLVM discards a half as `_`, or as `tmp` in a scope that declares that.
-  line = line.trim();
-  if (line.consume_front("{ .reg .b32 tmp; ")) line.consume_back(" }");
-  if (!line.consume_front("mov.b64") || !line.ltrim().starts_with('{') || !line.ends_with(';'))
+std::string unpackedByShift(const PtxLine& line) {
+  if (line.opcode != "mov.b64" || line.resultCount != 2 || !line.statement.ends_with(';'))
     return "";
-  llvm::SmallVector<llvm::StringRef, 3> names;
-  llvm::SplitString(line, names, " \t,;{}");
+  // LLVM discards a half as `_`, or as `tmp`.
   const auto isKept = [](llvm::StringRef name) { return name.starts_with("%r"); };
   const auto isLlvms = [&](auto name) { return isKept(name) || name == "_" || name == "tmp"; };
-  if (names.size() != 3 || !llvm::all_of(names, isLlvms)) return "";
-  const std::string_view low = names[0], high = names[1], whole = names[2];
+  if (line.operands.size() != 3 || !llvm::all_of(line.operands, isLlvms)) return "";
+  const std::string_view low = line[0], high = line[1], whole = line[2];
   std::string code = "\t{ .reg .b64 upper; ";
   if (isKept(low)) code += fmt::format("cvt.u32.u64 {}, {}; ", low, whole);
   if (isKept(high))
@@ -72,7 +68,7 @@ std::string unpackedByShift(llvm::StringRef line) {
 /// Code that does what `line` does, where the assembler would get `line` wrong.
 std::string respelt(const PtxLine& line, const PtxFlow& flow) {
   // It mistakes the high half of a product for the low one, and moves a later factor into it.
-  if (std::string code = unpackedByShift(line.text); !code.empty()) return code;
+  if (std::string code = unpackedByShift(line); !code.empty()) return code;
   // It assumes that `abs(x) + 1 > 0` holds even for a NaN. The opposite test costs no more.
   if (const std::string_view opposite = oppositeOf(line.opcode);
       !opposite.empty() && (flow.mayBeConstant(line[1]) || flow.mayBeConstant(line[2]))) {
