@@ -257,6 +257,18 @@ Set Overlap::differOn(std::size_t axis) {
   return isAtMost(least, distance) | isAtMost(least, distance * -1);
 }
 
+bool Overlap::stepsRuleOut(Set pairs) {
+  bool hasSuchStep = false;
+  for (std::size_t axis = 0; axis < model_.kernel().axes.size(); ++axis) {
+    const ir::Axis& range = model_.kernel().axes[axis];
+    if (range.step.integer() || !range.step.isLaunchInvariant() || !range.begin.isLaunchInvariant())
+      continue;
+    hasSuchStep = true;
+    pairs = pairs & (isEqual(axisOf(axis, false), axisOf(axis, true)) | differOn(axis));
+  }
+  return hasSuchStep && model_.solver().isSurelyEmpty(pairs);
+}
+
 Verdict Overlap::between(const Access& a, const Access& b, AxisMask same, AxisMask differing) {
   differing &= ~(same | pinnedAxes(std::array{&a, &b}));
   if (differing == 0 || arePlainlyApart(a, b)) return Verdict::No;
@@ -275,8 +287,9 @@ Verdict Overlap::between(const Access& a, const Access& b, AxisMask same, AxisMa
   for (std::size_t axis = 0; axis < count; ++axis) {
     if ((differing >> axis & 1) == 0) continue;
     const Set apart = pairs & differOn(axis);
-    if (solver.isSurelyInhabited(apart)) return Verdict::Yes;
-    if (!solver.isSurelyEmpty(apart)) return Verdict::Undecided;
+    const bool isInhabited = solver.isSurelyInhabited(apart);
+    if ((!isInhabited && solver.isSurelyEmpty(apart)) || stepsRuleOut(apart)) continue;
+    return isInhabited ? Verdict::Yes : Verdict::Undecided;
   }
   return Verdict::No;
 }

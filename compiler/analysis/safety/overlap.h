@@ -48,6 +48,9 @@ class Overlap {
   Set sameElement(const Access& a, const Access& b);
   Affine axisOf(std::size_t axis, bool ofOtherItem);
   Set differOn(std::size_t axis);
+  /// A domain leaves out only the values that a constant step skips. This adds, for other steps,
+  /// that two values counted from one start are equal or at least a step apart.
+  bool stepsRuleOut(Set pairs);
 
   Model& model_;
   std::unordered_map<const Access*, std::vector<Index>> indices_;

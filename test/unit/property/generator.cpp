@@ -47,8 +47,11 @@ class Generator {
     for (auto count = dice_.among({1, 1, 2, 2, 2, 3}); count > 0; --count) {
       const string name = fmt::format("i{}", axes.size());
       const string end = dice_.oneIn(2) ? (axes.empty() ? "n" : "m") : extent();
-      const string range = dice_.among<string>({"1:" + end, "0:" + end + ":2", end + " - 1:-1:-1",
-                                                "1:" + end + " - 1", end, end, end, end, end, end});
+      const string step = isAffine_ ? "2" : dice_.among({"2", "m + 1", "m + 1", "max(m - 1, 1)"});
+      const string range =
+          dice_.among<string>({"1:" + end, "0:" + end + ":" + step, end + " - 1:-1:-1",
+                               fmt::format("{} - 1:-1:-({})", end, step), "1:" + end + " - 1", end,
+                               end, end, end, end, end});
       axes.push_back(fmt::format("{}{} in {}",
                                  dice_.among({"serial ", "parallel ", "", "", "", ""}), name,
                                  end == "256" ? "3" : range));
