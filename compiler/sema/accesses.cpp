@@ -46,7 +46,7 @@ void refuseAsValue(Context& cx, const Node& node) {
              findArrayBuiltin(name) != nullptr) {
     refuse("a function");
   } else {
-    cx.scopes.reportUnknown(node.word, /*isCalled=*/false);
+    cx.scopes.reportUnknown(node.word, /*mayBeLocal=*/cx.mode == Mode::Body);
   }
 }
 

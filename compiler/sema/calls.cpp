@@ -60,7 +60,7 @@ void skim(Context& cx, Nodes arguments) {
     cx.reporter.error("not-callable", node.range,
                       "`{}` takes one list of arguments, in parentheses", name);
   } else if (isNamed && !namedLiteral(name, cx.exprs)) {
-    cx.scopes.reportUnknown(base.word, /*isCalled=*/true);
+    cx.scopes.reportUnknown(base.word, /*mayBeLocal=*/false);
   } else if (base.kind == ExprKind::Member && !lowerExpr(cx, base)) {
     return;
   } else if (base.kind == ExprKind::Member ||

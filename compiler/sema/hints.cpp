@@ -105,8 +105,8 @@ bool suggestSpelling(Diagnostic& diagnostic, std::string_view word,
   return nearest.has_value();
 }
 
-void reportUnknownName(const syntax::Name& name, bool isCalled, std::vector<std::string_view> known,
-                       Reporter& reporter) {
+void reportUnknownName(const syntax::Name& name, bool mayBeLocal,
+                       std::vector<std::string_view> known, Reporter& reporter) {
   if (std::string hint = adviceFor(kCudaNames, name.text); !hint.empty()) {
     reporter.error("cuda-construct", name.range, "`{}` is CUDA, and has no meaning here", name.text)
         .hint(std::move(hint));
@@ -131,7 +131,7 @@ void reportUnknownName(const syntax::Name& name, bool isCalled, std::vector<std:
   if (isDefaultAxisName(name.text)) {
     error.hint(fmt::format("`{}` exists only in a kernel whose axis {} has no name", name.text,
                            name.text[1]));
-  } else if (!isCalled) {
+  } else if (mayBeLocal) {
     error.hint(
         fmt::format("add it to the signature, or declare a local: `auto {} = ...;`", name.text));
   }

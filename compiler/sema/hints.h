@@ -10,8 +10,8 @@
 namespace ndk::sema {
 
 /// `known` lists the user's names that are in scope.
-void reportUnknownName(const syntax::Name& name, bool isCalled, std::vector<std::string_view> known,
-                       Reporter& reporter);
+void reportUnknownName(const syntax::Name& name, bool mayBeLocal,
+                       std::vector<std::string_view> known, Reporter& reporter);
 void reportUnknownType(const syntax::Name& name, std::vector<std::string_view> generics,
                        Reporter& reporter);
 

@@ -8,6 +8,7 @@
 #include "compiler/sema/fixed_values.h"
 #include "compiler/sema/hints.h"
 #include "compiler/sema/interface.h"
+#include "compiler/sema/literal_traps.h"
 #include "compiler/sema/nests.h"
 #include "compiler/sema/shapes.h"
 #include "compiler/sema/statements.h"
@@ -244,6 +245,7 @@ class KernelLowering {
     }
     axis.begin = hostSize(extent[0], kRule, false);
     axis.end = hostSize(extent[1], kRule, false);
+    checkDirection(cx_.reporter, extent, axis.begin, axis.end);
     if (extent.operands.size() < 3) return;
     axis.step = hostSize(extent[2], kRule, false);
     if (axis.step && axis.step.is(0)) {

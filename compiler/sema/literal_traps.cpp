@@ -42,14 +42,12 @@ Value withTruncation(const syntax::Expr& node, std::span<const Value> operands, 
     for (const Value operand : operands) {
       if (operand.truncation.end != 0) result.truncation = operand.truncation;
     }
-  } else if (node.op == Operator::Divide && result.expr.integer()) {
+  } else if (node.op == Operator::Divide && isMadeOfLiterals(node[0])) {
     const Wide dividend = operands[0].expr.integer().value_or(0);
-    const Wide divisor = operands[1].expr.integer().value_or(0);
-    if (divisor != 0 && dividend % divisor != 0 && isMadeOfLiterals(node))
+    const auto divisor = operands[1].expr.integer();
+    const bool mayLeaveRemainder = !divisor || (*divisor != 0 && dividend % *divisor != 0);
+    if (mayLeaveRemainder && (dividend == 1 || dividend == -1 || isMadeOfLiterals(node[1])))
       result.truncation = node.range;
-  } else if (node.op == Operator::Divide && isMadeOfLiterals(node[0]) &&
-             operands[0].expr.integer() == 1) {
-    result.truncation = node.range;
   }
   return result;
 }
@@ -77,6 +75,15 @@ void checkLiterals(std::span<const Value> operands, Type type, const Operation& 
         operand.isWeak && operand.expr.op() == ir::Op::Constant && operand.type() == Type::Float64;
     if (isRealLiteral && partOf(type) == Type::Float32) checkRange(operand.expr, at);
   }
+}
+
+void checkDirection(Reporter& reporter, const syntax::Expr& node, Expr begin, Expr end) {
+  if (node.kind != ExprKind::Range || node.operands.size() > 2 || !begin || !end) return;
+  if (!isMadeOfLiterals(node[0]) || !isMadeOfLiterals(node[1]) || !lt(end, begin).is(1)) return;
+  reporter.warning("empty-range", node.range, "this range is empty: it ends before it begins")
+      .hint(lt(end, 0).is(1) ? "a negative bound does not count from the end: write `1:n-1` for "
+                               "NumPy's `1:-1`; to count down, add the step, as in `3:-1:-1`"
+                             : "to count down, add the step, as in `3:0:-1`");
 }
 
 void checkComparison(Reporter& reporter, const syntax::Expr& node) {

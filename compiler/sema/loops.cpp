@@ -6,6 +6,7 @@
 
 #include "compiler/sema/arithmetic.h"
 #include "compiler/sema/expressions.h"
+#include "compiler/sema/literal_traps.h"
 
 namespace ndk::sema {
 namespace {
@@ -217,6 +218,7 @@ std::array<Expr, 3> lowerRange(Context& cx, const Node& source) {
     range[isRange ? k : 1] =
         requireInteger(cx, bounds[k], *nodes[k], "type-mismatch", "a loop's bound");
   }
+  checkDirection(cx.reporter, source, range[0], range[1]);
   if (range[0] && range[1])
     range[1] = endOnSameSide(isRange ? bounds[0] : Value{range[0]}, bounds[isRange ? 1 : 0]);
   if (range[2] && range[2].is(0)) {

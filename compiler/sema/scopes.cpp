@@ -68,7 +68,7 @@ MaybeType Scopes::typeNamed(const syntax::Name& name) {
   return std::nullopt;
 }
 
-void Scopes::reportUnknown(const syntax::Name& name, bool isCalled) {
+void Scopes::reportUnknown(const syntax::Name& name, bool mayBeLocal) {
   if (!unknownNames_.insert(name.text).second) return;
   const auto& constants = unit_.file.constants;
   const auto isNamed = [&](const auto& item) {
@@ -94,7 +94,7 @@ void Scopes::reportUnknown(const syntax::Name& name, bool isCalled) {
           .note({offset, offset}, "defined here");
       return;
     }
-    reportUnknownName(name, isCalled, std::move(known), reporter_);
+    reportUnknownName(name, mayBeLocal, std::move(known), reporter_);
   }
 }
 

@@ -42,7 +42,7 @@ class Scopes {
   /// Reports a name that is not a type's. An unbound generic gives nothing, but is no error.
   MaybeType typeNamed(const syntax::Name& name);
   /// Reports each name once.
-  void reportUnknown(const syntax::Name& name, bool isCalled);
+  void reportUnknown(const syntax::Name& name, bool mayBeLocal);
   Diagnostic& noteDeclaration(Diagnostic& diagnostic, std::string_view name) const;
 
  private:

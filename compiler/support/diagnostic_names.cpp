@@ -40,6 +40,7 @@ std::vector<std::string_view> diagnosticNames() {
       "discarded-imaginary",
       "literal-range",
       "integer-division",
+      "empty-range",
       "chained-comparison",
       "pointer-offset",
       "argument-count",
