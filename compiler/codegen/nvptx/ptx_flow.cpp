@@ -34,6 +34,13 @@ bool givesLiteral(const PtxLine& line) {
                       : llvm::all_of(inputsOf(line), isLiteral);
 }
 
+/// No one operand settles such a result, since another may be a NaN.
+bool isFloatArithmetic(const PtxLine& line) {
+  constexpr std::array<llvm::StringRef, 5> kNames = {"add", "sub", "mul", "fma", "div"};
+  return (line.opcode.ends_with(".f32") || line.opcode.ends_with(".f64")) &&
+         llvm::is_contained(kNames, line.opcode.split('.').first);
+}
+
 /// Whether some value of one operand makes the result equal to another.
 bool hasIdentity(const PtxLine& line) {
   constexpr std::array<llvm::StringRef, 14> kNames = {"add", "sub", "mul", "mad", "div",
@@ -90,9 +97,12 @@ void PtxFlow::findConstants() {
       if (isRegister(input)) readers[input].push_back(&line);
     if (givesLiteral(line)) constants_.insert_range(registersWrittenBy(line));
   }
+  const auto isConstant = [&](llvm::StringRef input) { return mayBeConstant(input); };
   for (std::size_t k = 0; k < constants_.size(); ++k) {
-    for (const PtxLine* reader : readers.lookup(constants_[k]))
-      constants_.insert_range(registersWrittenBy(*reader));
+    for (const PtxLine* reader : readers.lookup(constants_[k])) {
+      if (!isFloatArithmetic(*reader) || llvm::all_of(inputsOf(*reader), isConstant))
+        constants_.insert_range(registersWrittenBy(*reader));
+    }
   }
 }
 

@@ -31,7 +31,7 @@ struct PtxLine {
 using Registers = llvm::SetVector<llvm::StringRef>;
 
 /// The assembler folds constants that LLVM has not: it unrolls more loops, and reads inline
-/// assembly. A register that starts from a constant may so become one. Whatever is computed from
+/// assembly. A register that starts from a constant may so become one. An integer computed from
 /// it may then become a constant, as `x & 0` does, or a copy, as `x + 0` does.
 class PtxFlow {
  public:
