@@ -18,7 +18,7 @@ void readAccessFacts(Draft& draft, Stmt& access, const safety::SiteFacts& facts)
     access.kind = StmtKind::Accumulate;
     access.operands[0] = convert(access.operands[0], computeTypeOf(access.operands[0].type()));
   }
-  if (facts.contends || facts.contendsInNest) draft.contending.insert(access.site);
+  if (facts.isShared()) draft.contending.insert(access.site);
   if (facts.mayRace) draft.racing[access.site].isStore = access.kind == StmtKind::Store;
   Modes modes = draft.kernel.modesOf(access);
   for (std::size_t dim = 0; dim < modes.boundary.size(); ++dim) {

@@ -55,7 +55,8 @@ rt::Variant compile(const Compilation& compilation, const Analysed& analysed, Ta
   request.call = request.tuning.contains("general") ? nullptr : &call;
   request.aheadOfTime = request.tuning.contains("ahead");
 
-  auto [variant, functions, remarks, wishes] = middle::lowerVariant(compilation.runner(), request);
+  auto [variant, functions, remarks, wishes, facts] =
+      middle::lowerVariant(compilation.runner(), request);
   switch (target) {
     case Target::Cuda:
       variant.code = codegen::compileForGpu(functions, {device.architecture});
@@ -64,7 +65,7 @@ rt::Variant compile(const Compilation& compilation, const Analysed& analysed, Ta
       variant.code =
           codegen::compileForCpu(functions, {.hurries = request.tuning.contains("hurry")});
       break;
-    case Target::Interp: interp::attachReference(analysed.kernel, analysed.facts, variant); break;
+    case Target::Interp: interp::attachReference(analysed.kernel, *facts, variant); break;
     case Target::CudaSim:
       interp::attachSimulator(functions, variant,
                               {.watchesWrites = request.tuning.contains("watch_writes"),

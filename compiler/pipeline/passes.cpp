@@ -422,6 +422,12 @@ Lowered finish(Workspace& work, std::vector<Function> functions) {
           work.assume.wishes()};
 }
 
+const safety::Facts& factsThatHold(Workspace& work) {
+  const safety::Facts& facts = work.request.facts;
+  const bool isNarrower = facts.withoutOverflow && work.assume.require(facts.noOverflow);
+  return isNarrower ? *facts.withoutOverflow : facts;
+}
+
 Lowered lowerProgram(const Runner& runner, Request request, const Assumptions& earlier) {
   VariableRanges ranges;
   request.hostVariables = &ranges;
@@ -451,10 +457,15 @@ safety::Facts checkKernel(const Runner& runner, Kernel& kernel, const SourceFile
 
 Lowered lowerVariant(const Runner& runner, const Request& given) {
   Workspace first(given);
-  if (given.target.kind == rt::Target::Interp) return finish(first, {});
+  const safety::Facts& facts = factsThatHold(first);
+  if (given.target.kind == rt::Target::Interp) {
+    Lowered lowered = finish(first, {});
+    lowered.facts = &facts;
+    return lowered;
+  }
   Kernel kernel = given.kernel;
   runner.run(kVariantPasses, first, kernel);
-  Request request = given.with(kernel, given.facts);
+  Request request = given.with(kernel, facts);
   request.guards = first.assume.guards();
   Workspace work(request);
   if (needsParts(work)) return lowerProgram(runner, request, work.assume);

@@ -25,6 +25,8 @@ struct Lowered {
   std::vector<Remark> remarks;
   /// Ahead of time: guards that would give a faster variant, for calls whose sums are short.
   std::vector<ir::Expr> wishes;
+  /// For `Target::Interp`: those of the request's facts that hold under the variant's guards.
+  const safety::Facts* facts = nullptr;
 };
 
 /// For `Target::Interp` there are no steps: `interp::attachReference` adds them.

@@ -116,14 +116,18 @@ class Writes(Values):
 
     # Outputs.
 
-    def own_element(self, scope, dtype, **traits):
-        """An element of a new output that no other item of this step touches."""
+    def own_element(self, scope, dtype, narrow=False, **traits):
+        """An element of a new output that no other item of this step touches. If its last index is
+        `narrow`, that is so only at sizes which fit `int32`.
+        """
         names = self.some([n for n in scope.indices if n in self.axes or self.chance(0.7)], 1)
         dims, indices = [scope.indices[name] for name in names], list(names)
         if self.chance(0.12):
             dims, indices = self.reshaped(scope, names, ["{A}*{C}", "padded", "interleaved"])
         elif self.chance(0.06):
             indices[-1] = f"{dims[-1]} - 1 - {names[-1]}"
+        if narrow and indices:
+            indices[-1] = f"int32({indices[-1]})"
         array = self.output(dtype, dims, self.pick(["", "", "= 0", "= 3", "= n % 3"]), **traits)
         if not array.suffix and self.chance(0.3):
             array.in_place = not self.leading
@@ -166,7 +170,7 @@ class Writes(Values):
         if scope.locals and self.chance(0.7):
             kind = kind_of(list(scope.locals.values())[-1])
             dtype = self.dtype([each for each in STORED if kind_of(each) == kind])
-        self.owned.append(self.own_element(scope, dtype))
+        self.owned.append(self.own_element(scope, dtype, len(self.kernel.outputs) % 3 == 1))
         target = self.owned[-1][1]
         if self.chance(0.25) and dtype not in HALVES:
             return self.update(scope, target, dtype)

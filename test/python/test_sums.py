@@ -213,6 +213,33 @@ def test_a_strict_scatter_keeps_each_items_order(loop, rows, device):
     assert np.all(np.asarray(y) == 1)
 
 
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "for (int32 l = 0; l < w; l++) { auto at = j * w + l; BODY }",
+        "for (l in w) { int32 at = j * w + l; BODY }",
+        "for (uint32 l = 0; l < w; l++) { auto at = uint32(j) * uint32(w) + l; BODY }",
+        "for [l in w] { int32 at = j * w + l; BODY }",
+    ],
+)
+@pytest.mark.parametrize("attributes", ["", "@strict"])
+def test_a_narrow_index_leaves_a_product_in_order(loop, attributes, device, monkeypatch):
+    monkeypatch.setenv("NDK_TUNE", "magnify=32")
+    body = loop.replace("BODY", "for (k in q) y(i, at) *= x(j, l, k);")
+    kernel = nd_kernel(f"""(float32[n,m*w] y = 1e-30) << [i in n, j in m]
+        << (float32[m,w,q] x) {attributes}: {body}""")
+    y = kernel(np.full((8, 9, 2), 2.0**90, np.float32), n=12, device=device)
+    np.testing.assert_array_equal(y, np.float32(float(np.float32(1e-30)) * 2.0**180))
+
+
+def test_items_still_share_a_sum_whose_index_overflows(device):
+    counts = nd_kernel("""(int32[m] y = 0) << [i in n] << ():
+        uint32 at = i * 65536;
+        if (at < m) y(at) += 1;""")
+    for n, wanted in [(9, 1), (65536, 1), (65537, 2), (3 * 65536, 3)]:
+        assert counts(n=n, m=1, device=device).tolist() == [wanted]
+
+
 def test_a_scattered_product_keeps_each_items_order(device):
     kernel = nd_kernel("""(float64[n] y = 1) << [i in n] << (float64[n,m] x, int32[n] k):
         for (j in m) y(k(i)) *= x(i, j);""")

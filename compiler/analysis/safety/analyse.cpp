@@ -9,6 +9,7 @@
 #include "compiler/analysis/safety/bounds.h"
 #include "compiler/analysis/safety/coverage.h"
 #include "compiler/analysis/safety/nests.h"
+#include "compiler/analysis/safety/overflow_meetings.h"
 #include "compiler/analysis/safety/size_checks.h"
 #include "compiler/ir/queries.h"
 
@@ -95,8 +96,7 @@ void checkUserUpdates(const ir::Kernel& kernel, const Facts& facts, Diagnostics&
     if (stmt.kind == StmtKind::For) data.erase(stmt.results[0]);
     if (stmt.combine != Combine::User || !mentionsAny(stmt.indices, data)) return;
     const SourceRange range = kernel[stmt.site].range;
-    const bool contends = facts[stmt.site].contends || facts[stmt.site].contendsInNest;
-    if (!contends || !reported.insert(range.begin).second) return;
+    if (!facts[stmt.site].isShared() || !reported.insert(range.begin).second) return;
     diagnostics
         .error("invalid-reduction", range,
                fmt::format("several items update `{}` with `{}`, at an index that comes from data",
@@ -166,18 +166,24 @@ Facts analyse(ir::Kernel& kernel, const SourceFile& file, Diagnostics& diagnosti
   const std::set<ir::SiteId> hoisted = hoistSizeChecks(models.strict, facts);
   settleBounds(models.strict, models.lenient, file, facts, diagnostics);
   findCoverage(models.lenient, facts, diagnostics);
+  const OverflowMeetings meetings = findOverflowMeetings(models, facts, file);
   checkBlockRank(kernel, facts, diagnostics);
   checkUserUpdates(kernel, facts, diagnostics);
   ir::forEachStmt(kernel.body, [&](ir::Stmt& stmt) {
     if (!Access{&stmt}.isAccumulation()) return;
-    const SiteFacts& site = facts[stmt.site];
-    convertAccumulation(kernel, stmt, site.contends || site.contendsInNest, diagnostics);
+    convertAccumulation(kernel, stmt, facts[stmt.site].isShared(), diagnostics);
   });
   if (!facts.contending.empty()) putSerialAxesFirst(kernel, facts);
   if (!hoisted.empty()) {
     expandStmts(kernel.body, [&](ir::Stmt stmt, ir::Block& out) {
       if (!hoisted.contains(stmt.site)) out.push_back(std::move(stmt));
     });
+  }
+  if (!meetings.sites.empty()) {
+    Facts narrower = withoutContention(facts, meetings.sites);
+    markRunningTotals(kernel, narrower);
+    facts.withoutOverflow = std::make_shared<const Facts>(std::move(narrower));
+    facts.noOverflow = meetings.ruledOutBy;
   }
   markRunningTotals(kernel, facts);
   return facts;

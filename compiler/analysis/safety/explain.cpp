@@ -136,13 +136,15 @@ class Explainer {
   }
 
   void explainAccumulation(const Stmt& stmt) {
-    const SiteFacts& site = facts_[stmt.site];
+    std::string text = "no other thread touches, so it is a plain update";
+    if (facts_[stmt.site].isShared()) {
+      const auto& narrower = facts_.withoutOverflow;
+      text = narrower && !(*narrower)[stmt.site].isShared()
+                 ? fmt::format("{}, when {}", text, conditionText(facts_.noOverflow))
+                 : "several threads share, so their values are combined";
+    }
     const SourceRange range = kernel_[stmt.site].range;
-    add(range, fmt::format("`{}` is an accumulation {}", file_.textOf(range),
-                           site.contends || site.contendsInNest
-
-                               ? "that several threads share, so their values are combined"
-                               : "that no other thread touches, so it is a plain update"));
+    add(range, fmt::format("`{}` is an accumulation that {}", file_.textOf(range), text));
   }
 
   const ir::Kernel& kernel_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
@@ -56,6 +57,8 @@ struct SiteFacts {
   /// Of an axis of a nest; and `Parallel` for a plain loop whose iterations were found independent,
   /// which is asked only if the kernel has no parallel axis, a nest or a large local.
   std::optional<AxisFacts> axis;
+
+  bool isShared() const { return contends || contendsInNest; }
 };
 
 /// The call is refused unless `holds`; `index` is then that of an item that would fail.
@@ -79,6 +82,9 @@ struct Facts {
   std::vector<ir::Expr> overwritten;
   /// For each nest: the accumulations that contend when its `Parallel` axes are those of a launch.
   std::map<int, std::set<ir::SiteId>> contending;
+  /// Null, or facts in which less contends. They hold when the size expression `noOverflow` does.
+  std::shared_ptr<const Facts> withoutOverflow;
+  ir::Expr noOverflow;
 
   SiteFacts& operator[](ir::SiteId id) { return sites.at(static_cast<std::size_t>(id)); }
   const SiteFacts& operator[](ir::SiteId id) const {

@@ -99,7 +99,7 @@ class Generator {
       case 9:
         return fmt::format("({} {} {})", a, dice_.among({"+", "-", "&", "^"}), index(depth - 1));
       case 10: return fmt::format("abs({})", a);
-      case 11: return fmt::format("(int32({}) + t)", a);
+      case 11: return fmt::format("(int32({}) {} t)", a, dice_.among({"+", "*"}));
       default: return datum();
     }
   }

@@ -174,6 +174,9 @@ class Judge {
         kernel_.axes, [](const ir::Axis& axis) { return axis.marking == ir::Marking::None; });
     const bool races = subject_.reports("race"), warns = subject_.reports("possible-race");
     std::set<const char*> seen;
+    const bool isNarrower = call.holds(facts_.noOverflow);
+    if (isNarrower) seen.insert("apart behind a guard");
+    const safety::Facts& facts = isNarrower ? *facts_.withoutOverflow : facts_;
     forEachPair(call, [&](const Event& a, const Event& b) {
       if (a.fails || !agreeOn(a, b, AxisRole::LaunchLoop) || agreeOn(a, b, AxisRole::Parallel)) {
         return;
@@ -182,7 +185,7 @@ class Judge {
       for (const Event* event : {&a, &b}) {
         if (!accumulates(*event) || (reads && allMarked)) continue;
         seen.insert("accumulations that meet");
-        require(facts_[event->site].contends, "an accumulation meets another thread unannounced");
+        require(facts[event->site].contends, "an accumulation meets another thread unannounced");
       }
       require(inOneStep(a, b) || commute(a, b), "a value crosses threads within a launch");
       if (!inOneStep(a, b) || !conflict(a, b)) return;
@@ -279,7 +282,7 @@ TEST(Verdicts, AgreeWithEnumeration) {
   for (const char* verdict :
        {"proved in range", "passed at launch", "refused at launch", "safe behind a guard",
         "remapped", "out-of-bounds", "conflicts", "accumulations that meet", "thread loops",
-        "dropped fills", "races and serial axes"}) {
+        "dropped fills", "races and serial axes", "apart behind a guard"}) {
     EXPECT_GT(tally[verdict], 20) << "too few kernels put this to the test: " << verdict;
   }
 }

@@ -1,0 +1,80 @@
+#include "compiler/analysis/safety/overflow_meetings.h"
+
+#include <algorithm>
+
+#include "compiler/analysis/safety/axes.h"
+#include "compiler/analysis/safety/nests.h"
+
+namespace ndk::safety {
+namespace {
+
+/// An operand is converted where items contend. This says that doing so changes no result.
+bool needsNoConversion(const ir::Kernel& kernel, const ir::Stmt& update) {
+  const DType element = kernel[update.array].type, operand = update.operands[0].type();
+  const bool wrapsAlike = isInteger(element) && isInteger(operand) &&
+                          update.combine != ir::Combine::Min && update.combine != ir::Combine::Max;
+  return element != DType::Bool && (operand == computeTypeOf(element) || wrapsAlike);
+}
+
+/// A size expression that is likely to keep the indices of `arrays` from overflowing.
+ir::Expr sizesWithoutOverflow(Model& lenient, const std::set<ir::ArrayId>& arrays) {
+  ir::Expr condition = lenient.kernel().context->boolean(true);
+  ir::ExprSet seen;
+  for (const Access& access : lenient.accesses().all) {
+    if (!arrays.contains(access.array())) continue;
+    Prover prover(lenient.proverAt(*access.region));
+    for (const ir::Expr index : access.indices) prover.value(index);
+    if (seen.insert(prover.proviso()).second) condition = condition & prover.proviso();
+  }
+  return condition;
+}
+
+Facts contentionGiven(ir::Kernel kernel, ir::Expr condition, const SourceFile& file) {
+  kernel.given.push_back(condition);
+  Models models(kernel);
+  Facts facts;
+  facts.sites.resize(kernel.sites.size());
+  Diagnostics alreadyReported;
+  assignAxes(models.strict, models.lenient, file, facts, alreadyReported);
+  assignNests(kernel, models.accesses, file, facts, alreadyReported);
+  return facts;
+}
+
+/// What contends depends on which axes are parallel.
+bool haveSameRoles(const Facts& a, const Facts& b) {
+  const auto keepsRole = [](const SiteFacts& before, const SiteFacts& after) {
+    return !before.axis || (after.axis && before.axis->role == after.axis->role);
+  };
+  return std::ranges::equal(a.axes, b.axes, {}, &AxisFacts::role, &AxisFacts::role) &&
+         std::ranges::equal(a.sites, b.sites, keepsRole);
+}
+
+}  // namespace
+
+OverflowMeetings findOverflowMeetings(Models& models, const Facts& facts, const SourceFile& file) {
+  const ir::Kernel& kernel = models.strict.kernel();
+  std::set<ir::SiteId> sites;
+  std::set<ir::ArrayId> arrays;
+  for (const Access& access : models.accesses.all) {
+    if (!facts[access.stmt->site].isShared() || !needsNoConversion(kernel, *access.stmt)) continue;
+    sites.insert(access.stmt->site);
+    arrays.insert(access.array());
+  }
+  // The lenient model only proposes the condition. The verdicts under it are strict.
+  const ir::Expr condition = sizesWithoutOverflow(models.lenient, arrays);
+  if (condition.integer()) return {};
+  const Facts narrower = contentionGiven(kernel, condition, file);
+  if (!haveSameRoles(facts, narrower)) return {};
+  std::erase_if(sites, [&](ir::SiteId site) { return narrower[site].isShared(); });
+  return {std::move(sites), condition};
+}
+
+Facts withoutContention(Facts facts, const std::set<ir::SiteId>& sites) {
+  for (const ir::SiteId site : sites) {
+    facts[site].contends = facts[site].contendsInNest = false;
+    for (auto& [nest, contending] : facts.contending) contending.erase(site);
+  }
+  return facts;
+}
+
+}  // namespace ndk::safety
