@@ -232,6 +232,19 @@ def test_a_narrow_index_leaves_a_product_in_order(loop, attributes, device, monk
     np.testing.assert_array_equal(y, np.float32(float(np.float32(1e-30)) * 2.0**180))
 
 
+def test_updates_of_two_types_at_a_narrow_index_keep_their_order(device):
+    head = "(float32[m] y = START) << [i in m] << (float32[m] x) @strict: int32 at = i;"
+    x = np.full(40, 2.0**100, np.float32)
+    sums = nd_kernel(
+        head.replace("START", "0") + "y(at) += float64(x(i)); y(at) -= x(i); y(at) += float64(4);"
+    )
+    assert (sums(x, device=device) == 4).all()
+    products = nd_kernel(
+        head.replace("START", "1") + "for (k in m) { y(at) *= float64(x(k)); y(at) *= 1 / x(k); }"
+    )
+    assert (products(x, device=device) == 1).all()
+
+
 def test_items_still_share_a_sum_whose_index_overflows(device):
     counts = nd_kernel("""(int32[m] y = 0) << [i in n] << ():
         uint32 at = i * 65536;

@@ -53,20 +53,27 @@ bool haveSameRoles(const Facts& a, const Facts& b) {
 
 OverflowMeetings findOverflowMeetings(Models& models, const Facts& facts, const SourceFile& file) {
   const ir::Kernel& kernel = models.strict.kernel();
-  std::set<ir::SiteId> sites;
+  std::vector<const ir::Stmt*> updates;
   std::set<ir::ArrayId> arrays;
   for (const Access& access : models.accesses.all) {
-    if (!facts[access.stmt->site].isShared() || !needsNoConversion(kernel, *access.stmt)) continue;
-    sites.insert(access.stmt->site);
+    if (!facts[access.stmt->site].isShared()) continue;
+    updates.push_back(access.stmt);
     arrays.insert(access.array());
   }
+  // A plain update could overtake a shared one of the same item, so all of an array's must change.
+  for (const ir::Stmt* update : updates)
+    if (!needsNoConversion(kernel, *update)) arrays.erase(update->array);
   // The lenient model only proposes the condition. The verdicts under it are strict.
   const ir::Expr condition = sizesWithoutOverflow(models.lenient, arrays);
   if (condition.integer()) return {};
   const Facts narrower = contentionGiven(kernel, condition, file);
   if (!haveSameRoles(facts, narrower)) return {};
-  std::erase_if(sites, [&](ir::SiteId site) { return narrower[site].isShared(); });
-  return {std::move(sites), condition};
+  for (const ir::Stmt* update : updates)
+    if (narrower[update->site].isShared()) arrays.erase(update->array);
+  OverflowMeetings meetings{.ruledOutBy = condition};
+  for (const ir::Stmt* update : updates)
+    if (arrays.contains(update->array)) meetings.sites.insert(update->site);
+  return meetings;
 }
 
 Facts withoutContention(Facts facts, const std::set<ir::SiteId>& sites) {
