@@ -186,8 +186,10 @@ class Writes(Values):
 
     def shared_element(self, scope, array):
         names = {extent: name for name, extent in scope.indices.items()}
+        form = "int32({})" if len(self.kernel.outputs) % 5 == 2 else "{}"
         return array.element(
-            self.bin(scope) if dim == "b" else self.index(scope, names[dim]) for dim in array.dims
+            self.bin(scope) if dim == "b" else form.format(self.index(scope, names[dim]))
+            for dim in array.dims
         )
 
     def shared_dims(self, scope):
