@@ -54,13 +54,17 @@ SOURCES = {
 }
 
 
-def refusal(*words, folder):
+def limited(*words, folder):
     def set_limits():
         resource.setrlimit(resource.RLIMIT_CPU, (10, 10))
         resource.setrlimit(resource.RLIMIT_AS, (4 * 10**9, 4 * 10**9))
 
     options = {"cwd": folder, "preexec_fn": set_limits}
-    done = subprocess.run([NDKC, *words], capture_output=True, text=True, **options)
+    return subprocess.run([NDKC, *words], capture_output=True, text=True, **options)
+
+
+def refusal(*words, folder):
+    done = limited(*words, folder=folder)
     assert done.returncode == 1, done.stderr[:2000]
     return done.stderr
 
@@ -71,6 +75,31 @@ def test_a_source_past_a_limit(name, tmp_path):
     (tmp_path / "k.ndk").write_text(source())
     message = refusal("check", "k.ndk", folder=tmp_path)
     assert f"limit of {limit}" in message and "[limit]" in message
+
+
+HARD_INDICES = {
+    "a-stride-and-a-modulus": "for (i in 1:n*m:7919) for (j in m) h(i % 65536, j) = 1;",
+    "long-constants": "for (i in 1:1844674407370:551615) for (j in m) h(i % 4294967296, j) = 1;",
+    "an-index-and-its-quotient": "for (i in n*m) for (j in m) h(i/1048576*6000 + 7*i, j) = 1;",
+    "stopped-by-the-clock": "for [i in n*m, j in n] h((j % 65536 + j + i) / 1000, j) += 1;",
+}
+
+
+@pytest.mark.parametrize("name", HARD_INDICES)
+def test_the_search_for_a_proof_ends(name, tmp_path):
+    (tmp_path / "k.ndk").write_text("(float32[n,m] h) << [] << (): " + HARD_INDICES[name])
+    done = limited("check", "k.ndk", folder=tmp_path)
+    assert done.returncode == 0, done.stderr
+
+
+def test_an_index_that_is_too_hard_to_prove_is_checked_in_the_kernel(device):
+    kernel = ndkernel.nd_kernel(
+        "(int32[n] h = 0) << [] << (int64 m): for (i in 1:m:997) h(i % 65536) += 1;"
+    )
+    expected = np.bincount(np.arange(1, 500_000, 997) % 65536)
+    assert kernel(500_000, n=len(expected), device=device).tolist() == expected.tolist()
+    with pytest.raises(IndexError):
+        kernel(500_000, n=len(expected) - 1, device=device)
 
 
 def test_a_source_without_an_end(tmp_path):

@@ -168,8 +168,8 @@ void addCheck(Model& model, const Access& access, const Set& failing, const Set&
                                 [&](Expr index) { return ir::mentions(index, induction); });
   });
   const Expr fails = solver.toCondition(solver.eliminate(failing, Unknowns::All), known);
-  const auto point = solver.pickPoint(failing, inductions);
-  if (!fails || !point) return;
+  const auto point = fails ? solver.pickPoint(failing, inductions) : std::nullopt;
+  if (!point) return;
   answer.holds = ~fails;
   for (std::size_t i = 0; i < inductions.size(); ++i) {
     answer.witness[inductions[i]] = ir::convert((*point)[i], inductions[i].type());

@@ -15,6 +15,8 @@ struct isl_pw_aff;
 /// Exact reasoning about integer linear constraints, by isl.
 namespace ndk::safety {
 
+class Watchdog;
+
 isl_set* retain(isl_set* set);
 isl_pw_aff* retain(isl_pw_aff* affine);
 void release(isl_set* set);
@@ -85,6 +87,7 @@ class Solver {
   /// The same for a second item: every unknown that is not launch-invariant becomes a new one.
   Set forOtherItem(Set set);
   Affine forOtherItem(Affine affine);
+  /// Null also where the result would be too hard to work with.
   Set eliminate(Set set, Unknowns which);
 
   /// False if the budget ran out.
@@ -106,6 +109,7 @@ class Solver {
 
   Host& host_;
   isl_ctx* context_ = nullptr;
+  std::unique_ptr<Watchdog> watchdog_;
   int questionsLeft_;
   std::map<Monomial, std::size_t> numbers_;
   std::vector<Monomial> monomials_;
