@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "compiler/analysis/loops.h"
+#include "compiler/ir/update_operand.h"
 #include "compiler/transform/simplify.h"
 #include "compiler/transform/updates.h"
 
@@ -65,13 +66,10 @@ class UpdatePromoter {
     const Type type = computeTypeOf(work_[accesses[0]->array].type);
     return std::ranges::all_of(accesses, [&](const Stmt* access) {
       if (!isOwnUpdate(*access) || access->combine != accesses[0]->combine) return false;
-      const Type operand = access->operands[0].type();
-      const bool wrapsAlike = isInteger(type) && isInteger(operand) &&
-                              access->combine != Combine::Min && access->combine != Combine::Max;
       // A product that started from 1 could overflow where the element's own would not.
       const bool mayReorder =
           !isFloat(partOf(type)) || (loop.reorder && access->combine != Combine::Mul);
-      return (operand == type || wrapsAlike) && mayReorder &&
+      return mayConvertOperand(*access, type) && mayReorder &&
              !mentionsAny(access->indices, changing);
     });
   }

@@ -89,7 +89,7 @@ void assignNest(const ir::Kernel& whole, const Stmt& first, const ir::Kernel& ne
   for (const Access& access : models.accesses.all) {
     const ir::SiteId site = access.stmt->site;
     if (own[site].contends) contending.insert(site);
-    facts[site].contendsInNest |= own[site].contends || own[site].contendsInNest;
+    facts[site].contendsInNest |= own[site].isShared();
     facts[site].mayRace |= own[site].mayRace;
   }
 }

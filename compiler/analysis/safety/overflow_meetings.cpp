@@ -4,16 +4,15 @@
 
 #include "compiler/analysis/safety/axes.h"
 #include "compiler/analysis/safety/nests.h"
+#include "compiler/ir/update_operand.h"
 
 namespace ndk::safety {
 namespace {
 
 /// An operand is converted where items contend. This says that doing so changes no result.
 bool needsNoConversion(const ir::Kernel& kernel, const ir::Stmt& update) {
-  const DType element = kernel[update.array].type, operand = update.operands[0].type();
-  const bool wrapsAlike = isInteger(element) && isInteger(operand) &&
-                          update.combine != ir::Combine::Min && update.combine != ir::Combine::Max;
-  return element != DType::Bool && (operand == computeTypeOf(element) || wrapsAlike);
+  const DType element = kernel[update.array].type;
+  return element != DType::Bool && ir::mayConvertOperand(update, computeTypeOf(element));
 }
 
 /// A size expression that is likely to keep the indices of `arrays` from overflowing.
