@@ -81,7 +81,7 @@ HARD_INDICES = {
     "a-stride-and-a-modulus": "for (i in 1:n*m:7919) for (j in m) h(i % 65536, j) = 1;",
     "long-constants": "for (i in 1:1844674407370:551615) for (j in m) h(i % 4294967296, j) = 1;",
     "an-index-and-its-quotient": "for (i in n*m) for (j in m) h(i/1048576*6000 + 7*i, j) = 1;",
-    "stopped-by-the-clock": "for [i in n*m, j in n] h((j % 65536 + j + i) / 1000, j) += 1;",
+    "a-quotient-of-a-sum": "for [i in n*m, j in n] h((j % 65536 + j + i) / 1000, j) += 1;",
 }
 
 
@@ -100,6 +100,16 @@ def test_an_index_that_is_too_hard_to_prove_is_checked_in_the_kernel(device):
     assert kernel(500_000, n=len(expected), device=device).tolist() == expected.tolist()
     with pytest.raises(IndexError):
         kernel(500_000, n=len(expected) - 1, device=device)
+
+
+def test_a_long_tile_beside_a_stride_is_checked_before_the_launch(device):
+    kernel = ndkernel.nd_kernel("""
+        (float32[n] y) << [b in (n + 1023) / 1024] << (float32[m] x) @unchecked:
+            for (k in 1024) if (b*1024 + k < n) y(b*1024 + k) = x(3 * (b*1024 + k));""")
+    x = np.arange(4, dtype=np.float32)
+    assert kernel(x, n=2, device=device).tolist() == [0, 3]
+    with pytest.raises(IndexError, match="index 6"):
+        kernel(x, n=3, device=device)
 
 
 def test_a_source_without_an_end(tmp_path):

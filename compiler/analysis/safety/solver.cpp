@@ -5,7 +5,6 @@
 #include <isl/ast_build.h>
 #include <isl/ctx.h>
 #include <isl/id.h>
-#include <isl/mat.h>
 #include <isl/options.h>
 #include <isl/set.h>
 #include <isl/space.h>
@@ -23,12 +22,10 @@ using ir::Expr;
 using ir::Op;
 
 // The budget counts work rather than time, so that a kernel compiles alike on every machine.
+// Nothing bounds the time of one operation on long numbers, so a `Watchdog` is the last resort.
 constexpr unsigned long kOperationsPerQuestion = 300'000;
 constexpr int kQuestionsPerKernel = 20'000;
 constexpr int kQuestionsPerFailure = 1'000;
-// Nothing bounds the time of an operation on long numbers, so a clock is the last resort.
-constexpr std::chrono::seconds kTimePerQuestion(2);
-constexpr long kLargestSmallFactor = 256;
 
 // Every unknown is a parameter of isl's, which then aligns them by name: a letter and a number.
 constexpr char kInvariant = 's';
@@ -79,44 +76,6 @@ std::optional<Op> opOf(isl_ast_expr_op_type type) {
     case isl_ast_expr_op_gt: return Op::Lt;
     default: return std::nullopt;
   }
-}
-
-using Value = std::unique_ptr<isl_val, decltype(&isl_val_free)>;
-
-/// Adds the magnitude of each factor that `piece` gives to an unknown which is no parameter.
-void addFactors(isl_basic_set* piece, std::vector<Value>& factors) {
-  const int columns = isl_basic_set_dim(piece, isl_dim_div) + isl_basic_set_dim(piece, isl_dim_set);
-  for (const auto rowsOf : {isl_basic_set_equalities_matrix, isl_basic_set_inequalities_matrix}) {
-    isl_mat* rows = rowsOf(piece, isl_dim_div, isl_dim_set, isl_dim_param, isl_dim_cst);
-    for (int cell = 0; cell < isl_mat_rows(rows) * columns; ++cell) {
-      Value factor(isl_val_abs(isl_mat_get_element_val(rows, cell / columns, cell % columns)),
-                   isl_val_free);
-      if (isl_val_cmp_si(factor.get(), 1) > 0) factors.push_back(std::move(factor));
-    }
-    isl_mat_free(rows);
-  }
-}
-
-/// True if a large factor stands beside a smaller one that does not divide it, as in
-/// `997*i - 65536*q`. To solve that for all sizes, isl makes cut after cut, each with longer
-/// numbers than the last. A few thousand operations then take minutes.
-bool hasUnrelatedFactors(const Set& set) {
-  const auto stopIfFound = [](isl_basic_set* piece, void*) {
-    std::vector<Value> factors;
-    addFactors(piece, factors);
-    isl_basic_set_free(piece);
-    for (const Value& large : factors) {
-      if (isl_val_cmp_si(large.get(), kLargestSmallFactor) <= 0) continue;
-      for (const Value& other : factors) {
-        if (isl_val_lt(other.get(), large.get()) == isl_bool_true &&
-            isl_val_is_divisible_by(large.get(), other.get()) != isl_bool_true) {
-          return isl_stat_error;
-        }
-      }
-    }
-    return isl_stat_ok;
-  };
-  return isl_set_foreach_basic_set(set.get(), stopIfFound, nullptr) != isl_stat_ok;
 }
 
 Expr asCondition(Expr expr) { return expr ? ir::convert(expr, DType::Bool) : expr; }
@@ -251,7 +210,7 @@ isl_ctx* Solver::context() {
     if (context_ == nullptr) throw std::bad_alloc();
     isl_options_set_on_error(context_, ISL_ON_ERROR_CONTINUE);
     isl_ctx_set_max_operations(context_, kOperationsPerQuestion);
-    watchdog_ = std::make_unique<Watchdog>(context_, kTimePerQuestion);
+    watchdog_ = std::make_unique<Watchdog>(context_);
   }
   return context_;
 }
@@ -261,9 +220,9 @@ bool Solver::hasFailed() { return isl_ctx_last_error(context()) != isl_error_non
 void Solver::startQuestion() {
   if (questionsLeft_ > 0) questionsLeft_ -= hasFailed() ? kQuestionsPerFailure : 1;
   if (questionsLeft_ <= 0) return isl_ctx_set_max_operations(context(), 1);
+  watchdog_->startQuestion();
   isl_ctx_reset_error(context());
   isl_ctx_reset_operations(context());
-  watchdog_->startQuestion();
 }
 
 Set Solver::everything() { return Set(isl_set_universe(isl_space_set_alloc(context(), 0, 0))); }
@@ -314,7 +273,7 @@ Set Solver::eliminate(Set set, Unknowns which) {
       set = Set(isl_set_project_out(set.take(), isl_dim_param, i, 1));
     }
   }
-  return hasUnrelatedFactors(set) ? Set() : set;
+  return set;
 }
 
 bool Solver::isSurelyEmpty(const Set& set) {

@@ -87,7 +87,6 @@ class Solver {
   /// The same for a second item: every unknown that is not launch-invariant becomes a new one.
   Set forOtherItem(Set set);
   Affine forOtherItem(Affine affine);
-  /// Null also where the result would be too hard to work with.
   Set eliminate(Set set, Unknowns which);
 
   /// False if the budget ran out.

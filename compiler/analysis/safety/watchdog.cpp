@@ -3,17 +3,34 @@
 #include <isl/ctx.h>
 #include <pthread.h>
 
-namespace ndk::safety {
+#include <algorithm>
+#include <system_error>
 
-Watchdog::Watchdog(isl_ctx* context, std::chrono::seconds limit)
-    : context_(context), limit_(limit) {
+namespace ndk::safety {
+namespace {
+
+// One hard index comes up in several questions, so each that is stopped halves the limit.
+constexpr std::chrono::milliseconds kFirstLimit(2000);
+constexpr std::chrono::milliseconds kLeastLimit(250);
+constexpr std::chrono::milliseconds kPause(50);
+
+}  // namespace
+
+Watchdog::Watchdog(isl_ctx* context) : context_(context), limit_(kFirstLimit) {
   pthread_getcpuclockid(pthread_self(), &clock_);
   startQuestion();
-  thread_ = std::jthread([this](const std::stop_token& stop) { watch(stop); });
+  try {
+    thread_ = std::jthread([this](const std::stop_token& stop) { watch(stop); });
+  } catch (const std::system_error&) {
+    return;  // A process that may start no thread still compiles, without the limit.
+  }
 }
 
 void Watchdog::startQuestion() {
   const std::scoped_lock lock(mutex_);
+  if (isl_ctx_last_error(context_) != isl_error_none && isl_ctx_aborted(context_) != 0) {
+    limit_ = std::max(limit_ / 2, kLeastLimit);
+  }
   start_ = timeSpent();
   isl_ctx_resume(context_);
 }
@@ -25,7 +42,6 @@ std::chrono::nanoseconds Watchdog::timeSpent() const {
 }
 
 void Watchdog::watch(const std::stop_token& stop) {
-  constexpr std::chrono::milliseconds kPause(100);
   std::unique_lock lock(mutex_);
   while (!stopped_.wait_for(lock, stop, kPause, [&] { return stop.stop_requested(); })) {
     if (timeSpent() - start_ > limit_) isl_ctx_abort(context_);

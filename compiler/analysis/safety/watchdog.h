@@ -10,11 +10,11 @@ struct isl_ctx;
 
 namespace ndk::safety {
 
-/// Stops isl once a question has taken `limit` of the processor time of the thread that made this.
-/// Time for which that thread waits or is suspended does not count.
+/// Stops isl once a question has taken too much processor time of the thread that made this. Time
+/// for which that thread waits or is suspended does not count.
 class Watchdog {
  public:
-  Watchdog(isl_ctx* context, std::chrono::seconds limit);
+  explicit Watchdog(isl_ctx* context);
 
   /// Starts the time afresh, and lets isl work again if it was stopped.
   void startQuestion();
@@ -24,7 +24,7 @@ class Watchdog {
   void watch(const std::stop_token& stop);
 
   isl_ctx* context_;
-  std::chrono::seconds limit_;
+  std::chrono::milliseconds limit_;
   clockid_t clock_{};
   std::chrono::nanoseconds start_{};
   std::mutex mutex_;
