@@ -1,10 +1,8 @@
 #include "compiler/sema/assignments.h"
 
 #include <algorithm>
-#include <functional>
 #include <ranges>
 
-#include "compiler/ir/algebra.h"
 #include "compiler/ir/floats.h"
 #include "compiler/ir/queries.h"
 #include "compiler/sema/accesses.h"
@@ -13,9 +11,9 @@
 #include "compiler/sema/expressions.h"
 #include "compiler/sema/integer_powers.h"
 #include "compiler/sema/kernel_calls.h"
+#include "compiler/sema/ownership.h"
 #include "compiler/sema/ranks.h"
 #include "compiler/sema/reductions.h"
-#include "compiler/sema/views.h"
 
 namespace ndk::sema {
 namespace {
@@ -105,35 +103,16 @@ void rewindIndices(Context& cx, Place& place, const Emitter::Point& point) {
   return true;
 }
 
-/// True if `index` is a constant multiple of `axis`, plus something that no item changes.
-bool stepsWith(Expr index, Expr axis) {
-  ir::Algebra algebra(index.context());
-  const Expr stride = algebra.strideOf(index, axis);
-  return stride && stride.integer().value_or(0) != 0 &&
-         algebra.canonical(index - stride * axis).isLaunchInvariant();
-}
-
-/// True if, for each axis whose items share the array of `place`, some index `names` that axis.
-bool namesEachAxis(const Context& cx, const Place& place,
-                   const std::function<bool(Expr index, Expr axis)>& names) {
-  const std::vector<Expr> indices = rootIndices(*place.array, place.indices);
-  const auto isNamed = [&](Expr axis) {
-    return std::ranges::any_of(indices, [&](Expr index) { return names(index, axis); });
-  };
-  const auto isPinned = [&](const ir::Axis& axis) {
-    return axis.marking == ir::Marking::Serial || isNamed(axis.index);
-  };
-  const auto nests = std::span(cx.nests).subspan(std::max(place.array->nestDepth, 0));
-  return (!cx.kernel[place.array->id].isOutput || std::ranges::all_of(cx.kernel.axes, isPinned)) &&
-         std::ranges::all_of(nests,
-                             [&](const auto& axes) { return std::ranges::all_of(axes, isNamed); });
+void emitAccumulation(Context& cx, const Place& place, Combine combine, Expr operand) {
+  noteAccumulation(cx, place, {combine});
+  cx.out.emit(ir::makeAccumulate(cx.places.elementOf(place), combine, operand));
 }
 
 [[gnu::noinline]] void accumulate(Context& cx, const Place& place, Operator op, Value operand,
                                   const Operation& at) {
   const Value model = applyBinary(op, {cx.exprs.integer(0, place.type())}, operand, at);
   if (!model) return;
-  if (keepsExactBits(model, place.type()) && namesEachAxis(cx, place, stepsWith)) {
+  if (keepsExactBits(model, place.type()) && stepsWithEachAxis(cx, place)) {
     cx.places.store(place, applyBinary(op, cx.places.read(place), operand, at), at.range);
     return;
   }
@@ -145,7 +124,7 @@ bool namesEachAxis(const Context& cx, const Place& place,
     const Expr nothing = ir::identityOf(cx.exprs, Combine::Add, term.type());
     term = place.part == Place::Part::Real ? complexOf(term, nothing) : complexOf(nothing, term);
   }
-  cx.out.emit(ir::makeAccumulate(cx.places.elementOf(place), *combineOf(op), term));
+  emitAccumulation(cx, place, *combineOf(op), term);
 }
 
 [[gnu::noinline]] bool accumulateSpelledOut(Context& cx, const Node& node, Place& place) {
@@ -198,7 +177,7 @@ void applySkippingNan(Context& cx, const Place& place, const syntax::Name& name,
   }
   const Combine combine =
       builtin.function == ir::MathFunction::Fmin ? Combine::Fmin : Combine::Fmax;
-  cx.out.emit(ir::makeAccumulate(cx.places.elementOf(place), combine, as(operand, result.type())));
+  emitAccumulation(cx, place, combine, as(operand, result.type()));
 }
 
 void applyExtremum(Context& cx, const Place& place, const syntax::Name& name, Value operand) {
@@ -209,13 +188,13 @@ void applyExtremum(Context& cx, const Place& place, const syntax::Name& name, Va
   const std::optional<Kind> kind = comparableKind(element, operand);
   if (kind && isComplex(kind->type)) {
     refuseType(operationAt(cx, name), "real numbers", kind->type);
-  } else if (!isShared(cx, place) || (!kind && isItemsOwn(cx, place))) {
+  } else if (!isShared(cx, place) ||
+             (!kind && isItemsOwn(cx, place) && mayUpdatePlainly(cx, place, {combine}))) {
     cx.places.store(place, extremum(op, cx.places.read(place), operand), name.range);
   } else {
     // An operand that every element beats must not wrap round into one that wins.
     if (!kind) operand = extremum(op, {ir::identityOf(cx.exprs, combine, place.type())}, operand);
-    cx.out.emit(ir::makeAccumulate(cx.places.elementOf(place), combine,
-                                   as(operand, kind ? kind->type : place.type())));
+    emitAccumulation(cx, place, combine, as(operand, kind ? kind->type : place.type()));
   }
 }
 
@@ -237,25 +216,13 @@ bool mayRunAlways(const Context& cx, const ir::Block& code) {
   return !anyStmt(code, doesMore) && assignedBy(ir::makeLoop(code)).empty();
 }
 
-/// True if `index` is `axis`, but for sums and for constant factors.
-bool isLinearIn(Expr index, Expr axis) {
-  if (index.op() == ir::Op::Convert) return isLinearIn(index[0], axis);
-  if (index.op() != ir::Op::Add && index.op() != ir::Op::Sub && index.op() != ir::Op::Mul)
-    return index == axis;
-  return isLinearIn(index[0], axis) != isLinearIn(index[1], axis);
-}
-
 /// An element that only one item uses must keep its short circuit, since that may guard a load.
-/// Where this errs, a race is reported.
-bool seemsOwn(const Context& cx, const Place& place) {
-  if (isItemsOwn(cx, place)) return true;
-  const std::vector<Expr> indices = rootIndices(*place.array, place.indices);
-  const auto isPinned = [&](const ir::Axis& axis) {
-    return axis.marking == ir::Marking::Serial ||
-           std::ranges::any_of(indices, [&](Expr index) { return isLinearIn(index, axis.index); });
-  };
-  return cx.nests.empty() &&
-         (cx.places.isStored(place.array->id) || std::ranges::all_of(cx.kernel.axes, isPinned));
+bool keepsShortCircuit(Context& cx, const Place& place, Combine combine) {
+  if (!seemsItemsOwn(cx, place))
+    noteAccumulation(cx, place, {combine});
+  else if (mayUpdatePlainly(cx, place, {combine}))
+    return true;
+  return cx.nests.empty() && cx.places.isStored(place.array->id);
 }
 
 /// Reads `a = a || e` and `a = a && e` on a `bool` that other items may share.
@@ -263,7 +230,7 @@ bool seemsOwn(const Context& cx, const Place& place) {
   const Node& source = node[1];
   const bool isOr = source.op == Operator::LogicalOr;
   if (source.kind != ExprKind::Binary || (!isOr && source.op != Operator::LogicalAnd) ||
-      place.type() != Type::Bool || seemsOwn(cx, place))
+      place.type() != Type::Bool)
     return false;
   std::vector<const Node*> terms;
   const Node* first = &source;
@@ -272,6 +239,8 @@ bool seemsOwn(const Context& cx, const Place& place) {
   terms.push_back(first);
   if (std::erase_if(terms, [&](const Node* term) { return isSameExpr(*term, node[0]); }) != 1)
     return false;
+  const Combine combine = isOr ? Combine::Or : Combine::And;
+  if (keepsShortCircuit(cx, place, combine)) return false;
 
   Expr value = cx.exprs.boolean(!isOr);
   ir::Block code = cx.out.capture([&] {
@@ -288,8 +257,7 @@ bool seemsOwn(const Context& cx, const Place& place) {
   if (!value) return true;
   if (!mayRunAlways(cx, code)) return false;
   cx.out.append(std::move(code));
-  cx.out.emit(
-      ir::makeAccumulate(cx.places.elementOf(place), isOr ? Combine::Or : Combine::And, value));
+  emitAccumulation(cx, place, combine, value);
   return true;
 }
 
@@ -305,15 +273,6 @@ bool seemsOwn(const Context& cx, const Place& place) {
 }
 
 }  // namespace
-
-bool isShared(const Context& cx, const Place& place) {
-  return place && place.array && place.part == Place::Part::Whole &&
-         (place.array->isCalleesOutput || place.array->nestDepth < std::ssize(cx.nests));
-}
-
-bool isItemsOwn(const Context& cx, const Place& place) {
-  return namesEachAxis(cx, place, std::equal_to());
-}
 
 std::optional<Update> updateIn(const Context& cx, const Node& node) {
   if (node.op != Operator::None)
@@ -412,6 +371,7 @@ Value lowerAtomic(Context& cx, const Node& node, const Builtin& builtin, Use use
         .hint(
             fmt::format("convert it with `{}(x)`, or give the output a float type", nameOf(type)));
   }
+  if (accumulates) noteAccumulation(cx, place, {builtin.combine});
   if (builtin.name == "atomicSub") {
     operands[0] = ir::convert(-ir::convert(operands[0], computeTypeOf(type)), type);
   }

@@ -8,11 +8,6 @@
 /// `y = max(y, x)`.
 namespace ndk::sema {
 
-/// True of an element of an output, or of a local that the items of a nest share.
-bool isShared(const Context& cx, const Place& place);
-/// True if no other item can have the same element.
-bool isItemsOwn(const Context& cx, const Place& place);
-
 /// `a = b`.
 Value lowerAssignment(Context& cx, const Node& node, Use use);
 /// `a += b`, `a++` and their like.

@@ -9,6 +9,7 @@
 #include "compiler/sema/indexing.h"
 #include "compiler/sema/places.h"
 #include "compiler/sema/scopes.h"
+#include "compiler/sema/shared_updates.h"
 
 namespace ndk::sema {
 
@@ -19,6 +20,12 @@ using Nodes = std::span<const Node* const>;
 enum class Mode : std::uint8_t { Body, Size, Fixed };
 /// Whether the value of an expression is wanted, or only its effects.
 enum class Use : std::uint8_t { Value, Discard };
+
+/// The axes of a kernel or of a written nest that are not serial.
+struct ParallelAxes {
+  std::uint32_t position = 0;  ///< In the source; 0 for the kernel's.
+  std::vector<Expr> indices;
+};
 
 /// What the `lower` functions share while they type one kernel, func or constant and emit its IR,
 /// in one walk. Checking is the same walk, with whatever depends on the instance left unknown.
@@ -42,8 +49,8 @@ struct Context {
   Places places{kernel, out, reporter, undecided};
   Indexing indexing;
   Mode mode = Mode::Body;
-  std::vector<std::vector<Expr>>
-      nests;  ///< Of each written nest around: its axes that are not serial.
+  std::vector<ParallelAxes> nests;  ///< Those around the code that is being lowered.
+  SharedUpdates sharedUpdates;
   std::vector<const syntax::Kernel*> kernels;  ///< The kernel, then those that are being inlined.
   /// The number in `kernel.operators` of each `@reduction`, by its func, its type and its shape.
   std::map<std::tuple<const syntax::Func*, Type, std::vector<std::uint32_t>>, int> operators;

@@ -130,7 +130,7 @@ void lowerNest(Context& cx, std::vector<NestAxis> axes, const Names& written,
     if (axis.name.text.empty()) continue;
     cx.scopes.declare(axis.name, {Symbol::Kind::Value, "an axis", {}, {axis.axis.index}});
   }
-  cx.nests.push_back(std::move(parallel));
+  cx.nests.push_back({axes[0].axis.range.begin, std::move(parallel)});
   ir::Block code = cx.out.capture(item);
   cx.nests.pop_back();
 

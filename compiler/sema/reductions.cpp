@@ -3,9 +3,9 @@
 #include "compiler/ir/user_operators.h"
 #include "compiler/sema/arithmetic.h"
 #include "compiler/sema/array_expressions.h"
-#include "compiler/sema/assignments.h"
 #include "compiler/sema/local_arrays.h"
 #include "compiler/sema/nests.h"
+#include "compiler/sema/ownership.h"
 #include "compiler/sema/ranks.h"
 #include "compiler/sema/statements.h"
 #include "compiler/sema/views.h"
@@ -148,13 +148,15 @@ bool accumulate(Context& cx, const Node& node, const std::vector<Place>& element
   const Node& call = node[1];
   const syntax::Func* func = calleeOf(cx, call).func;
   if (func == nullptr || !isReduction(*func) || !cx.unit.inlines || call.operands.size() != 3 ||
-      func->resultShape.size() != own.shape().size() || !isShared(cx, elements[0]) ||
-      isItemsOwn(cx, elements[0]))
+      func->resultShape.size() != own.shape().size() || !isShared(cx, elements[0]))
     return false;
   const std::size_t other = isSameExpr(call[1], node[0]) ? 1 : 0;
   if (!isSameExpr(call[2 - other], node[0]) ||
       mayChange(cx.scopes, node[0], writesOf(call, cx.unit.callees)))
     return false;
+  const Combiner combiner{ir::Combine::User, func};
+  if (isItemsOwn(cx, elements[0]) && mayUpdatePlainly(cx, elements[0], combiner)) return false;
+  noteAccumulation(cx, elements[0], combiner);
 
   const std::size_t errors = cx.reporter.errorCount();
   std::array given{own, own};

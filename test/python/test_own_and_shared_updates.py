@@ -1,0 +1,91 @@
+"""An item updates its own element, while another statement lets items share that array."""
+
+import numpy as np
+import pytest
+
+from ndkernel import nd_kernel
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+FUNCS = """
+func int32 join(int32 a, int32 b) @reduction(0) { return a + b + a * b; }
+func int32 last(int32 a, int32 b) @reduction(0) { return b != 0 ? b : a; }
+"""
+INPUTS = "(int32[n] at, int32[n] x, uint64[n] u)"
+FORMS = {
+    "axes": "kernel main ({0}) << [i in n] << {1}: {2}",
+    "a nest": "kernel main ({0}) << [] << {1}: for [i in n] {{ {2} }}",
+    "a callee": "kernel k ({0}) << [i in n] << {1}: {2}\n"
+    "kernel main ({0}) << [] << {1}: y = k(at, x, u);",
+}
+
+
+def join(a, b):
+    return (a + b + a * b + 2**31) % 2**32 - 2**31
+
+
+def updating(index, function, operand):
+    return f"y({index}) = {function}(y({index}), {operand});"
+
+
+# The type, the initial value, and each statement with its index, its operator and its operand.
+LEAST = (updating("i", "min", "u(i)"), "i", min, "u")
+EITHER = ("y(i) = y(i) || x(i) > 6;", "i", max, "large")
+JOINED = (updating("i", "join", "2 * x(i)"), "i", join, "twice")
+CASES = {
+    "min": ("int32", 5, LEAST, (updating("at(i)", "min", "x(i)"), "at", min, "x")),
+    "atomicMin": ("int32", 5, LEAST, ("atomicMin(y(at(i)), x(i));", "at", min, "x")),
+    "max": (
+        "uint64",
+        1,
+        (updating("i", "max", "x(i) - 4"), "i", max, "less"),
+        (updating("at(i)", "max", "u(i)"), "at", max, "u"),
+    ),
+    "or": ("bool", 0, EITHER, ("y(at(i)) = y(at(i)) || x(i) < 1;", "at", max, "small")),
+    "or, by bits": ("bool", 0, EITHER, ("y(at(i)) |= x(i) < 1;", "at", max, "small")),
+    "and": (
+        "bool",
+        1,
+        ("y(i) = y(i) && x(i) > 6;", "i", min, "large"),
+        ("y(0) = y(0) && x(i) < 1;", "0", min, "small"),
+    ),
+    "a func": ("int32", 0, JOINED, (updating("0", "join", "2 * x(i)"), "0", join, "twice")),
+    "a func that does not commute": (
+        "int32",
+        0,
+        (updating("i", "last", "x(i)"), "i", lambda a, b: b or a, "x"),
+        (updating("(i + 1) % n", "last", "x(i) - 4"), "next", lambda a, b: b or a, "less"),
+    ),
+}
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["own first", "shared first"])
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("name", CASES)
+def test_no_update_is_lost(name, form, order, device, monkeypatch):
+    monkeypatch.setenv("NDK_TUNE", "watch_writes=1")
+    element, start, *updates = CASES[name]
+    updates, n, random = updates[::order], 3000, np.random.default_rng(0)
+    at, x = random.integers(n, size=n, dtype=np.int32), random.integers(8, size=n, dtype=np.int32)
+    u = random.choice(np.uint64([2, 4, 2**32 + 1, 2**63]), n)
+    indices = {"i": range(n), "at": at, "0": [0] * n, "next": np.roll(range(n), -1)}
+    operands = {"x": x, "u": u, "twice": 2 * x, "less": x - 4, "large": x > 6, "small": x < 1}
+    expected = [start] * n
+    for i in range(n):
+        for _, index, combine, operand in updates:
+            k = indices[index][i]
+            expected[k] = combine(expected[k], operands[operand][i].item())
+
+    body = " ".join(text for text, *_ in updates)
+    source = FUNCS + FORMS[form].format(f"{element}[n] y = {start}", INPUTS, body)
+    assert nd_kernel(source, name="main")(at, x, u, device=device).tolist() == expected
+
+
+@pytest.mark.parametrize("other", ["for [i in n] y(at(i)) |= x(i) > 5;", "y(3) |= x(3) > 5;"])
+def test_a_short_circuit_stays_where_no_item_of_its_nest_shares(other, device):
+    kernel = nd_kernel(f"""(bool[n] y = 0) << [] << (int32[n] at, int32[n] x):
+        y(0) = true;
+        for [i in n] y(i) = y(i) || x(i - 1) > 0;
+        {other}""")
+    y = kernel(np.int32([0, 0, 0, 3]), np.int32([1, 0, 0, 9]), device=device)
+    assert y.tolist() == [True, True, False, True]
