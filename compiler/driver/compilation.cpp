@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "compiler/analysis/safety/nests.h"
+#include "compiler/analysis/safety/races.h"
 #include "compiler/driver/import_reader.h"
 #include "compiler/driver/instance.h"
 #include "runtime/support/fork_delay.h"
@@ -59,6 +60,18 @@ syntax::FileReader readerFor(std::vector<syntax::ImportedFile>& files) {
 
 bool isPastLimit(const Diagnostics& diagnostics) {
   return std::ranges::count(diagnostics.all(), "limit", &Diagnostic::name) > 0;
+}
+
+/// Keeps the callees' serial axes. An accumulation has no short circuit and converts its operand
+/// first, so an update that could be plain becomes one only to end a race.
+ir::Kernel reconcile(ir::Kernel kernel, sema::Companions companions, const SourceFile& file) {
+  std::optional<ir::Kernel>& other = companions.accumulating;
+  for (ir::Kernel& callee : companions.callees) {
+    if (other) safety::keepSerialAxes(callee, *other, file);
+    safety::keepSerialAxes(std::move(callee), kernel, file);
+  }
+  return other && safety::hasFewerRaces(*other, kernel, file) ? std::move(*other)
+                                                              : std::move(kernel);
 }
 
 }  // namespace
@@ -166,11 +179,9 @@ std::optional<ir::Kernel> Compilation::lower(std::size_t kernel, const sema::Ins
     marked.markings.push_back(parallel ? ir::Marking::Parallel : ir::Marking::Serial);
   }
   runner_.time("(lower to IR)", [&] {
-    std::vector<ir::Kernel> callees;
-    lowered = sema::lower(file_, kernel, marked, diagnostics, &callees);
-    if (!lowered) return;
-    for (ir::Kernel& callee : callees)
-      safety::keepSerialAxes(std::move(callee), *lowered, source());
+    sema::Companions companions;
+    lowered = sema::lower(file_, kernel, marked, diagnostics, &companions);
+    if (lowered) lowered = reconcile(std::move(*lowered), std::move(companions), source());
   });
   return lowered;
 }

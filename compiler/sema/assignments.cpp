@@ -189,7 +189,7 @@ void applyExtremum(Context& cx, const Place& place, const syntax::Name& name, Va
   if (kind && isComplex(kind->type)) {
     refuseType(operationAt(cx, name), "real numbers", kind->type);
   } else if (!isShared(cx, place) ||
-             (!kind && isItemsOwn(cx, place) && mayUpdatePlainly(cx, place, {combine}))) {
+             (!kind && isItemsOwn(cx, place) && claimPlainUpdate(cx, place, {combine}))) {
     cx.places.store(place, extremum(op, cx.places.read(place), operand), name.range);
   } else {
     // An operand that every element beats must not wrap round into one that wins.
@@ -217,10 +217,11 @@ bool mayRunAlways(const Context& cx, const ir::Block& code) {
 }
 
 /// An element that only one item uses must keep its short circuit, since that may guard a load.
+/// An array that has been assigned to is taken to have only such elements.
 bool keepsShortCircuit(Context& cx, const Place& place, Combine combine) {
   if (!seemsItemsOwn(cx, place))
     noteAccumulation(cx, place, {combine});
-  else if (mayUpdatePlainly(cx, place, {combine}))
+  else if (claimPlainUpdate(cx, place, {combine}))
     return true;
   return cx.nests.empty() && cx.places.isStored(place.array->id);
 }

@@ -9,7 +9,6 @@
 #include "compiler/sema/indexing.h"
 #include "compiler/sema/places.h"
 #include "compiler/sema/scopes.h"
-#include "compiler/sema/shared_updates.h"
 
 namespace ndk::sema {
 
@@ -49,8 +48,7 @@ struct Context {
   Places places{kernel, out, reporter, undecided};
   Indexing indexing;
   Mode mode = Mode::Body;
-  std::vector<ParallelAxes> nests;  ///< Those around the code that is being lowered.
-  SharedUpdates sharedUpdates;
+  std::vector<ParallelAxes> nests;             ///< Those around the code that is being lowered.
   std::vector<const syntax::Kernel*> kernels;  ///< The kernel, then those that are being inlined.
   /// The number in `kernel.operators` of each `@reduction`, by its func, its type and its shape.
   std::map<std::tuple<const syntax::Func*, Type, std::vector<std::uint32_t>>, int> operators;

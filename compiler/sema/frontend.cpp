@@ -200,13 +200,24 @@ std::optional<CheckedFile> check(std::shared_ptr<const SourceFile> source,
 
 std::optional<ir::Kernel> lower(const CheckedFile& checked, std::size_t kernel,
                                 const Instance& instance, Diagnostics& diagnostics,
-                                std::vector<ir::Kernel>* callees) {
+                                Companions* companions) {
   const syntax::Kernel& written = checked.tree->kernels.at(kernel);
-  return inOwnUnit(checked, written, diagnostics, [&](Unit& unit) {
+  const auto walk = [&](Unit& unit) {
     ir::Kernel result = lowerKernel(unit, written, checked.kernels.at(kernel), instance);
     result.literalWork = std::move(unit.reporter.literalWork);
-    if (callees != nullptr && unit.reporter.errorCount() == 0)
-      *callees = lowerCallees(checked, unit);
+    return result;
+  };
+  return inOwnUnit(checked, written, diagnostics, [&](Unit& unit) {
+    ir::Kernel result = walk(unit);
+    if (companions == nullptr || unit.reporter.errorCount() != 0) return result;
+    companions->callees = lowerCallees(checked, unit);
+    if (const UpdateGroups mixed = unit.updates.mixed(); !mixed.empty()) {
+      Diagnostics ignored;
+      companions->accumulating = inOwnUnit(checked, written, ignored, [&](Unit& second) {
+        second.updates.accumulating = mixed;
+        return walk(second);
+      });
+    }
     return result;
   });
 }

@@ -57,12 +57,19 @@ struct CheckedFile {
 std::optional<CheckedFile> check(std::shared_ptr<const SourceFile> source,
                                  Diagnostics& diagnostics);
 
+/// What the analysis of races wants beside a lowered kernel.
+struct Companions {
+  std::vector<ir::Kernel> callees;  ///< Each kernel that it calls, lowered by itself.
+  /// The kernel again, if it updates an array both plainly and by accumulations with the same
+  /// operator. Here all of those are accumulations.
+  std::optional<ir::Kernel> accumulating;
+};
+
 /// Types and lowers one kernel, with its funcs inlined. Gives nothing if there was an error.
 /// The result is not yet normalised, and no expression in it is deeper than a few hundred nodes.
-/// `callees`, if given, gains each kernel that it calls, lowered by itself.
 std::optional<ir::Kernel> lower(const CheckedFile& checked, std::size_t kernel,
                                 const Instance& instance, Diagnostics& diagnostics,
-                                std::vector<ir::Kernel>* callees = nullptr);
+                                Companions* companions = nullptr);
 
 std::string printTree(const CheckedFile& checked);
 

@@ -47,9 +47,7 @@ class KernelLowering {
         staticNames_(staticNames(source)),
         cx_(unit, kernel_) {}
 
-  /// `known` is what an earlier walk of the same kernel found.
-  void run(SharedUpdates known = {}) {
-    cx_.sharedUpdates = std::move(known);
+  void run() {
     kernel_.name = kernelName(source_, cx_.unit.source);
     cx_.kernels.push_back(&source_);
     for (const Variable& input : source_.inputs) defaults_.push_back(lowerDefault(cx_, input));
@@ -70,7 +68,6 @@ class KernelLowering {
     for (ir::Array& array : kernel_.arrays) array.unchecked |= attributes.unchecked;
   }
 
-  const SharedUpdates& sharedUpdates() const { return cx_.sharedUpdates; }
   ir::Kernel takeKernel() { return std::move(kernel_); }
 
   KernelInfo describe() {
@@ -429,17 +426,6 @@ class KernelLowering {
   std::vector<Value> defaults_;  ///< One for each input.
 };
 
-ir::Kernel lowerInstance(Unit& unit, const syntax::Kernel& kernel, const KernelInfo* info,
-                         const Instance& instance) {
-  KernelLowering first(unit, kernel, info, &instance);
-  first.run();
-  if (unit.reporter.errorCount() != 0 || !first.sharedUpdates().needsAnotherWalk())
-    return first.takeKernel();
-  KernelLowering second(unit, kernel, info, &instance);
-  second.run(first.sharedUpdates());
-  return second.takeKernel();
-}
-
 }  // namespace
 
 KernelInfo checkKernel(Unit& unit, const syntax::Kernel& kernel) {
@@ -456,11 +442,15 @@ ir::Kernel lowerKernel(Unit& unit, const syntax::Kernel& kernel, const KernelInf
                 (signature.leading || instance.leadingRank == 0) &&
                 (instance.markings.empty() || instance.markings.size() == signature.axes.size()),
             "an instance does not fit its kernel");
-  return lowerInstance(unit, kernel, &info, instance);
+  KernelLowering lowering(unit, kernel, &info, &instance);
+  lowering.run();
+  return lowering.takeKernel();
 }
 
 ir::Kernel lowerCallee(Unit& unit, const syntax::Kernel& kernel, const Instance& instance) {
-  return lowerInstance(unit, kernel, nullptr, instance);
+  KernelLowering lowering(unit, kernel, nullptr, &instance);
+  lowering.run();
+  return lowering.takeKernel();
 }
 
 }  // namespace ndk::sema

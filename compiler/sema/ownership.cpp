@@ -49,8 +49,7 @@ bool isLinearIn(Expr index, Expr axis) {
   return isLinearIn(index[0], axis) != isLinearIn(index[1], axis);
 }
 
-SharedUpdates::Key keyOf(const Context& cx, const Place& place, Combiner combiner,
-                         std::uint32_t axes) {
+UpdateGroup groupOf(const Context& cx, const Place& place, Combiner combiner, std::uint32_t axes) {
   return {.axes = axes,
           .array = cx.kernel[place.array->id].declaration.begin,
           .combine = combiner.combine,
@@ -78,16 +77,17 @@ bool seemsItemsOwn(const Context& cx, const Place& place) {
 
 void noteAccumulation(Context& cx, const Place& place, Combiner combiner) {
   if (const auto axes = firstUnnamed(cx, place, std::equal_to()))
-    cx.sharedUpdates.addShared(keyOf(cx, place, combiner, *axes));
+    cx.unit.updates.shared.insert(groupOf(cx, place, combiner, *axes));
 }
 
-bool mayUpdatePlainly(Context& cx, const Place& place, Combiner combiner) {
-  std::vector<SharedUpdates::Key> keys;
+bool claimPlainUpdate(Context& cx, const Place& place, Combiner combiner) {
+  UpdateGroups groups;
   for (const ParallelAxes& axes : axesSharing(cx, place)) {
-    keys.push_back(keyOf(cx, place, combiner, axes.position));
-    if (cx.sharedUpdates.isShared(keys.back())) return false;
+    const UpdateGroup group = groupOf(cx, place, combiner, axes.position);
+    if (cx.unit.updates.accumulating.contains(group)) return false;
+    groups.insert(group);
   }
-  for (const SharedUpdates::Key& key : keys) cx.sharedUpdates.addPlain(key);
+  cx.unit.updates.plain.merge(groups);
   return true;
 }
 

@@ -23,8 +23,8 @@ struct Combiner {
 
 /// Records an accumulation into `place`, if items may share it.
 void noteAccumulation(Context& cx, const Place& place, Combiner combiner);
-/// For an update at an item's own index. False if another statement has items accumulate into
-/// shared elements of the array with this operator, so that this one must accumulate too.
-bool mayUpdatePlainly(Context& cx, const Place& place, Combiner combiner);
+/// For an update at an item's own index. Records it and gives true, unless its group is
+/// `SharedUpdates::accumulating`.
+bool claimPlainUpdate(Context& cx, const Place& place, Combiner combiner);
 
 }  // namespace ndk::sema

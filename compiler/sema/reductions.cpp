@@ -155,7 +155,7 @@ bool accumulate(Context& cx, const Node& node, const std::vector<Place>& element
       mayChange(cx.scopes, node[0], writesOf(call, cx.unit.callees)))
     return false;
   const Combiner combiner{ir::Combine::User, func};
-  if (isItemsOwn(cx, elements[0]) && mayUpdatePlainly(cx, elements[0], combiner)) return false;
+  if (isItemsOwn(cx, elements[0]) && claimPlainUpdate(cx, elements[0], combiner)) return false;
   noteAccumulation(cx, elements[0], combiner);
 
   const std::size_t errors = cx.reporter.errorCount();

@@ -3,39 +3,37 @@
 #include <algorithm>
 #include <compare>
 #include <cstdint>
+#include <iterator>
 #include <set>
 
 #include "compiler/ir/stmt.h"
 
 namespace ndk::sema {
 
-/// Some updates are lowered as a plain read and store where the index is the item's own. That is
-/// wrong if another statement lets items share the array's elements under the same operator. Such a
-/// statement may come later, so this keeps what one walk of a kernel learns for the next.
-class SharedUpdates {
- public:
-  /// Positions in the source name things here, because they are the same in every walk.
-  struct Key {
-    std::uint32_t axes = 0;  ///< Those of the kernel, or of a nest.
-    std::uint32_t array = 0;
-    ir::Combine combine = ir::Combine::Add;
-    std::uint32_t func = 0;  ///< For `Combine::User`.
+/// The updates of one array by one operator under one set of axes. Positions in the source name
+/// these, because they are the same in every walk of a kernel.
+struct UpdateGroup {
+  std::uint32_t axes = 0;  ///< `ParallelAxes::position`.
+  std::uint32_t array = 0;
+  ir::Combine combine = ir::Combine::Add;
+  std::uint32_t func = 0;  ///< For `Combine::User`.
 
-    auto operator<=>(const Key&) const = default;
-  };
+  auto operator<=>(const UpdateGroup&) const = default;
+};
+using UpdateGroups = std::set<UpdateGroup>;
 
-  void addShared(const Key& key) { shared_.insert(key); }
-  void addPlain(const Key& key) { plain_.insert(key); }
-  bool isShared(const Key& key) const { return shared_.contains(key); }
+/// Some updates are a plain read and store where the index is the item's own. They race if another
+/// update of their group is shared among items. A second walk can make them accumulations.
+struct SharedUpdates {
+  UpdateGroups shared;        ///< Those in which this walk met an update that items may share.
+  UpdateGroups plain;         ///< Those in which it made an update plain.
+  UpdateGroups accumulating;  ///< Those in which it must make none plain.
 
-  /// True if an update was made plain before its array was known to be shared.
-  bool needsAnotherWalk() const {
-    return std::ranges::any_of(plain_, [&](const Key& key) { return isShared(key); });
+  UpdateGroups mixed() const {
+    UpdateGroups both;
+    std::ranges::set_intersection(shared, plain, std::inserter(both, both.end()));
+    return both;
   }
-
- private:
-  std::set<Key> shared_;
-  std::set<Key> plain_;
 };
 
 }  // namespace ndk::sema

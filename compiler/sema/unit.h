@@ -8,6 +8,7 @@
 #include "compiler/sema/frontend.h"
 #include "compiler/sema/queries.h"
 #include "compiler/sema/reporter.h"
+#include "compiler/sema/shared_updates.h"
 #include "compiler/sema/symbols.h"
 #include "runtime/descriptor/descriptor.h"
 
@@ -30,6 +31,7 @@ struct Unit {
   std::unordered_map<const syntax::Kernel*, std::optional<rt::Signature>> signatures;
   /// The kernels that have been inlined.
   std::set<std::pair<const syntax::Kernel*, Instance>> inlined;
+  SharedUpdates updates;
   ItemTable<Symbol> constants{source};
   std::size_t constantElements = 0;
   /// False until the funcs are known to be valid. A call is then only checked, and recorded.

@@ -81,11 +81,34 @@ def test_no_update_is_lost(name, form, order, device, monkeypatch):
     assert nd_kernel(source, name="main")(at, x, u, device=device).tolist() == expected
 
 
-@pytest.mark.parametrize("other", ["for [i in n] y(at(i)) |= x(i) > 5;", "y(3) |= x(3) > 5;"])
-def test_a_short_circuit_stays_where_no_item_of_its_nest_shares(other, device):
-    kernel = nd_kernel(f"""(bool[n] y = 0) << [] << (int32[n] at, int32[n] x):
-        y(0) = true;
-        for [i in n] y(i) = y(i) || x(i - 1) > 0;
-        {other}""")
-    y = kernel(np.int32([0, 0, 0, 3]), np.int32([1, 0, 0, 9]), device=device)
-    assert y.tolist() == [True, True, False, True]
+# The axes and the body. No two items meet, and only the short circuit keeps `x(i - 1)` in range.
+APART = {
+    "another nest": (
+        "",
+        "y(0) = true; for [i in n] y(i, 0) = y(i, 0) || x(i - 1) > 0;"
+        " for [i in n] y(x(i) % n, 1) |= true;",
+    ),
+    "another column": (
+        "i in n",
+        "y(i, 0) |= i == 0; y(i, 0) = y(i, 0) || x(i - 1) > 0; y(0, 1) |= true;",
+    ),
+    "one item alone": ("i in n", "if (i == 0) y(0, 0) |= true; y(i, 0) = y(i, 0) || x(i - 1) > 0;"),
+    "a scaled index": (
+        "i in n / 2",
+        "y(2 * i, 0) |= i == 0; y(2 * i, 0) = y(2 * i, 0) || x(i - 1) > 1; y(1, 0) |= true;",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", APART)
+def test_a_short_circuit_stays_where_no_items_meet(name, device):
+    kernel = nd_kernel("(bool[n,2] y = 0) << [{}] << (int32[n] x): {}".format(*APART[name]))
+    y = kernel(np.int32([1, 0, 0, 9]), device=device)[:, 0]
+    assert y.tolist() == [True, True, False, False]
+
+
+def test_a_maximum_is_converted_last_where_no_items_meet(device):
+    kernel = nd_kernel("""(int32[n,2] y = 5) << [i in n] << (uint64[n] u):
+        y(i, 0) = max(y(i, 0), u(i));
+        y(0, 1) = max(y(0, 1), i);""")
+    assert kernel(np.uint64([2**32 + 1, 7]), device=device).tolist() == [[1, 5], [7, 5]]
