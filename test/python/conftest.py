@@ -10,6 +10,7 @@ import tempfile
 import textwrap
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -42,6 +43,14 @@ def pytest_configure(config):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not has_gpu():
         pytest.skip("no GPU")
+
+
+@pytest.fixture(autouse=True)
+def repeatable_inputs(request):
+    """Restarts a module's generators, so that a test's inputs do not depend on what ran before."""
+    for value in vars(request.module).values():
+        if isinstance(value, np.random.Generator):
+            value.bit_generator.state = np.random.default_rng(1).bit_generator.state
 
 
 @pytest.fixture(params=["interp", "cpu", "cuda-sim", pytest.param("cuda", marks=pytest.mark.gpu)])
