@@ -184,6 +184,23 @@ def test_a_long_chain_of_choices_in_a_loop_compiles(device):
     np.testing.assert_array_equal(kernel(x, device=device), x.max((1, 2)))
 
 
+def check_a_long_chain_of_nested_branches():
+    kernel = nd_kernel("""(float16[n] y) << [i in n]
+        << (float16[n,m] x, int32[n] side, bool[m] skip) @strict:
+        float16 v = 0;
+        for (j in m) { if (skip(j)) continue; v = side(i) >= 0 ? v + x(i, j) : v; }
+        y(i) = v;""")
+    random = np.random.default_rng(0)
+    x = np.asfortranarray(random.integers(4, size=(80_000, 40)), np.float16)
+    side, skip = random.integers(-1, 2, len(x), np.int32), random.random(40) < 0.2
+    expected = np.where(side >= 0, x[:, ~skip].sum(1), 0)
+    np.testing.assert_array_equal(kernel(x, side, skip, device="cpu"), expected)
+
+
+def test_a_long_chain_of_nested_branches_compiles(run_checks):
+    run_checks()
+
+
 def test_masked_indices_of_two_widths_stay_in_their_arrays(device):
     tables = nd_kernel("""constant int32[4] w = {1, 2, 3, 4};
         (int32[n] y) << [i in n] << (int32[256] t): y(i) = t(i & 255) * w(i & 3);""")

@@ -1,5 +1,6 @@
 #include "compiler/codegen/common/workarounds.h"
 
+#include <llvm/ADT/PostOrderIterator.h>
 #include <llvm/ADT/SmallSet.h>
 #include <llvm/Analysis/ScalarEvolutionExpressions.h>
 #include <llvm/Analysis/ValueTracking.h>
@@ -81,6 +82,11 @@ struct SpareWrappingLoops : llvm::PassInfoMixin<SpareWrappingLoops> {
   }
 };
 
+void freezeUses(llvm::Value& value, llvm::Instruction& before) {
+  llvm::Value* frozen = llvm::IRBuilder<>(&before).CreateFreeze(&value);
+  value.replaceUsesWithIf(frozen, [&](const llvm::Use& use) { return use.getUser() != frozen; });
+}
+
 /// Works round a fault of LLVM 22, which merges a masked load with a later select on its mask, even
 /// across a store to the same memory. A freeze hides the pair.
 void freezeMaskedLoads(llvm::Function& function) {
@@ -89,8 +95,7 @@ void freezeMaskedLoads(llvm::Function& function) {
     if (!load || load->getIntrinsicID() != llvm::Intrinsic::masked_load ||
         llvm::all_of(load->users(), llvm::IsaPred<llvm::FreezeInst>))
       continue;
-    llvm::Value* frozen = llvm::IRBuilder<>(load->getNextNode()).CreateFreeze(load);
-    load->replaceUsesWithIf(frozen, [&](const llvm::Use& use) { return use.getUser() != frozen; });
+    freezeUses(*load, *load->getNextNode());
   }
 }
 
@@ -119,10 +124,12 @@ void removeFences(llvm::Function& function) {
   }
 }
 
+/// Some of LLVM's searches remember nothing, so their time grows with the paths between values.
+constexpr int kMostPaths = 100'000;
+
 /// LLVM's search for a CRC walks every path through the operands of a choice in a loop of one
 /// block. A chain such as `v = x >= v ? x : v` doubles the paths at each link.
 bool hasTooManyPaths(const llvm::Loop& loop) {
-  constexpr int kMostPaths = 100'000;
   if (loop.getNumBlocks() != 1) return false;
   llvm::DenseMap<const llvm::Value*, int> pathsFrom;
   for (const llvm::Instruction& instruction : *loop.getHeader()) {
@@ -136,6 +143,30 @@ bool hasTooManyPaths(const llvm::Loop& loop) {
   return false;
 }
 
+/// LLVM's loop vectoriser walks every path from a phi through later ones. A chain such as
+/// `if (a) { if (b) v = x; }` doubles the paths at each link. A freeze ends the walk.
+struct CutChainsOfPhis : llvm::PassInfoMixin<CutChainsOfPhis> {
+  static llvm::PreservedAnalyses run(llvm::Function& function,
+                                     llvm::FunctionAnalysisManager& analyses) {
+    const llvm::LoopInfo& loops = analyses.getResult<llvm::LoopAnalysis>(function);
+    llvm::DenseMap<const llvm::Value*, std::int64_t> pathsTo;
+    bool hasCut = false;
+    for (llvm::BasicBlock* block : llvm::ReversePostOrderTraversal<llvm::Function*>(&function)) {
+      const llvm::Loop* loop = loops.getLoopFor(block);
+      if (!loop || !loop->isInnermost() || loop->getHeader() == block) continue;
+      for (llvm::PHINode& phi : block->phis()) {
+        std::int64_t paths = 1;
+        for (const llvm::Value* value : phi.incoming_values()) paths += pathsTo.lookup(value);
+        pathsTo[&phi] = paths;
+        if (paths < kMostPaths) continue;
+        freezeUses(phi, *block->getFirstInsertionPt());
+        hasCut = true;
+      }
+    }
+    return hasCut ? llvm::PreservedAnalyses::none() : llvm::PreservedAnalyses::all();
+  }
+};
+
 llvm::Function& functionOf(const llvm::Any& unit) {
   return const_cast<llvm::Function&>(*llvm::any_cast<const llvm::Function*>(unit));
 }
@@ -148,6 +179,7 @@ void guardPasses(llvm::PassBuilder& builder, llvm::PassInstrumentationCallbacks&
         passes.addPass(SpareDividingLoops());
         passes.addPass(llvm::LoopSimplifyPass());
         passes.addPass(SpareWrappingLoops());
+        passes.addPass(CutChainsOfPhis());
       });
   // This pass makes the same checks as the vectoriser, and heeds no mark on a loop.
   callbacks.registerShouldRunOptionalPassCallback([](llvm::StringRef pass, const llvm::Any& unit) {
