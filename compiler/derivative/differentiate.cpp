@@ -78,7 +78,7 @@ void makeDerivative(Draft& draft, const Task& task) {
 }
 
 void makeBatch(Draft& draft, const Task& task) {
-  safety::keepSerialAxes(draft.kernel, draft.kernel, task.file);
+  safety::keepSerialAxes(safety::serialAxisOffsets(draft.kernel, task.file), draft.kernel);
   addBatchAxis(draft, task.original);
 }
 

@@ -62,16 +62,28 @@ bool isPastLimit(const Diagnostics& diagnostics) {
   return std::ranges::count(diagnostics.all(), "limit", &Diagnostic::name) > 0;
 }
 
-/// Keeps the callees' serial axes. An accumulation has no short circuit and converts its operand
-/// first, so an update that could be plain becomes one only to end a race.
-ir::Kernel reconcile(ir::Kernel kernel, sema::Companions companions, const SourceFile& file) {
-  std::optional<ir::Kernel>& other = companions.accumulating;
-  for (ir::Kernel& callee : companions.callees) {
-    if (other) safety::keepSerialAxes(callee, *other, file);
-    safety::keepSerialAxes(std::move(callee), kernel, file);
-  }
-  return other && safety::hasFewerRaces(*other, kernel, file) ? std::move(*other)
-                                                              : std::move(kernel);
+/// Keeps the callees' serial axes. An accumulation converts its operand first, so an update that
+/// could be plain becomes one only to end a race of its own.
+std::optional<ir::Kernel> lowerWritten(const sema::CheckedFile& file, std::size_t kernel,
+                                       const sema::Instance& instance, Diagnostics& diagnostics) {
+  sema::Companions companions;
+  std::optional<ir::Kernel> plain = sema::lower(file, kernel, instance, diagnostics, &companions);
+  if (!plain) return plain;
+  SourceOffsets serial;
+  for (ir::Kernel& callee : companions.callees)
+    serial.merge(safety::serialAxisOffsets(std::move(callee), *file.source));
+  safety::keepSerialAxes(serial, *plain);
+
+  SourceOffsets& updates = companions.plainUpdates;
+  if (updates.empty()) return plain;
+  const safety::Races races = safety::findRaces(*plain, *file.source);
+  std::erase_if(updates, [&](std::uint32_t target) { return !races.targets.contains(target); });
+  if (updates.empty()) return plain;
+  std::optional<ir::Kernel> other = sema::lowerAccumulating(file, kernel, instance, updates);
+  if (!other) return plain;
+  safety::keepSerialAxes(serial, *other);
+  return safety::findRaces(*other, *file.source).areFewerThan(races) ? std::move(other)
+                                                                     : std::move(plain);
 }
 
 }  // namespace
@@ -178,11 +190,8 @@ std::optional<ir::Kernel> Compilation::lower(std::size_t kernel, const sema::Ins
   for (const bool parallel : options_.axes) {
     marked.markings.push_back(parallel ? ir::Marking::Parallel : ir::Marking::Serial);
   }
-  runner_.time("(lower to IR)", [&] {
-    sema::Companions companions;
-    lowered = sema::lower(file_, kernel, marked, diagnostics, &companions);
-    if (lowered) lowered = reconcile(std::move(*lowered), std::move(companions), source());
-  });
+  runner_.time("(lower to IR)",
+               [&] { lowered = lowerWritten(file_, kernel, marked, diagnostics); });
   return lowered;
 }
 

@@ -1,7 +1,7 @@
 #include "compiler/sema/assignments.h"
 
 #include <algorithm>
-#include <ranges>
+#include <functional>
 
 #include "compiler/ir/floats.h"
 #include "compiler/ir/queries.h"
@@ -216,14 +216,38 @@ bool mayRunAlways(const Context& cx, const ir::Block& code) {
   return !anyStmt(code, doesMore) && assignedBy(ir::makeLoop(code)).empty();
 }
 
-/// An element that only one item uses must keep its short circuit, since that may guard a load.
-/// An array that has been assigned to is taken to have only such elements.
-bool keepsShortCircuit(Context& cx, const Place& place, Combine combine) {
-  if (!seemsItemsOwn(cx, place))
-    noteAccumulation(cx, place, {combine});
-  else if (claimPlainUpdate(cx, place, {combine}))
-    return true;
-  return cx.nests.empty() && cx.places.isStored(place.array->id);
+/// The operands of a chain of one operator, from the left.
+std::vector<const Node*> termsOfChain(const Node& chain) {
+  std::vector<const Node*> terms;
+  const Node* first = &chain;
+  for (; first->kind == ExprKind::Binary && first->op == chain.op; first = first->operands[0])
+    terms.push_back(first->operands[1]);
+  terms.push_back(first);
+  std::ranges::reverse(terms);
+  return terms;
+}
+
+/// Joins `terms` by `||` or `&&`, with a short circuit. Gives nothing after an error.
+Expr lowerLogicalChain(Context& cx, std::span<const Node* const> terms, bool isOr,
+                       const std::function<Expr(const Node&)>& lowerTerm) {
+  Expr value = cx.exprs.boolean(!isOr);
+  for (const Node* term : terms) {
+    Expr next;
+    const Expr held = cx.out.variable("t", value);
+    ir::Block more = cx.out.capture([&] { cx.out.assign(held, next = lowerTerm(*term)); });
+    cx.out.branch(isOr ? ~value : value, std::move(more));
+    if (!next) return {};
+    value = held;
+  }
+  return value;
+}
+
+/// Reads an element by an update that changes nothing, so that others by `combine` do not race.
+Expr readAtomically(Context& cx, const Place& place, Combine combine) {
+  const Expr old = cx.exprs.variable("old", place.type());
+  cx.out.emit(ir::makeAtomic(old, cx.places.elementOf(place), combine,
+                             {ir::identityOf(cx.exprs, combine, place.type())}));
+  return old;
 }
 
 /// Reads `a = a || e` and `a = a && e` on a `bool` that other items may share.
@@ -233,30 +257,27 @@ bool keepsShortCircuit(Context& cx, const Place& place, Combine combine) {
   if (source.kind != ExprKind::Binary || (!isOr && source.op != Operator::LogicalAnd) ||
       place.type() != Type::Bool)
     return false;
-  std::vector<const Node*> terms;
-  const Node* first = &source;
-  for (; first->kind == ExprKind::Binary && first->op == source.op; first = first->operands[0])
-    terms.push_back(first->operands[1]);
-  terms.push_back(first);
-  if (std::erase_if(terms, [&](const Node* term) { return isSameExpr(*term, node[0]); }) != 1)
-    return false;
+  std::vector<const Node*> terms = termsOfChain(source);
+  const auto isTarget = [&](const Node* term) { return isSameExpr(*term, node[0]); };
+  if (std::ranges::count_if(terms, isTarget) != 1) return false;
   const Combine combine = isOr ? Combine::Or : Combine::And;
-  if (keepsShortCircuit(cx, place, combine)) return false;
+  const bool seemsOwn = seemsItemsOwn(cx, place);
+  if (!seemsOwn) noteAccumulation(cx, place, {combine});
+  // An element that only one item uses must keep its short circuit, since that may guard a load.
+  // An array that has been assigned to is taken to have only such elements.
+  const bool keepsShortCircuit =
+      seemsOwn || (cx.nests.empty() && cx.places.isStored(place.array->id));
+  if (keepsShortCircuit && claimPlainUpdate(cx, place, {combine})) return false;
+  if (!keepsShortCircuit) std::erase_if(terms, isTarget);
 
-  Expr value = cx.exprs.boolean(!isOr);
+  Expr value;
   ir::Block code = cx.out.capture([&] {
-    for (const Node* term : terms | std::views::reverse) {
-      if (!value) return;
-      Expr next;
-      const Expr held = cx.out.variable("t", value);
-      ir::Block more =
-          cx.out.capture([&] { cx.out.assign(held, next = lowerCondition(cx, *term)); });
-      cx.out.branch(isOr ? ~value : value, std::move(more));
-      value = next ? held : next;
-    }
+    value = lowerLogicalChain(cx, terms, isOr, [&](const Node& term) {
+      return isTarget(&term) ? readAtomically(cx, place, combine) : lowerCondition(cx, term);
+    });
   });
   if (!value) return true;
-  if (!mayRunAlways(cx, code)) return false;
+  if (!keepsShortCircuit && !mayRunAlways(cx, code)) return false;
   cx.out.append(std::move(code));
   emitAccumulation(cx, place, combine, value);
   return true;

@@ -169,6 +169,14 @@ std::vector<ir::Kernel> lowerCallees(const CheckedFile& checked, const Unit& cal
   return callees;
 }
 
+ir::Kernel walk(Unit& unit, const CheckedFile& checked, std::size_t kernel,
+                const Instance& instance) {
+  ir::Kernel result =
+      lowerKernel(unit, checked.tree->kernels.at(kernel), checked.kernels.at(kernel), instance);
+  result.literalWork = std::move(unit.reporter.literalWork);
+  return result;
+}
+
 }  // namespace
 
 std::optional<CheckedFile> check(std::shared_ptr<const SourceFile> source,
@@ -201,24 +209,21 @@ std::optional<CheckedFile> check(std::shared_ptr<const SourceFile> source,
 std::optional<ir::Kernel> lower(const CheckedFile& checked, std::size_t kernel,
                                 const Instance& instance, Diagnostics& diagnostics,
                                 Companions* companions) {
-  const syntax::Kernel& written = checked.tree->kernels.at(kernel);
-  const auto walk = [&](Unit& unit) {
-    ir::Kernel result = lowerKernel(unit, written, checked.kernels.at(kernel), instance);
-    result.literalWork = std::move(unit.reporter.literalWork);
+  return inOwnUnit(checked, checked.tree->kernels.at(kernel), diagnostics, [&](Unit& unit) {
+    ir::Kernel result = walk(unit, checked, kernel, instance);
+    if (companions != nullptr && unit.reporter.errorCount() == 0)
+      *companions = {lowerCallees(checked, unit), unit.updates.plainInSharedGroups()};
     return result;
-  };
-  return inOwnUnit(checked, written, diagnostics, [&](Unit& unit) {
-    ir::Kernel result = walk(unit);
-    if (companions == nullptr || unit.reporter.errorCount() != 0) return result;
-    companions->callees = lowerCallees(checked, unit);
-    if (const UpdateGroups mixed = unit.updates.mixed(); !mixed.empty()) {
-      Diagnostics ignored;
-      companions->accumulating = inOwnUnit(checked, written, ignored, [&](Unit& second) {
-        second.updates.accumulating = mixed;
-        return walk(second);
-      });
-    }
-    return result;
+  });
+}
+
+std::optional<ir::Kernel> lowerAccumulating(const CheckedFile& checked, std::size_t kernel,
+                                            const Instance& instance,
+                                            const SourceOffsets& updates) {
+  Diagnostics ignored;
+  return inOwnUnit(checked, checked.tree->kernels.at(kernel), ignored, [&](Unit& unit) {
+    unit.updates.accumulating = updates;
+    return walk(unit, checked, kernel, instance);
   });
 }
 

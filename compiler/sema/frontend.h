@@ -60,9 +60,8 @@ std::optional<CheckedFile> check(std::shared_ptr<const SourceFile> source,
 /// What the analysis of races wants beside a lowered kernel.
 struct Companions {
   std::vector<ir::Kernel> callees;  ///< Each kernel that it calls, lowered by itself.
-  /// The kernel again, if it updates an array both plainly and by accumulations with the same
-  /// operator. Here all of those are accumulations.
-  std::optional<ir::Kernel> accumulating;
+  /// The targets of its plain updates to arrays that it also accumulates into, by that operator.
+  SourceOffsets plainUpdates;
 };
 
 /// Types and lowers one kernel, with its funcs inlined. Gives nothing if there was an error.
@@ -70,6 +69,9 @@ struct Companions {
 std::optional<ir::Kernel> lower(const CheckedFile& checked, std::size_t kernel,
                                 const Instance& instance, Diagnostics& diagnostics,
                                 Companions* companions = nullptr);
+/// Likewise, but makes accumulations of `updates`, which are some of `Companions::plainUpdates`.
+std::optional<ir::Kernel> lowerAccumulating(const CheckedFile& checked, std::size_t kernel,
+                                            const Instance& instance, const SourceOffsets& updates);
 
 std::string printTree(const CheckedFile& checked);
 

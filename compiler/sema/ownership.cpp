@@ -81,13 +81,12 @@ void noteAccumulation(Context& cx, const Place& place, Combiner combiner) {
 }
 
 bool claimPlainUpdate(Context& cx, const Place& place, Combiner combiner) {
-  UpdateGroups groups;
-  for (const ParallelAxes& axes : axesSharing(cx, place)) {
-    const UpdateGroup group = groupOf(cx, place, combiner, axes.position);
-    if (cx.unit.updates.accumulating.contains(group)) return false;
-    groups.insert(group);
-  }
-  cx.unit.updates.plain.merge(groups);
+  SharedUpdates& updates = cx.unit.updates;
+  // Other statements must see the same in both walks.
+  cx.places.noteStore(place.array->id);
+  if (updates.accumulating.contains(place.range.begin)) return false;
+  for (const ParallelAxes& axes : axesSharing(cx, place))
+    updates.plain[groupOf(cx, place, combiner, axes.position)].insert(place.range.begin);
   return true;
 }
 

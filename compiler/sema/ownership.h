@@ -23,8 +23,7 @@ struct Combiner {
 
 /// Records an accumulation into `place`, if items may share it.
 void noteAccumulation(Context& cx, const Place& place, Combiner combiner);
-/// For an update at an item's own index. Records it and gives true, unless its group is
-/// `SharedUpdates::accumulating`.
+/// Records an update as plain and gives true, unless it is `SharedUpdates::accumulating`.
 bool claimPlainUpdate(Context& cx, const Place& place, Combiner combiner);
 
 }  // namespace ndk::sema

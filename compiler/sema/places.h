@@ -31,6 +31,7 @@ class Places {
 
   /// True once an element of `array` has been assigned, and not merely accumulated into.
   bool isStored(ir::ArrayId array) const { return stored_.contains(array); }
+  void noteStore(ir::ArrayId array) { stored_.insert(array); }
   /// True for the `Assert` by which a view checks an index.
   bool isViewCheck(const ir::Stmt& stmt) const { return viewChecks_.contains(stmt.site); }
 

@@ -1,16 +1,16 @@
 #pragma once
 
-#include <algorithm>
 #include <compare>
 #include <cstdint>
-#include <iterator>
+#include <map>
 #include <set>
 
 #include "compiler/ir/stmt.h"
+#include "compiler/support/source.h"
 
 namespace ndk::sema {
 
-/// The updates of one array by one operator under one set of axes. Positions in the source name
+/// The updates of one array by one operator under one set of axes. Offsets in the source name
 /// these, because they are the same in every walk of a kernel.
 struct UpdateGroup {
   std::uint32_t axes = 0;  ///< `ParallelAxes::position`.
@@ -20,19 +20,20 @@ struct UpdateGroup {
 
   auto operator<=>(const UpdateGroup&) const = default;
 };
-using UpdateGroups = std::set<UpdateGroup>;
 
 /// Some updates are a plain read and store where the index is the item's own. They race if another
 /// update of their group is shared among items. A second walk can make them accumulations.
+/// Each is named by the offset of its target.
 struct SharedUpdates {
-  UpdateGroups shared;        ///< Those in which this walk met an update that items may share.
-  UpdateGroups plain;         ///< Those in which it made an update plain.
-  UpdateGroups accumulating;  ///< Those in which it must make none plain.
+  std::set<UpdateGroup> shared;  ///< The groups with an update that items may share.
+  std::map<UpdateGroup, SourceOffsets> plain;
+  SourceOffsets accumulating;  ///< The updates that this walk must not make plain.
 
-  UpdateGroups mixed() const {
-    UpdateGroups both;
-    std::ranges::set_intersection(shared, plain, std::inserter(both, both.end()));
-    return both;
+  SourceOffsets plainInSharedGroups() const {
+    SourceOffsets offsets;
+    for (const auto& [group, updates] : plain)
+      if (shared.contains(group)) offsets.insert(updates.begin(), updates.end());
+    return offsets;
   }
 };
 

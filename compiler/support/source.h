@@ -13,6 +13,8 @@ struct SourceRange {
   std::uint32_t begin = 0;
   std::uint32_t end = 0;
 };
+/// Things in the source, each named by its `SourceRange::begin`.
+using SourceOffsets = std::set<std::uint32_t>;
 
 /// Both count from 1, in the file that holds the place; columns count characters.
 struct SourcePosition {

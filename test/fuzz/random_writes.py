@@ -214,8 +214,23 @@ class Writes(Values):
         return self.update(scope, self.shared_element(scope, array), array.dtype, operator, True)
 
     def flag(self, scope):
-        array = self.output(self.pick(STORED), self.shared_dims(scope), "= 0")
+        if (dtype := self.pick(STORED)) == "bool":
+            return self.own_and_shared_flags(scope)
+        array = self.output(dtype, self.shared_dims(scope), "= 0")
         return [Statement(f"if ({self.condition(scope)}) {self.shared_element(scope, array)} = 1;")]
+
+    def own_and_shared_flags(self, scope):
+        """Each item updates its own element, and also the first."""
+        operator, start = self.pick([("|", "= 0"), ("&", "= 1")])
+        array = self.output("bool", list(scope.indices.values()), start)
+        own, first = array.element(scope.indices), array.element("0" for _ in scope.indices)
+        name = self.name("v")
+        terms = self.random.sample([own, name], 2)
+        updates = [
+            f"bool {name} = {self.condition(scope)}; {own} = {f' {operator * 2} '.join(terms)};",
+            f"{first} {operator}= {self.condition(scope)};",
+        ]
+        return [Statement(text) for text in self.random.sample(updates, 2)]
 
     def scatter(self, scope):
         """Items that meet store the same value."""

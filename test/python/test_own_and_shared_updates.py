@@ -107,8 +107,55 @@ def test_a_short_circuit_stays_where_no_items_meet(name, device):
     assert y.tolist() == [True, True, False, False]
 
 
-def test_a_maximum_is_converted_last_where_no_items_meet(device):
-    kernel = nd_kernel("""(int32[n,2] y = 5) << [i in n] << (uint64[n] u):
+@pytest.mark.parametrize(
+    ("other", "corner"),
+    [
+        ("", 5),
+        ("z(i) = z(i) || u(i) > 7; z(0) |= i == 1;", 5),
+        ("y(i, 1) = max(y(i, 1), u(1));", 7),
+    ],
+    ids=["alone", "another array is shared", "another column is shared"],
+)
+def test_a_maximum_is_converted_last_where_no_items_meet(other, corner, device):
+    kernel = nd_kernel(f"""(int32[n,2] y = 5, bool[n] z = 0) << [i in n] << (uint64[n] u):
         y(i, 0) = max(y(i, 0), u(i));
-        y(0, 1) = max(y(0, 1), i);""")
-    assert kernel(np.uint64([2**32 + 1, 7]), device=device).tolist() == [[1, 5], [7, 5]]
+        y(0, 1) = max(y(0, 1), i);
+        {other}""")
+    y, _ = kernel(np.uint64([2**32 + 1, 7]), device=device)
+    assert y.tolist() == [[1, corner], [7, corner]]
+
+
+@pytest.mark.parametrize("other", ["0", "at(i)"])
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize(
+    ("start", "body"),
+    [
+        (0, "y(i) |= i == 0; y(i) = y(i) || x(i - 1) > 0; y({}) |= i == 2;"),
+        (1, "y(i) &= i != 0; y(i) = u(i) > 0 && y(i) && x(i - 1) == 0; y({}) &= i != 2;"),
+    ],
+)
+def test_a_short_circuit_stays_where_items_meet(start, body, form, other, device):
+    source = FORMS[form].format(f"bool[n] y = {start}", INPUTS, body.format(other))
+    at, x, u = np.int32([1, 2, 3, 3]), np.int32([1, 0, 0, 9]), np.ones(4, np.uint64)
+    y = nd_kernel(source, name="main")(at, x, u, device=device)
+    assert (y != start).tolist() == [True, True, False, other != "0"]
+
+
+def test_every_update_that_meets_another_accumulates(device):
+    kernel = nd_kernel("""(bool[n,2] y = 0) << [i in n] << (int32[n] x):
+        y(i, 0) = y(i, 0) || x(i) == 2;
+        y(i, 1) = y(i, 1) || x(i) == 1;
+        if (x(i) > 0) y(i, 1) = y(i, 1) || x(i) == 3;
+        y(0, 1) = y(0, 1) || x(i) == 9;""")
+    y = kernel(np.int32([0, 1, 2, 3, 9]), device=device)
+    assert y.T.tolist() == [[0, 0, 1, 0, 0], [1, 1, 0, 1, 0]]
+
+
+def test_a_func_of_arrays_loses_no_update(device):
+    kernel = nd_kernel("""
+        func int32[2] both(int32[2] a, int32[2] b) @reduction({0, 0}) { return a + b; }
+        kernel main (int32[n,2] y = 0) << [i in n] << (int32[n,2] x):
+            y(i) = both(y(i), x(i));
+            y(0) = both(y(0), x(i));""")
+    y = kernel(np.int32([[1, 2], [3, 4], [5, 6]]), device=device)
+    assert y.tolist() == [[10, 14], [3, 4], [5, 6]]

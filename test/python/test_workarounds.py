@@ -197,10 +197,6 @@ def check_a_long_chain_of_nested_branches():
     np.testing.assert_array_equal(kernel(x, side, skip, device="cpu"), expected)
 
 
-def test_a_long_chain_of_nested_branches_compiles(run_checks):
-    run_checks()
-
-
 def test_masked_indices_of_two_widths_stay_in_their_arrays(device):
     tables = nd_kernel("""constant int32[4] w = {1, 2, 3, 4};
         (int32[n] y) << [i in n] << (int32[256] t): y(i) = t(i & 255) * w(i & 3);""")

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <set>
 
-#include "compiler/analysis/safety/axes.h"
 #include "compiler/analysis/safety/bounds.h"
 #include "compiler/analysis/safety/coverage.h"
 #include "compiler/analysis/safety/nests.h"
@@ -158,11 +157,8 @@ void checkBlockRank(const ir::Kernel& kernel, const Facts& facts, Diagnostics& d
 
 Facts analyse(ir::Kernel& kernel, const SourceFile& file, Diagnostics& diagnostics) {
   Models models(kernel);
-  Facts facts;
-  facts.sites.resize(kernel.sites.size());
   // Races come first, since running out of budget costs bounds only speed.
-  assignAxes(models.strict, models.lenient, file, facts, diagnostics);
-  assignNests(kernel, models.accesses, file, facts, diagnostics);
+  Facts facts = assignAllAxes(models, file, diagnostics);
   const std::set<ir::SiteId> hoisted = hoistSizeChecks(models.strict, facts);
   settleBounds(models.strict, models.lenient, file, facts, diagnostics);
   findCoverage(models.lenient, facts, diagnostics);

@@ -230,8 +230,11 @@ class Assigner {
     std::set<const Access*> warned;
     for (const Pair& pair : pairs_) {
       const ir::ArrayId array = pair.write->array();
-      const Verdict verdict = raced.contains(array) ? Verdict::No : conflictAlong(pair, parallel_);
+      if (raced.contains(array) && !pair.other->stmt->isWrite()) continue;
+      const Verdict verdict = conflictAlong(pair, parallel_);
       if (verdict == Verdict::No) continue;
+      if (pair.other->stmt->isWrite()) noteRacingStores(pair);
+      if (raced.contains(array)) continue;
       // Where data decide, no answer of the solver would have made the conflict an error.
       if (verdict == Verdict::Undecided && (pair.isUndecided || isAffine(pair))) {
         if (undecided.insert(array).second) reportUndecided(pair);
@@ -243,7 +246,6 @@ class Assigner {
         reportPossibleRace(pair);
       }
       noteUnorderedPair(pair);
-      if (pair.other->stmt->isWrite()) noteRacingStores(pair);
     }
   }
 

@@ -117,12 +117,33 @@ Block reordered(Stmt first, std::size_t count, const Facts& facts) {
   return code;
 }
 
-/// Where in the source the axes stand that are serial in `kernel`, or in one of its nests.
-std::set<std::uint32_t> placesOfSerialAxes(const ir::Kernel& kernel, const SourceFile& file) {
-  std::set<std::uint32_t> places;
+}  // namespace
+
+Facts assignAllAxes(Models& models, const SourceFile& file, Diagnostics& diagnostics) {
+  const ir::Kernel& kernel = models.strict.kernel();
+  Facts facts;
+  facts.sites.resize(kernel.sites.size());
+  assignAxes(models.strict, models.lenient, file, facts, diagnostics);
+  if (models.accesses.loops.empty()) return facts;
+  NestAsKernel asKernel(kernel);
+  for (const Occurrence& loop : models.accesses.loops) {
+    if (kernel.nestOf(*loop.stmt) != 0) {
+      assignNest(kernel, *loop.stmt, asKernel.of(loop), file, facts, diagnostics);
+    } else if (mayBeIndependent(*loop.stmt)) {
+      Models ofLoop(asKernel.of(loop), kernel);
+      if (areItemsIndependent(ofLoop.strict, file))
+        facts[loop.stmt->site].axis = {AxisRole::Parallel};
+    }
+  }
+  return facts;
+}
+
+SourceOffsets serialAxisOffsets(ir::Kernel kernel, const SourceFile& file) {
+  normalise(kernel);
+  SourceOffsets offsets;
   const auto add = [&](Models& models) {
     for (const int axis : serialAxesOf(models.lenient, file))
-      places.insert(models.lenient.kernel().axes[axis].range.begin);
+      offsets.insert(models.lenient.kernel().axes[axis].range.begin);
   };
   Models own(kernel);
   if (kernel.axes.size() > 1) add(own);
@@ -132,32 +153,13 @@ std::set<std::uint32_t> placesOfSerialAxes(const ir::Kernel& kernel, const Sourc
     Models models(asKernel.of(loop), kernel);
     add(models);
   }
-  return places;
+  return offsets;
 }
 
-}  // namespace
-
-void keepSerialAxes(ir::Kernel original, ir::Kernel& kernel, const SourceFile& file) {
-  normalise(original);
-  const std::set<std::uint32_t> places = placesOfSerialAxes(original, file);
-  for (ir::Axis& axis : kernel.axes) axis.wasSerial |= places.contains(axis.range.begin);
+void keepSerialAxes(const SourceOffsets& offsets, ir::Kernel& kernel) {
+  for (ir::Axis& axis : kernel.axes) axis.wasSerial |= offsets.contains(axis.range.begin);
   for (ir::Site& site : kernel.sites)
-    site.wasSerial |= site.nest != 0 && places.contains(site.range.begin);
-}
-
-void assignNests(const ir::Kernel& kernel, const Accesses& accesses, const SourceFile& file,
-                 Facts& facts, Diagnostics& diagnostics) {
-  if (accesses.loops.empty()) return;
-  NestAsKernel asKernel(kernel);
-  for (const Occurrence& loop : accesses.loops) {
-    if (kernel.nestOf(*loop.stmt) != 0) {
-      assignNest(kernel, *loop.stmt, asKernel.of(loop), file, facts, diagnostics);
-    } else if (mayBeIndependent(*loop.stmt)) {
-      Models models(asKernel.of(loop), kernel);
-      if (areItemsIndependent(models.strict, file))
-        facts[loop.stmt->site].axis = {AxisRole::Parallel};
-    }
-  }
+    site.wasSerial |= site.nest != 0 && offsets.contains(site.range.begin);
 }
 
 void putSerialAxesFirst(ir::Kernel& kernel, const Facts& facts) {

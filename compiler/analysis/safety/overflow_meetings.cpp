@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "compiler/analysis/safety/axes.h"
 #include "compiler/analysis/safety/nests.h"
 #include "compiler/ir/update_operand.h"
 
@@ -31,12 +30,8 @@ ir::Expr sizesWithoutOverflow(Model& lenient, const std::set<ir::ArrayId>& array
 Facts contentionGiven(ir::Kernel kernel, ir::Expr condition, const SourceFile& file) {
   kernel.given.push_back(condition);
   Models models(kernel);
-  Facts facts;
-  facts.sites.resize(kernel.sites.size());
   Diagnostics alreadyReported;
-  assignAxes(models.strict, models.lenient, file, facts, alreadyReported);
-  assignNests(kernel, models.accesses, file, facts, alreadyReported);
-  return facts;
+  return assignAllAxes(models, file, alreadyReported);
 }
 
 /// What contends depends on which axes are parallel.

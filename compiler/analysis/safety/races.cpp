@@ -1,31 +1,24 @@
 #include "compiler/analysis/safety/races.h"
 
 #include <algorithm>
-#include <utility>
 
-#include "compiler/analysis/safety/axes.h"
 #include "compiler/analysis/safety/nests.h"
 #include "compiler/ir/simplify.h"
 
 namespace ndk::safety {
-namespace {
 
-std::pair<std::ptrdiff_t, std::ptrdiff_t> countRaces(ir::Kernel kernel, const SourceFile& file) {
+Races findRaces(ir::Kernel kernel, const SourceFile& file) {
   normalise(kernel);
   Models models(kernel);
-  Facts facts;
-  facts.sites.resize(kernel.sites.size());
   Diagnostics found;
-  assignAxes(models.strict, models.lenient, file, facts, found);
-  assignNests(kernel, models.accesses, file, facts, found);
-  return {std::ranges::count(found.all(), Severity::Error, &Diagnostic::severity),
-          std::ranges::count_if(facts.sites, &SiteFacts::mayRace)};
-}
-
-}  // namespace
-
-bool hasFewerRaces(const ir::Kernel& a, const ir::Kernel& b, const SourceFile& file) {
-  return countRaces(a, file) < countRaces(b, file);
+  const Facts facts = assignAllAxes(models, file, found);
+  Races races{.errors = std::ranges::count(found.all(), Severity::Error, &Diagnostic::severity)};
+  for (std::size_t site = 0; site < facts.sites.size(); ++site) {
+    if (!facts.sites[site].mayRace) continue;
+    ++races.writes;
+    races.targets.insert(kernel.sites[site].range.begin);
+  }
+  return races;
 }
 
 }  // namespace ndk::safety
