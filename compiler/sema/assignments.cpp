@@ -1,7 +1,6 @@
 #include "compiler/sema/assignments.h"
 
 #include <algorithm>
-#include <functional>
 
 #include "compiler/ir/floats.h"
 #include "compiler/ir/queries.h"
@@ -11,6 +10,7 @@
 #include "compiler/sema/expressions.h"
 #include "compiler/sema/integer_powers.h"
 #include "compiler/sema/kernel_calls.h"
+#include "compiler/sema/logical_updates.h"
 #include "compiler/sema/ownership.h"
 #include "compiler/sema/ranks.h"
 #include "compiler/sema/reductions.h"
@@ -202,85 +202,6 @@ void applyExtremum(Context& cx, const Place& place, const syntax::Name& name, Va
   const std::optional<Update> update = extremumIn(cx, node);
   if (update) applyUpdate(cx, place, *update, lowerExpr(cx, *update->operand));
   return update.has_value();
-}
-
-/// True if `code` may run where the source would skip it: it only reads, and not through data.
-bool mayRunAlways(const Context& cx, const ir::Block& code) {
-  const ir::ExprSet data = ir::declaredIn(code);
-  const auto doesMore = [&](const ir::Stmt& stmt) {
-    if (stmt.kind == ir::StmtKind::Load) return mentionsAny(stmt.indices, data);
-    if (cx.places.isViewCheck(stmt)) return mentionsAny(stmt.operands, data);
-    return stmt.kind != ir::StmtKind::Let && stmt.kind != ir::StmtKind::If &&
-           stmt.kind != ir::StmtKind::Assign;
-  };
-  return !anyStmt(code, doesMore) && assignedBy(ir::makeLoop(code)).empty();
-}
-
-/// The operands of a chain of one operator, from the left.
-std::vector<const Node*> termsOfChain(const Node& chain) {
-  std::vector<const Node*> terms;
-  const Node* first = &chain;
-  for (; first->kind == ExprKind::Binary && first->op == chain.op; first = first->operands[0])
-    terms.push_back(first->operands[1]);
-  terms.push_back(first);
-  std::ranges::reverse(terms);
-  return terms;
-}
-
-/// Joins `terms` by `||` or `&&`, with a short circuit. Gives nothing after an error.
-Expr lowerLogicalChain(Context& cx, std::span<const Node* const> terms, bool isOr,
-                       const std::function<Expr(const Node&)>& lowerTerm) {
-  Expr value = cx.exprs.boolean(!isOr);
-  for (const Node* term : terms) {
-    Expr next;
-    const Expr held = cx.out.variable("t", value);
-    ir::Block more = cx.out.capture([&] { cx.out.assign(held, next = lowerTerm(*term)); });
-    cx.out.branch(isOr ? ~value : value, std::move(more));
-    if (!next) return {};
-    value = held;
-  }
-  return value;
-}
-
-/// Reads an element by an update that changes nothing, so that others by `combine` do not race.
-Expr readAtomically(Context& cx, const Place& place, Combine combine) {
-  const Expr old = cx.exprs.variable("old", place.type());
-  cx.out.emit(ir::makeAtomic(old, cx.places.elementOf(place), combine,
-                             {ir::identityOf(cx.exprs, combine, place.type())}));
-  return old;
-}
-
-/// Reads `a = a || e` and `a = a && e` on a `bool` that other items may share.
-[[gnu::noinline]] bool accumulateLogical(Context& cx, const Node& node, const Place& place) {
-  const Node& source = node[1];
-  const bool isOr = source.op == Operator::LogicalOr;
-  if (source.kind != ExprKind::Binary || (!isOr && source.op != Operator::LogicalAnd) ||
-      place.type() != Type::Bool)
-    return false;
-  std::vector<const Node*> terms = termsOfChain(source);
-  const auto isTarget = [&](const Node* term) { return isSameExpr(*term, node[0]); };
-  if (std::ranges::count_if(terms, isTarget) != 1) return false;
-  const Combine combine = isOr ? Combine::Or : Combine::And;
-  const bool seemsOwn = seemsItemsOwn(cx, place);
-  if (!seemsOwn) noteAccumulation(cx, place, {combine});
-  // An element that only one item uses must keep its short circuit, since that may guard a load.
-  // An array that has been assigned to is taken to have only such elements.
-  const bool keepsShortCircuit =
-      seemsOwn || (cx.nests.empty() && cx.places.isStored(place.array->id));
-  if (keepsShortCircuit && claimPlainUpdate(cx, place, {combine})) return false;
-  if (!keepsShortCircuit) std::erase_if(terms, isTarget);
-
-  Expr value;
-  ir::Block code = cx.out.capture([&] {
-    value = lowerLogicalChain(cx, terms, isOr, [&](const Node& term) {
-      return isTarget(&term) ? readAtomically(cx, place, combine) : lowerCondition(cx, term);
-    });
-  });
-  if (!value) return true;
-  if (!keepsShortCircuit && !mayRunAlways(cx, code)) return false;
-  cx.out.append(std::move(code));
-  emitAccumulation(cx, place, combine, value);
-  return true;
 }
 
 /// Lowers `node` if its target is an array or a list of targets. It then gives no value.

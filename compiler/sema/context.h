@@ -23,7 +23,7 @@ enum class Use : std::uint8_t { Value, Discard };
 /// The axes of a kernel or of a written nest that are not serial.
 struct ParallelAxes {
   std::uint32_t position = 0;  ///< In the source; 0 for the kernel's.
-  std::vector<Expr> indices;
+  std::vector<ir::Axis> axes;
 };
 
 /// What the `lower` functions share while they type one kernel, func or constant and emit its IR,

@@ -122,11 +122,11 @@ void lowerNest(Context& cx, std::vector<NestAxis> axes, const Names& written,
                const std::function<void()>& item) {
   SharedVariables shared(cx, written, axes[0].axis.range);
   std::vector<std::pair<ir::Axis, ir::Block>> loops;
-  std::vector<Expr> parallel;
+  std::vector<ir::Axis> parallel;
   for (NestAxis& axis : axes) {
     ir::Block bounds = lowerBounds(cx, axis, std::span(axes).first(loops.size()));
     loops.emplace_back(axis.axis, std::move(bounds));
-    if (axis.axis.marking != Marking::Serial) parallel.push_back(axis.axis.index);
+    if (axis.axis.marking != Marking::Serial) parallel.push_back(axis.axis);
     if (axis.name.text.empty()) continue;
     cx.scopes.declare(axis.name, {Symbol::Kind::Value, "an axis", {}, {axis.axis.index}});
   }

@@ -16,7 +16,7 @@ std::vector<ParallelAxes> axesSharing(const Context& cx, const Place& place) {
   if (!cx.kernel[place.array->id].isOutput) return all;
   ParallelAxes ofKernel;
   for (const ir::Axis& axis : cx.kernel.axes)
-    if (axis.marking != ir::Marking::Serial) ofKernel.indices.push_back(axis.index);
+    if (axis.marking != ir::Marking::Serial) ofKernel.axes.push_back(axis);
   all.insert(all.begin(), std::move(ofKernel));
   return all;
 }
@@ -28,8 +28,8 @@ std::optional<std::uint32_t> firstUnnamed(const Context& cx, const Place& place,
   const auto isNamed = [&](Expr axis) {
     return std::ranges::any_of(indices, [&](Expr index) { return names(index, axis); });
   };
-  for (const ParallelAxes& axes : axesSharing(cx, place))
-    if (!std::ranges::all_of(axes.indices, isNamed)) return axes.position;
+  for (const auto& [position, axes] : axesSharing(cx, place))
+    if (!std::ranges::all_of(axes, isNamed, &ir::Axis::index)) return position;
   return std::nullopt;
 }
 

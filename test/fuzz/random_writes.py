@@ -220,12 +220,14 @@ class Writes(Values):
         return [Statement(f"if ({self.condition(scope)}) {self.shared_element(scope, array)} = 1;")]
 
     def own_and_shared_flags(self, scope):
-        """Each item updates its own element, and also the first."""
+        """Items meet along the last axis alone, so that no other becomes serial."""
         operator, start = self.pick([("|", "= 0"), ("&", "= 1")])
         array = self.output("bool", list(scope.indices.values()), start)
-        own, first = array.element(scope.indices), array.element("0" for _ in scope.indices)
+        own, last = array.element(scope.indices), list(self.axes)[-1]
+        first = array.element("0" if index == last else index for index in scope.indices)
         name = self.name("v")
-        terms = self.random.sample([own, name], 2)
+        # An operand with an effect must keep its short circuit.
+        terms = self.random.sample([own, self.pick([name, f"({name} = !{name})"])], 2)
         updates = [
             f"bool {name} = {self.condition(scope)}; {own} = {f' {operator * 2} '.join(terms)};",
             f"{first} {operator}= {self.condition(scope)};",

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from ndkernel import nd_kernel
+from ndkernel import CompileError, nd_kernel
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -149,6 +149,26 @@ def test_every_update_that_meets_another_accumulates(device):
         y(0, 1) = y(0, 1) || x(i) == 9;""")
     y = kernel(np.int32([0, 1, 2, 3, 9]), device=device)
     assert y.T.tolist() == [[0, 0, 1, 0, 0], [1, 1, 0, 1, 0]]
+
+
+def test_an_operand_that_changes_the_index_makes_no_accumulation():
+    with pytest.raises(CompileError, match=r"\[race\]"):
+        nd_kernel("""(bool[n,2] y = 0) << [i in n] << (int32[n] x):
+            int32 k = 0;
+            y(i, k) = y(i, k) || x(i) > k++;
+            y(0, 0) |= x(i) > 99;""")(np.int32([1, 0]), device="cpu")
+
+
+def test_a_gradient_may_depend_on_shared_flags(device):
+    source = """
+        kernel mask (bool[n] z = 0) << [i in n] << (float32[n] x):
+            z(i) = z(i) || x(i) > 1;
+            z(0) |= x(i) > 2;
+        kernel main (float32[n] y) << [] << (float32[n] x):
+            bool[n] z = mask(x);
+            for [i in n] y(i) = z(i) ? x(i) * x(i) : 0;"""
+    _, pullback = nd_kernel(source, name="main").vjp(np.float32([0.5, 1.5, 3, 1]), device=device)
+    assert pullback(np.ones(4, np.float32))[0].tolist() == [1, 3, 6, 0]
 
 
 def test_a_func_of_arrays_loses_no_update(device):
