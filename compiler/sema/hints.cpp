@@ -45,6 +45,7 @@ constexpr Advice kForeignNames[] = {
     {"minimum maximum", "write `min` or `max`"},
     {"mean", "write `sum(x) / x.size`"},
     {"cumsum", "write the loop, `for (j in n) { s += x(j); y(j) = s; }`, which runs as a scan"},
+    {"roll", "declare the array `@wrap`, and read `x(i - 1)`"},
     {"zeros zeros_like empty empty_like",
      "declare a local array, as `float32[n] t;`, which starts as zeros"},
     {"sort argsort", "there is no built-in sort: write its loops, or sort before the call"},
