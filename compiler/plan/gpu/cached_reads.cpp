@@ -5,6 +5,7 @@
 
 #include "compiler/analysis/contraction.h"
 #include "compiler/analysis/loops.h"
+#include "compiler/analysis/uniformity.h"
 #include "compiler/ir/cost.h"
 #include "compiler/plan/gpu/budget.h"
 #include "compiler/plan/gpu/occupancy.h"
@@ -18,11 +19,16 @@ namespace {
 using namespace ir;
 
 /// An iteration is copied for each of a thread's items already. A thousand copies of a store, a
-/// branch or a math function gain nothing, and take the driver many seconds to compile.
-int unrollOfCachedLoop(const Block& body, int depth) {
-  const bool isBulky = anyStmt(body, [](const Stmt& stmt) {
+/// branch, a math function or a check gain nothing, and take the driver many seconds to compile.
+int unrollOfCachedLoop(const Block& body, int depth, const ExprSet& alongLast,
+                       const ExprSet& alongOther) {
+  const bool isBulky = anyStmt(body, [&](const Stmt& stmt) {
     const auto isCostly = [](Expr operand) { return costOf(operand) >= Cost::Iterated; };
-    return stmt.isWrite() || !stmt.body.empty() || std::ranges::any_of(stmt.operands, isCostly);
+    const bool checksEachItem = stmt.kind == StmtKind::Assert &&
+                                mentionsAny(stmt.operands[0], alongLast) &&
+                                mentionsAny(stmt.operands[0], alongOther);
+    return checksEachItem || stmt.isWrite() || !stmt.body.empty() ||
+           std::ranges::any_of(stmt.operands, isCostly);
   });
   return isBulky ? 1 : body.size() <= kShortCachedLoop ? depth : kLongCachedLoopUnroll;
 }
@@ -64,7 +70,8 @@ class CachePlanner {
                       (down.perBlock() + kWidestAccessBytes) * alongOther;
     while (cache.depth * bytes > cacheBudget(work_)) cache.depth /= 2;
     if (cache.depth < 2) return false;
-    cache.unroll = unrollOfCachedLoop(loop.body, cache.depth);
+    cache.unroll = unrollOfCachedLoop(loop.body, cache.depth, dependents(stage_.body, {last_}),
+                                      dependents(stage_.body, {other}));
     schedule_.tiles[across] = down;
     schedule_.tiles.back() = along;
     if (side == kLargeProductSide && widest == kRegisterBytes)
