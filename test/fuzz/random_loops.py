@@ -72,7 +72,9 @@ class Loops(Writes):
             name, extent = self.name("l"), self.pick("w35" if "q" in scope.nest else "qqqqw")
             inner = self.loop_scope(scope, extent, indices=scope.indices | {name: extent})
             word = self.pick(["break", "continue", "return"])
-            head, tail = loop_parts(random_form(self.random, word == "continue"), name, extent)
+            form = random_form(self.random, word == "continue")
+            self.rangeless |= {name} if form in ("while", "do") else set()
+            head, tail = loop_parts(form, name, extent)
             loop = Statement(head, [], tail)
         if self.chance(0.3):
             late = f"{list(inner.indices)[-1]} > {self.pick([0, 20, 100])}"
@@ -97,7 +99,9 @@ class Loops(Writes):
         """Loops that do nothing with a local, or an own element, but `update(target, scope)`."""
         nest, body, inner = self.loop_nest(scope)
         if self.chance(0.5):
-            array, target, _ = self.own_element(self.pick([scope, inner]), dtype, **traits)
+            # The order and the rounding are fixed only where items are proved not to meet.
+            owner = self.pick([scope, inner])
+            array, target, _ = self.own_element(owner, dtype, proved=True, **traits)
             array.suffix, array.in_place = f"= {start}", False
             body.append(Statement(update(target, inner)))
             return self.in_func(scope, nest) if self.chance(0.2) else nest

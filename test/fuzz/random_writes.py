@@ -25,6 +25,7 @@ class Writes(Values):
         self.serial = self.pick([*self.axes, "t", "t"]) if self.chance(0.12) else None
         self.looped_axes = 0 if self.serial or self.chance(0.93) else self.pick([1, 1, 3])
         self.sums = []
+        self.rangeless = set()  # The counters whose range the compiler does not know.
 
     def output(self, dtype, dims, suffix="", **traits):
         array = Array(self.name("y"), dtype, dims, suffix, leading=self.leading, **traits)
@@ -116,14 +117,15 @@ class Writes(Values):
 
     # Outputs.
 
-    def own_element(self, scope, dtype, narrow=False, **traits):
+    def own_element(self, scope, dtype, narrow=False, proved=False, **traits):
         """An element of a new output that no other item of this step touches. If its last index is
-        `narrow`, that is so only at sizes which fit `int32`.
+        `narrow`, that is so only at sizes which fit `int32`. If `proved`, the compiler can tell.
         """
         names = self.some([n for n in scope.indices if n in self.axes or self.chance(0.7)], 1)
         dims, indices = [scope.indices[name] for name in names], list(names)
         if self.chance(0.12):
-            dims, indices = self.reshaped(scope, names, ["{A}*{C}", "padded", "interleaved"])
+            flat = "padded" if proved and self.rangeless & set(names[-1:]) else "{A}*{C}"
+            dims, indices = self.reshaped(scope, names, [flat, "padded", "interleaved"])
         elif self.chance(0.06):
             indices[-1] = f"{dims[-1]} - 1 - {names[-1]}"
         if narrow and indices:
