@@ -33,7 +33,8 @@ class Rereads(Lines):
         "for (k in l) $(k) = mod($(k) + x(k) + s, 5);",
         "for [k in l] $(k) = 1 - x(k);",
         "for (k in l) if (x(k) > 0) $(k) += 1;",
-        "for (k in l) { s = mod(s * s + x(k), 5); $(k < 9 ? k : 0) += s; }",
+        # A total in `s` may be too large for its square to be exact.
+        "for (k in l) { s = mod(mod(s, 5) * s + x(k), 5); $(k < 9 ? k : 0) += s; }",
         "$(l - 1) = 7;",
         "$(at(0)) -= 2;",
         "if (i % 3) $(0) = mod(s, 4);",
